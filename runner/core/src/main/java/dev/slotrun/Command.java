@@ -1,0 +1,212 @@
+package dev.slotrun;
+
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.Collections;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * What to run and what it may touch. Immutable, so one command can be run many times and from many threads.
+ *
+ * <p>Unless the builder says otherwise, a command reads only the system folders and its Python, writes only a private
+ * home, temp and output folder, has no network, and is ended after an hour.
+ */
+public final class Command {
+    final Program program;
+    final String user;
+    final @Nullable Path workingDirectory;
+    final Map<String, String> environment;
+    final @Nullable Json input;
+    final Map<String, Path> earlierOutputs;
+    final Output output;
+    final List<Path> readPaths;
+    final List<Path> writePaths;
+    final List<Path> blockedPaths;
+    final List<Path> blockedWritePaths;
+    final boolean guarded;
+    final boolean network;
+    final Duration timeout;
+    final Limits limits;
+    final Engine engine;
+
+    /** The thing to run. */
+    sealed interface Program {
+        record Script(Path file, List<String> arguments) implements Program {}
+
+        record Source(String text) implements Program {}
+
+        record Shell(String text) implements Program {}
+    }
+
+    /** Where {@code result.json} is written. */
+    sealed interface Output {
+        record Private() implements Output {}
+
+        record Folder(Path path) implements Output {}
+
+        record FromEnvironment() implements Output {}
+    }
+
+    private Command(Builder builder) {
+        program = builder.program;
+        user = builder.user;
+        workingDirectory = builder.workingDirectory;
+        environment = Collections.unmodifiableMap(new LinkedHashMap<>(builder.environment));
+        input = builder.input;
+        earlierOutputs = Collections.unmodifiableMap(new LinkedHashMap<>(builder.earlierOutputs));
+        output = builder.output;
+        readPaths = List.copyOf(builder.readPaths);
+        writePaths = List.copyOf(builder.writePaths);
+        blockedPaths = List.copyOf(builder.blockedPaths);
+        blockedWritePaths = List.copyOf(builder.blockedWritePaths);
+        guarded = builder.guarded;
+        network = builder.network;
+        timeout = builder.timeout;
+        limits = builder.limits;
+        engine = builder.engine;
+    }
+
+    /** Runs a Python file. Its folder is readable, and is the working folder unless another is set. */
+    public static Builder script(Path file, String... arguments) {
+        return new Builder(new Program.Script(file.toAbsolutePath(), List.of(arguments)));
+    }
+
+    /** Runs Python source text as {@code main.py}. */
+    public static Builder source(String python) {
+        return new Builder(new Program.Source(python));
+    }
+
+    /** Runs a command line as {@code /bin/sh -c} does. */
+    public static Builder shell(String commandLine) {
+        return new Builder(new Program.Shell(commandLine));
+    }
+
+    /** Collects a command's settings. Not thread-safe. Relative paths start at the JVM's working folder. */
+    public static final class Builder {
+        private final Program program;
+        private String user = "default";
+        private @Nullable Path workingDirectory;
+        private final Map<String, String> environment = new LinkedHashMap<>();
+        private @Nullable Json input;
+        private final Map<String, Path> earlierOutputs = new LinkedHashMap<>();
+        private Output output = new Output.Private();
+        private final List<Path> readPaths = new ArrayList<>();
+        private final List<Path> writePaths = new ArrayList<>();
+        private final List<Path> blockedPaths = new ArrayList<>();
+        private final List<Path> blockedWritePaths = new ArrayList<>();
+        private boolean guarded = true;
+        private boolean network;
+        private Duration timeout = Duration.ofHours(1);
+        private Limits limits = Limits.UNSET;
+        private Engine engine = Engine.AUTO;
+
+        private Builder(Program program) {
+            this.program = program;
+        }
+
+        /** Whose slot and queue the command uses: 1 to 128 of {@code a-z A-Z 0-9 _ -}. */
+        public Builder user(String id) {
+            user = id;
+            return this;
+        }
+
+        /** Being the working folder grants nothing. */
+        public Builder workingDirectory(Path folder) {
+            workingDirectory = folder.toAbsolutePath();
+            return this;
+        }
+
+        /** Sets a variable. Nothing of the JVM's own environment is passed on. */
+        public Builder env(String name, String value) {
+            environment.put(name, value);
+            return this;
+        }
+
+        /** What {@code get_input()} returns: a {@link Json}, or anything that {@link Json#of} converts. */
+        public Builder input(@Nullable Object value) {
+            input = value instanceof Json json ? json : Json.of(value);
+            return this;
+        }
+
+        /** The file that {@code get_output(stepId)} reads. Grant it, or its folder, with {@link #allowRead}. */
+        public Builder earlierOutput(String stepId, Path resultFile) {
+            earlierOutputs.put(stepId, resultFile.toAbsolutePath());
+            return this;
+        }
+
+        /** Keeps {@code result.json}, and whatever else the step writes, in this folder, which is made if missing. */
+        public Builder outputDir(Path folder) {
+            output = new Output.Folder(folder.toAbsolutePath());
+            return this;
+        }
+
+        /** Leaves {@code STEP_OUTPUT_DIR} to {@link #env}. A value is collected only if a write path covers it. */
+        public Builder outputDirFromEnv() {
+            output = new Output.FromEnvironment();
+            return this;
+        }
+
+        /** Grants a file or a folder read-only, also where it lies inside a write path. A missing one is skipped. */
+        public Builder allowRead(Path path) {
+            readPaths.add(path.toAbsolutePath());
+            return this;
+        }
+
+        /** Grants a file or a folder for reading and writing. A missing one is made, as a folder. */
+        public Builder allowWrite(Path path) {
+            writePaths.add(path.toAbsolutePath());
+            return this;
+        }
+
+        /** Denies reading and writing, whatever is granted. */
+        public Builder block(Path path) {
+            blockedPaths.add(path.toAbsolutePath());
+            return this;
+        }
+
+        /** Denies writing, whatever is granted. */
+        public Builder blockWrite(Path path) {
+            blockedWritePaths.add(path.toAbsolutePath());
+            return this;
+        }
+
+        /** Gives the command the host's network, its loopback included. */
+        public Builder allowNetwork(boolean allowed) {
+            network = allowed;
+            return this;
+        }
+
+        /** Gives the command every file that this process can reach. A runner with slots refuses that. */
+        public Builder unguarded() {
+            guarded = false;
+            return this;
+        }
+
+        /** Time spent in the queue does not count. */
+        public Builder timeout(Duration limit) {
+            if (!limit.isPositive()) {
+                throw new IllegalArgumentException("the timeout is " + limit + "; use a positive one");
+            }
+            timeout = limit;
+            return this;
+        }
+
+        public Builder limits(Limits value) {
+            limits = value;
+            return this;
+        }
+
+        public Builder engine(Engine value) {
+            engine = value;
+            return this;
+        }
+
+        public Command build() {
+            return new Command(this);
+        }
+    }
+}

@@ -1,0 +1,11 @@
+package dev.slotrun;
+
+/** How a command is run. */
+public enum Engine {
+    /** A plain Python call runs in an interpreter that is already waiting; anything else runs cold. */
+    AUTO,
+    /** Always starts a new program. */
+    COLD,
+    /** Runs a plain Python call inside this JVM. Needs {@code slotrun-graalpy} on the class path. */
+    GRAALPY
+}

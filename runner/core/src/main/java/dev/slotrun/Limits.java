@@ -1,0 +1,52 @@
+package dev.slotrun;
+
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Bounds on what one command may use. A null leaves the choice to the runner. A limit that a command sets is capped by
+ * the runner's own, and is refused where the host cannot enforce it.
+ *
+ * @param memoryMb memory of the whole process tree, in MiB, temp files included
+ * @param processes processes and threads alive at once
+ * @param cpus processor time, in cores; a command over it is slowed and not ended
+ * @param tmpMb the size of the home folder, the temp folder and shared memory together, in MiB
+ */
+public record Limits(
+        @Nullable Integer memoryMb,
+        @Nullable Integer processes,
+        @Nullable Double cpus,
+        @Nullable Integer tmpMb) {
+
+    /** Leaves every limit to the runner. */
+    public static final Limits UNSET = new Limits(null, null, null, null);
+
+    /** Throws {@link IllegalArgumentException} for a limit too small to run anything. */
+    public Limits {
+        requireAtLeast("memory_mb", memoryMb, 16);
+        requireAtLeast("processes", processes, 1);
+        requireAtLeast("cpus", cpus, 0.01);
+        requireAtLeast("tmp_mb", tmpMb, 1);
+    }
+
+    public Limits withMemoryMb(int value) {
+        return new Limits(value, processes, cpus, tmpMb);
+    }
+
+    public Limits withProcesses(int value) {
+        return new Limits(memoryMb, value, cpus, tmpMb);
+    }
+
+    public Limits withCpus(double value) {
+        return new Limits(memoryMb, processes, value, tmpMb);
+    }
+
+    public Limits withTmpMb(int value) {
+        return new Limits(memoryMb, processes, cpus, value);
+    }
+
+    private static void requireAtLeast(String name, @Nullable Number value, Number least) {
+        if (value != null && !(value.doubleValue() >= least.doubleValue())) {
+            throw new IllegalArgumentException("the limit %s is %s; use %s or more".formatted(name, value, least));
+        }
+    }
+}

@@ -1,0 +1,17 @@
+package dev.slotrun;
+
+/** Receives all of a command's stdout and stderr as it comes. A slow listener slows the command. */
+@FunctionalInterface
+public interface LogListener {
+    /** Drops everything. */
+    LogListener NONE = (stream, chunk) -> {};
+
+    /** Called by one thread at a time. A chunk may end in the middle of a line or of a character. */
+    void onLog(Stream stream, byte[] chunk);
+
+    /** Which stream a chunk was written to. */
+    enum Stream {
+        STDOUT,
+        STDERR
+    }
+}

@@ -1,0 +1,50 @@
+package dev.slotrun;
+
+import org.jspecify.annotations.Nullable;
+
+/** The runner refused or failed. A step's own failure is no exception: see {@link Outcome#exit()}. */
+public final class RunnerException extends RuntimeException {
+    private static final long serialVersionUID = 1L;
+
+    private final Reason reason;
+
+    /** The message names the cause and the remedy. */
+    public RunnerException(Reason reason, String message) {
+        this(reason, message, null);
+    }
+
+    public RunnerException(Reason reason, String message, @Nullable Throwable cause) {
+        super(message, cause);
+        this.reason = reason;
+    }
+
+    public Reason reason() {
+        return reason;
+    }
+
+    /** A stable code for each kind of refusal. Later releases may add more. */
+    public enum Reason {
+        /** Something in the command or the settings is malformed, missing or too large. */
+        INVALID,
+        /** The working folder lies outside the docs folder. */
+        WORKING_DIRECTORY_OUTSIDE,
+        /** The working folder is missing, or is a file. */
+        WORKING_DIRECTORY_MISSING,
+        /** A write path cannot be granted. */
+        WRITE_PATH,
+        /** The user has no slot. */
+        NO_SLOT,
+        /** The command is unguarded, and this runner runs only guarded ones. */
+        GUARD_REQUIRED,
+        /** This user's queue is full. */
+        QUEUE_FULL,
+        /** The host cannot give a protection, a limit or an engine that was asked for. */
+        UNAVAILABLE,
+        /** Staging or launching failed, so the command never started. */
+        START_FAILED,
+        /** The launcher died while the command ran. The command is dead too, and may have done part of its work. */
+        LOST,
+        /** The runner is closed or closing. */
+        CLOSED
+    }
+}

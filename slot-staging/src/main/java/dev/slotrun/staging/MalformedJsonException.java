@@ -1,0 +1,10 @@
+package dev.slotrun.staging;
+
+/** Text that is not exactly one JSON value. The message gives the line and the column. */
+public final class MalformedJsonException extends Exception {
+    private static final long serialVersionUID = 1L;
+
+    MalformedJsonException(int line, int column, String reason) {
+        super("line %d, column %d: %s".formatted(line, column, reason));
+    }
+}
