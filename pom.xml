@@ -18,6 +18,7 @@
   <modules>
     <module>slot-staging</module>
     <module>runner/core</module>
+    <module>runner/artifacts</module>
   </modules>
 
   <properties>

@@ -1,0 +1,166 @@
+package dev.slotrun.artifacts;
+
+import dev.slotrun.artifacts.Importer.Imported;
+import dev.slotrun.artifacts.Storage.Reclaimed;
+import dev.slotrun.staging.PlainPaths;
+import java.io.IOException;
+import java.io.InputStream;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Optional;
+import java.util.Set;
+import org.jspecify.annotations.Nullable;
+
+/** One user's artifacts. Thread-safe. Methods throw {@link ArtifactException}, and a put that throws stores nothing. */
+public final class Artifacts {
+    private final String user;
+    private final Storage storage;
+    private final Catalog catalog;
+    private final ArtifactLimits limits;
+    private final RecentArtifacts recent;
+
+    /** What came of a put. It created nothing if the newest version was the same already. */
+    public record Put(ArtifactRef ref, boolean created) {}
+
+    /** The newest version of an id, with the number of its files and their size together in bytes. */
+    public record Summary(String id, int version, String type, int files, long size) {}
+
+    Artifacts(String user, Storage storage, ArtifactLimits limits, RecentArtifacts recent) {
+        this.user = user;
+        this.storage = storage;
+        this.catalog = new Catalog(storage);
+        this.limits = limits;
+        this.recent = recent;
+    }
+
+    /** Imports a folder. The id, if given, wins over the one in its {@code artifact.toml}. */
+    public Put putFolder(Path folder, @Nullable String id, Progress progress) {
+        if (!Files.isDirectory(folder)) {
+            throw ArtifactException.invalid(
+                    PlainPaths.quote(folder.toString()) + " is not a folder; give the folder that holds the files");
+        }
+        return put(progress, importer -> importer.folder(folder, id));
+    }
+
+    /** Imports a tar, a gzipped tar or a zip as the folder that it unpacks to. Leaves the stream open. */
+    public Put putArchive(InputStream archive, @Nullable String id, Progress progress) {
+        if (id != null) {
+            Ids.requireChosen(id); // before a long upload, not after it
+        }
+        return put(progress, importer -> importer.archive(archive, id));
+    }
+
+    public Artifact get(ArtifactRef ref) {
+        try {
+            Optional<ArtifactRef> pinned = ref.isPinned() ? Optional.of(ref) : catalog.newest(ref.id());
+            Optional<byte[]> stored =
+                    pinned.isEmpty() || Ids.isDerived(ref.id()) ? Optional.empty() : catalog.bytes(pinned.get());
+            if (stored.isEmpty()) {
+                return new Resolver(storage, catalog.find(ref)).resolve();
+            }
+            Optional<Artifact> known = recent.find(user, pinned.orElseThrow(), stored.get());
+            if (known.isPresent()) {
+                return known.get();
+            }
+            Version version = Version.read(pinned.orElseThrow(), stored.get());
+            Artifact artifact = new Resolver(storage, new Catalog.Found(version.document(), version)).resolve();
+            recent.remember(user, artifact);
+            return artifact;
+        } catch (IOException failure) {
+            throw ArtifactException.io("read artifact " + ref, failure);
+        }
+    }
+
+    /** The ids that were put, in order. One whose newest version cannot be read has the type {@code damaged}. */
+    public List<Summary> list() {
+        try {
+            List<Summary> summaries = new ArrayList<>();
+            for (String id : catalog.ids()) {
+                if (!Ids.isDerived(id)) {
+                    catalog.newest(id).ifPresent(ref -> summaries.add(summarise(ref)));
+                }
+            }
+            return summaries;
+        } catch (IOException failure) {
+            throw ArtifactException.io("list the artifacts", failure);
+        }
+    }
+
+    /** Deletes content that no version names, which a killed put leaves. Safe while others put and load. */
+    public Reclaimed prune() {
+        try {
+            Reclaimed work = WorkFolder.sweep(storage.workFolder());
+            Reclaimed blobs = storage.prune(catalog::blobsInUse);
+            return new Reclaimed(work.files() + blobs.files(), work.bytes() + blobs.bytes());
+        } catch (IOException failure) {
+            throw ArtifactException.io("prune the artifacts", failure);
+        }
+    }
+
+    private Summary summarise(ArtifactRef ref) {
+        try {
+            Artifact artifact = get(ref);
+            return new Summary(
+                    ref.id(), ref.version(), artifact.type(), artifact.files().size(), artifact.size());
+        } catch (ArtifactException failure) {
+            if (failure.reason() == ArtifactException.Reason.IO) {
+                throw failure;
+            }
+            return new Summary(ref.id(), ref.version(), "damaged", 0, 0);
+        }
+    }
+
+    private interface Source {
+        Imported read(Importer importer) throws IOException;
+    }
+
+    private Put put(Progress progress, Source source) {
+        try (Intake intake = new Intake(storage, limits, progress)) {
+            Imported imported = source.read(new Importer(intake, limits, progress));
+            Layout layout = imported.layout() instanceof Layout.Universe universe ? pin(universe) : imported.layout();
+            progress.begin("Storing", -1);
+            return catalog.put(
+                    imported.id(), layout, intake.filesOf(imported.files().values()), true);
+        } catch (IOException failure) {
+            throw ArtifactException.io("store the artifact", failure);
+        }
+    }
+
+    /** Pins the stored environments that a universe names, and checks that all its files fit in one folder. */
+    private Layout.Universe pin(Layout.Universe universe) {
+        List<Layout.Environment> all = new ArrayList<>(universe.environments());
+        List<ArtifactRef> pinned = new ArrayList<>();
+        for (ArtifactRef ref : universe.stored()) {
+            Artifact artifact = get(ref);
+            if (!(artifact.layout instanceof Layout.Environment environment)) {
+                throw ArtifactException.invalid(
+                        "environment_artifacts names %s, which is not an environment; remove it".formatted(ref));
+            }
+            all.add(environment);
+            pinned.add(artifact.ref());
+        }
+        Set<String> names = new HashSet<>();
+        List<String> paths = new ArrayList<>();
+        List<String> problems = new ArrayList<>();
+        long total = 0;
+        for (Layout.Environment environment : all) {
+            if (!names.add(environment.name())) {
+                problems.add("two environments are named " + PlainPaths.quote(environment.name()) + "; keep one");
+                continue;
+            }
+            for (var file : environment.files().entrySet()) {
+                paths.add(environment.name() + "/" + file.getKey());
+                total = limits.addBytes(total, file.getValue().size());
+            }
+        }
+        limits.requireFiles(paths.size());
+        problems.addAll(PlainPaths.problems(paths));
+        if (!problems.isEmpty()) {
+            throw ArtifactException.listing(ArtifactException.Reason.INVALID, "the universe was not stored", problems);
+        }
+        return new Layout.Universe(universe.environments(), pinned);
+    }
+}

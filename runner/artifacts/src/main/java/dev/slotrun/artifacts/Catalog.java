@@ -1,0 +1,176 @@
+package dev.slotrun.artifacts;
+
+import dev.slotrun.artifacts.ArtifactException.Reason;
+import dev.slotrun.staging.PlainPaths;
+import java.io.IOException;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.HashSet;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
+import java.util.regex.Pattern;
+
+/** One user's documents in a storage, under the keys {@code <id>/<version>.json}. */
+final class Catalog {
+    private static final Pattern VERSION_NAME = Pattern.compile("[1-9][0-9]{0,8}\\.json");
+    private static final int MAX_NAME = 255;
+    private static final int MAX_IDS_SHOWN = 20;
+
+    private final Storage storage;
+
+    /** A document, and the version that holds it. */
+    record Found(Document document, Version version) {}
+
+    Catalog(Storage storage) {
+        this.storage = storage;
+    }
+
+    List<String> ids() throws IOException {
+        return storage.list("").stream()
+                .map(Ids::fromKey)
+                .sorted(PlainPaths.ORDER)
+                .toList();
+    }
+
+    /** The versions stored under an id's own key, oldest first. */
+    List<Integer> versions(String id) throws IOException {
+        return Ids.key(id).length() > MAX_NAME
+                ? List.of()
+                : storage.list(Ids.key(id)).stream()
+                        .filter(VERSION_NAME.asMatchPredicate())
+                        .map(name -> Integer.valueOf(name.substring(0, name.indexOf('.'))))
+                        .sorted()
+                        .toList();
+    }
+
+    /** The newest version under an id's own key. */
+    Optional<ArtifactRef> newest(String id) throws IOException {
+        List<Integer> versions = versions(id);
+        return versions.isEmpty() ? Optional.empty() : Optional.of(new ArtifactRef(id, versions.getLast()));
+    }
+
+    Optional<byte[]> bytes(ArtifactRef ref) throws IOException {
+        return Ids.key(ref.id()).length() > MAX_NAME ? Optional.empty() : storage.readDocument(key(ref));
+    }
+
+    Version read(ArtifactRef ref) throws IOException {
+        return Version.read(ref, bytes(ref).orElseThrow(() -> new IOException(ref + " has vanished")));
+    }
+
+    /** Finds an artifact or a part of one. */
+    Found find(ArtifactRef ref) throws IOException {
+        Optional<Found> found = Ids.isDerived(ref.id()) ? findPart(ref) : Optional.empty();
+        if (found.isPresent()) {
+            return found.get();
+        }
+        ArtifactRef pinned = ref.isPinned() ? ref : newest(ref.id()).orElse(ref);
+        Optional<byte[]> bytes = pinned.isPinned() ? bytes(pinned) : Optional.empty();
+        if (bytes.isEmpty()) {
+            throw notFound(ref);
+        }
+        Version version = Version.read(pinned, bytes.get());
+        return new Found(version.document(), version);
+    }
+
+    /**
+     * Stores a layout as the id's next version. Whoever loses a race for a number takes the one after it.
+     *
+     * @param reuse whether to answer with the newest version if it is the same
+     */
+    Artifacts.Put put(String id, Layout layout, Map<String, Path> blobs, boolean reuse) throws IOException {
+        while (true) {
+            Optional<ArtifactRef> newest = newest(id);
+            Optional<Version> previous = newest.isPresent() ? Optional.of(read(newest.get())) : Optional.empty();
+            if (reuse && previous.isPresent() && isSame(previous.get(), layout)) {
+                // The key is taken, so this only mends content that was damaged or lost.
+                storage.putIfAbsent(key(newest.orElseThrow()), previous.get().bytes, blobs);
+                return new Artifacts.Put(newest.orElseThrow(), false);
+            }
+            ArtifactRef next =
+                    new ArtifactRef(id, newest.map(ArtifactRef::version).orElse(0) + 1);
+            Numbering numbering =
+                    previous.isPresent() ? after(previous.get()) : new Numbering(List.of(), Numbering.Retired.NONE);
+            List<Document> documents = new ArrayList<>(List.of(numbering.describe(next, layout)));
+            documents.addAll(numbering.parts());
+            byte[] bytes = Version.write(documents, numbering.retired(id));
+            if (storage.putIfAbsent(key(next), bytes, blobs)) {
+                return new Artifacts.Put(next, true);
+            }
+        }
+    }
+
+    /** Throws rather than guesses if any document cannot be read. */
+    Set<String> blobsInUse() throws IOException {
+        Set<String> digests = new HashSet<>();
+        for (String id : ids()) {
+            for (int version : versions(id)) {
+                for (Document document : read(new ArtifactRef(id, version)).documents()) {
+                    if (document instanceof Document.File file) {
+                        digests.add(file.blob().sha256());
+                    }
+                }
+            }
+        }
+        return digests;
+    }
+
+    private boolean isSame(Version previous, Layout layout) throws IOException {
+        return after(previous).describe(previous.document().ref(), layout).equals(previous.document());
+    }
+
+    private Numbering after(Version previous) throws IOException {
+        if (!previous.isBare()) {
+            return new Numbering(previous.documents(), previous.retired());
+        }
+        // The parts of a bare document lie under keys of their own, and their versions are taken.
+        Map<String, Integer> taken = new LinkedHashMap<>();
+        for (String id : ids()) {
+            if (Ids.isDerived(id)
+                    && Ids.owner(id).equals(previous.document().ref().id())) {
+                newest(id).ifPresent(part -> taken.put(id, part.version()));
+            }
+        }
+        return new Numbering(List.of(), new Numbering.Retired(taken, 0));
+    }
+
+    private Optional<Found> findPart(ArtifactRef ref) throws IOException {
+        String owner = Ids.owner(ref.id());
+        for (int number : versions(owner).reversed()) {
+            Version version = read(new ArtifactRef(owner, number));
+            Optional<Document> part = version.find(ref);
+            if (part.isPresent()) {
+                return Optional.of(new Found(part.get(), version));
+            }
+        }
+        return Optional.empty();
+    }
+
+    private ArtifactException notFound(ArtifactRef ref) throws IOException {
+        Optional<ArtifactRef> newest = newest(ref.id());
+        if (newest.isPresent()) {
+            return new ArtifactException(
+                    Reason.NOT_FOUND,
+                    "artifact %s has no version %d; its newest is %d"
+                            .formatted(
+                                    PlainPaths.quote(ref.id()),
+                                    ref.version(),
+                                    newest.get().version()));
+        }
+        List<String> ids = ids();
+        String known = String.join(", ", ids.subList(0, Math.min(ids.size(), MAX_IDS_SHOWN)))
+                + (ids.size() > MAX_IDS_SHOWN ? " and more" : "");
+        return new ArtifactException(
+                Reason.NOT_FOUND,
+                "there is no artifact %s; %s"
+                        .formatted(
+                                PlainPaths.quote(ref.toString()),
+                                ids.isEmpty() ? "this user has none yet" : "this user has " + known));
+    }
+
+    private static String key(ArtifactRef ref) {
+        return Ids.key(ref.id()) + "/" + ref.version() + ".json";
+    }
+}

@@ -1,0 +1,143 @@
+package dev.slotrun.artifacts;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import java.io.IOException;
+import java.io.InputStream;
+import java.nio.ByteBuffer;
+import java.nio.channels.NonWritableChannelException;
+import java.nio.channels.SeekableByteChannel;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.Arrays;
+import java.util.Collections;
+import java.util.List;
+import java.util.zip.CRC32;
+import java.util.zip.CheckedInputStream;
+import org.apache.commons.compress.archivers.zip.UnixStat;
+import org.apache.commons.compress.archivers.zip.ZipArchiveEntry;
+import org.apache.commons.compress.archivers.zip.ZipFile;
+
+/** Reads a zip file through its index, which alone has the modes and the links. */
+final class ZipReader {
+    private static final int MAX_LINK_BYTES = 4096;
+    private static final int REGULAR_OR_UNKNOWN = 0;
+
+    private ZipReader() {}
+
+    static void read(Path file, ArchiveTree tree, ArtifactLimits limits) throws IOException {
+        try (Metered channel = new Metered(Files.newByteChannel(file), limits);
+                ZipFile zip = ZipFile.builder().setSeekableByteChannel(channel).get()) {
+            channel.readingIndex = false;
+            List<ZipArchiveEntry> entries = Collections.list(zip.getEntriesInPhysicalOrder());
+            long stated = 0;
+            for (ZipArchiveEntry entry : entries) {
+                stated = limits.addBytes(stated, entry.getSize());
+            }
+            for (ZipArchiveEntry entry : entries) {
+                add(zip, entry, tree);
+            }
+        }
+    }
+
+    private static void add(ZipFile zip, ZipArchiveEntry entry, ArchiveTree tree) throws IOException {
+        // The library's own name has a / for each backslash, and a ? for each byte that is not UTF-8.
+        boolean named = entry.getNameSource() == ZipArchiveEntry.NameSource.UNICODE_EXTRA_FIELD;
+        String name = named ? entry.getName() : new String(entry.getRawName(), UTF_8);
+        int type = entry.getUnixMode() & UnixStat.FILE_TYPE_FLAG;
+        if (!named && !Arrays.equals(name.getBytes(UTF_8), entry.getRawName())) {
+            tree.refuse(name, "has a name that is not UTF-8; pack it with a tool that writes UTF-8, or as a tar");
+        } else if (entry.isDirectory()) {
+            tree.addFolder(name);
+        } else if (!isStoredOrDeflated(entry) || !zip.canReadEntryData(entry)) {
+            tree.refuse(name, "is encrypted or uses an unusual compression; pack it as a plain zip");
+        } else if (entry.isUnixSymlink()) {
+            try (InputStream target = zip.getInputStream(entry)) {
+                tree.addSymbolicLink(name, new String(target.readNBytes(MAX_LINK_BYTES), UTF_8));
+            }
+        } else if (type == REGULAR_OR_UNKNOWN || type == UnixStat.FILE_FLAG) {
+            try (var content = new CheckedInputStream(zip.getInputStream(entry), new CRC32())) {
+                tree.addFile(name, content, entry.getSize(), (entry.getUnixMode() & 0100) != 0);
+                if (content.getChecksum().getValue() != entry.getCrc()) {
+                    tree.refuse(name, "does not match its checksum; pack it again");
+                }
+            }
+        } else {
+            tree.refuse(name, "is a special file, such as a pipe or a device; remove it");
+        }
+    }
+
+    private static boolean isStoredOrDeflated(ZipArchiveEntry entry) {
+        int deflate64 = 9; // what Windows uses for large files
+        return List.of(ZipArchiveEntry.STORED, ZipArchiveEntry.DEFLATED, deflate64)
+                .contains(entry.getMethod());
+    }
+
+    /** The library holds the whole index in memory before it can be counted, so it is counted as it is read. */
+    private static final class Metered implements SeekableByteChannel {
+        private static final int ENTRY_SIGNATURE = 0x504b0102;
+        private static final int BYTES_AN_ENTRY = 512;
+        /** The search for the index reads up to 64 KiB of comment, four bytes at each offset. */
+        private static final int SEARCH_BYTES = 1 << 19;
+
+        private final SeekableByteChannel file;
+        private final ArtifactLimits limits;
+        private long entries;
+        private long bytes = -SEARCH_BYTES;
+        boolean readingIndex = true;
+
+        Metered(SeekableByteChannel file, ArtifactLimits limits) {
+            this.file = file;
+            this.limits = limits;
+        }
+
+        @Override
+        public int read(ByteBuffer into) throws IOException {
+            int count = file.read(into);
+            if (readingIndex && count > 0) {
+                bytes += count;
+                if (count == Integer.BYTES && into.duplicate().getInt(into.position() - count) == ENTRY_SIGNATURE) {
+                    entries++;
+                }
+                limits.requireEntries(Math.max(entries, bytes / BYTES_AN_ENTRY));
+            }
+            return count;
+        }
+
+        @Override
+        public long position() throws IOException {
+            return file.position();
+        }
+
+        @Override
+        public SeekableByteChannel position(long position) throws IOException {
+            file.position(position);
+            return this;
+        }
+
+        @Override
+        public long size() throws IOException {
+            return file.size();
+        }
+
+        @Override
+        public int write(ByteBuffer from) {
+            throw new NonWritableChannelException();
+        }
+
+        @Override
+        public SeekableByteChannel truncate(long size) {
+            throw new NonWritableChannelException();
+        }
+
+        @Override
+        public boolean isOpen() {
+            return file.isOpen();
+        }
+
+        @Override
+        public void close() throws IOException {
+            file.close();
+        }
+    }
+}
