@@ -85,8 +85,8 @@ public final class Outcome {
 
     /** The parts of a command's life, in order. */
     public enum Phase {
-        PLAN,
         QUEUE,
+        PLAN,
         STAGE,
         RUN,
         COLLECT,

@@ -40,6 +40,8 @@ public final class RunnerException extends RuntimeException {
         QUEUE_FULL,
         /** The host cannot give a protection, a limit or an engine that was asked for. */
         UNAVAILABLE,
+        /** A granted path is closed to slots, and this host cannot lend it to one. */
+        UNREACHABLE,
         /** Staging or launching failed, so the command never started. */
         START_FAILED,
         /** The launcher died while the command ran. The command is dead too, and may have done part of its work. */

@@ -1,0 +1,94 @@
+package dev.slotrun;
+
+import dev.slotrun.RunnerException.Reason;
+import java.time.Duration;
+import java.util.ArrayDeque;
+import java.util.Deque;
+import java.util.LinkedHashMap;
+import java.util.Map;
+import java.util.SequencedMap;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ExecutionException;
+import java.util.concurrent.TimeUnit;
+
+/** Lets a fixed number of commands run. The rest wait, each user in a queue of their own, and users take turns. */
+final class Admission {
+    private final int maxConcurrent;
+    private final int maxQueue;
+    private final SequencedMap<String, Deque<CompletableFuture<Boolean>>> queues = new LinkedHashMap<>();
+    private int running;
+    private boolean closed;
+
+    Admission(int maxConcurrent, int maxQueue) {
+        this.maxConcurrent = maxConcurrent;
+        this.maxQueue = maxQueue;
+    }
+
+    /** Waits for a turn. After true, call {@link #leave}; false means that the wait was cancelled or interrupted. */
+    boolean enter(String user, Cancellation cancellation) {
+        CompletableFuture<Boolean> turn = new CompletableFuture<>();
+        synchronized (this) {
+            if (closed) {
+                throw new RunnerException(Reason.CLOSED, "the runner is shutting down; send the command to another");
+            }
+            if (running < maxConcurrent) {
+                running++;
+                return true;
+            }
+            if (queues.getOrDefault(user, new ArrayDeque<>()).size() >= maxQueue) {
+                throw new RunnerException(
+                        Reason.QUEUE_FULL,
+                        "user '%s' has %d commands waiting, the limit of --max-queue; try again later"
+                                .formatted(user, maxQueue));
+            }
+            queues.computeIfAbsent(user, _ -> new ArrayDeque<>()).add(turn);
+        }
+        try (Cancellation.Registration _ = cancellation.onCancel(() -> withdraw(user, turn))) {
+            return turn.get();
+        } catch (InterruptedException interrupted) {
+            Thread.currentThread().interrupt();
+            withdraw(user, turn);
+            return turn.join();
+        } catch (ExecutionException impossible) {
+            throw new IllegalStateException(impossible);
+        }
+    }
+
+    synchronized void leave() {
+        Map.Entry<String, Deque<CompletableFuture<Boolean>>> next = queues.pollFirstEntry();
+        if (next == null) {
+            running--;
+            notifyAll();
+            return;
+        }
+        next.getValue().remove().complete(true);
+        if (!next.getValue().isEmpty()) {
+            queues.putLast(next.getKey(), next.getValue());
+        }
+    }
+
+    /** Refuses new commands, and waits for those that were accepted. False if some are left. */
+    synchronized boolean drain(Duration patience) throws InterruptedException {
+        closed = true;
+        long deadline = System.nanoTime() + patience.toNanos();
+        while (running > 0 && deadline - System.nanoTime() > 0) {
+            TimeUnit.NANOSECONDS.timedWait(this, deadline - System.nanoTime());
+        }
+        return running == 0;
+    }
+
+    synchronized Runner.Load load() {
+        return new Runner.Load(
+                running, queues.values().stream().mapToInt(Deque::size).sum());
+    }
+
+    private synchronized void withdraw(String user, CompletableFuture<Boolean> turn) {
+        Deque<CompletableFuture<Boolean>> queue = queues.get(user);
+        if (queue != null && queue.remove(turn)) {
+            if (queue.isEmpty()) {
+                queues.remove(user);
+            }
+            turn.complete(false);
+        }
+    }
+}

@@ -1,0 +1,119 @@
+package dev.slotrun;
+
+import dev.slotrun.internal.launcher.LauncherInfo;
+import java.nio.file.Path;
+import java.util.List;
+
+/** What this machine enforces for CPython commands. What it does not is refused when a command asks for it. */
+public final class Host {
+    private static final String NEEDS_LANDLOCK =
+            "use Linux 5.13 or later with landlock in its lsm= list; in a container, allow the landlock system calls";
+    private static final String NEEDS_NAMESPACES = "run as root with CAP_SYS_ADMIN, use `slotrun launcher`, or allow "
+            + "unprivileged user namespaces (on Ubuntu, kernel.apparmor_restrict_unprivileged_userns=0)";
+    private static final String NEEDS_CGROUP = "run as root with a writable /sys/fs/cgroup, or in a delegated cgroup";
+
+    private final LauncherInfo launcher;
+
+    Host(LauncherInfo launcher) {
+        this.launcher = launcher;
+    }
+
+    /**
+     * One thing that confinement may do.
+     *
+     * @param name stable, such as {@code network} or {@code memory}
+     * @param detail how it is enforced, or else how to get it
+     */
+    public record Protection(String name, boolean enforced, String detail) {}
+
+    /** Whether a guarded command can run at all. */
+    public boolean canConfine() {
+        return launcher.landlock() > 0 && launcher.seccomp();
+    }
+
+    /** Whether commands run under other uids than this process's. */
+    public boolean hasSlots() {
+        return launcher.slots();
+    }
+
+    /** The real interpreter that commands run on. */
+    public Path python() {
+        return launcher.python();
+    }
+
+    public String pythonVersion() {
+        return launcher.pythonVersion();
+    }
+
+    public List<Protection> protections() {
+        boolean namespaces = launcher.namespaces();
+        int landlock = launcher.landlock();
+        return List.of(
+                protection(
+                        "slots",
+                        launcher.slots(),
+                        "uids %d-%d, group %d".formatted(launcher.firstUid(), launcher.lastUid(), launcher.group()),
+                        "commands run as this user; start as root, or use `slotrun launcher`"),
+                protection("files", landlock > 0, "Landlock ABI " + landlock, NEEDS_LANDLOCK),
+                protection(
+                        "syscalls", launcher.seccomp(), "a seccomp deny list", "use x86_64 or aarch64, with seccomp"),
+                protection(
+                        "network",
+                        namespaces || launcher.seccomp(),
+                        namespaces ? "an empty network namespace" : "seccomp refuses network sockets",
+                        NEEDS_NAMESPACES),
+                new Protection("tree_kill", true, namespaces ? "a pid namespace" : "a subreaper"),
+                protection(
+                        "mounts",
+                        namespaces,
+                        "blocked paths, grants under closed folders, a private /tmp and /dev/shm",
+                        "no blocked paths inside a grant, no /tmp, a shared /dev/shm; " + NEEDS_NAMESPACES),
+                protection(
+                        "hidden_processes",
+                        namespaces,
+                        "a private /proc and IPC namespace",
+                        "other processes are listed in /proc; " + NEEDS_NAMESPACES),
+                protection(
+                        "socket_files",
+                        namespaces || landlock >= 9,
+                        "ungranted Unix sockets are out of reach",
+                        "only their modes guard Unix sockets; " + NEEDS_NAMESPACES),
+                protection(
+                        "scopes",
+                        landlock >= 6,
+                        "signals and abstract sockets stay inside a command",
+                        "a command with network reaches the host's abstract sockets; use Linux 6.12 or later"),
+                controller("memory", "memory"),
+                controller("processes", "pids"),
+                controller("cpus", "cpu"),
+                protection("tmp", namespaces, "a tmpfs of fixed size", NEEDS_NAMESPACES));
+    }
+
+    /** Refuses a guard, or a limit that is set, which this host cannot give. */
+    void require(boolean guard, Limits limits) {
+        require(guard && launcher.landlock() == 0, "files", "a folder guard needs Landlock");
+        require(guard && !launcher.seccomp(), "syscalls", "a folder guard needs seccomp");
+        require(limits.memoryMb() != null, "memory", "a memory limit needs a memory cgroup");
+        require(limits.processes() != null, "processes", "a limit on processes needs a pids cgroup");
+        require(limits.cpus() != null, "cpus", "a limit on cpus needs a cpu cgroup");
+        require(limits.tmpMb() != null, "tmp", "a limit on tmp space needs a mount namespace");
+    }
+
+    private void require(boolean wanted, String name, String need) {
+        for (Protection protection : wanted ? protections() : List.<Protection>of()) {
+            if (protection.name().equals(name) && !protection.enforced()) {
+                throw new RunnerException(
+                        RunnerException.Reason.UNAVAILABLE, need + ", which this host lacks; " + protection.detail());
+            }
+        }
+    }
+
+    private Protection controller(String name, String controller) {
+        String version = launcher.controllers().contains(controller + ":v1") ? "v1" : "v2";
+        return protection(name, launcher.hasController(controller), "cgroup " + version, NEEDS_CGROUP);
+    }
+
+    private static Protection protection(String name, boolean enforced, String how, String remedy) {
+        return new Protection(name, enforced, enforced ? how : remedy);
+    }
+}

@@ -1,0 +1,98 @@
+package dev.slotrun;
+
+import static java.nio.file.LinkOption.NOFOLLOW_LINKS;
+
+import dev.slotrun.staging.FileStatus;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.ArrayDeque;
+import java.util.Deque;
+import java.util.HashMap;
+import java.util.LinkedHashMap;
+import java.util.Map;
+import java.util.Optional;
+import java.util.function.IntPredicate;
+import org.jspecify.annotations.Nullable;
+
+/** Resolves one command's paths as the kernel would, but never through a link that a command could have planted. */
+final class PathResolver {
+    private static final int MAX_LINKS = 40;
+
+    /** A path with no link in it. */
+    record Resolved(Path path, boolean exists) {}
+
+    private final IntPredicate isSlot;
+    private final @Nullable Path fence;
+    private final Map<Path, Optional<FileStatus>> seen = new HashMap<>();
+    private final Map<Path, Path> links = new LinkedHashMap<>();
+
+    /**
+     * @param fence where commands run as the service, their links look like anyone's; a link below this folder is
+     *     then followed only to somewhere below it
+     */
+    PathResolver(IntPredicate isSlot, @Nullable Path fence) {
+        this.isSlot = isSlot;
+        this.fence = fence;
+    }
+
+    /** Nothing if the path leads through an untrusted link, or a loop of links. */
+    Optional<Resolved> resolve(Path absolute) {
+        Deque<Path> rest = new ArrayDeque<>();
+        absolute.forEach(rest::add);
+        Path root = absolute.getFileSystem().getPath("/");
+        Path current = root;
+        Map<Path, Path> followed = new LinkedHashMap<>();
+        for (int count = 0; !rest.isEmpty(); ) {
+            Path next = current.resolve(rest.pop()).normalize();
+            Optional<FileStatus> link = status(next).filter(FileStatus::isLink);
+            if (link.isEmpty()) {
+                current = next;
+                continue;
+            }
+            Path target = isSlot.test(link.get().uid()) || ++count > MAX_LINKS ? null : target(next);
+            if (target == null) {
+                return Optional.empty();
+            }
+            followed.put(next, target);
+            for (int index = target.getNameCount() - 1; index >= 0; index--) {
+                rest.push(target.getName(index));
+            }
+            current = target.isAbsolute() ? root : current;
+        }
+        if (fence != null
+                && !current.startsWith(fence)
+                && followed.keySet().stream().anyMatch(this::isFenced)) {
+            return Optional.empty();
+        }
+        links.putAll(followed);
+        return Optional.of(new Resolved(current, status(current).isPresent()));
+    }
+
+    Optional<FileStatus> status(Path path) {
+        return seen.computeIfAbsent(path, _ -> {
+            try {
+                return Optional.of(FileStatus.of(path, NOFOLLOW_LINKS));
+            } catch (IOException missingOrClosed) {
+                return Optional.empty();
+            }
+        });
+    }
+
+    /** Each link that was followed so far, with its target. */
+    Map<Path, Path> links() {
+        return links;
+    }
+
+    private boolean isFenced(Path link) {
+        return fence != null && link.startsWith(fence);
+    }
+
+    private static @Nullable Path target(Path link) {
+        try {
+            return Files.readSymbolicLink(link);
+        } catch (IOException replacedMeanwhile) {
+            return null;
+        }
+    }
+}

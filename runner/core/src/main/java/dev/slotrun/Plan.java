@@ -1,0 +1,27 @@
+package dev.slotrun;
+
+import dev.slotrun.SlotDirectory.Slot;
+import dev.slotrun.internal.Grant;
+import java.nio.file.Path;
+import java.util.List;
+import java.util.Map;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * A command after every check, with nothing written yet.
+ *
+ * @param cwd null if the command starts in its own home
+ * @param toPrepare write paths to make if they are missing
+ * @param outputDir the caller's folder to collect from; null if there is none, or the runner makes a private one
+ * @param persistentDir the write path named {@code .sandbox-cache}
+ */
+record Plan(
+        Slot slot,
+        @Nullable Path cwd,
+        List<Grant> grants,
+        Map<Path, Path> links,
+        List<Path> toPrepare,
+        @Nullable Path outputDir,
+        @Nullable Path persistentDir,
+        List<String> unenforcedBlocks,
+        Limits limits) {}

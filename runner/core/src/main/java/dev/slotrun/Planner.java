@@ -1,0 +1,215 @@
+package dev.slotrun;
+
+import dev.slotrun.Command.Output;
+import dev.slotrun.Command.Program;
+import dev.slotrun.PathResolver.Resolved;
+import dev.slotrun.RunnerException.Reason;
+import dev.slotrun.SlotDirectory.Slot;
+import dev.slotrun.internal.Grant;
+import dev.slotrun.internal.Grant.Access;
+import dev.slotrun.internal.launcher.LauncherInfo;
+import dev.slotrun.staging.FileStatus;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.Optional;
+import java.util.function.Supplier;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+
+/** Turns one command's paths into a plan, or refuses it. It reads the disk and writes nothing. */
+final class Planner {
+    private static final String PERSISTENT_NAME = ".sandbox-cache";
+
+    private final Command command;
+    private final LauncherInfo host;
+    private final @Nullable Path docs;
+    private final List<Path> privatePaths;
+    private final PathResolver resolver;
+    private final List<String> unenforced = new ArrayList<>();
+
+    /** {@code docs} and {@code privatePaths} have no link in them. */
+    Planner(Command command, LauncherInfo host, @Nullable Path docs, List<Path> privatePaths, PathResolver resolver) {
+        this.command = command;
+        this.host = host;
+        this.docs = docs;
+        this.privatePaths = privatePaths;
+        this.resolver = resolver;
+    }
+
+    /** {@code slot} is asked last, so that a refused command takes none. */
+    Plan plan(Supplier<Slot> slot, Limits limits) {
+        Path cwd = workingDirectory();
+        List<Path> writable = new ArrayList<>();
+        if (command.guarded) {
+            command.writePaths.forEach(path -> writable.add(writePath(path)));
+        }
+        if (command.output instanceof Output.Folder(Path folder)) {
+            writable.add(writePath(folder));
+        }
+        GrantPlan access = new GrantPlan(readPaths(writable), writable, host.systemPaths());
+        if (command.guarded) {
+            applyBlocks(access);
+        }
+        Path outputDir = outputDir(access);
+        List<Path> toPrepare =
+                new ArrayList<>(writable.stream().filter(access::isWritable).toList());
+        if (outputDir != null && !toPrepare.contains(outputDir) && Files.isDirectory(outputDir)) {
+            toPrepare.add(outputDir);
+        }
+        Path persistent = toPrepare.stream()
+                .filter(path -> path.endsWith(PERSISTENT_NAME))
+                .findFirst()
+                .orElse(null);
+        List<Grant> grants = command.guarded ? grants(access) : List.of();
+        return new Plan(
+                slot.get(), cwd, grants, resolver.links(), toPrepare, outputDir, persistent, unenforced, limits);
+    }
+
+    private @Nullable Path workingDirectory() {
+        Path wanted = command.workingDirectory;
+        if (wanted == null) {
+            wanted = command.program instanceof Program.Script script
+                    ? script.file().getParent()
+                    : docs;
+        }
+        if (wanted == null) {
+            return null;
+        }
+        // It grants nothing, so any link may lead to it.
+        Path real = new PathResolver(_ -> false, null)
+                .resolve(wanted)
+                .map(Resolved::path)
+                .orElse(wanted);
+        if (docs != null && !real.startsWith(docs)) {
+            throw new RunnerException(
+                    Reason.WORKING_DIRECTORY_OUTSIDE,
+                    "the working folder %s lies outside %s; choose one inside it".formatted(wanted, docs));
+        }
+        if (!Files.isDirectory(real)) {
+            throw new RunnerException(
+                    Reason.WORKING_DIRECTORY_MISSING, "%s is not a folder; make it first".formatted(wanted));
+        }
+        return real;
+    }
+
+    private Path writePath(Path path) {
+        Path real = resolver.resolve(path)
+                .map(Resolved::path)
+                .orElseThrow(() -> new RunnerException(
+                        Reason.WRITE_PATH,
+                        "the write path %s leads through a link that a command may have made; remove the link"
+                                .formatted(path)));
+        if (docs != null && !real.startsWith(docs)) {
+            throw new RunnerException(
+                    Reason.WRITE_PATH, "the write path %s lies outside %s; choose one inside it".formatted(path, docs));
+        }
+        for (Path above = real.getParent(); above != null; above = above.getParent()) {
+            if (resolver.status(above).filter(status -> !status.isFolder()).isPresent()) {
+                throw new RunnerException(
+                        Reason.WRITE_PATH, "the write path %s lies below a file, %s; move that".formatted(path, above));
+            }
+        }
+        return requireGrantable(real, Reason.WRITE_PATH);
+    }
+
+    private List<Path> readPaths(List<Path> writable) {
+        List<Path> readable = new ArrayList<>();
+        for (Path path : command.guarded ? command.readPaths : List.<Path>of()) {
+            existing(path).ifPresent(real -> readable.add(requireGrantable(real, Reason.INVALID)));
+        }
+        if (command.program instanceof Program.Script script) {
+            Path file = existing(script.file())
+                    .orElseThrow(() -> new RunnerException(
+                            Reason.INVALID,
+                            "the script %s is a link that a command may have made".formatted(script.file())));
+            // Python imports from beside the real file; a script that is a link may also use what lies beside that.
+            Stream.of(
+                            Optional.ofNullable(file.getParent()),
+                            existing(script.file().resolveSibling(".")))
+                    .flatMap(Optional::stream)
+                    .map(folder -> folder.getParent() == null ? file : folder)
+                    .filter(path -> writable.stream().noneMatch(path::startsWith))
+                    .forEach(path -> readable.add(requireGrantable(path, Reason.INVALID)));
+            if (host.namespaces() && !ownerOf(file).equals(ownerOf(Objects.requireNonNull(file.getParent())))) {
+                readable.add(file);
+            }
+        }
+        return readable;
+    }
+
+    private void applyBlocks(GrantPlan access) {
+        for (Path path : command.blockedWritePaths) {
+            Optional<Resolved> real = resolver.resolve(path);
+            if (real.isEmpty()
+                    || !access.blockWrite(real.get().path(), real.get().exists())) {
+                unenforced.add(path.toString());
+            }
+        }
+        for (Path path : command.blockedPaths) {
+            Optional<Resolved> real = resolver.resolve(path);
+            if (real.isEmpty() || !access.block(real.get().path(), real.get().exists())) {
+                unenforced.add(path.toString());
+            }
+        }
+        for (Path path : privatePaths) {
+            access.block(path, Files.exists(path));
+        }
+    }
+
+    private @Nullable Path outputDir(GrantPlan access) {
+        if (command.output instanceof Output.Folder(Path folder)) {
+            Path real = writePath(folder);
+            if (resolver.status(real).filter(status -> !status.isFolder()).isPresent()) {
+                throw new RunnerException(
+                        Reason.WRITE_PATH, "the output folder %s is a file; choose a folder".formatted(folder));
+            }
+            return real;
+        }
+        String named = command.environment.getOrDefault("STEP_OUTPUT_DIR", "");
+        if (command.output instanceof Output.Private || !named.startsWith("/")) {
+            return null;
+        }
+        return resolver.resolve(Path.of(named))
+                .map(Resolved::path)
+                .filter(real -> command.guarded ? access.isWritable(real) : docs == null || real.startsWith(docs))
+                .orElse(null);
+    }
+
+    private List<Grant> grants(GrantPlan access) {
+        Map<Path, Access> asked = access.grants();
+        Map<Path, Access> given = host.namespaces() ? asked : WithoutMounts.restate(access, privatePaths);
+        // Below a docs folder the modes decide. Anywhere else a command acts for the caller, whose modes stay as they
+        // are.
+        return given.entrySet().stream()
+                .map(grant ->
+                        new Grant(grant.getKey(), grant.getValue(), docs == null && asked.containsKey(grant.getKey())))
+                .toList();
+    }
+
+    private Path requireGrantable(Path real, Reason reason) {
+        if (real.getParent() == null) {
+            throw new RunnerException(reason, "the root folder cannot be granted; grant the folders that are needed");
+        }
+        for (Path secret : privatePaths) {
+            if (real.startsWith(secret)) {
+                throw new RunnerException(
+                        reason,
+                        "%s lies in %s, which is the runner's own and never granted; move it, or pass another --state-dir"
+                                .formatted(real, secret));
+            }
+        }
+        return real;
+    }
+
+    private Optional<Path> existing(Path path) {
+        return resolver.resolve(path).filter(Resolved::exists).map(Resolved::path);
+    }
+
+    private Optional<Integer> ownerOf(Path path) {
+        return resolver.status(path).map(FileStatus::uid);
+    }
+}

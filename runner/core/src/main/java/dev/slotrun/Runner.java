@@ -1,0 +1,340 @@
+package dev.slotrun;
+
+import dev.slotrun.Outcome.Phase;
+import dev.slotrun.RunnerException.Reason;
+import dev.slotrun.internal.Ended;
+import dev.slotrun.internal.Folders;
+import dev.slotrun.internal.launcher.LauncherSettings;
+import dev.slotrun.staging.Collected;
+import dev.slotrun.staging.ResultCollector;
+import dev.slotrun.staging.Scratch;
+import java.io.IOException;
+import java.lang.System.Logger.Level;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Runs commands confined. Thread-safe, and meant to live long: the first command starts a launcher that keeps Python
+ * loaded for the rest.
+ *
+ * {@snippet :
+ * try (Runner runner = Runner.builder().build()) {
+ *     Outcome outcome = runner.run(Command.script(Path.of("main.py")).input(Map.of("name", "world")).build());
+ *     System.out.println(outcome.output().orElseThrow());
+ * }
+ * }
+ */
+public final class Runner implements AutoCloseable {
+    private static final Duration KILL_PATIENCE = Duration.ofSeconds(30);
+
+    private final Settings settings;
+    private final Admission admission;
+    private final Cancellation closing = new Cancellation();
+    private volatile @Nullable Site site;
+
+    /** A builder's choices. */
+    record Settings(
+            Path stateDir,
+            @Nullable Path docsDir,
+            LauncherSettings launcher,
+            @Nullable Path launcherSocket,
+            @Nullable Slots slots,
+            Limits limits,
+            int maxResultBytes,
+            Monitor monitor) {}
+
+    /** How many commands are running, and how many are waiting for their turn. */
+    public record Load(int running, int queued) {}
+
+    private Runner(Settings settings, Admission admission) {
+        this.settings = settings;
+        this.admission = admission;
+    }
+
+    public static Builder builder() {
+        return new Builder();
+    }
+
+    /**
+     * Runs a command to its end.
+     *
+     * @throws RunnerException if the command was refused or could not be started
+     */
+    public Outcome run(Command command) {
+        return run(command, LogListener.NONE, new Cancellation());
+    }
+
+    /** As {@link #run(Command)}, passing logs on as they come. Interrupting the thread cancels the command too. */
+    public Outcome run(Command command, LogListener logs, Cancellation cancellation) {
+        Cancellation stop = new Cancellation();
+        try (Cancellation.Registration _ = cancellation.onCancel(stop::cancel);
+                Cancellation.Registration _ = closing.onCancel(stop::cancel)) {
+            Outcome outcome = admit(command, new LogCapture(logs), stop);
+            settings.monitor().onOutcome(command.user, outcome);
+            return outcome;
+        } catch (RunnerException refusal) {
+            settings.monitor().onRefusal(command.user, refusal);
+            throw refusal;
+        }
+    }
+
+    private Outcome admit(Command command, LogCapture logs, Cancellation stop) {
+        CommandChecks.require(command, settings.maxResultBytes());
+        if (command.engine == Engine.GRAALPY) {
+            throw new RunnerException(Reason.UNAVAILABLE, "the graalpy engine is not installed; use auto or cold");
+        }
+        Stopwatch clock = new Stopwatch();
+        boolean admitted = !stop.isCancelled() && admission.enter(command.user, stop);
+        clock.finished(Phase.QUEUE);
+        if (!admitted) {
+            return new Outcome(logs.ending(new Exit.Cancelled(), "cold"), null, null, List.of(), clock.times());
+        }
+        try {
+            return execute(site(), command, logs, stop, clock);
+        } finally {
+            admission.leave();
+        }
+    }
+
+    /** The life of a command. Every refusal comes before the first write, and each staged thing removes itself. */
+    private static Outcome execute(Site site, Command command, LogCapture logs, Cancellation stop, Stopwatch clock) {
+        Plan plan = site.plan(command);
+        clock.finished(Phase.PLAN);
+        Ended ended;
+        Collected collected;
+        Scratch scratch = null;
+        try {
+            scratch = site.newScratch(plan);
+            Stager.Staged staged = site.stage(command, plan, scratch);
+            try (ResultCollector.Watch result = site.watch(staged.outputDir(), plan, scratch)) {
+                clock.finished(Phase.STAGE);
+                ended = site.run(staged, command, plan, logs, stop);
+                clock.finished(Phase.RUN);
+                collected = result == null ? new Collected.Nothing() : result.collect();
+                if (result != null && (ended.background() || !ended.exit().equals(new Exit.Code(0)))) {
+                    result.removeDrafts();
+                }
+                clock.finished(Phase.COLLECT);
+            }
+        } catch (IOException error) {
+            throw new RunnerException(
+                    Reason.START_FAILED, "cannot stage the command: " + Folders.describe(error), error);
+        } finally {
+            remove(scratch);
+            site.prepareNext(plan);
+            clock.finished(Phase.CLEAN);
+        }
+        if (ended.background()) {
+            logs.remark("[background] the command left processes running, and they were ended");
+        }
+        return new Outcome(
+                logs.ending(ended.exit(), ended.engine()),
+                collected instanceof Collected.Value(byte[] json) ? new Json(json) : null,
+                collected instanceof Collected.Refused(String reason) ? reason : null,
+                plan.unenforcedBlocks(),
+                clock.times());
+    }
+
+    /** A failure here must not cost the caller a value. What is left goes with the run area, or at the next start. */
+    private static void remove(@Nullable AutoCloseable staged) {
+        try {
+            if (staged != null) {
+                staged.close();
+            }
+        } catch (Exception error) {
+            System.getLogger("dev.slotrun").log(Level.WARNING, "cannot remove scratch: " + error);
+        }
+    }
+
+    /**
+     * What this machine enforces. Starts the launcher if no command has yet.
+     *
+     * @throws RunnerException if there is no usable CPython, or no launcher answers
+     */
+    public Host host() {
+        return site().host();
+    }
+
+    public Load load() {
+        return admission.load();
+    }
+
+    /**
+     * Removes a folder that commands have written, whatever modes they left in it. It follows no link. No command may
+     * be using the folder.
+     */
+    public void removeTree(Path folder) throws IOException {
+        site().removeTree(folder);
+    }
+
+    /** Refuses new commands, and waits for those that were accepted. Returns false if some are still there. */
+    public boolean drain(Duration patience) {
+        try {
+            return admission.drain(patience);
+        } catch (InterruptedException interrupted) {
+            Thread.currentThread().interrupt();
+            return false;
+        }
+    }
+
+    /** Cancels every command, stops a launcher that this runner started, and removes all that was staged. */
+    @Override
+    public void close() {
+        drain(Duration.ZERO);
+        closing.cancel();
+        drain(KILL_PATIENCE);
+        synchronized (this) {
+            remove(site);
+            site = null;
+        }
+    }
+
+    private Site site() {
+        Site open = site;
+        return open != null ? open : openSite();
+    }
+
+    private synchronized Site openSite() {
+        Site open = site;
+        if (open == null) {
+            if (closing.isCancelled()) {
+                throw new RunnerException(Reason.CLOSED, "the runner is closed; make a new one");
+            }
+            open = Site.open(settings);
+            site = open;
+        }
+        return open;
+    }
+
+    /** Collects a runner's settings. Every one has a default. Not thread-safe. */
+    public static final class Builder {
+        private Path stateDir = Folders.defaultState();
+        private @Nullable Path docsDir;
+        private Path python = Path.of("python3");
+        private final List<String> preload = new ArrayList<>();
+        private final List<Path> systemPaths = new ArrayList<>();
+        private int group = 50000;
+        private int firstUid = 50001;
+        private int lastUid = 59999;
+        private @Nullable Path launcherSocket;
+        private @Nullable Slots slots;
+        private Limits limits = Limits.UNSET;
+        private int maxConcurrent = Math.max(16, 4 * Runtime.getRuntime().availableProcessors());
+        private int maxQueue = 64;
+        private int maxResultBytes = 64 << 20;
+        private Monitor monitor = new Monitor() {};
+
+        private Builder() {}
+
+        /** Where slots are remembered. No command ever sees it. The default follows XDG. */
+        public Builder stateDir(Path folder) {
+            stateDir = folder.toAbsolutePath();
+            return this;
+        }
+
+        /**
+         * For a service: working folders and write paths must lie inside this folder, and write paths below it are
+         * given to the slots' group. Without it, no mode is ever changed, and a command acts as its grants' owner.
+         */
+        public Builder docsDir(Path folder) {
+            try {
+                docsDir = folder.toRealPath();
+            } catch (IOException error) {
+                throw new RunnerException(
+                        Reason.INVALID,
+                        "no docs folder at %s; make it first".formatted(Folders.describe(error)),
+                        error);
+            }
+            return this;
+        }
+
+        /** CPython 3.9 or later, as a path or a name on PATH. It may be a shim or a virtualenv. */
+        public Builder python(Path program) {
+            python = program;
+            return this;
+        }
+
+        /** Imports a module once, ahead of every step. It is imported with the launcher's privileges. */
+        public Builder preload(String module) {
+            preload.add(module);
+            return this;
+        }
+
+        /** A further folder that every command may read and execute. */
+        public Builder systemPath(Path folder) {
+            systemPaths.add(folder.toAbsolutePath().normalize());
+            return this;
+        }
+
+        /** The group that all slots share with this process. */
+        public Builder group(int gid) {
+            group = atLeast(1, gid, "the group id");
+            return this;
+        }
+
+        /** The slots' uids. Runners that share a host take different ranges. */
+        public Builder uidRange(int first, int last) {
+            firstUid = atLeast(1, first, "the range's first uid");
+            lastUid = atLeast(first + 1, last, "the range's last uid");
+            return this;
+        }
+
+        /** Uses a {@code slotrun launcher} that root started, whose own Python, preloads, group and uids then apply. */
+        public Builder launcher(Path socket) {
+            launcherSocket = socket.toAbsolutePath();
+            return this;
+        }
+
+        public Builder slots(Slots mode) {
+            slots = mode;
+            return this;
+        }
+
+        /** The limits of a command that sets none, and the most that one can set. */
+        public Builder limits(Limits caps) {
+            limits = caps;
+            return this;
+        }
+
+        public Builder maxConcurrent(int commands) {
+            maxConcurrent = atLeast(1, commands, "the number of concurrent commands");
+            return this;
+        }
+
+        /** How many commands of one user may wait for their turn. */
+        public Builder maxQueue(int commands) {
+            maxQueue = atLeast(0, commands, "the length of a queue");
+            return this;
+        }
+
+        /** The largest result, and the largest input. */
+        public Builder maxResultBytes(int bytes) {
+            maxResultBytes = atLeast(1, bytes, "the size of a result");
+            return this;
+        }
+
+        public Builder monitor(Monitor listener) {
+            monitor = listener;
+            return this;
+        }
+
+        /** Starts nothing yet. */
+        public Runner build() {
+            LauncherSettings own = new LauncherSettings(
+                    python, List.copyOf(preload), List.copyOf(systemPaths), group, firstUid, lastUid);
+            return new Runner(
+                    new Settings(stateDir, docsDir, own, launcherSocket, slots, limits, maxResultBytes, monitor),
+                    new Admission(maxConcurrent, maxQueue));
+        }
+
+        private static int atLeast(int least, int value, String subject) {
+            if (value < least) {
+                throw new IllegalArgumentException("%s is %d; use %d or more".formatted(subject, value, least));
+            }
+            return value;
+        }
+    }
+}

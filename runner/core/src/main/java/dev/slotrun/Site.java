@@ -1,0 +1,138 @@
+package dev.slotrun;
+
+import dev.slotrun.PathResolver.Resolved;
+import dev.slotrun.RunnerException.Reason;
+import dev.slotrun.internal.Ended;
+import dev.slotrun.internal.Folders;
+import dev.slotrun.internal.launcher.Launcher;
+import dev.slotrun.internal.launcher.LauncherInfo;
+import dev.slotrun.internal.launcher.Workers;
+import dev.slotrun.staging.ResultCollector;
+import dev.slotrun.staging.Scratch;
+import dev.slotrun.staging.Sharing;
+import dev.slotrun.staging.Trees;
+import java.io.IOException;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Objects;
+import org.jspecify.annotations.Nullable;
+
+/** Where CPython commands run: a launcher with its slots, run area and waiting workers. */
+final class Site implements AutoCloseable {
+    private final Runner.Settings settings;
+    private final Launcher launcher;
+    private final LauncherInfo info;
+    private final Host host;
+    private final SlotDirectory slots;
+    private final List<Path> privatePaths = new ArrayList<>();
+    private final Limits caps;
+    private final ResultCollector results;
+    private final Workers workers;
+
+    private Site(Runner.Settings settings, Launcher launcher) {
+        this.settings = settings;
+        this.launcher = launcher;
+        info = launcher.info();
+        host = new Host(info);
+        host.require(false, settings.limits());
+        Slots mode = Objects.requireNonNullElse(settings.slots(), info.slots() ? Slots.auto() : Slots.off());
+        slots = new SlotDirectory(mode, info, settings.stateDir());
+        privatePaths.addAll(launcher.privatePaths());
+        new PathResolver(_ -> false, null)
+                .resolve(settings.stateDir())
+                .map(Resolved::path)
+                .ifPresent(privatePaths::add);
+        caps = settings.limits().orElse(Limits.defaults());
+        results = new ResultCollector(settings.maxResultBytes());
+        workers = new Workers(launcher, caps);
+    }
+
+    static Site open(Runner.Settings settings) {
+        if (!"Linux".equals(System.getProperty("os.name"))) {
+            throw new RunnerException(Reason.UNAVAILABLE, "confining CPython needs Linux");
+        }
+        try {
+            Path socket = settings.launcherSocket();
+            Launcher launcher = socket == null ? Launcher.start(settings.launcher()) : Launcher.attach(socket);
+            try {
+                return new Site(settings, launcher);
+            } catch (RuntimeException error) {
+                launcher.close();
+                throw error;
+            }
+        } catch (IOException error) {
+            throw new RunnerException(
+                    Reason.UNAVAILABLE, "cannot start the launcher: " + Folders.describe(error), error);
+        }
+    }
+
+    Host host() {
+        return host;
+    }
+
+    Plan plan(Command command) {
+        if (!command.guarded && info.slots()) {
+            // A user with no slot is told that first.
+            slots.requireListed(command.user);
+            throw new RunnerException(Reason.GUARD_REQUIRED, "commands run in slots here; send a folder guard");
+        }
+        host.require(command.guarded, command.limits);
+        if (info.slots()) {
+            makeStateDir();
+        }
+        PathResolver resolver = new PathResolver(slots::isSlot, info.slots() ? null : settings.docsDir());
+        return new Planner(command, info, settings.docsDir(), privatePaths, resolver)
+                .plan(() -> slots.slotOf(command.user), command.limits.cappedBy(caps));
+    }
+
+    Scratch newScratch(Plan plan) throws IOException {
+        return info.slots()
+                ? launcher.area().newScratch("uid-" + plan.slot().uid(), Sharing.withGroup(info.group()), launcher)
+                : launcher.area().newScratch("own", Sharing.PRIVATE, launcher);
+    }
+
+    Stager.Staged stage(Command command, Plan plan, Scratch scratch) throws IOException {
+        return new Stager(command, plan, info, settings.docsDir(), scratch).stage();
+    }
+
+    ResultCollector.@Nullable Watch watch(@Nullable Path outputDir, Plan plan, Scratch scratch) {
+        boolean asOwner = settings.docsDir() == null && plan.outputDir() != null;
+        var writer = new ResultCollector.Writer(scratch.id(), plan.slot().uid(), info.group(), asOwner);
+        return outputDir == null ? null : results.watch(outputDir, writer, launcher);
+    }
+
+    Ended run(Stager.Staged staged, Command command, Plan plan, LogListener logs, Cancellation cancellation) {
+        return workers.run(staged.request(), plan.limits(), command.timeout, logs, cancellation);
+    }
+
+    void prepareNext(Plan finished) {
+        if (finished.limits().equals(caps)) {
+            workers.replenish();
+        }
+    }
+
+    void removeTree(Path tree) throws IOException {
+        Trees.remove(tree, launcher);
+    }
+
+    @Override
+    public void close() throws IOException {
+        workers.close();
+        try (launcher) {
+            results.close();
+        }
+    }
+
+    /** It has to exist before the grants are planned, or one that holds it would not hide it. */
+    private void makeStateDir() {
+        try {
+            Folders.makePrivate(settings.stateDir());
+        } catch (IOException error) {
+            throw new RunnerException(
+                    Reason.START_FAILED,
+                    "cannot make the state folder (%s); pass another --state-dir".formatted(Folders.describe(error)),
+                    error);
+        }
+    }
+}

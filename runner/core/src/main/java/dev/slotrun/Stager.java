@@ -1,0 +1,198 @@
+package dev.slotrun;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import dev.slotrun.Command.Output;
+import dev.slotrun.Command.Program;
+import dev.slotrun.internal.Grant;
+import dev.slotrun.internal.Grant.Access;
+import dev.slotrun.internal.JsonText;
+import dev.slotrun.internal.PlainCall;
+import dev.slotrun.internal.SlotRequest;
+import dev.slotrun.internal.SlotRequest.Call;
+import dev.slotrun.internal.launcher.LauncherInfo;
+import dev.slotrun.staging.Descriptor;
+import dev.slotrun.staging.Scratch;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.Optional;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+
+/** Writes what one planned command needs, and only then makes its request. */
+final class Stager {
+    private static final String STANDARD_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
+    private static final Path SHELL = Path.of("/bin/sh");
+    private static final Path TMP = Path.of("/tmp");
+    private static final int CONTEXT_VERSION = 1;
+
+    /** {@code outputDir} is null if nothing is to be collected. */
+    record Staged(SlotRequest request, @Nullable Path outputDir) {}
+
+    private final Command command;
+    private final Plan plan;
+    private final LauncherInfo host;
+    private final @Nullable Path docs;
+    private final Scratch scratch;
+    private final List<Grant> grants;
+    private final Map<String, String> env = LauncherInfo.startEnvironment();
+
+    Stager(Command command, Plan plan, LauncherInfo host, @Nullable Path docs, Scratch scratch) {
+        this.command = command;
+        this.plan = plan;
+        this.host = host;
+        this.docs = docs;
+        this.scratch = scratch;
+        this.grants = new ArrayList<>(plan.grants());
+    }
+
+    Staged stage() throws IOException {
+        for (Path path : plan.toPrepare()) {
+            prepareWritePath(path);
+        }
+        Path helper = granted(scratch.stageHelper(filesForHelper()), Access.READ);
+        Path outputDir = command.output instanceof Output.Private
+                ? granted(scratch.writableFolder("output"), Access.WRITE)
+                : plan.outputDir();
+        Path home = command.guarded && host.namespaces()
+                ? host.home()
+                : granted(scratch.writableFolder("home"), Access.WRITE);
+        Path cwd = Objects.requireNonNullElse(plan.cwd(), home);
+        Path pythonFolder = pythonFolder();
+
+        setBaseEnvironment(home, cwd, pythonFolder);
+        env.putAll(command.environment);
+        if (outputDir != null && !(command.output instanceof Output.FromEnvironment)) {
+            env.put("STEP_OUTPUT_DIR", outputDir.toString());
+        }
+        String ownPath = env.getOrDefault("PYTHONPATH", "");
+        env.put("PYTHONPATH", ownPath.isEmpty() ? helper.toString() : helper + ":" + ownPath);
+
+        List<Call> calls = calls(pythonFolder);
+        boolean warm =
+                command.engine == Engine.AUTO && !calls.getFirst().program().equals(SHELL);
+        return new Staged(
+                new SlotRequest(
+                        plan.slot().uid(),
+                        plan.slot().name(),
+                        calls,
+                        warm,
+                        cwd,
+                        env,
+                        command.guarded,
+                        command.network,
+                        command.guarded ? grants : List.of(),
+                        plan.links()),
+                outputDir);
+    }
+
+    /** Through descriptors, because another command of this user may be swapping a folder for a link. */
+    private void prepareWritePath(Path path) throws IOException {
+        boolean share = host.slots() && docs != null && !path.equals(docs);
+        Descriptor.Action prepare = share ? opened -> opened.shareWith(host.group()) : _ -> {};
+        try (Descriptor opened = Descriptor.makeFolders(path, prepare)) {
+            prepare.accept(opened);
+            if (path.equals(plan.persistentDir()) && opened.status().isFolder()) {
+                Descriptor.makeFolders(path.resolve("home"), prepare).close();
+            }
+        }
+    }
+
+    private Map<String, byte[]> filesForHelper() {
+        Map<String, byte[]> files = new HashMap<>();
+        if (command.input != null) {
+            files.put("input.json", command.input.toBytes());
+        }
+        if (!command.earlierOutputs.isEmpty()) {
+            files.put(
+                    "context.json",
+                    JsonText.write(JsonText.object("version", CONTEXT_VERSION, "outputs", command.earlierOutputs)));
+        }
+        return files;
+    }
+
+    /** A folder in which {@code python3} is the configured Python. */
+    private Path pythonFolder() throws IOException {
+        if (host.pythonNames().contains("python3")) {
+            return Objects.requireNonNull(host.python().getParent());
+        }
+        Path folder = granted(scratch.stageFiles("bin", Map.of()), Access.READ);
+        Files.createSymbolicLink(folder.resolve("python3"), host.python());
+        return folder;
+    }
+
+    private void setBaseEnvironment(Path home, Path cwd, Path pythonFolder) {
+        boolean hasOwnTmp = home.equals(host.home())
+                && plan.grants().stream().noneMatch(grant -> grant.path().equals(TMP));
+        env.put("HOME", home.toString());
+        env.put("TMPDIR", (hasOwnTmp ? TMP : home).toString());
+        env.put("PATH", pythonFolder + ":" + STANDARD_PATH);
+        env.put("PWD", cwd.toString());
+        env.put("USER", plan.slot().name());
+        env.put("SHELL", SHELL.toString());
+        env.put("PIP_BREAK_SYSTEM_PACKAGES", "1");
+        Path persistent = plan.persistentDir();
+        if (persistent != null) {
+            env.put("HOME", persistent.resolve("home").toString());
+            env.put("PYTHONUSERBASE", persistent.resolve("python").toString());
+            env.put("PIP_CACHE_DIR", persistent.resolve("pip").toString());
+            env.put("XDG_CACHE_HOME", persistent.resolve("xdg").toString());
+            env.put("SANDBOX_PERSISTENT_DIR", persistent.toString());
+        }
+    }
+
+    private List<Call> calls(Path pythonFolder) throws IOException {
+        return switch (command.program) {
+            case Program.Script script -> List.of(python(script.file(), script.arguments()));
+            case Program.Source source -> {
+                Path folder = scratch.stageFiles(
+                        "source", Map.of("main.py", source.text().getBytes(UTF_8)));
+                yield List.of(python(granted(folder, Access.READ).resolve("main.py"), List.of()));
+            }
+            case Program.Shell shell ->
+                PlainCall.split(shell.text())
+                        .flatMap(commands -> pythonCalls(commands, pythonFolder))
+                        .orElse(List.of(new Call(SHELL, List.of(SHELL.toString(), "-c", shell.text()))));
+        };
+    }
+
+    private Call python(Path script, List<String> arguments) {
+        Stream<String> start = Stream.of(host.python().toString(), script.toString());
+        return new Call(host.python(), Stream.concat(start, arguments.stream()).toList());
+    }
+
+    /** Both engines run these with no shell, so that no shell's remarks on a signal can tell them apart. */
+    private Optional<List<Call>> pythonCalls(List<List<String>> commands, Path pythonFolder) {
+        Map<String, Path> programs = new HashMap<>();
+        for (String name : host.pythonNames()) {
+            Path program = host.python().resolveSibling(name);
+            programs.put(program.toString(), program);
+            if (!command.environment.containsKey("PATH") && pythonFolder.equals(program.getParent())) {
+                programs.put(name, program);
+            }
+        }
+        if (!command.environment.containsKey("PATH")) {
+            programs.put("python3", pythonFolder.resolve("python3"));
+        }
+        List<Call> calls = new ArrayList<>();
+        for (List<String> words : commands) {
+            Path program = programs.get(words.getFirst());
+            if (program == null) {
+                return Optional.empty();
+            }
+            calls.add(new Call(program, words));
+        }
+        return Optional.of(calls);
+    }
+
+    private Path granted(Path staged, Access access) {
+        grants.add(new Grant(staged, access, false));
+        return staged;
+    }
+}

@@ -1,0 +1,63 @@
+package dev.slotrun;
+
+import static java.nio.file.LinkOption.NOFOLLOW_LINKS;
+
+import dev.slotrun.RunnerException.Reason;
+import dev.slotrun.internal.Folders;
+import dev.slotrun.internal.Grant.Access;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.List;
+import java.util.Map;
+import java.util.TreeMap;
+import java.util.stream.Stream;
+
+/** Restates a plan for a host with Landlock alone, which can only add rights. What it cannot restate is refused. */
+final class WithoutMounts {
+    private WithoutMounts() {}
+
+    /** {@code runnersOwn} are the hidden paths that the request did not ask for, such as the state folder. */
+    static Map<Path, Access> restate(GrantPlan plan, List<Path> runnersOwn) {
+        Map<Path, Access> grants = new TreeMap<>();
+        for (Map.Entry<Path, Access> grant : plan.grants().entrySet()) {
+            Path path = grant.getKey();
+            boolean inWritePath = grants.entrySet().stream()
+                    .anyMatch(above -> above.getValue().isWritable() && path.startsWith(above.getKey()));
+            boolean hidden = grant.getValue() == Access.HIDE;
+            if (hidden && !inWritePath && runnersOwn.contains(path) && carveOut(grants, path)) {
+                continue;
+            }
+            if (hidden || (inWritePath && !grant.getValue().isWritable())) {
+                throw new RunnerException(
+                        Reason.UNAVAILABLE,
+                        "cannot %s %s inside a wider grant, because this host allows no mount namespaces; grant narrower paths, or see `slotrun doctor`"
+                                .formatted(hidden ? "block" : "block writes to", path));
+            }
+            grants.put(path, grant.getValue());
+        }
+        return grants;
+    }
+
+    /** Replaces each read grant above the path by grants of everything beside the way to it. */
+    private static boolean carveOut(Map<Path, Access> grants, Path hidden) {
+        boolean carved = false;
+        for (int depth = 1; depth < hidden.getNameCount(); depth++) {
+            Path folder = hidden.getFileSystem().getPath("/").resolve(hidden.subpath(0, depth));
+            if (grants.get(folder) == Access.READ) {
+                try (Stream<Path> entries = Files.list(folder)) {
+                    entries.filter(entry -> Files.isDirectory(entry, NOFOLLOW_LINKS)
+                                    || Files.isRegularFile(entry, NOFOLLOW_LINKS))
+                            .filter(Files::isReadable)
+                            .forEach(entry -> grants.putIfAbsent(entry, Access.READ));
+                } catch (IOException error) {
+                    throw new RunnerException(Reason.INVALID, "cannot list " + Folders.describe(error), error);
+                }
+                grants.put(folder, Access.LIST);
+            }
+            carved |= grants.get(folder) == Access.LIST;
+        }
+        grants.remove(hidden);
+        return carved;
+    }
+}

@@ -1,0 +1,10 @@
+package dev.slotrun.internal;
+
+import dev.slotrun.Exit;
+
+/**
+ * An engine's report, made once the command's whole process tree is dead.
+ *
+ * @param background whether something outlived the command's first process and had to be ended
+ */
+public record Ended(Exit exit, String engine, boolean background) {}

@@ -1,0 +1,76 @@
+package dev.slotrun.internal;
+
+import static java.nio.file.StandardCopyOption.ATOMIC_MOVE;
+import static java.nio.file.StandardOpenOption.WRITE;
+
+import java.io.IOException;
+import java.nio.channels.FileChannel;
+import java.nio.file.AccessDeniedException;
+import java.nio.file.FileAlreadyExistsException;
+import java.nio.file.Files;
+import java.nio.file.NoSuchFileException;
+import java.nio.file.NotDirectoryException;
+import java.nio.file.Path;
+import java.nio.file.attribute.PosixFilePermissions;
+import java.util.Objects;
+
+/** Where Slotrun keeps things, and how it writes there. */
+public final class Folders {
+    private Folders() {}
+
+    /** {@code SLOTRUN_STATE_DIR}, or else {@code slotrun} in the XDG state folder. */
+    public static Path defaultState() {
+        String chosen = System.getenv("SLOTRUN_STATE_DIR");
+        return chosen == null || chosen.isEmpty()
+                ? xdg("XDG_STATE_HOME", ".local/state")
+                : Path.of(chosen).toAbsolutePath();
+    }
+
+    /** For what is slow to make and safe to share. */
+    public static Path cache() {
+        return xdg("XDG_CACHE_HOME", ".cache");
+    }
+
+    /** Makes a folder that only this user can enter, unless it exists. */
+    public static Path makePrivate(Path folder) throws IOException {
+        if (!Files.isDirectory(folder)) {
+            Files.createDirectories(folder);
+            if (folder.getFileSystem().supportedFileAttributeViews().contains("posix")) {
+                Files.setPosixFilePermissions(folder, PosixFilePermissions.fromString("rwx------"));
+            }
+        }
+        return folder;
+    }
+
+    /** Replaces a file, mode 0600, so that a crash leaves the old content or the new. */
+    public static void replace(Path file, byte[] content) throws IOException {
+        Path draft = Files.createTempFile(Objects.requireNonNull(file.getParent()), ".draft-", "");
+        try {
+            Files.write(draft, content);
+            try (FileChannel written = FileChannel.open(draft, WRITE)) {
+                written.force(true);
+            }
+            Files.move(draft, file, ATOMIC_MOVE);
+        } finally {
+            Files.deleteIfExists(draft);
+        }
+    }
+
+    /** The JDK's commonest file errors carry only a path. This adds what happened to it. */
+    public static String describe(IOException error) {
+        return switch (error) {
+            case AccessDeniedException denied -> denied.getFile() + ": permission denied";
+            case NoSuchFileException missing -> missing.getFile() + ": no such file or folder";
+            case NotDirectoryException file -> file.getFile() + ": not a folder";
+            case FileAlreadyExistsException taken -> taken.getFile() + ": a file of that name is in the way";
+            default -> Objects.toString(error.getMessage(), error.toString());
+        };
+    }
+
+    private static Path xdg(String variable, String belowHome) {
+        String chosen = System.getenv(variable);
+        String home = Objects.toString(System.getenv("HOME"), System.getProperty("user.home"));
+        Path base = chosen != null && chosen.startsWith("/") ? Path.of(chosen) : Path.of(home, belowHome);
+        return base.resolve("slotrun").toAbsolutePath();
+    }
+}

@@ -1,0 +1,107 @@
+package dev.slotrun.internal;
+
+import com.fasterxml.jackson.core.JsonGenerator;
+import com.fasterxml.jackson.core.JsonParser;
+import com.fasterxml.jackson.core.JsonToken;
+import dev.slotrun.staging.StrictJson;
+import java.io.ByteArrayOutputStream;
+import java.io.IOException;
+import java.io.UncheckedIOException;
+import java.util.ArrayList;
+import java.util.Collection;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import org.jspecify.annotations.Nullable;
+
+/** Maps and lists to and from JSON with Jackson's streaming half, which starts far faster than data binding. */
+public final class JsonText {
+    private JsonText() {}
+
+    /** An ordered map of alternating keys and values. */
+    public static Map<String, Object> object(Object... keysAndValues) {
+        Map<String, Object> object = new LinkedHashMap<>();
+        for (int at = 0; at < keysAndValues.length; at += 2) {
+            object.put((String) keysAndValues[at], keysAndValues[at + 1]);
+        }
+        return object;
+    }
+
+    /** Anything but a map, a collection, a number or a boolean is written as its text. */
+    public static byte[] write(Object value) {
+        ByteArrayOutputStream bytes = new ByteArrayOutputStream(1024);
+        try (JsonGenerator out = StrictJson.FACTORY.createGenerator(bytes)) {
+            write(out, value);
+        } catch (IOException error) {
+            throw new UncheckedIOException(error);
+        }
+        return bytes.toByteArray();
+    }
+
+    /** Reads one object. A key whose value is null is left out. */
+    public static Map<String, Object> readObject(byte[] json) throws IOException {
+        try (JsonParser in = StrictJson.FACTORY.createParser(json)) {
+            if (in.nextToken() != JsonToken.START_OBJECT) {
+                throw new IOException("expected a JSON object");
+            }
+            Map<String, Object> object = readFields(in);
+            if (in.nextToken() != null) {
+                throw new IOException("there is more after the JSON object");
+            }
+            return object;
+        }
+    }
+
+    private static void write(JsonGenerator out, @Nullable Object value) throws IOException {
+        if (value instanceof Map<?, ?> object) {
+            out.writeStartObject();
+            for (Map.Entry<?, ?> field : object.entrySet()) {
+                out.writeFieldName(field.getKey().toString());
+                write(out, field.getValue());
+            }
+            out.writeEndObject();
+        } else if (value instanceof Collection<?> array) {
+            out.writeStartArray();
+            for (Object item : array) {
+                write(out, item);
+            }
+            out.writeEndArray();
+        } else if (value == null || value instanceof Number || value instanceof Boolean) {
+            out.writeObject(value);
+        } else {
+            out.writeString(value.toString());
+        }
+    }
+
+    private static Map<String, Object> readFields(JsonParser in) throws IOException {
+        Map<String, Object> object = new LinkedHashMap<>();
+        while (in.nextToken() != JsonToken.END_OBJECT) {
+            String name = in.currentName();
+            in.nextToken();
+            Object value = readValue(in);
+            if (value != null) {
+                object.put(name, value);
+            }
+        }
+        return object;
+    }
+
+    private static @Nullable Object readValue(JsonParser in) throws IOException {
+        return switch (in.currentToken()) {
+            case START_OBJECT -> readFields(in);
+            case START_ARRAY -> {
+                List<@Nullable Object> array = new ArrayList<>();
+                while (in.nextToken() != JsonToken.END_ARRAY) {
+                    array.add(readValue(in));
+                }
+                yield array;
+            }
+            // Parsing thousands of digits exactly takes quadratic time, and no setting needs them.
+            case VALUE_NUMBER_INT -> in.getTextLength() < 19 ? in.getNumberValue() : Double.valueOf(in.getText());
+            case VALUE_NUMBER_FLOAT -> in.getDoubleValue();
+            case VALUE_TRUE, VALUE_FALSE -> in.getBooleanValue();
+            case VALUE_NULL -> null;
+            default -> in.getText();
+        };
+    }
+}

@@ -1,0 +1,196 @@
+package dev.slotrun.internal.launcher;
+
+import static java.nio.file.LinkOption.NOFOLLOW_LINKS;
+
+import dev.slotrun.LogListener;
+import dev.slotrun.RunnerException;
+import dev.slotrun.RunnerException.Reason;
+import dev.slotrun.internal.Folders;
+import dev.slotrun.internal.JsonText;
+import dev.slotrun.staging.FileStatus;
+import dev.slotrun.staging.Posix;
+import dev.slotrun.staging.Reopener;
+import dev.slotrun.staging.RunArea;
+import java.io.EOFException;
+import java.io.IOException;
+import java.nio.file.FileAlreadyExistsException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.nio.file.attribute.PosixFilePermissions;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.locks.LockSupport;
+import org.jspecify.annotations.Nullable;
+
+/** A running launcher and the run area that goes with it. One that dies is replaced, or waited for if it is root's. */
+public final class Launcher implements Reopener, AutoCloseable {
+    private static final long RESTART_PATIENCE = TimeUnit.SECONDS.toNanos(5);
+
+    private final Path socket;
+    private final RunArea area;
+    private final LauncherInfo info;
+    private final @Nullable LauncherSettings settings;
+    private volatile @Nullable LauncherProcess process;
+    private boolean closed;
+
+    private Launcher(Path socket, RunArea area, LauncherInfo info, @Nullable LauncherSettings settings) {
+        this.socket = socket;
+        this.area = area;
+        this.info = info;
+        this.settings = settings;
+    }
+
+    /** Starts a launcher as this process's own user. */
+    public static Launcher start(LauncherSettings settings) throws IOException {
+        // Not through jnr-posix, which is loaded below, while the launcher starts.
+        int uid = FileStatus.of(Path.of("/proc/self")).uid();
+        RunArea area = RunArea.create(ownRunBase(uid));
+        Path socket = area.folder().resolve("launcher.sock");
+        LauncherProcess process = null;
+        try {
+            process = LauncherProcess.start(settings, area.folder(), socket, uid);
+            Posix.uid();
+            process.awaitListening();
+            Launcher launcher = new Launcher(socket, area, describe(socket), settings);
+            launcher.process = process;
+            area.sweep(launcher);
+            return launcher;
+        } catch (IOException | RuntimeException error) {
+            if (process != null) {
+                process.stop();
+            }
+            area.close();
+            throw error;
+        }
+    }
+
+    /** Uses the launcher that root started with {@code slotrun launcher}. */
+    public static Launcher attach(Path socket) throws IOException {
+        LauncherInfo info = whenListening(socket, () -> describe(socket));
+        if (Posix.uid() != 0 && !Posix.isInGroup(info.group())) {
+            throw new RunnerException(
+                    Reason.UNAVAILABLE,
+                    "the service is not in the launcher's group, %d, so it could not read results; add its user to it"
+                            .formatted(info.group()));
+        }
+        Launcher launcher = new Launcher(socket.toRealPath(), RunArea.create(Path.of(info.runArea())), info, null);
+        launcher.area.sweep(launcher);
+        return launcher;
+    }
+
+    public LauncherInfo info() {
+        return info;
+    }
+
+    public RunArea area() {
+        return area;
+    }
+
+    /** What no grant may expose. */
+    public List<Path> privatePaths() {
+        Path base = Objects.requireNonNull(area.folder().getParent());
+        return settings == null ? List.of(base, socket) : List.of(base);
+    }
+
+    /** Connects for one request. */
+    public Connection open(String kind, Map<String, Object> details) throws IOException {
+        if (settings == null) {
+            return whenListening(socket, () -> Connection.open(socket, kind, details));
+        }
+        LauncherProcess tried = process;
+        try {
+            return Connection.open(socket, kind, details);
+        } catch (IOException dead) {
+            replace(tried, settings);
+            return Connection.open(socket, kind, details);
+        }
+    }
+
+    /** Connects if that needs no waiting. */
+    Connection openNow(String kind, Map<String, Object> details) throws IOException {
+        return Connection.open(socket, kind, details);
+    }
+
+    @Override
+    public void reopen(Path path, int owner) throws IOException {
+        if (!info.slots()) {
+            return;
+        }
+        try (Connection connection = open("reopen", JsonText.object("path", path, "uid", owner))) {
+            throw new IOException(connection.receive(LogListener.NONE).text("message"));
+        } catch (EOFException done) {
+            // Only a refusal is answered.
+        }
+    }
+
+    @Override
+    public synchronized void close() throws IOException {
+        closed = true;
+        LauncherProcess own = process;
+        if (own != null) {
+            own.stop();
+        }
+        area.close();
+    }
+
+    private synchronized void replace(@Nullable LauncherProcess dead, LauncherSettings again) throws IOException {
+        if (dead != null && dead.equals(process) && !closed) {
+            dead.stop();
+            LauncherProcess next = LauncherProcess.start(again, area.folder(), socket, Posix.uid());
+            next.awaitListening();
+            process = next;
+        }
+    }
+
+    private static LauncherInfo describe(Path socket) throws IOException {
+        try (Connection connection = Connection.open(socket, "describe", Map.of())) {
+            return LauncherInfo.from(connection.receive(LogListener.NONE).orThrow());
+        }
+    }
+
+    private interface Attempt<T> {
+        T run() throws IOException;
+    }
+
+    /** Gives systemd, or whatever starts the launcher, a moment to do so. */
+    private static <T> T whenListening(Path socket, Attempt<T> attempt) {
+        long deadline = System.nanoTime() + RESTART_PATIENCE;
+        while (true) {
+            try {
+                return attempt.run();
+            } catch (IOException error) {
+                if (System.nanoTime() - deadline > 0) {
+                    throw new RunnerException(
+                            Reason.UNAVAILABLE,
+                            "no launcher answers at %s (%s); start `slotrun launcher` as root, with this user as its --service-user"
+                                    .formatted(socket, Folders.describe(error)),
+                            error);
+                }
+                LockSupport.parkNanos(TimeUnit.MILLISECONDS.toNanos(50));
+            }
+        }
+    }
+
+    /** A place that a slot could reach even without mounts, and that only this user can write. */
+    private static Path ownRunBase(int uid) throws IOException {
+        String runtime = Objects.toString(System.getenv("XDG_RUNTIME_DIR"), "");
+        Path preferred = Path.of(uid == 0 || !runtime.startsWith("/") ? "/run" : runtime);
+        Path base = Files.isWritable(preferred)
+                ? preferred.toRealPath().resolve("slotrun")
+                : Path.of(System.getProperty("java.io.tmpdir")).toRealPath().resolve("slotrun-" + uid);
+        try {
+            Files.createDirectory(
+                    base, PosixFilePermissions.asFileAttribute(PosixFilePermissions.fromString("rwx------")));
+        } catch (FileAlreadyExistsException made) {
+            // By an earlier runner, as the next check makes sure.
+        }
+        FileStatus status = FileStatus.of(base, NOFOLLOW_LINKS);
+        if (!status.isFolder() || status.uid() != uid) {
+            throw new IOException(base + " is not this user's own folder; remove it, or set XDG_RUNTIME_DIR");
+        }
+        return Files.setPosixFilePermissions(
+                base, PosixFilePermissions.fromString(uid == 0 ? "rwx--x--x" : "rwx------"));
+    }
+}

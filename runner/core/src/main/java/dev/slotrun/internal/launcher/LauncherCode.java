@@ -1,0 +1,66 @@
+package dev.slotrun.internal.launcher;
+
+import dev.slotrun.staging.Scratch;
+import java.io.IOException;
+import java.net.JarURLConnection;
+import java.net.URISyntaxException;
+import java.net.URL;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.Collections;
+import java.util.List;
+import java.util.Objects;
+import java.util.jar.JarEntry;
+import java.util.jar.JarFile;
+import java.util.stream.Stream;
+
+/** Puts the launcher's Python package, and the helper that it preloads, where an interpreter can import them. */
+final class LauncherCode {
+    private static final String PACKAGE = "slotrun_launcher";
+
+    private LauncherCode() {}
+
+    /** The start script names a folder where both lie compiled. Otherwise they are copied out of the jars. */
+    static Path installIn(Path area) throws IOException {
+        String installed = System.getProperty("slotrun.launcher.dir");
+        if (installed != null) {
+            return Path.of(installed);
+        }
+        Path folder = area.resolve("launcher");
+        Files.createDirectories(folder.resolve(PACKAGE));
+        Files.createDirectories(folder.resolve(Scratch.HELPER_FILE).getParent());
+        Files.write(folder.resolve(Scratch.HELPER_FILE), Scratch.helperSource());
+        for (String name : moduleFiles()) {
+            try (var source = resource(name).openStream()) {
+                Files.write(folder.resolve(PACKAGE).resolve(name), source.readAllBytes());
+            }
+        }
+        return folder;
+    }
+
+    private static List<String> moduleFiles() throws IOException {
+        URL first = resource("__init__.py");
+        if (first.openConnection() instanceof JarURLConnection connection) {
+            String prefix = connection.getEntryName().replace("__init__.py", "");
+            connection.setUseCaches(false);
+            try (JarFile jar = connection.getJarFile()) {
+                return Collections.list(jar.entries()).stream()
+                        .map(JarEntry::getName)
+                        .filter(name -> name.startsWith(prefix) && name.endsWith(".py"))
+                        .map(name -> name.substring(prefix.length()))
+                        .toList();
+            }
+        }
+        try (Stream<Path> files = Files.list(Path.of(first.toURI()).getParent())) {
+            return files.map(file -> file.getFileName().toString())
+                    .filter(name -> name.endsWith(".py"))
+                    .toList();
+        } catch (URISyntaxException error) {
+            throw new IOException(error);
+        }
+    }
+
+    private static URL resource(String name) {
+        return Objects.requireNonNull(LauncherCode.class.getResource(PACKAGE + "/" + name), name);
+    }
+}

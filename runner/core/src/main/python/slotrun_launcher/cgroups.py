@@ -1,0 +1,180 @@
+"""Limits on memory, processes and CPU, on cgroup v1, v2 or a mix of the two."""
+
+from __future__ import annotations
+
+import fcntl
+import os
+import re
+import time
+from contextlib import suppress
+from typing import NamedTuple
+
+from . import kernel
+from .wire import Limits
+
+CONTROLLERS = ("memory", "pids", "cpu")
+_PREFIX = "slotrun-"
+_CPU_PERIOD = 100_000
+_REUSABLE_BELOW_BYTES = 16 << 20
+
+
+class Tree(NamedTuple):
+    """This launcher's folder in one hierarchy. Its lock tells other launchers that it is in use."""
+
+    path: str
+    version: int
+    controllers: list[str]
+    lock: int
+
+
+def claim_trees() -> list[Tree]:
+    """Makes a folder in each hierarchy that can be written, and removes those of dead launchers."""
+    trees = []
+    for version, controllers, parents in _hierarchies():
+        for parent in parents:
+            try:
+                trees.append(_claim(parent, version, controllers))
+                break
+            except OSError:
+                continue
+    return trees
+
+
+def _hierarchies() -> list[tuple[int, list[str], list[str]]]:
+    lines = (line.split(":", 2) for line in kernel.read_file("/proc/self/cgroup").decode().splitlines())
+    own = {controller: path for _, names, path in lines for controller in names.split(",")}
+    found: list[tuple[int, list[str], list[str]]] = []
+    for line in os.fsdecode(kernel.read_file("/proc/self/mountinfo")).splitlines():
+        before, _, after = line.partition(" - ")
+        kind, (root, point) = after.split(" ")[0], before.split(" ")[3:5]
+        taken = {name for _, names, _ in found for name in names}
+        if kind == "cgroup":
+            names = [name for name in CONTROLLERS if name in after.split(" ")[-1].split(",") and name not in taken]
+            if names:
+                found.append((1, names, [_below(point, root, own[names[0]])]))
+        elif kind == "cgroup2" and os.access(point, os.X_OK):
+            offered = kernel.read_file(f"{point}/cgroup.controllers").decode().split()
+            names = [name for name in CONTROLLERS if name in offered and name not in taken]
+            # A v2 cgroup with processes cannot give its children limits, so an ancestor may have to do.
+            parents = [_below(point, root, own.get("", "/"))]
+            while parents[-1] != point:
+                parents.append(os.path.dirname(parents[-1]))
+            if names:
+                found.append((2, names, parents))
+    return found
+
+
+def _below(point: str, root: str, path: str) -> str:
+    relative = os.path.relpath(path, root)
+    return point if relative == "." or relative.startswith("..") else os.path.join(point, relative)
+
+
+def _claim(parent: str, version: int, controllers: list[str]) -> Tree:
+    if not os.access(parent, os.W_OK):
+        raise PermissionError(parent)
+    if version == 2:
+        offered = kernel.read_file(f"{parent}/cgroup.controllers").decode().split()
+        controllers = [name for name in controllers if name in offered]
+        if not controllers:
+            raise OSError("no controller is delegated")
+        _enable_for_children(parent, controllers)
+    with kernel.closing(os.open(parent, os.O_RDONLY)) as guard:
+        # Held until the new folder is locked, so that no other launcher takes it for a dead one's.
+        fcntl.flock(guard, fcntl.LOCK_EX)
+        _sweep(parent)
+        path = f"{parent}/{_PREFIX}{os.urandom(6).hex()}"
+        os.mkdir(path, 0o700)
+        lock = os.open(path, os.O_RDONLY)
+        fcntl.flock(lock, fcntl.LOCK_EX)
+    if version == 2:
+        _enable_for_children(path, controllers)
+    return Tree(path, version, controllers, lock)
+
+
+def _enable_for_children(path: str, controllers: list[str]) -> None:
+    # Only the true root, which has no cgroup.type, may have both processes and limited children.
+    if os.path.exists(f"{path}/cgroup.type") and kernel.read_file(f"{path}/cgroup.procs"):
+        raise OSError("the cgroup has processes")
+    kernel.write_file(f"{path}/cgroup.subtree_control", " ".join("+" + name for name in controllers))
+
+
+def _sweep(parent: str) -> None:
+    for name in os.listdir(parent):
+        if re.fullmatch(_PREFIX + "[0-9a-f]{12}", name):
+            with suppress(OSError), kernel.closing(os.open(f"{parent}/{name}", os.O_RDONLY)) as folder:
+                fcntl.flock(folder, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                remove(f"{parent}/{name}")
+
+
+def remove(path: str, patience: float = 0) -> None:
+    """Removes a cgroup with those below it, waiting up to `patience` seconds for dying processes to leave."""
+    deadline = time.monotonic() + patience
+    while os.path.isdir(path):
+        try:
+            for folder, _, _ in os.walk(path, topdown=False):
+                os.rmdir(folder)
+        except OSError:
+            if time.monotonic() >= deadline:
+                return
+            time.sleep(0.01)
+
+
+class Group:
+    """The cgroups of one command at a time. They are reused: making and removing them costs more than a step."""
+
+    def __init__(self, trees: list[Tree], name: str, limits: Limits) -> None:
+        self._paths: list[str] = []
+        self._descriptors: list[int] = []
+        self._usage = self._kills = self._refused_forks = -1
+        self.entrances: list[int] = []
+        try:
+            for tree in trees:
+                self._make(tree, f"{tree.path}/{name}", limits)
+        except OSError:
+            self.close()
+            raise
+
+    def _make(self, tree: Tree, path: str, limits: Limits) -> None:
+        os.mkdir(path)
+        self._paths.append(path)
+        v2 = tree.version == 2
+        # On v1, moving one thread through `tasks` avoids a lock on every fork of the host.
+        self.entrances.append(self._open(f"{path}/{'cgroup.procs' if v2 else 'tasks'}", os.O_WRONLY))
+        if "memory" in tree.controllers:
+            size = str(limits.memory_mb << 20)
+            kernel.write_file(f"{path}/{'memory.max' if v2 else 'memory.limit_in_bytes'}", size)
+            swap = f"{path}/{'memory.swap.max' if v2 else 'memory.memsw.limit_in_bytes'}"
+            if os.path.exists(swap):
+                kernel.write_file(swap, "0" if v2 else size)
+            self._usage = self._open(f"{path}/{'memory.current' if v2 else 'memory.usage_in_bytes'}")
+            self._kills = self._open(f"{path}/{'memory.events' if v2 else 'memory.oom_control'}")
+        if "pids" in tree.controllers:
+            kernel.write_file(f"{path}/pids.max", str(min(limits.processes, 1 << 22)))
+            self._refused_forks = self._open(f"{path}/pids.events")
+        if "cpu" in tree.controllers and limits.cpu_percent < 100 * (os.cpu_count() or 1):
+            quota = limits.cpu_percent * _CPU_PERIOD // 100
+            kernel.write_file(f"{path}/{'cpu.max' if v2 else 'cpu.cfs_quota_us'}", str(quota))
+
+    def _open(self, path: str, flags: int = os.O_RDONLY) -> int:
+        self._descriptors.append(os.open(path, flags))
+        return self._descriptors[-1]
+
+    def exceeded(self) -> str | None:
+        if _counter(self._kills, b"oom_kill"):
+            return "memory"
+        return "processes" if _counter(self._refused_forks, b"max") else None
+
+    def is_as_new(self) -> bool:
+        """False if the next command would inherit a count, or memory that is still charged here."""
+        return self.exceeded() is None and (self._usage < 0 or int(os.pread(self._usage, 32, 0)) < _REUSABLE_BELOW_BYTES)
+
+    def close(self) -> None:
+        for descriptor in self._descriptors:
+            os.close(descriptor)
+        for path in self._paths:
+            remove(path)
+
+
+def _counter(descriptor: int, name: bytes) -> int:
+    words = os.pread(descriptor, 1024, 0).split() if descriptor >= 0 else []
+    return int(words[words.index(name) + 1]) if name in words else 0

@@ -1,0 +1,44 @@
+"""Acting as the service while a path is opened, and becoming a slot for good."""
+
+from __future__ import annotations
+
+import os
+import stat
+
+from . import kernel
+from .settings import Settings
+from .wire import Refusal
+
+
+def open_as_service(settings: Settings, paths: list[str]) -> list[int]:
+    """Opens what the service could read itself. It has resolved every link, so one that appears now is a trick."""
+    pretend = settings.slots and settings.service_uid != 0
+    if pretend:
+        os.setgroups(settings.service_groups)
+        kernel.set_file_identity(settings.service_uid, settings.service_gid)
+    try:
+        opened = [kernel.open_without_links(path) for path in paths]
+        if pretend:
+            for path, descriptor in zip(paths, opened):
+                kernel.require_access(descriptor, os.R_OK, path)
+        return opened
+    except OSError as error:
+        raise Refusal("invalid", f"the service cannot {error.strerror}") from None
+    finally:
+        if pretend:
+            kernel.set_file_identity(0, 0)
+
+
+def become(settings: Settings, uid: int) -> None:
+    if settings.slots:
+        settings.require_slot(uid)
+        os.setgroups([])
+        os.setresgid(settings.group, settings.group, settings.group)
+        os.setresuid(uid, uid, uid)
+    # In a user namespace no change of uid, and for a warm step no exec, would take them away.
+    kernel.drop_capabilities()
+
+
+def mode_allows(status: os.stat_result, uid: int, gid: int, access: int) -> bool:
+    shift = 6 if status.st_uid == uid else 3 if status.st_gid == gid else 0
+    return stat.S_IMODE(status.st_mode) >> shift & access == access

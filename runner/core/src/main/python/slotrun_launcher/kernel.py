@@ -1,0 +1,206 @@
+"""System calls that the standard library lacks."""
+
+from __future__ import annotations
+
+import ctypes
+import os
+import struct
+
+CLONE_VM = 0x100
+CLONE_FILES = 0x400
+CLONE_PIDFD = 0x1000
+CLONE_NEWNS = 0x20000
+CLONE_NEWIPC = 0x8000000
+CLONE_NEWUSER = 0x10000000
+CLONE_NEWPID = 0x20000000
+CLONE_NEWNET = 0x40000000
+
+MS_RDONLY, MS_NOSUID, MS_NODEV, MS_NOEXEC = 1, 2, 4, 8
+MS_BIND, MS_MOVE, MS_REC, MS_PRIVATE, MS_SLAVE = 0x1000, 0x2000, 0x4000, 0x40000, 0x80000
+MNT_DETACH = 2
+ATTR_RDONLY, ATTR_NOSUID, ATTR_NODEV, ATTR_IDMAP = 1, 2, 4, 0x100000
+
+PR_SET_PDEATHSIG = 1
+PR_SET_DUMPABLE = 4
+PR_SET_SECCOMP = 22
+PR_CAPBSET_DROP = 24
+PR_SET_CHILD_SUBREAPER = 36
+PR_SET_NO_NEW_PRIVS = 38
+_PR_CAP_AMBIENT = 47
+_CAP_DAC_OVERRIDE, _CAP_SETPCAP, _CAP_SYS_CHROOT, _CAP_SYS_ADMIN = 1, 8, 18, 21
+
+AT_FDCWD = -100
+_AT_EACCESS, _AT_EMPTY_PATH, _AT_RECURSIVE = 0x200, 0x1000, 0x8000
+_RESOLVE_NO_SYMLINKS = 4
+_SIGCHLD = 17
+_FIONREAD = 0x541B
+
+libc = ctypes.CDLL(None, use_errno=True)
+libc.syscall.restype = ctypes.c_long
+_long = ctypes.c_long
+
+
+class closing:
+    """Closes a descriptor at the end of a `with` block."""
+
+    def __init__(self, descriptor: int) -> None:
+        self._descriptor = descriptor
+
+    def __enter__(self) -> int:
+        return self._descriptor
+
+    def __exit__(self, *_: object) -> None:
+        os.close(self._descriptor)
+
+
+def checked(result: int, action: str) -> int:
+    if result < 0:
+        number = ctypes.get_errno()
+        raise OSError(number, f"{action}: {os.strerror(number)}")
+    return result
+
+
+def syscall(action: str, number: int, *arguments: int | bytes | None) -> int:
+    """Calls added since Linux 5.1 have one number on every architecture."""
+    widened = [_long(value) if isinstance(value, int) else value for value in arguments]
+    return checked(libc.syscall(_long(number), *widened), action)
+
+
+def prctl(option: int, value: int, address: int = 0) -> None:
+    checked(libc.prctl(option, _long(value), _long(address), _long(0), _long(0)), "prctl")
+
+
+def unshare(flags: int) -> None:
+    checked(libc.unshare(flags), "unshare")
+
+
+def setns(descriptor: int, kind: int) -> None:
+    checked(libc.setns(descriptor, kind), "setns")
+
+
+def mount(source: str, target: str, kind: str = "", flags: int = 0, options: str = "") -> None:
+    result = libc.mount(os.fsencode(source), os.fsencode(target), kind.encode(), _long(flags), options.encode() or None)
+    checked(result, f"mount {target}")
+
+
+def pivot_into(folder: str) -> None:
+    """Makes `folder` the root and detaches every other mount."""
+    os.chdir(folder)
+    syscall("pivot_root", {"x86_64": 155, "aarch64": 41}[os.uname().machine], b".", b".")
+    checked(libc.umount2(b".", MNT_DETACH), "umount")
+    os.chdir("/")
+
+
+def clone_tree(descriptor: int) -> int:
+    """A detached copy of the mounts at and below an open path."""
+    return syscall("open_tree", 428, descriptor, b"", 1 | os.O_CLOEXEC | _AT_EMPTY_PATH | _AT_RECURSIVE)
+
+
+def set_mount_attributes(descriptor: int, attributes: int, *, recursive: bool = True, user_namespace: int = 0) -> None:
+    # Private, or a mount made inside a grant would appear on the host.
+    settings = struct.pack("QQQQ", attributes, 0, MS_PRIVATE, user_namespace)
+    flags = _AT_EMPTY_PATH | (_AT_RECURSIVE if recursive else 0)
+    syscall("mount_setattr", 442, descriptor, b"", flags, settings, len(settings))
+
+
+def attach_tree(tree: int, target: int) -> None:
+    syscall("move_mount", 429, tree, b"", target, b"", 0x44)
+
+
+def new_filesystem(kind: str, **options: str) -> int:
+    """A detached mount of a new file system."""
+    with closing(syscall("fsopen", 430, kind.encode(), 1)) as context:
+        for key, value in options.items():
+            syscall("fsconfig", 431, context, 1, key.encode(), value.encode(), 0)
+        syscall(f"mount {kind}", 431, context, 6, None, None, 0)
+        return syscall("fsmount", 432, context, 1, ATTR_NOSUID | ATTR_NODEV)
+
+
+def open_without_links(path: str, flags: int = os.O_PATH, folder: int = AT_FDCWD) -> int:
+    how = struct.pack("QQQ", flags | os.O_CLOEXEC, 0, _RESOLVE_NO_SYMLINKS)
+    return syscall(f"open {path}", 437, folder, os.fsencode(path), how, len(how))
+
+
+def require_access(descriptor: int, mode: int, path: str) -> None:
+    syscall(f"access {path}", 439, descriptor, b"", mode, _AT_EACCESS | _AT_EMPTY_PATH)
+
+
+def set_file_identity(uid: int, gid: int) -> None:
+    libc.setfsgid(gid)
+    libc.setfsuid(uid)
+    if libc.setfsuid(-1) != uid:
+        raise PermissionError(f"cannot act as uid {uid}")
+
+
+def drop_capabilities() -> None:
+    checked(libc.capset(struct.pack("Ii", 0x20080522, 0), bytes(24)), "capset")
+
+
+def keep_capabilities_across_exec() -> None:
+    """In a user namespace whose one uid is not 0, an exec would otherwise lose them."""
+    kept = (_CAP_DAC_OVERRIDE, _CAP_SETPCAP, _CAP_SYS_CHROOT, _CAP_SYS_ADMIN)
+    header, sets = struct.pack("Ii", 0x20080522, 0), ctypes.create_string_buffer(24)
+    checked(libc.capget(header, sets), "capget")
+    struct.pack_into("I", sets, 8, sum(1 << capability for capability in kept))
+    checked(libc.capset(header, sets), "capset")
+    for capability in kept:
+        prctl(_PR_CAP_AMBIENT, 2, capability)
+
+
+def kill_by_descriptor(pidfd: int, signal: int = 9) -> None:
+    try:
+        syscall("pidfd_send_signal", 424, pidfd, signal, None, 0)
+    except ProcessLookupError:
+        pass
+
+
+def open_process(pid: int) -> int:
+    return syscall("pidfd_open", 434, pid, 0)
+
+
+class Sleeper:
+    """A process that does nothing but hold new namespaces.
+
+    It shares this process's memory and runs libc's `pause`, which costs a tenth of what forking Python does.
+    Keep the object until the process is dead: it owns the stack.
+    """
+
+    def __init__(self, namespaces: int) -> None:
+        self._stack = (ctypes.c_char * 16384)()
+        top = ctypes.c_void_p((ctypes.addressof(self._stack) + 16384) & ~15)
+        pidfd = ctypes.c_int()
+        flags = namespaces | CLONE_VM | CLONE_FILES | CLONE_PIDFD | _SIGCHLD
+        self.pid = checked(libc.clone(libc.pause, top, flags, None, ctypes.byref(pidfd)), "clone")
+        self.pidfd = pidfd.value
+
+
+def write_file(path: str, text: str, folder: int | None = None) -> None:
+    with closing(os.open(path, os.O_WRONLY | os.O_APPEND, dir_fd=folder)) as descriptor:
+        os.write(descriptor, text.encode())
+
+
+def read_file(path: str, folder: int | None = None) -> bytes:
+    with closing(os.open(path, os.O_RDONLY, dir_fd=folder)) as descriptor:
+        content = b""
+        while chunk := os.read(descriptor, 16384):
+            content += chunk
+        return content
+
+
+def bytes_in_pipe(descriptor: int) -> int:
+    count = ctypes.c_int()
+    checked(libc.ioctl(descriptor, _long(_FIONREAD), ctypes.byref(count)), "ioctl")
+    return count.value
+
+
+def close_all_but(*kept: int) -> None:
+    start = 3
+    for descriptor in [*sorted(kept), 0x7FFFFFFF]:
+        if descriptor > start:
+            syscall("close_range", 436, start, descriptor - 1, 0)
+        start = descriptor + 1
+
+
+def exit_code(status: int) -> int:
+    """A wait status as a shell reports it."""
+    return 128 + os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status)

@@ -1,0 +1,63 @@
+"""Landlock: rights that are granted by file and inherited by everything below it."""
+
+from __future__ import annotations
+
+import os
+import stat
+import struct
+
+from . import kernel
+
+_EXECUTE, _WRITE_FILE, _READ_FILE, LIST = 1, 2, 4, 8
+_MAKE_DEVICES = 1 << 6 | 1 << 11
+_TRUNCATE, _IOCTL, _CONNECT = 1 << 14, 1 << 15, 1 << 16
+_ON_FILES = _EXECUTE | _WRITE_FILE | _READ_FILE | _TRUNCATE | _IOCTL | _CONNECT
+_RIGHTS_SINCE = {1: (1 << 13) - 1, 2: 1 << 13, 3: _TRUNCATE, 5: _IOCTL, 9: _CONNECT}
+
+SCOPES_SINCE = 6
+SOCKET_PATHS_SINCE = 9
+
+READ = _EXECUTE | _READ_FILE | LIST | _CONNECT
+WRITE = ((1 << 17) - 1) & ~_MAKE_DEVICES
+DEVICE = _READ_FILE | _WRITE_FILE | _TRUNCATE | _IOCTL | LIST
+
+
+def version() -> int:
+    """The kernel's Landlock ABI, or 0 if it has none."""
+    try:
+        return kernel.syscall("landlock", 444, None, 0, 1)
+    except OSError:
+        return 0
+
+
+def handled_rights(abi: int) -> int:
+    return sum(rights for since, rights in _RIGHTS_SINCE.items() if since <= abi)
+
+
+def new_ruleset(abi: int) -> int:
+    # The scopes keep signals and abstract sockets inside the command.
+    settings = struct.pack("QQQ", handled_rights(abi), 0, 3 if abi >= SCOPES_SINCE else 0)
+    return kernel.syscall("landlock_create_ruleset", 444, settings, len(settings), 0)
+
+
+class Ruleset:
+    """On a kernel without Landlock it takes rules, and fails when it is enforced."""
+
+    def __init__(self, descriptor: int, abi: int) -> None:
+        self.descriptor = descriptor
+        self._handled = handled_rights(abi)
+
+    def allow(self, opened: int, rights: int) -> None:
+        if not self._handled:
+            return
+        if not stat.S_ISDIR(os.fstat(opened).st_mode):
+            rights &= _ON_FILES
+        rule = struct.pack("=Qi", rights & self._handled, opened)
+        kernel.syscall("landlock_add_rule", 445, self.descriptor, 1, rule, 0)
+
+    def allow_path(self, path: str, rights: int) -> None:
+        with kernel.closing(os.open(path, os.O_PATH)) as opened:
+            self.allow(opened, rights)
+
+    def enforce(self) -> None:
+        kernel.syscall("landlock_restrict_self", 446, self.descriptor, 0)

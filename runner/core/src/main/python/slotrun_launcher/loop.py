@@ -1,0 +1,39 @@
+"""The supervisor's event loop. asyncio would triple the launcher's start-up time."""
+
+from __future__ import annotations
+
+import select
+import time
+from collections.abc import Callable
+
+
+class Loop:
+    def __init__(self) -> None:
+        self._epoll = select.epoll()
+        self._handlers: dict[int, Callable[[int], None]] = {}
+        self._forgotten: set[int] = set()
+        self._timers: list[tuple[float, Callable[[], None]]] = []
+
+    def watch(self, descriptor: int, handler: Callable[[int], None], events: int = select.EPOLLIN) -> None:
+        (self._epoll.modify if descriptor in self._handlers else self._epoll.register)(descriptor, events)
+        self._handlers[descriptor] = handler
+
+    def forget(self, descriptor: int) -> None:
+        if self._handlers.pop(descriptor, None):
+            self._epoll.unregister(descriptor)
+            self._forgotten.add(descriptor)
+
+    def later(self, seconds: float, action: Callable[[], None]) -> None:
+        self._timers.append((time.monotonic() + seconds, action))
+        self._timers.sort(key=lambda timer: timer[0])
+
+    def run_forever(self) -> None:
+        while True:
+            self._forgotten.clear()
+            wait = max(0, self._timers[0][0] - time.monotonic()) if self._timers else -1
+            for descriptor, events in self._epoll.poll(wait, 64):
+                # Its number may already belong to something else.
+                if descriptor not in self._forgotten:
+                    self._handlers[descriptor](events)
+            while self._timers and self._timers[0][0] <= time.monotonic():
+                self._timers.pop(0)[1]()

@@ -1,0 +1,171 @@
+"""Builds each command's mount namespace ahead of its request: the system folders, /dev and private temp space."""
+
+from __future__ import annotations
+
+import grp
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from . import kernel, landlock
+from .kernel import MS_BIND, MS_NODEV, MS_NOEXEC, MS_NOSUID, MS_REC
+from .settings import HOME, PASSWD, PRIVATE, Settings
+from .system_paths import SystemPaths
+
+DEVICES = ("null", "zero", "full", "random", "urandom", "tty")
+_DEVICE_LINKS = {
+    "fd": "/proc/self/fd",
+    "stdin": "/proc/self/fd/0",
+    "stdout": "/proc/self/fd/1",
+    "stderr": "/proc/self/fd/2",
+    "ptmx": "pts/ptmx",
+}
+_PRIVATE_FOLDERS = {"tmp": ("/tmp", 0o1777), "shm": ("/dev/shm", 0o1777), "home": (HOME, 0o700)}
+_MOUNT_POINTS = ("/tmp", "/dev", "/proc")
+_READ_ONLY = kernel.ATTR_RDONLY | kernel.ATTR_NOSUID
+
+
+class Roots:
+    """Copies a small template namespace, so that a command never holds, or has to unmount, the host's mounts."""
+
+    def __init__(self, settings: Settings, system: SystemPaths, proc: int) -> None:
+        self._settings, self._system, self._proc = settings, system, proc
+        self._host = self._current_namespace()
+        self._folders = [path for path in system.real if os.path.isdir(path)]
+        self._files = [path for path in system.real if path not in self._folders]
+        self._made_up = sorted({*_parents([*system.real, *system.links, HOME]), *self._folders, HOME, *_MOUNT_POINTS})
+        self._group_has_name = any(group.gr_gid == settings.group for group in grp.getgrall())
+        self._template = self._make_template()
+
+    def make(self, tmp_mb: int, rules: landlock.Ruleset) -> tuple[int, int]:
+        """Returns the new namespace and its temp space, both open. Adds the rules for what it mounts."""
+        # Single files are taken afresh: whoever manages resolv.conf replaces it.
+        files = {path: _read_only_copy(path) for path in self._files if os.path.exists(path)}
+        try:
+            with self._copy_of(self._template):
+                kernel.mount("tmpfs", "/new", "tmpfs", MS_NOSUID | MS_NODEV, "mode=755,size=4m")
+                os.chdir("/new")
+                self._lay_out(files)
+                temp = self._mount_private(tmp_mb, rules)
+                kernel.mount(".", "/", flags=kernel.MS_MOVE)
+                return self._current_namespace(), temp
+        finally:
+            for tree in files.values():
+                os.close(tree)
+
+    def _lay_out(self, files: dict[str, int]) -> None:
+        for folder in self._made_up:
+            os.mkdir("." + folder, 0o555)
+        for index, folder in enumerate(self._folders):
+            kernel.mount(f"/system/{index}", "." + folder, flags=MS_BIND | MS_REC)
+        for path, tree in files.items():
+            _attach(tree, "." + path, os.O_CREAT)
+        for path, target in self._system.links.items():
+            os.symlink(target, "." + path)
+        kernel.mount("/dev", "dev", flags=MS_BIND | MS_REC)
+        kernel.mount("devpts", "dev/pts", "devpts", MS_NOSUID | MS_NOEXEC, "ptmxmode=666,mode=600,max=64")
+        if self._settings.slots:
+            # The worker adds its slot's line.
+            _overlay_file("etc/passwd", "." + PASSWD, b"")
+            if not self._group_has_name:
+                _overlay_file("etc/group", f".{PRIVATE}/group", f"slotrun:x:{self._settings.group}:\n".encode())
+
+    def _mount_private(self, tmp_mb: int, rules: landlock.Ruleset) -> int:
+        kernel.mount("tmpfs", "/temp", "tmpfs", MS_NOSUID | MS_NODEV, f"size={tmp_mb}m")
+        for name, (target, mode) in _PRIVATE_FOLDERS.items():
+            os.mkdir(f"/temp/{name}", mode)
+            # A Python that lies under /tmp is mounted there already.
+            nested = [path for path in (*self._system.real, *self._system.links) if path.startswith(target + "/")]
+            self._carry_over(nested, target, f"/temp/{name}")
+            kernel.mount(f"/temp/{name}", "." + target, flags=MS_BIND | MS_REC)
+            rules.allow_path("." + target, landlock.WRITE)
+        rules.allow_path("dev", landlock.DEVICE)
+        return os.open("/temp", os.O_PATH)
+
+    def _carry_over(self, paths: list[str], old_parent: str, new_parent: str) -> None:
+        for path in paths:
+            moved = new_parent + path[len(old_parent) :]
+            os.makedirs(os.path.dirname(moved), 0o755, exist_ok=True)
+            if path in self._system.links:
+                os.symlink(self._system.links[path], moved)
+            elif os.path.exists("." + path):
+                _make_like("." + path, moved)
+                kernel.mount("." + path, moved, flags=MS_BIND | MS_REC)
+
+    def _make_template(self) -> int:
+        with self._copy_of(self._host):
+            kernel.mount("", "/", flags=MS_REC | kernel.MS_PRIVATE)
+            trees = {f"system/{index}": _read_only_copy(path) for index, path in enumerate(self._folders)}
+            devices = {name: _read_only_copy(f"/dev/{name}") for name in DEVICES if os.path.exists(f"/dev/{name}")}
+            kernel.mount("tmpfs", "/dev", "tmpfs", MS_NOSUID, "mode=755")
+            os.chdir("/dev")
+            for folder in ("new", "temp", "proc", "system", "dev", *trees):
+                os.mkdir(folder, 0o755)
+            if not self._settings.slots:
+                # In a user namespace, a new /proc can be mounted only where a whole one is present. It ends up
+                # beneath the command's root, out of its reach.
+                kernel.mount("/proc", "proc", flags=MS_BIND | MS_REC)
+            for target, tree in trees.items():
+                _attach(tree, target)
+            _mount_devices(devices)
+            for tree in (*trees.values(), *devices.values()):
+                os.close(tree)
+            kernel.pivot_into(".")
+            return self._current_namespace()
+
+    @contextmanager
+    def _copy_of(self, namespace: int) -> Iterator[None]:
+        try:
+            kernel.setns(namespace, kernel.CLONE_NEWNS)
+            kernel.unshare(kernel.CLONE_NEWNS)
+            yield
+        finally:
+            kernel.setns(self._host, kernel.CLONE_NEWNS)
+
+    def _current_namespace(self) -> int:
+        return os.open("self/ns/mnt", os.O_RDONLY, dir_fd=self._proc)
+
+
+def _parents(paths: list[str]) -> set[str]:
+    parents = set()
+    for path in paths:
+        while (path := os.path.dirname(path)) != "/":
+            parents.add(path)
+    return parents
+
+
+def _read_only_copy(path: str) -> int:
+    with kernel.closing(os.open(path, os.O_PATH)) as opened:
+        tree = kernel.clone_tree(opened)
+    kernel.set_mount_attributes(tree, _READ_ONLY)
+    return tree
+
+
+def _attach(tree: int, path: str, create: int = 0) -> None:
+    with kernel.closing(os.open(path, os.O_RDONLY | create, 0o444)) as target:
+        kernel.attach_tree(tree, target)
+
+
+def _make_like(model: str, path: str) -> None:
+    if os.path.isdir(model):
+        os.mkdir(path, 0o555)
+    else:
+        os.mknod(path, 0o444)
+
+
+def _mount_devices(devices: dict[str, int]) -> None:
+    kernel.mount("tmpfs", "dev", "tmpfs", MS_NOSUID, "mode=755")
+    for name, tree in devices.items():
+        _attach(tree, f"dev/{name}", os.O_CREAT)
+    for name, target in _DEVICE_LINKS.items():
+        os.symlink(target, f"dev/{name}")
+    for name in ("shm", "pts"):
+        os.mkdir(f"dev/{name}", 0o755)
+    with kernel.closing(os.open("dev", os.O_PATH)) as folder:
+        kernel.set_mount_attributes(folder, _READ_ONLY, recursive=False)
+
+
+def _overlay_file(original: str, copy: str, addition: bytes) -> None:
+    with kernel.closing(os.open(copy, os.O_WRONLY | os.O_CREAT, 0o644)) as descriptor:
+        os.write(descriptor, kernel.read_file(original).rstrip(b"\n") + b"\n" + addition)
+    kernel.mount(copy, original, flags=MS_BIND)

@@ -1,0 +1,50 @@
+"""What the launcher was started with, and what it found the host to allow."""
+
+from __future__ import annotations
+
+import os
+import sys
+from typing import NamedTuple
+
+from .wire import Refusal
+
+# Where a command's private folders are mounted. Only root could make this folder on the host, so an interpreter that
+# starts with it as its home finds no user site folder there.
+PRIVATE = "/slot"
+HOME = PRIVATE + "/home"
+PASSWD = PRIVATE + "/passwd"
+START_ENVIRONMENT = {"HOME": HOME, "LANG": "C.UTF-8", "LC_ALL": "C.UTF-8", "PYTHONUNBUFFERED": "1"}
+
+
+class Settings(NamedTuple):
+    socket: str
+    service_uid: int
+    service_gid: int
+    service_groups: list[int]
+    group: int
+    first_uid: int
+    last_uid: int
+    preload: list[str]
+    system_paths: list[str]
+    follows_service: bool = False
+    run_area: str = ""
+    slots: bool = False
+    namespaces: bool = False
+    landlock: int = 0
+    seccomp: bool = False
+
+    def require_slot(self, uid: int) -> None:
+        # A service that is root could become anyone by itself, so it may name a host account's uid.
+        in_range = self.first_uid <= uid <= self.last_uid or (self.service_uid == 0 and 0 < uid < 0xFFFFFFFF)
+        if not in_range or uid in (0, self.service_uid):
+            raise Refusal("invalid", f"uid {uid} is not in the launcher's --uid-range {self.first_uid}-{self.last_uid}")
+
+
+def python_command(module: str, arguments: str = "") -> list[str]:
+    """Starts a module of this package in a new interpreter that otherwise looks like a bare `python3`."""
+    package_parent = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
+    code = (
+        "import sys; fresh = set(sys.modules); sys.path[0] = sys.argv[1]; sys.dont_write_bytecode = True\n"
+        f"from slotrun_launcher.{module} import main; main({arguments})"
+    )
+    return [sys.executable, "-c", code, package_parent]

@@ -1,0 +1,59 @@
+package dev.slotrun.staging;
+
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.LinkOption;
+import java.nio.file.Path;
+import java.nio.file.attribute.FileTime;
+import java.util.Map;
+import java.util.Objects;
+import java.util.concurrent.TimeUnit;
+
+/** One {@code stat}. {@code identity} is equal for two paths to one file. */
+public record FileStatus(Object identity, int mode, int uid, int gid, long size, long modifiedNanos) {
+    private static final int TYPE = 0170000;
+
+    public static FileStatus of(Path path, LinkOption... options) throws IOException {
+        Map<String, Object> found =
+                Files.readAttributes(path, "unix:fileKey,mode,uid,gid,size,lastModifiedTime", options);
+        return new FileStatus(
+                value(found, "fileKey"),
+                (int) value(found, "mode"),
+                (int) value(found, "uid"),
+                (int) value(found, "gid"),
+                (long) value(found, "size"),
+                ((FileTime) value(found, "lastModifiedTime")).to(TimeUnit.NANOSECONDS));
+    }
+
+    public boolean isFile() {
+        return (mode & TYPE) == 0100000;
+    }
+
+    public boolean isFolder() {
+        return (mode & TYPE) == 0040000;
+    }
+
+    public boolean isLink() {
+        return (mode & TYPE) == 0120000;
+    }
+
+    public int permissions() {
+        return mode & ~TYPE;
+    }
+
+    /** Such as "a FIFO", for messages. */
+    public String kind() {
+        return switch (mode & TYPE) {
+            case 0100000 -> "a file";
+            case 0040000 -> "a folder";
+            case 0120000 -> "a symbolic link";
+            case 0010000 -> "a FIFO";
+            case 0140000 -> "a socket";
+            default -> "a device";
+        };
+    }
+
+    private static Object value(Map<String, Object> found, String name) {
+        return Objects.requireNonNull(found.get(name), name);
+    }
+}

@@ -1,0 +1,24 @@
+package dev.slotrun.staging;
+
+import jnr.ffi.LibraryLoader;
+import jnr.ffi.annotations.In;
+import jnr.ffi.annotations.Out;
+
+/** The calls that jnr-posix lacks, through the binding that it has already loaded. */
+public interface LinuxCalls {
+    LinuxCalls LIBC = LibraryLoader.create(LinuxCalls.class).load("libc.so.6");
+
+    long syscall(long number, long folder, String path, @In byte[] how, long size);
+
+    int fcntl(int descriptor, int command, byte[] lock);
+
+    long getxattr(String path, String name, @Out byte[] value, long size);
+
+    int setxattr(String path, String name, @In byte[] value, long size, int flags);
+
+    int inotify_init1(int flags);
+
+    int inotify_add_watch(int descriptor, String path, int mask);
+
+    int inotify_rm_watch(int descriptor, int watch);
+}

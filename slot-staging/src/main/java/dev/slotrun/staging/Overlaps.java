@@ -1,0 +1,80 @@
+package dev.slotrun.staging;
+
+import java.io.IOException;
+import java.nio.ByteBuffer;
+import java.nio.ByteOrder;
+import java.util.ArrayList;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+
+/** Notices commands that share an output folder: this runner's from a list, other runners' from a lock on it. */
+final class Overlaps {
+    private static final int F_OFD_GETLK = 36;
+    private static final int F_OFD_SETLK = 37;
+    private static final short F_RDLCK = 0;
+    private static final short F_WRLCK = 1;
+    private static final short F_UNLCK = 2;
+
+    private final List<Stay> stays = new ArrayList<>();
+
+    Stay enter(Descriptor folder, Object identity) {
+        Stay stay = new Stay(identity, lock(folder));
+        synchronized (this) {
+            for (Stay other : stays) {
+                if (other.identity.equals(identity)) {
+                    other.shared = true;
+                    stay.shared = true;
+                }
+            }
+            stays.add(stay);
+        }
+        stay.wasShared();
+        return stay;
+    }
+
+    private static @Nullable Descriptor lock(Descriptor folder) {
+        try {
+            Descriptor lock = folder.forLocking();
+            LinuxCalls.LIBC.fcntl(lock.number(), F_OFD_SETLK, wholeFile(F_RDLCK).array());
+            return lock;
+        } catch (IOException unreadable) {
+            return null;
+        }
+    }
+
+    private static ByteBuffer wholeFile(short type) {
+        return ByteBuffer.allocate(32).order(ByteOrder.nativeOrder()).putShort(0, type);
+    }
+
+    /** One command's time in a folder. */
+    final class Stay implements AutoCloseable {
+        private final Object identity;
+        private final @Nullable Descriptor lock;
+        private volatile boolean shared;
+
+        private Stay(Object identity, @Nullable Descriptor lock) {
+            this.identity = identity;
+            this.lock = lock;
+        }
+
+        boolean wasShared() {
+            ByteBuffer found = wholeFile(F_WRLCK);
+            if (lock != null
+                    && LinuxCalls.LIBC.fcntl(lock.number(), F_OFD_GETLK, found.array()) == 0
+                    && found.getShort(0) != F_UNLCK) {
+                shared = true;
+            }
+            return shared;
+        }
+
+        @Override
+        public void close() {
+            synchronized (Overlaps.this) {
+                stays.remove(this);
+            }
+            if (lock != null) {
+                lock.close();
+            }
+        }
+    }
+}

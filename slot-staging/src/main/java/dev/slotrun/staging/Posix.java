@@ -1,0 +1,71 @@
+package dev.slotrun.staging;
+
+import java.io.IOException;
+import java.nio.file.AccessDeniedException;
+import java.nio.file.FileSystemException;
+import java.nio.file.NoSuchFileException;
+import java.nio.file.NotDirectoryException;
+import java.nio.file.Path;
+import java.util.Arrays;
+import java.util.OptionalInt;
+import jnr.posix.Group;
+import jnr.posix.POSIX;
+import jnr.posix.POSIXFactory;
+import jnr.posix.Passwd;
+
+/** Modes, groups and identity. The first use takes a good part of a second, so callers start other work before it. */
+public final class Posix {
+    static final POSIX LIBC = POSIXFactory.getNativePOSIX();
+
+    private static final int ENOENT = 2;
+    private static final int EACCES = 13;
+    private static final int ENOTDIR = 20;
+
+    private Posix() {}
+
+    public static int uid() {
+        return LIBC.geteuid();
+    }
+
+    public static boolean isInGroup(int gid) {
+        return LIBC.getegid() == gid || Arrays.stream(LIBC.getgroups()).anyMatch(member -> member == gid);
+    }
+
+    // These three return pointers into one static buffer of libc.
+    public static synchronized OptionalInt uidOf(String account) {
+        Passwd entry = LIBC.getpwnam(account);
+        return entry == null ? OptionalInt.empty() : OptionalInt.of((int) entry.getUID());
+    }
+
+    public static synchronized String nameOf(int uid, String fallback) {
+        Passwd entry = LIBC.getpwuid(uid);
+        return entry == null ? fallback : entry.getLoginName();
+    }
+
+    public static synchronized OptionalInt gidOf(String group) {
+        Group entry = LIBC.getgrnam(group);
+        return entry == null ? OptionalInt.empty() : OptionalInt.of((int) entry.getGID());
+    }
+
+    /** PosixFilePermission cannot express the setgid bit. */
+    static void setMode(Path path, int mode) throws IOException {
+        check(LIBC.chmod(path.toString(), mode), path);
+    }
+
+    static void setGroup(Path path, int gid) throws IOException {
+        check(LIBC.chown(path.toString(), -1, gid), path);
+    }
+
+    static int check(int result, Path path) throws FileSystemException {
+        if (result >= 0) {
+            return result;
+        }
+        int errno = LIBC.errno();
+        throw switch (errno) {
+            case ENOENT -> new NoSuchFileException(path.toString());
+            case EACCES -> new AccessDeniedException(path.toString());
+            case ENOTDIR -> new NotDirectoryException(path.toString());
+            default -> new FileSystemException(path.toString(), null, LIBC.strerror(errno));
+        };
+    }
+}

@@ -1,0 +1,100 @@
+package dev.slotrun.staging;
+
+import static java.nio.file.StandardOpenOption.CREATE;
+import static java.nio.file.StandardOpenOption.WRITE;
+
+import java.io.IOException;
+import java.nio.channels.FileChannel;
+import java.nio.file.DirectoryStream;
+import java.nio.file.Files;
+import java.nio.file.NoSuchFileException;
+import java.nio.file.Path;
+import java.util.HexFormat;
+import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.ThreadLocalRandom;
+
+/**
+ * One runner's folder for all that it stages. It holds a lock for as long as the runner lives, so that any later
+ * runner can tell a killed one's leftovers from the work of one that is still there.
+ */
+public final class RunArea implements AutoCloseable {
+    // Closing any channel to a file drops this whole process's lock on it, so it must not look at its own.
+    private static final String THIS_PROCESS = randomName(8) + "-";
+    private static final String LOCK = "lock";
+
+    private final Path folder;
+    private final FileChannel lock;
+    private final Set<String> slotsMade = ConcurrentHashMap.newKeySet();
+
+    private RunArea(Path folder, FileChannel lock) {
+        this.folder = folder;
+        this.lock = lock;
+    }
+
+    /** Makes a new area inside {@code base}, which only the service may be able to write. */
+    public static RunArea create(Path base) throws IOException {
+        while (true) {
+            Path folder = Files.createDirectory(base.resolve(THIS_PROCESS + randomName(4)));
+            try {
+                Sharing.PRIVATE.allow(folder, Sharing.Use.PASS_THROUGH);
+                FileChannel lock = FileChannel.open(folder.resolve(LOCK), CREATE, WRITE);
+                if (lock.tryLock() != null && Files.exists(folder.resolve(LOCK))) {
+                    return new RunArea(folder, lock);
+                }
+                lock.close();
+            } catch (NoSuchFileException sweptBeforeItWasLocked) {
+                // Another runner took it for a dead one's. Take a new name.
+            }
+        }
+    }
+
+    public Path folder() {
+        return folder;
+    }
+
+    /** Removes the areas of runners that died. One that cannot be removed now is left for the next start. */
+    public void sweep(Reopener reopener) throws IOException {
+        try (DirectoryStream<Path> areas = Files.newDirectoryStream(folder.resolveSibling("."), "????????-????")) {
+            for (Path area : areas) {
+                if (!area.getFileName().toString().startsWith(THIS_PROCESS)) {
+                    removeIfDead(area.normalize(), reopener);
+                }
+            }
+        }
+    }
+
+    /** Starts the scratch of one command. Nothing is written until something is staged. */
+    public Scratch newScratch(String slot, Sharing sharing, Reopener reopener) throws IOException {
+        Path slotArea = folder.resolve(slot);
+        if (!slotsMade.contains(slot)) {
+            sharing.allow(folder, Sharing.Use.PASS_THROUGH);
+            sharing.allow(Files.createDirectories(slotArea), Sharing.Use.PASS_THROUGH);
+            slotsMade.add(slot);
+        }
+        return new Scratch(slotArea, randomName(16), sharing, reopener);
+    }
+
+    @Override
+    public void close() throws IOException {
+        try (lock) {
+            Trees.remove(folder, Reopener.NONE);
+        }
+    }
+
+    private static void removeIfDead(Path area, Reopener reopener) {
+        try (FileChannel lock = FileChannel.open(area.resolve(LOCK), CREATE, WRITE)) {
+            if (lock.tryLock() != null) {
+                Trees.remove(area, reopener);
+            }
+        } catch (IOException goneOrStuck) {
+            // Not this runner's work, so no reason not to start.
+        }
+    }
+
+    private static String randomName(int digits) {
+        return HexFormat.of()
+                .toHexDigits(ThreadLocalRandom.current().nextLong())
+                .substring(0, digits);
+    }
+}
