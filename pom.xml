@@ -19,6 +19,7 @@
     <module>slot-staging</module>
     <module>runner/core</module>
     <module>runner/artifacts</module>
+    <module>runner/app</module>
   </modules>
 
   <properties>
@@ -145,13 +146,15 @@
     <!-- Off by default, so that a first run does not wait for the checkers. -->
     <profile>
       <id>lint</id>
+      <properties>
+        <maven.compiler.failOnWarning>true</maven.compiler.failOnWarning>
+      </properties>
       <build>
         <plugins>
           <plugin>
             <artifactId>maven-compiler-plugin</artifactId>
             <configuration>
               <showWarnings>true</showWarnings>
-              <failOnWarning>true</failOnWarning>
               <annotationProcessorPaths>
                 <path>
                   <groupId>com.google.errorprone</groupId>

@@ -125,7 +125,7 @@ def _encode(value: "Any", default: "_Convert | None") -> bytes:
             _decode(text, _refuse_repeated_keys)
         return content
     except RecursionError:
-        fault: Exception | None = ValueError("value is nested too deeply for JSON; flatten it")
+        raise ValueError("value is nested too deeply for JSON; flatten it") from None
     except (TypeError, ValueError):
         fault = next(_faults(value, "value", {}, None if default is None else converted), None)
         if fault is None:

@@ -166,7 +166,9 @@ class Group:
 
     def is_as_new(self) -> bool:
         """False if the next command would inherit a count, or memory that is still charged here."""
-        return self.exceeded() is None and (self._usage < 0 or int(os.pread(self._usage, 32, 0)) < _REUSABLE_BELOW_BYTES)
+        return self.exceeded() is None and (
+            self._usage < 0 or int(os.pread(self._usage, 32, 0)) < _REUSABLE_BELOW_BYTES
+        )
 
     def close(self) -> None:
         for descriptor in self._descriptors:

@@ -145,9 +145,8 @@ def _open(name: bytes) -> int:
 def _remember_source(code: str) -> None:
     """Since 3.13, a traceback shows the lines of -c."""
     linecache = __import__("linecache")
-    for key in [key for key in getattr(linecache, "_interactive_cache", ())]:
-        del linecache._interactive_cache[key]
     if hasattr(linecache, "_interactive_cache"):
+        linecache._interactive_cache.clear()
         linecache._register_code(compile(code + "\n", "<string>", "exec", dont_inherit=True), code + "\n", "<string>")
     else:
         linecache._register_code("<string>", code + "\n", "<string>")
@@ -209,9 +208,10 @@ def _write_error(text: str) -> None:
 def _flush() -> bool:
     """False if a stream is not the interpreter's own, or fails: full finalization knows what to do then."""
     try:
-        for stream, original in ((sys.stdout, sys.__stdout__), (sys.stderr, sys.__stderr__)):
-            if stream is not original:
-                return False
+        if sys.stdout is not sys.__stdout__ or sys.stderr is not sys.__stderr__:
+            return False
+        streams: tuple[Any, Any] = (sys.stdout, sys.stderr)
+        for stream in streams:
             if not stream.closed:
                 stream.flush()
     except BaseException:

@@ -122,7 +122,10 @@ def deny_sockets(*, but_unix: bool) -> bytes:
     return _program(_on_call(_SOCKET[_column()], unix + _fail(errno.EACCES)))
 
 
+class _Header(ctypes.Structure):
+    _fields_ = (("length", ctypes.c_ushort), ("steps", ctypes.c_char_p))
+
+
 def install(program: bytes) -> None:
-    address = ctypes.cast(program, ctypes.c_void_p).value or 0
-    header = struct.pack("HP", len(program) // 8, address)
-    kernel.prctl(kernel.PR_SET_SECCOMP, 2, ctypes.cast(header, ctypes.c_void_p).value or 0)
+    header = _Header(len(program) // 8, program)
+    kernel.prctl(kernel.PR_SET_SECCOMP, 2, ctypes.addressof(header))

@@ -48,7 +48,7 @@ class Interpreter:
         # A start-up hook that prints would have to print for every step.
         self._starts_silently = not kernel.bytes_in_pipe(1)
         self._helper: Any = __import__(_HELPER)
-        self._helper_source = kernel.read_file(self._helper.__file__)
+        self._helper_source = kernel.read_file(str(self._helper.__file__))
         self._helper_code = [value.__code__ for value in vars(self._helper).values() if hasattr(value, "__code__")]
         del sys.modules[_HELPER], sys.path[0]
         self._path = list(sys.path)
@@ -150,7 +150,7 @@ class Interpreter:
         helper.__cached__ = helper.__spec__.cached = f"{package}/__pycache__/{os.path.basename(helper.__cached__)}"
         helper.__path__[:] = [package]
         for code in self._helper_code:
-            _imp._fix_co_filename(code, source)
+            _imp._fix_co_filename(code, source)  # type: ignore[attr-defined]
         sys.modules[_HELPER] = helper
 
 

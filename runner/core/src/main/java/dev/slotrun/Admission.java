@@ -84,7 +84,7 @@ final class Admission {
 
     private synchronized void withdraw(String user, CompletableFuture<Boolean> turn) {
         Deque<CompletableFuture<Boolean>> queue = queues.get(user);
-        if (queue != null && queue.remove(turn)) {
+        if (queue != null && queue.removeIf(turn::equals)) {
             if (queue.isEmpty()) {
                 queues.remove(user);
             }

@@ -4,6 +4,7 @@ import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 
@@ -35,15 +36,18 @@ final class Overlaps {
     private static @Nullable Descriptor lock(Descriptor folder) {
         try {
             Descriptor lock = folder.forLocking();
-            LinuxCalls.LIBC.fcntl(lock.number(), F_OFD_SETLK, wholeFile(F_RDLCK).array());
+            LinuxCalls.LIBC.fcntl(lock.number(), F_OFD_SETLK, wholeFile(F_RDLCK));
             return lock;
         } catch (IOException unreadable) {
             return null;
         }
     }
 
-    private static ByteBuffer wholeFile(short type) {
-        return ByteBuffer.allocate(32).order(ByteOrder.nativeOrder()).putShort(0, type);
+    private static byte[] wholeFile(short type) {
+        return ByteBuffer.allocate(32)
+                .order(ByteOrder.nativeOrder())
+                .putShort(0, type)
+                .array();
     }
 
     /** One command's time in a folder. */
@@ -58,10 +62,10 @@ final class Overlaps {
         }
 
         boolean wasShared() {
-            ByteBuffer found = wholeFile(F_WRLCK);
+            byte[] found = wholeFile(F_WRLCK);
             if (lock != null
-                    && LinuxCalls.LIBC.fcntl(lock.number(), F_OFD_GETLK, found.array()) == 0
-                    && found.getShort(0) != F_UNLCK) {
+                    && LinuxCalls.LIBC.fcntl(lock.number(), F_OFD_GETLK, found) == 0
+                    && !Arrays.equals(found, wholeFile(F_UNLCK))) {
                 shared = true;
             }
             return shared;

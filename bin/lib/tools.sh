@@ -1,0 +1,126 @@
+# shellcheck shell=sh
+# Sourced by the scripts in bin/, with $root set. Finds or installs what a build needs, and builds.
+: "${root:?}"
+
+# shellcheck source=runner/app/src/dist/libexec/find-java.sh
+. "$root/runner/app/src/dist/libexec/find-java.sh"
+dist=$root/build/slotrun
+
+say() { echo "slotrun: $*" >&2; }
+
+give_up() {
+  say "$*"
+  exit 125
+}
+
+tools_folder() {
+  if [ "$(id -u)" = 0 ]; then echo "$shared_tools"; else echo "$own_tools"; fi
+}
+
+# Fails if this user cannot install packages, or Debian lacks one of them.
+apt_install() {
+  [ "$(id -u)" = 0 ] && command -v apt-get >/dev/null || return 1
+  apt-get update -qq >&2 || true
+  apt-get install --simulate "$@" >/dev/null 2>&1 || return 1
+  say "installing $* with apt-get"
+  DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends "$@" >&2
+}
+
+# Installs the conda-forge packages $2... into the tools folder's subfolder $1.
+conda_install() {
+  prefix=$(tools_folder)/$1
+  shift
+  for conda in micromamba mamba conda; do
+    if command -v "$conda" >/dev/null; then
+      say "installing $* from conda-forge into $prefix"
+      (umask 022 && "$conda" create -q -y -p "$prefix" --override-channels -c conda-forge "$@" >&2)
+      return
+    fi
+  done
+  return 1
+}
+
+# Installs those of the Debian packages $@ that are missing.
+need_packages() {
+  missing=
+  for package in "$@"; do
+    dpkg-query -W -f '${Status}' "$package" 2>/dev/null | grep -q 'ok installed' || missing="$missing $package"
+  done
+  # shellcheck disable=SC2086
+  [ -z "$missing" ] || apt_install $missing || give_up "packages are missing; run: sudo apt-get install$missing"
+}
+
+need_jdk() {
+  if ! find_java javac; then
+    apt_install openjdk-25-jdk-headless || conda_install jdk 'openjdk=25' || true
+    find_java javac || give_up "JDK 25 was not found. Set JAVA_HOME, or install it with one of:
+  sudo apt-get install openjdk-25-jdk-headless    (Debian 13 and later)
+  micromamba create -p $own_tools/jdk -c conda-forge openjdk=25"
+  fi
+  export JAVA_HOME="$java_home"
+}
+
+need_maven() {
+  PATH=$PATH:$shared_tools/maven/bin:$own_tools/maven/bin
+  command -v mvn >/dev/null || apt_install maven || conda_install maven maven ||
+    give_up "Maven was not found; run: sudo apt-get install maven"
+}
+
+need_python() {
+  command -v python3 >/dev/null || apt_install python3 || say "python3 was not found; run: sudo apt-get install python3"
+}
+
+is_stale() {
+  [ -e "$root/build/stamp" ] || return 0
+  [ -n "$(cd "$root" && find pom.xml ./*/pom.xml runner/*/pom.xml ./*/src/main runner/*/src/main runner/app/src/dist \
+    runner/app/src/assembly.xml helper-python/agentworks_output/*.py \
+    -name __pycache__ -prune -o -newer build/stamp -print -quit)" ]
+}
+
+# Builds into build/slotrun, unless that is up to date. A checkout that this user cannot write runs as it was built.
+ensure_built() {
+  is_stale || return 0
+  if ! mkdir -p "$root/build" 2>/dev/null || [ ! -w "$root/build" ]; then
+    [ -e "$root/build/stamp" ] || give_up "$root is not built, and this user cannot write there; run bin/slotrun as its owner"
+    return 0
+  fi
+  (
+    umask 022
+    exec 9>"$root/build/lock"
+    if command -v flock >/dev/null; then flock 9; fi
+    if is_stale; then build 9>&-; fi
+  ) </dev/null
+}
+
+build() {
+  need_jdk
+  need_maven
+  need_python
+  say "building, once; the first build also downloads its libraries"
+  log=$root/build/build.log
+  touch "$root/build/started"
+  rm -rf "$root"/runner/app/target/slotrun-[0-9]*/
+  if ! (cd "$root" && mvn -B -q package -Dmaven.test.skip -Ddist.format=dir) >"$log" 2>&1; then
+    grep -m 20 ERROR "$log" >&2 || tail -n 20 "$log" >&2
+    give_up "the build failed; its log is $log"
+  fi
+  rm -rf "$dist" "$root/build/stamp"
+  mv "$root"/runner/app/target/slotrun-[0-9]*/slotrun-* "$dist"
+  if [ -z "${SLOTRUN_QUICK_BUILD:-}" ]; then
+    "$dist/libexec/speed-up-start" >>"$log" 2>&1 || say "no start-up cache was made, so starts are slower; see $log"
+  fi
+  mv "$root/build/started" "$root/build/stamp"
+}
+
+# Sets $tools to the folder of the pinned Python test tools.
+need_test_tools() {
+  venv=$own_tools/test-tools-$(cksum <"$root/tests/requirements.txt" | cut -d ' ' -f 1)
+  if [ ! -e "$venv/complete" ]; then
+    say "installing the Python test tools into $venv"
+    /usr/bin/python3 -m venv "$venv"
+    "$venv/bin/pip" install -q -r "$root/tests/requirements.txt" >&2
+    touch "$venv/complete"
+  fi
+  # shellcheck disable=SC2034
+  tools=$venv/bin
+}

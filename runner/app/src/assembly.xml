@@ -1,0 +1,45 @@
+<?xml version="1.0" encoding="UTF-8"?>
+<assembly xmlns="http://maven.apache.org/ASSEMBLY/2.2.0">
+  <id>dist</id>
+  <fileSets>
+    <fileSet>
+      <directory>src/dist</directory>
+      <outputDirectory>.</outputDirectory>
+      <fileMode>0755</fileMode>
+    </fileSet>
+    <!-- Outside the jars too, so that `slotrun launcher` needs no JVM and Python can keep them compiled. -->
+    <fileSet>
+      <directory>../core/src/main/python</directory>
+      <outputDirectory>lib/python</outputDirectory>
+      <fileMode>0644</fileMode>
+      <includes>
+        <include>**/*.py</include>
+      </includes>
+    </fileSet>
+    <fileSet>
+      <directory>../../helper-python</directory>
+      <outputDirectory>lib/python</outputDirectory>
+      <fileMode>0644</fileMode>
+      <includes>
+        <include>agentworks_output/*.py</include>
+      </includes>
+    </fileSet>
+    <fileSet>
+      <directory>../..</directory>
+      <outputDirectory>.</outputDirectory>
+      <includes>
+        <include>LICENSE</include>
+        <include>README.md</include>
+        <include>deploy/**</include>
+        <include>docs/**</include>
+        <include>examples/hello/*</include>
+      </includes>
+    </fileSet>
+  </fileSets>
+  <dependencySets>
+    <dependencySet>
+      <outputDirectory>lib</outputDirectory>
+      <fileMode>0644</fileMode>
+    </dependencySet>
+  </dependencySets>
+</assembly>

@@ -1,0 +1,106 @@
+package dev.slotrun.app;
+
+import dev.slotrun.RunnerException;
+import dev.slotrun.app.cli.DoctorCommand;
+import dev.slotrun.app.cli.ExitCodes;
+import dev.slotrun.app.cli.RunCommand;
+import dev.slotrun.app.cli.ServeCommand;
+import dev.slotrun.internal.Folders;
+import java.io.IOException;
+import java.io.UncheckedIOException;
+import java.util.LinkedHashMap;
+import java.util.Map;
+import java.util.Objects;
+import java.util.function.Supplier;
+import org.jspecify.annotations.Nullable;
+import picocli.CommandLine;
+import picocli.CommandLine.Model.CommandSpec;
+import picocli.CommandLine.ParameterException;
+import picocli.CommandLine.ParseResult;
+import picocli.CommandLine.UnmatchedArgumentException;
+
+/** The {@code slotrun} command. */
+public final class Main {
+    private Main() {}
+
+    private static Map<String, Supplier<Object>> subcommands() {
+        Map<String, Supplier<Object>> all = new LinkedHashMap<>();
+        all.put("run", RunCommand::new);
+        all.put("serve", ServeCommand::new);
+        all.put("launcher", Main::launcherSummary);
+        all.put("doctor", DoctorCommand::new);
+        return all;
+    }
+
+    public static void main(String[] arguments) {
+        System.setProperty("java.util.logging.SimpleFormatter.format", "slotrun: %5$s%n");
+        System.exit(execute(arguments));
+    }
+
+    static int execute(String... arguments) {
+        // Converters for java.sql and java.time cost start-up time, and no option has those types.
+        System.setProperty("picocli.converters.excludes", "java.sql.*,java.time.*");
+        CommandSpec spec = CommandSpec.create()
+                .name("slotrun")
+                .version("slotrun " + Objects.toString(Main.class.getPackage().getImplementationVersion(), "dev"))
+                .mixinStandardHelpOptions(true);
+        spec.usageMessage().description("Runs other people's Python workflow steps, safely and fast.");
+        CommandLine root = new CommandLine(spec);
+        Map<String, Supplier<Object>> all = subcommands();
+        // Reading a command's annotations is slow, so only the one that is asked for is read.
+        boolean named = arguments.length > 0 && all.containsKey(arguments[0]);
+        all.forEach((name, command) -> {
+            if (!named || name.equals(arguments[0])) {
+                root.addSubcommand(name, command.get());
+            }
+        });
+        if (arguments.length == 0) {
+            root.usage(System.err);
+            return ExitCodes.WRONG_CALL;
+        }
+        return root.setExpandAtFiles(false)
+                .setCaseInsensitiveEnumValuesAllowed(true)
+                .setParameterExceptionHandler((error, _) -> wrongCall(error))
+                .setExecutionExceptionHandler(Main::failure)
+                .execute(arguments);
+    }
+
+    /** The start script runs the launcher without a JVM. This only lists it. */
+    private static CommandSpec launcherSummary() {
+        CommandSpec spec = CommandSpec.create();
+        spec.usageMessage().description("Starts commands as root, for a service that has no root.");
+        return spec;
+    }
+
+    private static int wrongCall(ParameterException error) {
+        String suggestion = error instanceof UnmatchedArgumentException unknown
+                        && !unknown.getSuggestions().isEmpty()
+                ? "Did you mean " + unknown.getSuggestions().getFirst() + "? "
+                : "";
+        System.err.println("slotrun: " + error.getMessage());
+        System.err.printf(
+                "%sSee `%s --help`.%n",
+                suggestion, error.getCommandLine().getCommandSpec().qualifiedName());
+        return ExitCodes.WRONG_CALL;
+    }
+
+    private static int failure(Exception error, CommandLine command, ParseResult parsed) {
+        return switch (error) {
+            case RunnerException refusal -> complain(refusal.getMessage(), ExitCodes.of(refusal));
+            case IllegalArgumentException wrong -> complain(wrong.getMessage(), ExitCodes.WRONG_CALL);
+            case IOException failed -> complain(Folders.describe(failed), ExitCodes.RUNNER_FAILED);
+            case UncheckedIOException failed -> failure(Objects.requireNonNull(failed.getCause()), command, parsed);
+            default -> {
+                // A fault of ours, for which the trace is the useful part.
+                error.printStackTrace(command.getErr());
+                command.getErr().flush();
+                yield ExitCodes.RUNNER_FAILED;
+            }
+        };
+    }
+
+    private static int complain(@Nullable String message, int code) {
+        System.err.println("slotrun: " + message);
+        return code;
+    }
+}

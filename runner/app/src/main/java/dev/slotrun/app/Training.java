@@ -1,0 +1,27 @@
+package dev.slotrun.app;
+
+import dev.slotrun.staging.Reopener;
+import dev.slotrun.staging.Trees;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+
+/** Does what short commands usually do, so that the JDK's AOT cache holds the classes that they load. */
+public final class Training {
+    private Training() {}
+
+    public static void main(String[] arguments) throws IOException {
+        Path folder = Files.createTempDirectory("slotrun-training-");
+        try {
+            String state = "--state-dir=" + folder.resolve("state");
+            Path script = Files.createDirectory(folder.resolve("step")).resolve("main.py");
+            Files.writeString(script, "from agentworks_output import *\nprint('trained')\nset_output(get_input())\n");
+            Main.execute("--help");
+            Main.execute("doctor", state);
+            Main.execute("run", script.toString(), "--input={\"a\":[1,2.5,null]}", "--timeout=60", state);
+        } finally {
+            Trees.remove(folder, Reopener.NONE);
+        }
+        System.exit(0);
+    }
+}

@@ -1,0 +1,161 @@
+package dev.slotrun.app.cli;
+
+import dev.slotrun.Cancellation;
+import dev.slotrun.Command;
+import dev.slotrun.Engine;
+import dev.slotrun.Exit;
+import dev.slotrun.Json;
+import dev.slotrun.Limits;
+import dev.slotrun.Outcome;
+import dev.slotrun.Runner;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.concurrent.Callable;
+import org.jspecify.annotations.Nullable;
+import picocli.CommandLine;
+import picocli.CommandLine.Mixin;
+import picocli.CommandLine.Option;
+import picocli.CommandLine.Parameters;
+
+/** {@code slotrun run}. */
+@CommandLine.Command(
+        description = "Runs a Python script confined, and prints its value.",
+        footer = "%nThe value goes to stdout and the script's logs to stderr. Exits with the script's code, 124 on a "
+                + "timeout, 125 if the runner failed or the result is invalid, and 2 for a wrong call.",
+        sortOptions = false,
+        abbreviateSynopsis = true,
+        usageHelpWidth = 100)
+public final class RunCommand implements Callable<Integer> {
+    @Parameters(index = "0", paramLabel = "SCRIPT", description = "The script. It can read its own folder.")
+    private Path script;
+
+    @Parameters(index = "1..*", paramLabel = "ARG", description = "Its arguments, after --.")
+    private List<String> arguments = new ArrayList<>();
+
+    @Option(names = "--input", paramLabel = "JSON|@FILE", description = "What get_input() returns. @- is stdin.")
+    private @Nullable String input;
+
+    @Option(names = "--env", paramLabel = "K=V", description = "Set a variable. None of yours is passed on.")
+    private List<String> variables = new ArrayList<>();
+
+    @Option(names = "--allow-read", paramLabel = "PATH", description = "Let it read a file or a folder.")
+    private List<Path> readPaths = new ArrayList<>();
+
+    @Option(names = "--allow-write", paramLabel = "PATH", description = "Let it write a file or a folder.")
+    private List<Path> writePaths = new ArrayList<>();
+
+    @Option(names = "--allow-net", description = "Let it use the network.")
+    private boolean network;
+
+    @Option(names = "--timeout", paramLabel = "SECONDS", description = "Default: 3600.")
+    private String timeout = "3600";
+
+    @Option(
+            names = "--memory",
+            paramLabel = "SIZE",
+            description = "Such as 512M. Default: 2G, where it can be enforced.")
+    private @Nullable String memory;
+
+    @Option(names = "--python", paramLabel = "PATH", description = "Default: python3 on PATH.")
+    private Path python = Path.of("python3");
+
+    @Option(names = "--engine", paramLabel = "auto|cold|graalpy", description = "Default: auto.")
+    private Engine engine = Engine.AUTO;
+
+    @Option(names = "--user", paramLabel = "ID", description = "Whose slot it runs in. Default: default.")
+    private String user = "default";
+
+    @Option(names = "--output-dir", paramLabel = "DIR", description = "Keep result.json and its other files here.")
+    private @Nullable Path outputDir;
+
+    @Mixin
+    private CommonOptions common;
+
+    @Override
+    public Integer call() throws IOException {
+        Command command = command();
+        Outcome outcome;
+        try (Runner runner = common.runner().python(python).limits(limits()).build()) {
+            Runtime.getRuntime().addShutdownHook(new Thread(runner::close));
+            outcome = runner.run(command, (_, chunk) -> System.err.write(chunk, 0, chunk.length), new Cancellation());
+        }
+        if (outcome.output().isPresent()) {
+            print(outcome.output().get());
+        }
+        outcome.outputError().ifPresent(RunCommand::complain);
+        return exitCode(outcome);
+    }
+
+    private Command command() {
+        Command.Builder command = Command.script(script, arguments.toArray(String[]::new))
+                .workingDirectory(Path.of(""))
+                .allowNetwork(network)
+                .timeout(Values.seconds("--timeout", timeout))
+                .limits(limits())
+                .engine(engine)
+                .user(user);
+        if (input != null) {
+            command.input(Values.input(input));
+        }
+        for (String variable : variables) {
+            int equals = variable.indexOf('=');
+            if (equals < 1) {
+                throw new IllegalArgumentException("--env " + variable + " is not like NAME=value");
+            }
+            if (variable.startsWith("STEP_OUTPUT_DIR=")) {
+                throw new IllegalArgumentException("the runner sets STEP_OUTPUT_DIR; use --output-dir");
+            }
+            command.env(variable.substring(0, equals), variable.substring(equals + 1));
+        }
+        for (Path path : readPaths) {
+            if (!Files.exists(path)) {
+                throw new IllegalArgumentException("--allow-read " + path + " does not exist; check the path");
+            }
+            command.allowRead(path);
+        }
+        writePaths.forEach(command::allowWrite);
+        if (outputDir != null) {
+            command.outputDir(outputDir);
+        }
+        return command.build();
+    }
+
+    private Limits limits() {
+        return memory == null ? Limits.UNSET : Limits.UNSET.withMemoryMb(Values.mebibytes("--memory", memory));
+    }
+
+    private static void print(Json value) throws IOException {
+        value.writeTo(System.out);
+        System.out.println();
+        if (System.out.checkError()) {
+            throw new IOException("cannot write the result to stdout; it is closed or full");
+        }
+    }
+
+    private int exitCode(Outcome outcome) {
+        return switch (outcome.exit()) {
+            case Exit.Code(int code) -> code == 0 && outcome.outputError().isPresent() ? ExitCodes.RUNNER_FAILED : code;
+            case Exit.TimedOut _ -> {
+                complain("the script timed out after " + timeout + " seconds; raise --timeout");
+                yield ExitCodes.TIMED_OUT;
+            }
+            case Exit.LimitExceeded(Exit.Resource resource, int code) -> {
+                complain(
+                        switch (resource) {
+                            case MEMORY -> "the script went over its memory limit; raise --memory";
+                            case PROCESSES -> "the script reached its limit of processes and threads; start fewer";
+                            case TMP -> "the script filled its temp space; write large files under --allow-write";
+                        });
+                yield code;
+            }
+            case Exit.Cancelled _ -> ExitCodes.CANCELLED;
+        };
+    }
+
+    private static void complain(String message) {
+        System.err.println("slotrun: " + message);
+    }
+}

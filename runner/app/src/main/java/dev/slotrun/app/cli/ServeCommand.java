@@ -1,0 +1,120 @@
+package dev.slotrun.app.cli;
+
+import dev.slotrun.Host;
+import dev.slotrun.Runner;
+import dev.slotrun.Slots;
+import dev.slotrun.app.execute.ExecuteRoute;
+import dev.slotrun.app.http.Access;
+import dev.slotrun.app.http.Routes;
+import dev.slotrun.app.http.WebServer;
+import dev.slotrun.app.ops.Health;
+import dev.slotrun.app.ops.Telemetry;
+import dev.slotrun.internal.Folders;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.concurrent.Callable;
+import org.jspecify.annotations.Nullable;
+import picocli.CommandLine;
+import picocli.CommandLine.Mixin;
+import picocli.CommandLine.Option;
+
+/** {@code slotrun serve}. */
+@CommandLine.Command(
+        description = "Serves the HTTP API.",
+        footer = "%nPrints `DynamicPort: N` once it is ready. The token is WORKSPACE_API_TOKEN; without that, one is "
+                + "made in the state folder.",
+        sortOptions = false,
+        abbreviateSynopsis = true,
+        usageHelpWidth = 100)
+public final class ServeCommand implements Callable<Integer> {
+    @Option(
+            names = "--docs-dir",
+            paramLabel = "DIR",
+            defaultValue = "${env:DOCS_DIR}",
+            description = "The folder that commands work in. Default: DOCS_DIR.")
+    private @Nullable Path docsDir;
+
+    @Option(
+            names = "--host",
+            paramLabel = "ADDRESS",
+            defaultValue = "${env:BIND_HOST:-127.0.0.1}",
+            description = "Default: BIND_HOST, else 127.0.0.1.")
+    private String bindHost;
+
+    @Option(
+            names = "--port",
+            paramLabel = "N",
+            defaultValue = "${env:PORT:-8080}",
+            description = "0 picks a free one. Default: PORT, else 8080.")
+    private int port;
+
+    @Option(names = "--no-token", description = "Ask for no token. Needs loopback and --slots off.")
+    private boolean noToken;
+
+    @Mixin
+    private ServiceOptions service;
+
+    @Mixin
+    private CommonOptions common;
+
+    @Override
+    public Integer call() throws IOException, InterruptedException {
+        if (docsDir == null || docsDir.toString().isEmpty()) {
+            throw new IllegalArgumentException("serve needs a docs folder; pass --docs-dir, or set DOCS_DIR");
+        }
+        Duration drainTime = service.drainTime();
+        Telemetry telemetry = new Telemetry();
+        Runner.Builder settings = service.apply(common.runner()).monitor(telemetry);
+        try (Shutdown shutdown = new Shutdown()) {
+            WebServer server = shutdown.closing(WebServer.bind(bindHost, port));
+            Path docs = Files.createDirectories(docsDir.toAbsolutePath().normalize());
+            requireApart(docs, Folders.makePrivate(common.stateDir()));
+            Runner runner = shutdown.closing(settings.docsDir(docs).build());
+            Host host = runner.host();
+            Access access = noToken ? withoutToken(server, host) : Access.byToken(common.stateDir());
+            reportMissing(host);
+
+            Health health = new Health(docs, host);
+            Routes routes = new Routes();
+            routes.add("GET", "/health", health);
+            routes.add("GET", "/metrics", telemetry.metricsOf(runner));
+            routes.add("POST", "/api/execute", new ExecuteRoute(runner, docs));
+
+            // Closed in reverse order, so this comes first.
+            shutdown.closing(() -> {
+                health.startDraining();
+                runner.drain(drainTime);
+            });
+            server.start(routes, access);
+            System.out.println("DynamicPort: " + server.port());
+            shutdown.awaitSignal();
+        }
+        return 0;
+    }
+
+    private Access withoutToken(WebServer server, Host host) {
+        boolean slotsOff = service.slots().map(Slots.off()::equals).orElse(!host.hasSlots());
+        if (!server.isLoopback() || !slotsOff) {
+            throw new IllegalArgumentException(
+                    "--no-token would let any caller act as any user; it needs a loopback --host and --slots off");
+        }
+        return Access.forLocalCallers();
+    }
+
+    private static void requireApart(Path docs, Path state) throws IOException {
+        if (docs.toRealPath().startsWith(state.toRealPath())) {
+            throw new IllegalArgumentException(
+                    "the docs folder lies in the state folder, which no command may see; move one");
+        }
+    }
+
+    private static void reportMissing(Host host) {
+        for (Host.Protection protection : host.protections()) {
+            if (!protection.enforced()) {
+                System.err.printf("slotrun: not enforced: %s (%s)%n", protection.name(), protection.detail());
+            }
+        }
+    }
+}

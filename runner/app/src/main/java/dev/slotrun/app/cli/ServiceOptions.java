@@ -1,0 +1,107 @@
+package dev.slotrun.app.cli;
+
+import dev.slotrun.Limits;
+import dev.slotrun.Runner;
+import dev.slotrun.Slots;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.Objects;
+import java.util.Optional;
+import org.jspecify.annotations.Nullable;
+import picocli.CommandLine.Mixin;
+import picocli.CommandLine.Option;
+
+/** How a long-lived process runs its commands: slots, admission and limits. */
+public final class ServiceOptions {
+    private static final long MAX_RESULT_BYTES = 1L << 30;
+
+    enum SlotMode {
+        AUTO,
+        OFF
+    }
+
+    @Mixin
+    private LauncherOptions launcher;
+
+    @Option(names = "--slots", paramLabel = "auto|off", description = "Default: auto with a root launcher, else off.")
+    private @Nullable SlotMode slotMode;
+
+    @Option(names = "--slots-file", paramLabel = "FILE", description = "A table that gives users their slots.")
+    private @Nullable Path slotsFile;
+
+    @Option(names = "--max-concurrent", paramLabel = "N", description = "Default: 4 a core, and at least 16.")
+    private @Nullable Integer maxConcurrent;
+
+    @Option(names = "--max-queue", paramLabel = "N", description = "Waiting commands of each user. Default: 64.")
+    private @Nullable Integer maxQueue;
+
+    @Option(names = "--max-result", paramLabel = "SIZE", description = "The largest result.json. Default: 64M.")
+    private @Nullable String maxResult;
+
+    @Option(names = "--max-memory", paramLabel = "SIZE", description = "Memory of one command. Default: 2G.")
+    private @Nullable String maxMemory;
+
+    @Option(names = "--max-processes", paramLabel = "N", description = "Its processes and threads. Default: 512.")
+    private @Nullable Integer maxProcesses;
+
+    @Option(names = "--max-cpus", paramLabel = "N", description = "Its processor time, in cores. Default: all.")
+    private @Nullable Double maxCpus;
+
+    @Option(names = "--max-tmp", paramLabel = "SIZE", description = "Its temp space. Default: 1G.")
+    private @Nullable String maxTmp;
+
+    @Option(
+            names = "--drain",
+            paramLabel = "SECONDS",
+            description = "How long SIGTERM waits for commands. Default: 30.")
+    private String drain = "30";
+
+    public Runner.Builder apply(Runner.Builder runner) {
+        launcher.apply(runner)
+                .limits(new Limits(
+                        maxMemory == null ? null : Values.mebibytes("--max-memory", maxMemory),
+                        maxProcesses,
+                        maxCpus,
+                        maxTmp == null ? null : Values.mebibytes("--max-tmp", maxTmp)));
+        slots().ifPresent(runner::slots);
+        if (maxConcurrent != null) {
+            runner.maxConcurrent(maxConcurrent);
+        }
+        if (maxQueue != null) {
+            runner.maxQueue(maxQueue);
+        }
+        if (maxResult != null) {
+            long bytes = Values.bytes("--max-result", maxResult);
+            if (bytes > MAX_RESULT_BYTES) {
+                throw new IllegalArgumentException("--max-result can be 1G at most; pass larger data as files");
+            }
+            runner.maxResultBytes((int) bytes);
+        }
+        return runner;
+    }
+
+    public Duration drainTime() {
+        return Values.seconds("--drain", drain);
+    }
+
+    /** Nothing if the choice is left to the runner. */
+    public Optional<Slots> slots() {
+        String legacy = Objects.toString(System.getenv("AGENTWORKS_SLOTS"), "");
+        if (slotMode != null && slotsFile != null) {
+            throw new IllegalArgumentException("--slots and --slots-file exclude each other; pass one");
+        }
+        if (slotMode != null) {
+            return Optional.of(slotMode == SlotMode.AUTO ? Slots.auto() : Slots.off());
+        }
+        Path table = Objects.requireNonNullElse(
+                slotsFile,
+                Path.of(Objects.toString(System.getenv("AGENTWORKS_SLOTS_FILE"), "/etc/agentworks/slots.json")));
+        return switch (legacy) {
+            case "optin" -> Optional.of(Slots.optIn(table));
+            case "on" -> Optional.of(Slots.table(table));
+            case "off" -> Optional.of(slotsFile == null ? Slots.off() : Slots.table(table));
+            case "" -> Optional.ofNullable(slotsFile).map(Slots::table);
+            default -> throw new IllegalArgumentException("AGENTWORKS_SLOTS is " + legacy + "; use on, optin or off");
+        };
+    }
+}

@@ -1,0 +1,74 @@
+package dev.slotrun.app.cli;
+
+import dev.slotrun.Json;
+import dev.slotrun.internal.Folders;
+import java.io.IOException;
+import java.io.InputStream;
+import java.math.BigDecimal;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.Locale;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
+
+/** Reads what people type after a flag. Each fault is an {@link IllegalArgumentException} that names the flag. */
+public final class Values {
+    private static final int MAX_INPUT_FILE_BYTES = 256 << 20;
+
+    private Values() {}
+
+    /** JSON text, {@code @FILE}, or {@code @-} for stdin. */
+    public static Json input(String typed) {
+        boolean file = typed.startsWith("@");
+        try {
+            return file ? Json.parse(read(typed.substring(1))) : Json.parse(typed);
+        } catch (IOException error) {
+            throw new IllegalArgumentException(
+                    "cannot read --input %s (%s); check the path".formatted(typed, Folders.describe(error)), error);
+        } catch (IllegalArgumentException error) {
+            String remedy = file ? "Mend the file" : "Write it like --input '{\"name\":\"world\"}', or pass @FILE";
+            throw new IllegalArgumentException(
+                    "--input%s is not valid JSON: %s\n%s."
+                            .formatted(file ? " " + typed : "", error.getMessage(), remedy),
+                    error);
+        }
+    }
+
+    /** Such as {@code 512M} or {@code 1.5GiB}. The units are powers of 1024, and a bare number is bytes. */
+    public static long bytes(String flag, String typed) {
+        Matcher size = Pattern.compile("([0-9]{1,15}(?:\\.[0-9]{1,6})?) ?(?:([KMGT])I?)?B?")
+                .matcher(typed.toUpperCase(Locale.ROOT));
+        if (!size.matches()) {
+            throw new IllegalArgumentException("%s %s is not a size; write it like 512M or 2G".formatted(flag, typed));
+        }
+        int shift = size.group(2) == null ? 0 : 10 * (1 + "KMGT".indexOf(size.group(2)));
+        return (long) (Double.parseDouble(size.group(1)) * (1L << shift));
+    }
+
+    /** As {@link #bytes}, in whole MiB. */
+    public static int mebibytes(String flag, String typed) {
+        long mebibytes = bytes(flag, typed) >> 20;
+        if (mebibytes == 0) {
+            throw new IllegalArgumentException("%s %s is under 1 MiB; add a unit, as in 512M".formatted(flag, typed));
+        }
+        return Math.clamp(mebibytes, 1, Integer.MAX_VALUE);
+    }
+
+    public static Duration seconds(String flag, String typed) {
+        if (!typed.matches("[0-9]{1,9}(\\.[0-9]{1,9})?") || new BigDecimal(typed).signum() == 0) {
+            throw new IllegalArgumentException("%s %s is not a number of seconds above 0".formatted(flag, typed));
+        }
+        return Duration.ofNanos(new BigDecimal(typed).movePointRight(9).longValue());
+    }
+
+    private static byte[] read(String name) throws IOException {
+        try (InputStream in = name.equals("-") ? System.in : Files.newInputStream(Path.of(name))) {
+            byte[] content = in.readNBytes(MAX_INPUT_FILE_BYTES + 1);
+            if (content.length > MAX_INPUT_FILE_BYTES) {
+                throw new IOException("it is over " + MAX_INPUT_FILE_BYTES + " bytes");
+            }
+            return content;
+        }
+    }
+}

@@ -1,0 +1,153 @@
+package dev.slotrun.app.execute;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import dev.slotrun.Exit;
+import dev.slotrun.Json;
+import dev.slotrun.Outcome;
+import dev.slotrun.Outcome.Phase;
+import dev.slotrun.RunnerException;
+import dev.slotrun.app.http.Exchange;
+import dev.slotrun.internal.JsonText;
+import java.io.BufferedOutputStream;
+import java.io.IOException;
+import java.io.OutputStream;
+import java.util.Arrays;
+import java.util.Locale;
+import java.util.Map;
+import java.util.Objects;
+import org.jspecify.annotations.Nullable;
+
+/** A reply of {@code POST /api/execute}. Its client takes any status but 200 and 408 to mean that nothing ran. */
+record ExecuteReply(
+        int status,
+        String message,
+        String error,
+        Map<String, Object> data,
+        @Nullable Json output) {
+    private static final byte[] OUTPUT_KEY = ",\"output\":".getBytes(UTF_8);
+
+    static ExecuteReply refusal(int status, String message, @Nullable String error) {
+        return new ExecuteReply(status, message, Objects.toString(error, ""), Map.of(), null);
+    }
+
+    static ExecuteReply of(RunnerException refusal, ExecuteRequest request) {
+        String error = Objects.toString(refusal.getMessage());
+        return switch (refusal.reason()) {
+            case INVALID -> refusal(400, "Invalid request body", error);
+            case WORKING_DIRECTORY_OUTSIDE -> refusal(400, "Invalid working directory", error);
+            case WORKING_DIRECTORY_MISSING -> refusal(400, "Working directory does not exist", error);
+            case WRITE_PATH -> refusal(400, "Invalid folder guard write path", error);
+            case NO_SLOT -> refusal(403, "No account slot for this user", error);
+            case GUARD_REQUIRED ->
+                refusal(403, "Commands without a folder guard are not available on this server", error);
+            case QUEUE_FULL -> refusal(429, "Too many queued commands", error);
+            case UNAVAILABLE, UNREACHABLE ->
+                refusal(500, "Failed to setup isolated execution", "SANDBOX_UNAVAILABLE: " + error);
+            case START_FAILED ->
+                new ExecuteReply(500, "Failed to start command", error, data(request, "", "", -1, 0), null);
+            case LOST -> new ExecuteReply(500, "Command was lost", error, data(request, "", "", -1, 0), null);
+            case CLOSED -> refusal(503, "Server is shutting down", error);
+        };
+    }
+
+    static ExecuteReply of(Outcome outcome, ExecuteRequest request) {
+        int seconds = request.timeoutSeconds();
+        return switch (outcome.exit()) {
+            case Exit.Code(int code) -> ran(200, "Command executed successfully", "", outcome, request, code, "");
+            case Exit.LimitExceeded(Exit.Resource resource, int code) -> {
+                ExecuteReply reply = ran(200, "Command executed successfully", "", outcome, request, code, "");
+                reply.data().put("limit_exceeded", resource.name().toLowerCase(Locale.ROOT));
+                yield reply;
+            }
+            case Exit.TimedOut _ ->
+                ran(
+                        408,
+                        "Command execution timed out",
+                        "Command exceeded timeout of " + seconds + " seconds",
+                        outcome,
+                        request,
+                        -1,
+                        "TIMEOUT: Command killed after " + seconds + " seconds\n");
+            case Exit.Cancelled _ ->
+                ran(
+                        503,
+                        "Server is shutting down",
+                        "the command was ended before it finished",
+                        outcome,
+                        request,
+                        -1,
+                        "");
+        };
+    }
+
+    /** The value's bytes go out as they were collected: nothing parses and prints them again. */
+    void sendTo(Exchange exchange) throws IOException {
+        Map<String, Object> body = JsonText.object("success", status == 200, "message", message);
+        if (!error.isEmpty()) {
+            body.put("error", error);
+        }
+        if (!data.isEmpty()) {
+            body.put("data", data);
+        }
+        if (status == 429) {
+            exchange.setHeader("Retry-After", "1");
+        }
+        byte[] json = JsonText.write(body);
+        if (output == null) {
+            exchange.sendJson(status, json);
+            return;
+        }
+        int length = json.length + OUTPUT_KEY.length + output.size();
+        exchange.setHeader("Content-Length", Integer.toString(length));
+        try (OutputStream out =
+                new BufferedOutputStream(exchange.stream(status, "application/json"), Math.min(length + 1, 65536))) {
+            int closingBraces = json.length - 2;
+            out.write(json, 0, closingBraces);
+            out.write(OUTPUT_KEY);
+            output.writeTo(out);
+            out.write(json, closingBraces, 2);
+        }
+    }
+
+    private static ExecuteReply ran(
+            int status,
+            String message,
+            String error,
+            Outcome outcome,
+            ExecuteRequest request,
+            int code,
+            String notice) {
+        long nanos = Arrays.stream(Phase.values())
+                .filter(phase -> phase != Phase.QUEUE)
+                .mapToLong(phase -> outcome.time(phase).toNanos())
+                .sum();
+        Map<String, Object> data =
+                data(request, outcome.stdout().text(), notice + outcome.stderr().text(), code, nanos / 1_000_000);
+        data.put("engine", outcome.engine());
+        outcome.outputError().ifPresent(reason -> data.put("output_error", reason));
+        if (!request.ignoredEnv().isEmpty()) {
+            data.put("ignored_env", request.ignoredEnv());
+        }
+        if (!outcome.unenforcedBlocks().isEmpty()) {
+            data.put("unenforced_blocks", outcome.unenforcedBlocks());
+        }
+        if (outcome.stdout().cut()) {
+            data.put("stdout_total_bytes", outcome.stdout().totalBytes());
+        }
+        if (outcome.stderr().cut()) {
+            data.put("stderr_total_bytes", outcome.stderr().totalBytes());
+        }
+        return new ExecuteReply(status, message, error, data, outcome.output().orElse(null));
+    }
+
+    private static Map<String, Object> data(
+            ExecuteRequest request, String stdout, String stderr, int code, long millis) {
+        return JsonText.object(
+                "stdout", stdout,
+                "stderr", stderr,
+                "exit_code", code,
+                "execution_time_ms", millis,
+                "command", request.text());
+    }
+}

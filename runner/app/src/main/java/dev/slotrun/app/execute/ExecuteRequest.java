@@ -1,0 +1,157 @@
+package dev.slotrun.app.execute;
+
+import com.fasterxml.jackson.core.JsonProcessingException;
+import dev.slotrun.Command;
+import dev.slotrun.Engine;
+import dev.slotrun.Limits;
+import dev.slotrun.internal.JsonText;
+import dev.slotrun.staging.StrictJson;
+import java.io.IOException;
+import java.nio.file.InvalidPathException;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Set;
+import java.util.function.Consumer;
+
+/**
+ * The body of {@code POST /api/execute}.
+ *
+ * @param text the command line as it was sent
+ * @param ignoredEnv the names in {@code extra_env} that are not allowed
+ */
+record ExecuteRequest(String text, Command.Builder command, int timeoutSeconds, List<String> ignoredEnv) {
+    private static final int MAX_PATH_LENGTH = 4095;
+    private static final List<String> SHELL_PREFIXES = List.of("sh -c ", "bash -c ", "/bin/sh -c ", "/bin/bash -c ");
+    private static final List<String> ALLOWED_PREFIXES = List.of(
+            "MCP_",
+            "SECRET_",
+            "VAR_",
+            "STEP_",
+            "SCRIPT_",
+            "RUNLOOP_",
+            "REPORT_",
+            "WORKFLOW_FOLDER_",
+            "WORK_FOLDER_",
+            "WORKFLOW_TRIGGER_",
+            "WORKFLOW_KB_",
+            "BRAIN_GIT_");
+    private static final Set<String> ALLOWED_NAMES = Set.of(
+            "DB_PATH",
+            "WORKFLOW_CODE_ROOT",
+            "WORKFLOW_CODE_DEPS",
+            "WORKFLOW_DB_ACCESS",
+            "RUN_FOLDER",
+            "CREW_RUN_DIR",
+            "CREW_OUTPUT_DIR",
+            "PYTHONPATH",
+            "PYTHONDONTWRITEBYTECODE",
+            "GIT_AUTHOR_NAME",
+            "GIT_AUTHOR_EMAIL",
+            "GIT_COMMITTER_NAME",
+            "GIT_COMMITTER_EMAIL");
+
+    static Fields fieldsOf(byte[] body) {
+        try {
+            return new Fields(JsonText.readObject(body), "");
+        } catch (JsonProcessingException error) {
+            throw new IllegalArgumentException(
+                    "the body is not JSON at " + StrictJson.explain(error).getMessage(), error);
+        } catch (IOException error) {
+            throw new IllegalArgumentException(error.getMessage(), error);
+        }
+    }
+
+    /** Throws {@link IllegalArgumentException} for a malformed body. */
+    static ExecuteRequest from(Fields body, Path docs) {
+        String text = body.text("command")
+                .filter(command -> !command.isEmpty())
+                .orElseThrow(() -> new IllegalArgumentException("command is required"));
+        if (body.has("artifacts") || body.has("collect_artifact")) {
+            throw new IllegalArgumentException("artifacts and collect_artifact are not supported; leave them out");
+        }
+        body.flag("use_shell");
+        int asked = body.wholeNumber("timeout").orElse(0);
+        int timeout = asked > 0 ? asked : asked == 0 ? 3600 : 60;
+        String folder =
+                body.text("working_directory").filter(path -> !path.isBlank()).orElse("");
+        Command.Builder command = Command.shell(withoutShellPrefix(text))
+                .workingDirectory(resolve(docs, folder, "working_directory"))
+                .timeout(Duration.ofSeconds(timeout))
+                .limits(limits(body.object("limits")))
+                .engine(engine(body.text("engine").orElse("auto")))
+                .outputDirFromEnv();
+        guard(body.object("folder_guard"), docs, command);
+        List<String> ignored = new ArrayList<>();
+        body.object("extra_env").asTexts().forEach((name, value) -> {
+            if (ALLOWED_NAMES.contains(name) || ALLOWED_PREFIXES.stream().anyMatch(name::startsWith)) {
+                command.env(name, value);
+            } else {
+                ignored.add(name);
+            }
+        });
+        return new ExecuteRequest(text, command, timeout, ignored);
+    }
+
+    private static String withoutShellPrefix(String text) {
+        String line = text.stripLeading();
+        for (String prefix : SHELL_PREFIXES) {
+            String rest =
+                    line.startsWith(prefix) ? line.substring(prefix.length()).stripLeading() : null;
+            if (rest != null && !rest.startsWith("'") && !rest.startsWith("\"")) {
+                return rest;
+            }
+        }
+        return text;
+    }
+
+    private static void guard(Fields guard, Path docs, Command.Builder command) {
+        guard.flag("strict_allowlist");
+        command.allowNetwork(!guard.flag("deny_network"));
+        if (!guard.flag("enabled")) {
+            command.unguarded();
+        }
+        paths(guard, "read_paths", docs, command::allowRead);
+        paths(guard, "write_paths", docs, command::allowWrite);
+        paths(guard, "blocked_paths", docs, command::block);
+        paths(guard, "blocked_write_paths", docs, command::blockWrite);
+    }
+
+    private static void paths(Fields guard, String name, Path docs, Consumer<Path> add) {
+        // A blank entry would otherwise mean the whole docs folder.
+        guard.texts(name).stream()
+                .filter(path -> !path.isBlank())
+                .forEach(path -> add.accept(resolve(docs, path, name)));
+    }
+
+    private static Path resolve(Path docs, String path, String field) {
+        if (path.length() > MAX_PATH_LENGTH) {
+            throw new IllegalArgumentException(
+                    "a path in %s is over the limit of %d bytes".formatted(field, MAX_PATH_LENGTH));
+        }
+        try {
+            return docs.resolve(path);
+        } catch (InvalidPathException error) {
+            String what = path.indexOf('\0') >= 0 ? "a NUL character" : "half of a surrogate pair";
+            throw new IllegalArgumentException("a path in %s holds %s; remove it".formatted(field, what), error);
+        }
+    }
+
+    private static Limits limits(Fields limits) {
+        return new Limits(
+                limits.wholeNumber("memory_mb").orElse(null),
+                limits.wholeNumber("processes").orElse(null),
+                limits.number("cpus").orElse(null),
+                limits.wholeNumber("tmp_mb").orElse(null));
+    }
+
+    private static Engine engine(String name) {
+        return switch (name) {
+            case "auto", "" -> Engine.AUTO;
+            case "cold" -> Engine.COLD;
+            case "graalpy" -> Engine.GRAALPY;
+            default -> throw new IllegalArgumentException("engine must be auto, cold or graalpy");
+        };
+    }
+}

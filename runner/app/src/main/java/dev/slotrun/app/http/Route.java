@@ -1,0 +1,9 @@
+package dev.slotrun.app.http;
+
+import java.io.IOException;
+
+/** Answers one kind of request, on a virtual thread of its own. It may block. */
+@FunctionalInterface
+public interface Route {
+    void answer(Exchange exchange) throws IOException;
+}

@@ -1,0 +1,157 @@
+package dev.slotrun.app.http;
+
+import static java.nio.charset.StandardCharsets.US_ASCII;
+
+import java.io.IOException;
+import java.net.InetAddress;
+import java.net.UnknownHostException;
+import java.nio.ByteBuffer;
+import java.util.Objects;
+import java.util.concurrent.ExecutorService;
+import java.util.concurrent.Executors;
+import java.util.concurrent.TimeUnit;
+import org.eclipse.jetty.http.HttpParser;
+import org.eclipse.jetty.io.EndPoint;
+import org.eclipse.jetty.io.EofException;
+import org.eclipse.jetty.server.Handler;
+import org.eclipse.jetty.server.HttpConfiguration;
+import org.eclipse.jetty.server.HttpConnectionFactory;
+import org.eclipse.jetty.server.NetworkConnectionLimit;
+import org.eclipse.jetty.server.Request;
+import org.eclipse.jetty.server.Response;
+import org.eclipse.jetty.server.Server;
+import org.eclipse.jetty.server.ServerConnector;
+import org.eclipse.jetty.server.internal.HttpConnection;
+import org.eclipse.jetty.util.Callback;
+import org.eclipse.jetty.util.thread.QueuedThreadPool;
+
+/** Jetty, with a virtual thread for each request. */
+public final class WebServer implements AutoCloseable {
+    private static final int MAX_CONNECTIONS = 4096;
+    private static final long IDLE_MILLIS = 120_000;
+    private static final String SLOW_HEADERS =
+            "HTTP/1.1 400 Bad Request\r\nConnection: close\r\nContent-Type: text/plain\r\n\r\n"
+                    + "the headers did not arrive within the limit of " + Exchange.RECEIVE_TIME.toSeconds()
+                    + " seconds";
+
+    private final Server jetty = new Server(new QueuedThreadPool(16, 2));
+    private final ExecutorService requests = Executors.newVirtualThreadPerTaskExecutor();
+    private final BodyBudget budget = new BodyBudget();
+    private final ServerConnector connector;
+    private final InetAddress address;
+
+    private WebServer(InetAddress address, int port) {
+        this.address = address;
+        HttpConfiguration http = new HttpConfiguration();
+        http.setSendServerVersion(false);
+        // Its cache of header lines costs 100 KiB a connection.
+        http.setHeaderCacheSize(0);
+        connector = new ServerConnector(jetty, 0, 1, new HttpConnectionFactory(http));
+        connector.setHost(address.getHostAddress());
+        connector.setPort(port);
+        connector.setIdleTimeout(IDLE_MILLIS);
+        connector.setAcceptQueueSize(1024);
+        jetty.addConnector(connector);
+        jetty.addBean(new NetworkConnectionLimit(MAX_CONNECTIONS, jetty));
+    }
+
+    /** Takes the port at once, so that one in use is found before anything else is started. */
+    public static WebServer bind(String host, int port) throws IOException {
+        if (port < 0 || port > 65535) {
+            throw new IllegalArgumentException("--port " + port + " is not a port; use 0 to 65535");
+        }
+        try {
+            WebServer server = new WebServer(InetAddress.getByName(host), port);
+            server.connector.open();
+            return server;
+        } catch (UnknownHostException error) {
+            throw new IllegalArgumentException("--host " + host + " is not an address; try 127.0.0.1", error);
+        } catch (IOException error) {
+            String cause = Objects.requireNonNullElse(error.getCause(), error).getMessage();
+            throw new IOException(
+                    "cannot listen on %s port %d (%s); choose another --port, or 0 for a free one"
+                            .formatted(host, port, cause),
+                    error);
+        }
+    }
+
+    public int port() {
+        return connector.getLocalPort();
+    }
+
+    public boolean isLoopback() {
+        return address.isLoopbackAddress();
+    }
+
+    public void start(Routes routes, Access access) throws IOException {
+        jetty.setHandler(new Handler.Abstract.NonBlocking() {
+            @Override
+            public boolean handle(Request request, Response response, Callback callback) {
+                // A command may run for longer than a connection may idle.
+                request.addIdleTimeoutListener(_ -> false);
+                requests.execute(
+                        () -> answer(routes, access, new Exchange(request, response, budget), response, callback));
+                return true;
+            }
+        });
+        try {
+            jetty.start();
+        } catch (Exception error) {
+            throw new IOException("cannot start the web server: " + error.getMessage(), error);
+        }
+        dropSlowHeaders();
+    }
+
+    /** Gives the replies that are being written a moment to finish. */
+    @Override
+    public void close() throws IOException {
+        try {
+            requests.shutdown();
+            requests.awaitTermination(2, TimeUnit.SECONDS);
+            jetty.stop();
+            connector.close();
+        } catch (InterruptedException interrupted) {
+            Thread.currentThread().interrupt();
+        } catch (Exception error) {
+            throw new IOException(error);
+        }
+    }
+
+    private static void answer(Routes routes, Access access, Exchange exchange, Response response, Callback callback) {
+        try {
+            try {
+                if (access.admits(exchange)) {
+                    routes.dispatch(exchange);
+                }
+            } catch (HttpError refusal) {
+                if (response.isCommitted()) {
+                    throw refusal;
+                }
+                exchange.sendText(refusal.status(), refusal.getMessage() + "\n");
+            } finally {
+                exchange.stopPolling();
+            }
+            callback.succeeded();
+        } catch (IOException clientGone) {
+            callback.failed(new EofException(clientGone));
+        } catch (RuntimeException | Error fault) {
+            callback.failed(fault);
+        }
+    }
+
+    /** Jetty's idle timeout starts again at each byte, so it never ends a client that trickles its headers. */
+    private void dropSlowHeaders() {
+        for (EndPoint client : connector.getConnectedEndPoints()) {
+            if (client.getConnection() instanceof HttpConnection http && isOverdue(http.getParser())) {
+                client.write(Callback.from(client::close), ByteBuffer.wrap(SLOW_HEADERS.getBytes(US_ASCII)));
+            }
+        }
+        jetty.getScheduler().schedule(this::dropSlowHeaders, 1, TimeUnit.SECONDS);
+    }
+
+    private static boolean isOverdue(HttpParser parser) {
+        return !parser.isStart()
+                && parser.inHeaderState()
+                && System.nanoTime() - parser.getBeginNanoTime() > Exchange.RECEIVE_TIME.toNanos();
+    }
+}

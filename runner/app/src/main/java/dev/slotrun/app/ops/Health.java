@@ -1,0 +1,53 @@
+package dev.slotrun.app.ops;
+
+import dev.slotrun.Host;
+import dev.slotrun.Host.Protection;
+import dev.slotrun.app.http.Exchange;
+import dev.slotrun.app.http.Route;
+import dev.slotrun.internal.JsonText;
+import java.io.IOException;
+import java.nio.file.Path;
+import java.util.List;
+import java.util.Map;
+
+/** {@code GET /health}. */
+public final class Health implements Route {
+    private final Path docs;
+    private final Map<String, Object> sandbox;
+    private volatile boolean draining;
+
+    public Health(Path docs, Host host) {
+        this.docs = docs;
+        List<String> enforced = names(host, true);
+        List<String> missing = names(host, false);
+        String detail = "enforced: " + String.join(", ", enforced)
+                + (missing.isEmpty() ? "" : "; not enforced: " + String.join(", ", missing) + "; see `slotrun doctor`");
+        sandbox = JsonText.object(
+                "available", host.canConfine(),
+                "backend", "landlock",
+                "detail", detail,
+                "enforced", enforced,
+                "not_enforced", missing);
+    }
+
+    /** From now on a load balancer is told to send no more. */
+    public void startDraining() {
+        draining = true;
+    }
+
+    @Override
+    public void answer(Exchange exchange) throws IOException {
+        boolean well = !draining;
+        exchange.sendJson(
+                well ? 200 : 503,
+                JsonText.write(JsonText.object(
+                        "status", well ? "healthy" : "draining", "docs_dir", docs, "shell_sandbox", sandbox)));
+    }
+
+    private static List<String> names(Host host, boolean enforced) {
+        return host.protections().stream()
+                .filter(protection -> protection.enforced() == enforced)
+                .map(Protection::name)
+                .toList();
+    }
+}

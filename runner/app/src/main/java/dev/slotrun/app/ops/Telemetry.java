@@ -1,0 +1,129 @@
+package dev.slotrun.app.ops;
+
+import dev.slotrun.Exit;
+import dev.slotrun.Monitor;
+import dev.slotrun.Outcome;
+import dev.slotrun.Outcome.Phase;
+import dev.slotrun.Runner;
+import dev.slotrun.RunnerException;
+import dev.slotrun.app.http.Route;
+import dev.slotrun.internal.JsonText;
+import io.prometheus.metrics.core.metrics.Counter;
+import io.prometheus.metrics.core.metrics.GaugeWithCallback;
+import io.prometheus.metrics.core.metrics.Histogram;
+import io.prometheus.metrics.expositionformats.PrometheusTextFormatWriter;
+import io.prometheus.metrics.model.registry.PrometheusRegistry;
+import java.io.ByteArrayOutputStream;
+import java.time.Instant;
+import java.util.Arrays;
+import java.util.LinkedHashMap;
+import java.util.Locale;
+import java.util.Map;
+import java.util.function.IntSupplier;
+
+/** Metrics, and one log line for each command. Neither holds a command's text, variables, logs or value. */
+public final class Telemetry implements Monitor {
+    private final PrometheusRegistry registry = new PrometheusRegistry();
+    private final Counter commands = Counter.builder()
+            .name("slotrun_commands")
+            .help("Commands that ran, by engine and by how they ended.")
+            .labelNames("engine", "outcome")
+            .withoutExemplars()
+            .register(registry);
+    private final Counter refusals = Counter.builder()
+            .name("slotrun_refusals")
+            .help("Commands that were refused, failed to start or were lost.")
+            .labelNames("reason")
+            .withoutExemplars()
+            .register(registry);
+    private final Histogram phases = Histogram.builder()
+            .name("slotrun_phase_seconds")
+            .help("Time in each phase of a command's life.")
+            .labelNames("phase")
+            .classicOnly()
+            .classicUpperBounds(0.0001, 0.0003, 0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1, 3, 10, 60, 600)
+            .withoutExemplars()
+            .register(registry);
+
+    /** {@code GET /metrics}. */
+    public Route metricsOf(Runner runner) {
+        gauge(
+                "slotrun_running_commands",
+                "Commands that are running.",
+                () -> runner.load().running());
+        gauge(
+                "slotrun_queued_commands",
+                "Commands that wait for their turn.",
+                () -> runner.load().queued());
+        PrometheusTextFormatWriter writer = PrometheusTextFormatWriter.create();
+        return exchange -> {
+            ByteArrayOutputStream text = new ByteArrayOutputStream();
+            writer.write(text, registry.scrape());
+            exchange.send(200, writer.getContentType(), text.toByteArray());
+        };
+    }
+
+    @Override
+    public void onOutcome(String user, Outcome outcome) {
+        String ending = endingOf(outcome);
+        commands.labelValues(outcome.engine(), ending).inc();
+        Map<String, Object> millis = new LinkedHashMap<>();
+        for (Phase phase : Phase.values()) {
+            long nanos = outcome.time(phase).toNanos();
+            phases.labelValues(label(phase)).observe(nanos / 1e9);
+            millis.put(label(phase), Math.round(nanos / 1e3) / 1e3);
+        }
+        Map<String, Object> line = line(user, ending);
+        line.put("engine", outcome.engine());
+        switch (outcome.exit()) {
+            case Exit.Code(int code) -> line.put("exit_code", code);
+            case Exit.LimitExceeded limit -> line.put("exit_code", limit.code());
+            case Exit.TimedOut _, Exit.Cancelled _ -> {}
+        }
+        outcome.output().ifPresent(value -> line.put("output_bytes", value.size()));
+        line.put("log_bytes", outcome.stdout().totalBytes() + outcome.stderr().totalBytes());
+        line.put("ms", millis);
+        log(line);
+    }
+
+    @Override
+    public void onRefusal(String user, RunnerException refusal) {
+        refusals.labelValues(label(refusal.reason())).inc();
+        Map<String, Object> line = line(user, "refused");
+        line.put("reason", label(refusal.reason()));
+        log(line);
+    }
+
+    private void gauge(String name, String help, IntSupplier value) {
+        GaugeWithCallback.builder()
+                .name(name)
+                .help(help)
+                .callback(gauge -> gauge.call(value.getAsInt()))
+                .register(registry);
+    }
+
+    private static String endingOf(Outcome outcome) {
+        return switch (outcome.exit()) {
+            case Exit.Code(int code) -> outcome.succeeded() ? "ok" : code == 0 ? "invalid_result" : "failed";
+            case Exit.LimitExceeded limit -> "limit_" + label(limit.resource());
+            case Exit.TimedOut _ -> "timeout";
+            case Exit.Cancelled _ -> "cancelled";
+        };
+    }
+
+    private static Map<String, Object> line(String user, String outcome) {
+        return JsonText.object("time", Instant.now(), "event", "command", "user", user, "outcome", outcome);
+    }
+
+    /** One write, so that lines of several threads never mix. */
+    private static void log(Map<String, Object> line) {
+        byte[] json = JsonText.write(line);
+        byte[] ended = Arrays.copyOf(json, json.length + 1);
+        ended[json.length] = '\n';
+        System.err.write(ended, 0, ended.length);
+    }
+
+    private static String label(Enum<?> constant) {
+        return constant.name().toLowerCase(Locale.ROOT);
+    }
+}

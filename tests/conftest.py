@@ -1,0 +1,27 @@
+import os
+import subprocess
+
+import pytest
+from hypothesis import settings
+
+from support import Service, new_folder, require_root
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+os.umask(0o022)
+
+
+@pytest.fixture
+def folder():
+    """An empty folder that other users can enter."""
+    made = new_folder()
+    yield made
+    subprocess.run(["rm", "-rf", made], check=True)
+
+
+@pytest.fixture(scope="session")
+def service():
+    """One service with slots and default flags, for every test that leaves it as it was."""
+    require_root()
+    with Service() as started:
+        yield started

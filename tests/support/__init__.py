@@ -1,0 +1,221 @@
+"""Drives the built product as its users do: through bin/slotrun and HTTP on loopback."""
+
+import atexit
+import functools
+import http.client
+import json
+import os
+import secrets
+import shutil
+import subprocess
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+SLOTRUN = ROOT / "bin/slotrun"
+PYTHON = "/usr/bin/python3"
+ORDINARY_UID = 48211  # has no account, and lies outside the slots' range
+HELPER_IMPORT = "from agentworks_output import *\n"
+
+
+def require(condition, what):
+    """Skips a test that this machine cannot run. In CI that is a failure."""
+    if not condition:
+        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(f"needs {what}")
+
+
+def require_root():
+    require(os.geteuid() == 0, "root, for real uids")
+
+
+def wait_until(condition, what="the condition", seconds=60):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, f"gave up waiting for {what}"
+        time.sleep(0.02)
+    return result
+
+
+def new_folder(uid=None):
+    """Not under /tmp, where a command's private /tmp would hide what Landlock does."""
+    folder = Path(tempfile.mkdtemp(prefix="slotrun-test-", dir="/var/tmp"))
+    folder.chmod(0o755)
+    if uid is not None:
+        os.chown(folder, uid, uid)
+    return folder
+
+
+def write_files(folder, files):
+    for name, content in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+
+
+def as_user(uid):
+    return {} if uid is None else {"user": uid, "group": uid, "extra_groups": []}
+
+
+def clean_env(extra=None):
+    """No key or token of whoever runs the tests reaches the product."""
+    kept = ("JAVA_HOME", "HOME", "XDG_CACHE_HOME", "SLOTRUN_QUICK_BUILD", "SLOTRUN_JAVA_OPTS")
+    return {name: os.environ[name] for name in kept if name in os.environ} | {
+        "PATH": "/usr/bin:/bin:" + os.environ["PATH"],
+        **(extra or {}),
+    }
+
+
+@functools.cache
+def slotrun_for(uid):
+    """The checkout may lie where another user cannot read it, so that user gets a copy of the build."""
+    if uid is None or subprocess.run(["test", "-x", SLOTRUN], **as_user(uid)).returncode == 0:
+        return SLOTRUN
+    copy = new_folder()
+    atexit.register(shutil.rmtree, copy)
+    subprocess.run(["cp", "-a", ROOT / "build/slotrun", copy], check=True)
+    return copy / "slotrun/bin/slotrun"
+
+
+def slotrun(*arguments, state, uid=None, env=None, prefix=(), timeout=180, **options):
+    """Runs one command to its end, with text output."""
+    return subprocess.run(
+        [*prefix, slotrun_for(uid), *map(str, arguments)],
+        env=clean_env({"SLOTRUN_STATE_DIR": str(state), **(env or {})}),
+        capture_output=True,
+        encoding="utf-8",
+        timeout=timeout,
+        **as_user(uid),
+        **options,
+    )
+
+
+@dataclass
+class Reply:
+    status: int
+    raw: bytes
+    headers: http.client.HTTPMessage
+
+    @property
+    def json(self):
+        return json.loads(self.raw)
+
+    @property
+    def data(self):
+        return self.json["data"]
+
+    @property
+    def output(self):
+        """The value of a command that has to have succeeded."""
+        assert self.status == 200 and self.data["exit_code"] == 0 and "output" in self.data, self.raw[-2000:]
+        return self.data["output"]
+
+
+class Service:
+    """`slotrun serve` on throwaway folders. `prefix` is a command to start it through."""
+
+    def __init__(self, *flags, env=None, uid=None, prefix=(), root=None):
+        self.owns_root = root is None
+        self.root = root or new_folder(uid)
+        self.docs, self.state = self.root / "docs", self.root / "state"
+        self.log = self.root / f"serve-{secrets.token_hex(4)}.log"
+        self.token = secrets.token_hex(16)
+        self.flags, self.uid, self.prefix = [str(flag) for flag in flags], uid, prefix
+        self.env = clean_env({"WORKSPACE_API_TOKEN": self.token, **(env or {})})
+        try:
+            self.start()
+        except BaseException:
+            self.close()
+            raise
+
+    def start(self):
+        folders = ["--docs-dir", self.docs, "--state-dir", self.state]
+        with self.log.open("w") as log:
+            self.process = subprocess.Popen(
+                [*self.prefix, slotrun_for(self.uid), "serve", "--port", "0", *folders, *self.flags],
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                env=self.env,
+                **as_user(self.uid),
+            )
+        self.port = wait_until(lambda: self.announced("DynamicPort"), "serve to start", 600)
+
+    def announced(self, name):
+        """The number on a line such as `DynamicPort: 8080`."""
+        lines = self.log.read_text(errors="replace").split("\n")[:-1]
+        assert self.process.poll() is None, "serve ended: " + "\n".join(lines)
+        return next((int(line.split()[1]) for line in lines if line.startswith(name + ": ")), None)
+
+    def connect(self):
+        return http.client.HTTPConnection("127.0.0.1", self.port, timeout=180)
+
+    def call(self, method, path, body=None, *, user="user-a", headers=None, via=None):
+        """`body` is bytes or anything that `json` writes. A header whose value is None is left out."""
+        sent = {"X-Workspace-Token": self.token, "X-User-ID": user, **(headers or {})}
+        connection = via or self.connect()
+        try:
+            content = body if body is None or isinstance(body, bytes) else json.dumps(body).encode()
+            connection.request(method, path, content, {k: v for k, v in sent.items() if v is not None})
+            reply = connection.getresponse()
+            return Reply(reply.status, reply.read(), reply.headers)
+        finally:
+            if via is None:
+                connection.close()
+
+    def workspace(self, files=None):
+        """A new folder below the docs folder, owned by the service."""
+        folder = self.docs / secrets.token_hex(6) / "w"
+        folder.mkdir(parents=True)
+        write_files(folder, files or {})
+        if self.uid is not None:
+            subprocess.run(["chown", "-hR", f"{self.uid}:{self.uid}", folder.parent], check=True)
+        return folder
+
+    def request(self, folder, command="python3 main.py", *, env=None, guard=None, **fields):
+        """A request in which `folder` is the working folder, the one grant and the output folder."""
+        return {
+            "command": command,
+            "working_directory": str(folder),
+            "timeout": 120,
+            "extra_env": {"STEP_OUTPUT_DIR": str(folder), **(env or {})},
+            "folder_guard": {"enabled": True, "write_paths": [str(folder)], **(guard or {})},
+            **fields,
+        }
+
+    def execute(self, folder, command="python3 main.py", *, user="user-a", via=None, **options):
+        return self.call("POST", "/api/execute", self.request(folder, command, **options), user=user, via=via)
+
+    def shell(self, command, **options):
+        return self.execute(self.workspace(), command, **options)
+
+    def step(self, source, **options):
+        """Runs source text, after an import of the helper, in a new workspace."""
+        return self.execute(self.workspace({"main.py": HELPER_IMPORT + source}), **options)
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+
+    def stop(self):
+        self.process.terminate()
+        try:
+            return self.process.wait(60)
+        except subprocess.TimeoutExpired:
+            self.kill()
+            raise
+
+    def close(self):
+        try:
+            self.stop()
+        finally:
+            if self.owns_root:
+                subprocess.run(["rm", "-rf", self.root], check=True)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.close()
