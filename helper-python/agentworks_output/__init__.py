@@ -19,7 +19,7 @@ try:
 except ImportError:
     _json = None
 
-__all__ = ["get_input", "get_output", "set_output"]
+__all__ = ["artifact_path", "get_input", "get_output", "set_output"]
 
 # The runner keeps this command's input beside the package, in a folder whose name no other command has.
 _staged: str = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
@@ -57,6 +57,11 @@ def get_input() -> "Any":
 def get_output(step_id: str) -> "Any":
     """Returns the value of an earlier node of this Relay run. Raises LookupError if there is none."""
     return _load(_staged_path("outputs", step_id, "no earlier step with a result"))
+
+
+def artifact_path(id: str) -> str:
+    """Returns the read-only folder of an artifact that was loaded for this step. Raises LookupError if none was."""
+    return _staged_path("artifacts", id, "no loaded artifact")
 
 
 def _staged_path(section: str, name: str, missing: str) -> str:

@@ -1,5 +1,7 @@
 package dev.slotrun;
 
+import dev.slotrun.staging.FileTree;
+import dev.slotrun.staging.FolderSink;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.ArrayList;
@@ -23,6 +25,8 @@ public final class Command {
     final @Nullable Json input;
     final Map<String, Path> earlierOutputs;
     final Output output;
+    final Map<String, FileTree> loads;
+    final @Nullable Collect collect;
     final List<Path> readPaths;
     final List<Path> writePaths;
     final List<Path> blockedPaths;
@@ -51,6 +55,9 @@ public final class Command {
         record FromEnvironment() implements Output {}
     }
 
+    /** A folder to hand over once the command has succeeded. */
+    record Collect(Path folder, FolderSink sink) {}
+
     private Command(Builder builder) {
         program = builder.program;
         user = builder.user;
@@ -59,6 +66,8 @@ public final class Command {
         input = builder.input;
         earlierOutputs = Collections.unmodifiableMap(new LinkedHashMap<>(builder.earlierOutputs));
         output = builder.output;
+        loads = Collections.unmodifiableMap(new LinkedHashMap<>(builder.loads));
+        collect = builder.collect;
         readPaths = List.copyOf(builder.readPaths);
         writePaths = List.copyOf(builder.writePaths);
         blockedPaths = List.copyOf(builder.blockedPaths);
@@ -94,6 +103,8 @@ public final class Command {
         private @Nullable Json input;
         private final Map<String, Path> earlierOutputs = new LinkedHashMap<>();
         private Output output = new Output.Private();
+        private final Map<String, FileTree> loads = new LinkedHashMap<>();
+        private @Nullable Collect collect;
         private final List<Path> readPaths = new ArrayList<>();
         private final List<Path> writePaths = new ArrayList<>();
         private final List<Path> blockedPaths = new ArrayList<>();
@@ -147,6 +158,24 @@ public final class Command {
         /** Leaves {@code STEP_OUTPUT_DIR} to {@link #env}. A value is collected only if a write path covers it. */
         public Builder outputDirFromEnv() {
             output = new Output.FromEnvironment();
+            return this;
+        }
+
+        /** Stages files as {@code artifact_path(id)}. For Slotrun's own modules; call {@code Artifacts.attach}. */
+        public Builder load(String id, FileTree files) {
+            loads.put(id, files);
+            return this;
+        }
+
+        /**
+         * Hands a folder over once the command has succeeded. A relative path starts at the output folder. For
+         * Slotrun's own modules; call {@code Artifacts.attach}.
+         */
+        public Builder collect(Path folder, FolderSink sink) {
+            if (folder.normalize().startsWith("..")) {
+                throw new IllegalArgumentException("the folder to collect, " + folder + ", leaves the output folder");
+            }
+            collect = new Collect(folder.normalize(), sink);
             return this;
         }
 

@@ -47,7 +47,7 @@ public final class Outcome {
         return Optional.ofNullable(output);
     }
 
-    /** Why the command's {@code result.json} was refused. */
+    /** Why the command's {@code result.json}, or the folder that it was to leave, was refused. */
     public Optional<String> outputError() {
         return Optional.ofNullable(outputError);
     }

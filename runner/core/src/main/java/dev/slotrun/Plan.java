@@ -24,4 +24,5 @@ record Plan(
         @Nullable Path outputDir,
         @Nullable Path persistentDir,
         List<String> unenforcedBlocks,
-        Limits limits) {}
+        Limits limits,
+        @Nullable Harvest harvest) {}

@@ -65,8 +65,18 @@ final class Planner {
                 .findFirst()
                 .orElse(null);
         List<Grant> grants = command.guarded ? grants(access) : List.of();
+        Harvest harvest = command.collect == null ? null : harvest(command.collect, access, writable, outputDir);
         return new Plan(
-                slot.get(), cwd, grants, resolver.links(), toPrepare, outputDir, persistent, unenforced, limits);
+                slot.get(),
+                cwd,
+                grants,
+                resolver.links(),
+                toPrepare,
+                outputDir,
+                persistent,
+                unenforced,
+                limits,
+                harvest);
     }
 
     private @Nullable Path workingDirectory() {
@@ -177,6 +187,24 @@ final class Planner {
                 .map(Resolved::path)
                 .filter(real -> command.guarded ? access.isWritable(real) : docs == null || real.startsWith(docs))
                 .orElse(null);
+    }
+
+    private Harvest harvest(Command.Collect collect, GrantPlan access, List<Path> writable, @Nullable Path outputDir) {
+        Path named = collect.folder();
+        if (!named.isAbsolute() && command.output instanceof Output.Private) {
+            return new Harvest(null, named, collect.sink());
+        }
+        Optional<Path> real = named.isAbsolute()
+                ? resolver.resolve(named).map(Resolved::path)
+                : Optional.ofNullable(outputDir).map(output -> output.resolve(named));
+        Path folder = real.orElseThrow(() -> Harvest.refusal(
+                named, "leads through a link that a command may have made, or has no output folder to start from"));
+        List<Path> hidden = new ArrayList<>(privatePaths);
+        if (!command.guarded) {
+            return Harvest.within(List.of(docs == null ? folder : docs), hidden, folder, collect.sink());
+        }
+        command.blockedPaths.forEach(path -> existing(path).ifPresent(hidden::add));
+        return Harvest.within(access.isWritable(folder) ? writable : List.of(), hidden, folder, collect.sink());
     }
 
     private List<Grant> grants(GrantPlan access) {

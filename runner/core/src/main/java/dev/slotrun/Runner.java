@@ -90,7 +90,7 @@ public final class Runner implements AutoCloseable {
         boolean admitted = !stop.isCancelled() && admission.enter(command.user, stop);
         clock.finished(Phase.QUEUE);
         if (!admitted) {
-            return new Outcome(logs.ending(new Exit.Cancelled(), "cold"), null, null, List.of(), clock.times());
+            return neverStarted(logs, clock);
         }
         try {
             return execute(site(), command, logs, stop, clock);
@@ -105,10 +105,11 @@ public final class Runner implements AutoCloseable {
         clock.finished(Phase.PLAN);
         Ended ended;
         Collected collected;
+        String folderRefusal = null;
         Scratch scratch = null;
         try {
             scratch = site.newScratch(plan);
-            Stager.Staged staged = site.stage(command, plan, scratch);
+            Stager.Staged staged = site.stage(command, plan, scratch, stop);
             try (ResultCollector.Watch result = site.watch(staged.outputDir(), plan, scratch)) {
                 clock.finished(Phase.STAGE);
                 ended = site.run(staged, command, plan, logs, stop);
@@ -117,9 +118,15 @@ public final class Runner implements AutoCloseable {
                 if (result != null && (ended.background() || !ended.exit().equals(new Exit.Code(0)))) {
                     result.removeDrafts();
                 }
+                if (ended.exit().equals(new Exit.Code(0)) && !(collected instanceof Collected.Refused)) {
+                    folderRefusal = site.collectFolder(staged, plan, scratch).orElse(null);
+                }
                 clock.finished(Phase.COLLECT);
             }
         } catch (IOException error) {
+            if (stop.isCancelled() || Thread.currentThread().isInterrupted()) {
+                return neverStarted(logs, clock);
+            }
             throw new RunnerException(
                     Reason.START_FAILED, "cannot stage the command: " + Folders.describe(error), error);
         } finally {
@@ -133,9 +140,13 @@ public final class Runner implements AutoCloseable {
         return new Outcome(
                 logs.ending(ended.exit(), ended.engine()),
                 collected instanceof Collected.Value(byte[] json) ? new Json(json) : null,
-                collected instanceof Collected.Refused(String reason) ? reason : null,
+                collected instanceof Collected.Refused(String reason) ? reason : folderRefusal,
                 plan.unenforcedBlocks(),
                 clock.times());
+    }
+
+    private static Outcome neverStarted(LogCapture logs, Stopwatch clock) {
+        return new Outcome(logs.ending(new Exit.Cancelled(), "cold"), null, null, List.of(), clock.times());
     }
 
     /** A failure here must not cost the caller a value. What is left goes with the run area, or at the next start. */

@@ -7,6 +7,9 @@ import dev.slotrun.internal.Folders;
 import dev.slotrun.internal.launcher.Launcher;
 import dev.slotrun.internal.launcher.LauncherInfo;
 import dev.slotrun.internal.launcher.Workers;
+import dev.slotrun.staging.DiskArea;
+import dev.slotrun.staging.Loads;
+import dev.slotrun.staging.Posix;
 import dev.slotrun.staging.ResultCollector;
 import dev.slotrun.staging.Scratch;
 import dev.slotrun.staging.Sharing;
@@ -16,6 +19,7 @@ import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Objects;
+import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 
 /** Where CPython commands run: a launcher with its slots, run area and waiting workers. */
@@ -29,8 +33,10 @@ final class Site implements AutoCloseable {
     private final Limits caps;
     private final ResultCollector results;
     private final Workers workers;
+    private final @Nullable DiskArea disk;
+    private final Loads loads;
 
-    private Site(Runner.Settings settings, Launcher launcher) {
+    private Site(Runner.Settings settings, Launcher launcher) throws IOException {
         this.settings = settings;
         this.launcher = launcher;
         info = launcher.info();
@@ -43,6 +49,9 @@ final class Site implements AutoCloseable {
                 .resolve(settings.stateDir())
                 .map(Resolved::path)
                 .ifPresent(privatePaths::add);
+        disk = DiskArea.ofThisHost(Posix.uid()).orElse(null);
+        Optional.ofNullable(disk).map(DiskArea::base).ifPresent(privatePaths::add);
+        loads = new Loads(disk);
         caps = settings.limits().orElse(Limits.defaults());
         results = new ResultCollector(settings.maxResultBytes());
         workers = new Workers(launcher, caps);
@@ -57,7 +66,7 @@ final class Site implements AutoCloseable {
             Launcher launcher = socket == null ? Launcher.start(settings.launcher()) : Launcher.attach(socket);
             try {
                 return new Site(settings, launcher);
-            } catch (RuntimeException error) {
+            } catch (IOException | RuntimeException error) {
                 launcher.close();
                 throw error;
             }
@@ -92,14 +101,26 @@ final class Site implements AutoCloseable {
                 : launcher.area().newScratch("own", Sharing.PRIVATE, launcher);
     }
 
-    Stager.Staged stage(Command command, Plan plan, Scratch scratch) throws IOException {
-        return new Stager(command, plan, info, settings.docsDir(), scratch).stage();
+    Stager.Staged stage(Command command, Plan plan, Scratch scratch, Cancellation stop) throws IOException {
+        var borrower = new Loads.Borrower(command.user, info.slots() || (command.guarded && info.namespaces()));
+        Loads.Staged loaded =
+                command.loads.isEmpty() ? null : loads.stage(command.loads, borrower, scratch, stop::isCancelled);
+        return new Stager(command, plan, info, settings.docsDir(), scratch).stage(loaded);
     }
 
     ResultCollector.@Nullable Watch watch(@Nullable Path outputDir, Plan plan, Scratch scratch) {
         boolean asOwner = settings.docsDir() == null && plan.outputDir() != null;
         var writer = new ResultCollector.Writer(scratch.id(), plan.slot().uid(), info.group(), asOwner);
         return outputDir == null ? null : results.watch(outputDir, writer, launcher);
+    }
+
+    /** Answers with the reason if the command's folder was refused. */
+    Optional<String> collectFolder(Stager.Staged staged, Plan plan, Scratch scratch) {
+        return Optional.ofNullable(plan.harvest()).flatMap(harvest -> {
+            boolean asOwner = settings.docsDir() == null && harvest.grant() != null;
+            var writer = new ResultCollector.Writer(scratch.id(), plan.slot().uid(), info.group(), asOwner);
+            return harvest.collect(staged.outputDir(), writer, launcher);
+        });
     }
 
     Ended run(Stager.Staged staged, Command command, Plan plan, LogListener logs, Cancellation cancellation) {
@@ -119,7 +140,8 @@ final class Site implements AutoCloseable {
     @Override
     public void close() throws IOException {
         workers.close();
-        try (launcher) {
+        try (launcher;
+                disk) {
             results.close();
         }
     }

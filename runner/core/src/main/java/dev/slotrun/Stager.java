@@ -12,6 +12,7 @@ import dev.slotrun.internal.SlotRequest;
 import dev.slotrun.internal.SlotRequest.Call;
 import dev.slotrun.internal.launcher.LauncherInfo;
 import dev.slotrun.staging.Descriptor;
+import dev.slotrun.staging.Loads;
 import dev.slotrun.staging.Scratch;
 import java.io.IOException;
 import java.nio.file.Files;
@@ -30,6 +31,7 @@ final class Stager {
     private static final String STANDARD_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
     private static final Path SHELL = Path.of("/bin/sh");
     private static final Path TMP = Path.of("/tmp");
+    private static final String ARTIFACTS_FILE = "artifacts.json";
     private static final int CONTEXT_VERSION = 1;
 
     /** {@code outputDir} is null if nothing is to be collected. */
@@ -52,11 +54,12 @@ final class Stager {
         this.grants = new ArrayList<>(plan.grants());
     }
 
-    Staged stage() throws IOException {
+    /** {@code loads} is null if the command has none. */
+    Staged stage(Loads.@Nullable Staged loads) throws IOException {
         for (Path path : plan.toPrepare()) {
             prepareWritePath(path);
         }
-        Path helper = granted(scratch.stageHelper(filesForHelper()), Access.READ);
+        Path helper = granted(scratch.stageHelper(filesForHelper(loads)), Access.READ);
         Path outputDir = command.output instanceof Output.Private
                 ? granted(scratch.writableFolder("output"), Access.WRITE)
                 : plan.outputDir();
@@ -70,6 +73,10 @@ final class Stager {
         env.putAll(command.environment);
         if (outputDir != null && !(command.output instanceof Output.FromEnvironment)) {
             env.put("STEP_OUTPUT_DIR", outputDir.toString());
+        }
+        if (loads != null) {
+            loads.folders().values().forEach(folder -> granted(folder, Access.READ));
+            env.put("STEP_ARTIFACTS_FILE", helper.resolve(ARTIFACTS_FILE).toString());
         }
         String ownPath = env.getOrDefault("PYTHONPATH", "");
         env.put("PYTHONPATH", ownPath.isEmpty() ? helper.toString() : helper + ":" + ownPath);
@@ -104,15 +111,20 @@ final class Stager {
         }
     }
 
-    private Map<String, byte[]> filesForHelper() {
+    private Map<String, byte[]> filesForHelper(Loads.@Nullable Staged loads) {
         Map<String, byte[]> files = new HashMap<>();
         if (command.input != null) {
             files.put("input.json", command.input.toBytes());
         }
-        if (!command.earlierOutputs.isEmpty()) {
+        if (loads != null) {
+            files.put(ARTIFACTS_FILE, loads.parameters());
+        }
+        if (loads != null || !command.earlierOutputs.isEmpty()) {
+            Map<String, Path> artifacts = loads == null ? Map.of() : loads.folders();
             files.put(
                     "context.json",
-                    JsonText.write(JsonText.object("version", CONTEXT_VERSION, "outputs", command.earlierOutputs)));
+                    JsonText.write(JsonText.object(
+                            "version", CONTEXT_VERSION, "outputs", command.earlierOutputs, "artifacts", artifacts)));
         }
         return files;
     }

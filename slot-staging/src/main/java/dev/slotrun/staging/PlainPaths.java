@@ -98,7 +98,8 @@ public final class PlainPaths {
                 .toString();
     }
 
-    private static boolean isUnprintable(int point) {
+    /** A control character, or half of a surrogate pair. */
+    public static boolean isUnprintable(int point) {
         return Character.isISOControl(point) || (point >= Character.MIN_SURROGATE && point <= Character.MAX_SURROGATE);
     }
 

@@ -55,7 +55,11 @@ public final class RunArea implements AutoCloseable {
 
     /** Removes the areas of runners that died. One that cannot be removed now is left for the next start. */
     public void sweep(Reopener reopener) throws IOException {
-        try (DirectoryStream<Path> areas = Files.newDirectoryStream(folder.resolveSibling("."), "????????-????")) {
+        sweep(folder.resolveSibling("."), reopener);
+    }
+
+    static void sweep(Path base, Reopener reopener) throws IOException {
+        try (DirectoryStream<Path> areas = Files.newDirectoryStream(base, "????????-????")) {
             for (Path area : areas) {
                 if (!area.getFileName().toString().startsWith(THIS_PROCESS)) {
                     removeIfDead(area.normalize(), reopener);

@@ -3,6 +3,7 @@ package dev.slotrun.staging;
 import static java.nio.file.StandardOpenOption.CREATE_NEW;
 
 import dev.slotrun.staging.Sharing.Use;
+import java.io.Closeable;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.UncheckedIOException;
@@ -24,7 +25,7 @@ public final class Scratch implements AutoCloseable {
     private final String id;
     private final Sharing sharing;
     private final Reopener reopener;
-    private final List<Path> made = new ArrayList<>();
+    private final List<Closeable> removals = new ArrayList<>();
 
     Scratch(Path slotArea, String id, Sharing sharing, Reopener reopener) {
         this.slotArea = slotArea;
@@ -67,9 +68,9 @@ public final class Scratch implements AutoCloseable {
     @Override
     public void close() throws IOException {
         IOException failure = null;
-        for (Path folder : made) {
+        for (Closeable removal : removals) {
             try {
-                Trees.remove(folder, reopener);
+                removal.close();
             } catch (IOException error) {
                 if (failure != null) {
                     error.addSuppressed(failure);
@@ -77,15 +78,27 @@ public final class Scratch implements AutoCloseable {
                 failure = error;
             }
         }
-        made.clear();
+        removals.clear();
         if (failure != null) {
             throw failure;
         }
     }
 
+    void onClose(Closeable removal) {
+        removals.add(removal);
+    }
+
+    Path slotArea() {
+        return slotArea;
+    }
+
+    Sharing sharing() {
+        return sharing;
+    }
+
     private Path newFolder(String purpose, Use use) throws IOException {
         Path folder = Files.createDirectory(slotArea.resolve(purpose + "-" + id));
-        made.add(folder);
+        onClose(() -> Trees.remove(folder, reopener));
         sharing.allow(folder, use);
         return folder;
     }

@@ -1,11 +1,13 @@
 package dev.slotrun.artifacts;
 
 import dev.slotrun.Json;
+import dev.slotrun.staging.FileTree;
 import dev.slotrun.staging.PlainPaths;
 import java.util.Collections;
 import java.util.List;
 import java.util.SortedMap;
 import java.util.TreeMap;
+import org.jspecify.annotations.Nullable;
 
 /** One version of an artifact, with every ref followed. Immutable. Methods throw {@link ArtifactException}. */
 public final class Artifact {
@@ -17,6 +19,7 @@ public final class Artifact {
 
     private final Document document;
     private final SortedMap<String, ArtifactFile> files;
+    private @Nullable FileTree tree;
 
     Artifact(Catalog.Found found, Layout layout, List<ArtifactFile> files, boolean selfContained) {
         SortedMap<String, ArtifactFile> byPath = new TreeMap<>(PlainPaths.ORDER);
@@ -72,7 +75,14 @@ public final class Artifact {
         return new Export(this, null);
     }
 
-    boolean isOneFile() {
+    synchronized FileTree tree() {
+        if (tree == null) {
+            tree = new FileTree(files.values(), isOneFile());
+        }
+        return tree;
+    }
+
+    private boolean isOneFile() {
         return document instanceof Document.File || document instanceof Document.OneFile;
     }
 }

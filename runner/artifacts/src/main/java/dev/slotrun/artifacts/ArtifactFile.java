@@ -1,6 +1,7 @@
 package dev.slotrun.artifacts;
 
 import dev.slotrun.artifacts.ArtifactException.Reason;
+import dev.slotrun.staging.FileTree;
 import dev.slotrun.staging.PlainPaths;
 import java.io.IOException;
 import java.io.InputStream;
@@ -8,7 +9,7 @@ import java.nio.file.NoSuchFileException;
 import java.security.MessageDigest;
 
 /** One file of an artifact. */
-public final class ArtifactFile {
+public final class ArtifactFile implements FileTree.File {
     private final Storage storage;
     private final ArtifactRef artifact;
     private final String path;
@@ -22,22 +23,27 @@ public final class ArtifactFile {
     }
 
     /** Plain names joined by {@code /}, so it cannot lead out of a folder. */
+    @Override
     public String path() {
         return path;
     }
 
+    @Override
     public long size() {
         return blob().size();
     }
 
+    @Override
     public String sha256() {
         return blob().sha256();
     }
 
+    @Override
     public boolean executable() {
         return blob().executable();
     }
 
+    @Override
     public String contentType() {
         return document.contentType();
     }
@@ -46,6 +52,7 @@ public final class ArtifactFile {
      * Reads the content. If it no longer matches its digest, the read that would return its last byte throws
      * {@link ArtifactException} instead, so publish nothing before the end.
      */
+    @Override
     public InputStream open() throws IOException {
         try {
             return new Checked(storage.openBlob(sha256()));

@@ -1,7 +1,9 @@
 package dev.slotrun.artifacts;
 
+import dev.slotrun.Command;
 import dev.slotrun.artifacts.Importer.Imported;
 import dev.slotrun.artifacts.Storage.Reclaimed;
+import dev.slotrun.staging.FolderSink;
 import dev.slotrun.staging.PlainPaths;
 import java.io.IOException;
 import java.io.InputStream;
@@ -12,6 +14,8 @@ import java.util.HashSet;
 import java.util.List;
 import java.util.Optional;
 import java.util.Set;
+import java.util.SortedMap;
+import java.util.TreeMap;
 import org.jspecify.annotations.Nullable;
 
 /** One user's artifacts. Thread-safe. Methods throw {@link ArtifactException}, and a put that throws stores nothing. */
@@ -89,6 +93,44 @@ public final class Artifacts {
         }
     }
 
+    /**
+     * Checks every digest, that a load gives back what was put, and that an export imports as the same thing.
+     *
+     * @return why the export was not tried, for an artifact whose export is refused
+     */
+    public Optional<String> verify(Artifact artifact, Progress progress) {
+        try {
+            return new Verification(artifact, storage, progress).run();
+        } catch (IOException failure) {
+            throw ArtifactException.io("verify " + artifact.ref(), failure);
+        }
+    }
+
+    /**
+     * Pins the request's versions, and has the command load and collect them.
+     *
+     * @param base where a relative path to collect starts, or null for the command's output folder
+     */
+    public Attachment attach(ArtifactRequest request, @Nullable Path base, Command.Builder command) {
+        List<Artifact> loads = request.loads().stream().map(this::get).toList();
+        Attachment attachment = new Attachment(loads.stream().map(Artifact::ref).toList());
+        loads.forEach(artifact -> command.load(artifact.ref().id(), artifact.tree()));
+        ArtifactRequest.Collect collect = request.collect();
+        if (collect != null) {
+            Path folder = base == null
+                    ? Path.of(collect.path())
+                    : base.toAbsolutePath().resolve(collect.path());
+            command.collect(folder, files -> {
+                try {
+                    attachment.setCollected(collect(collect.id(), files));
+                } catch (ArtifactException refusal) {
+                    throw new IOException(refusal.getMessage(), refusal);
+                }
+            });
+        }
+        return attachment;
+    }
+
     /** Deletes content that no version names, which a killed put leaves. Safe while others put and load. */
     public Reclaimed prune() {
         try {
@@ -98,6 +140,35 @@ public final class Artifacts {
         } catch (IOException failure) {
             throw ArtifactException.io("prune the artifacts", failure);
         }
+    }
+
+    /** Unlike an import, this keeps every path as it is, and always makes a version. */
+    ArtifactRef collect(String id, FolderSink.Source folder) throws IOException {
+        try (Intake intake = new Intake(storage, limits, Progress.NONE)) {
+            SortedMap<String, Blob> files = new TreeMap<>(PlainPaths.ORDER);
+            folder.forEach(limits.entries(), (path, size, executable, content) -> {
+                limits.requireFiles(files.size() + 1L);
+                intake.expect(size);
+                files.put(path, intake.add(content, executable));
+            });
+            if (files.isEmpty()) {
+                throw ArtifactException.invalid("it holds no files; an artifact needs at least one");
+            }
+            Layout layout = Layout.Environment.of(environmentName(id), files, null);
+            return catalog.put(id, layout, intake.filesOf(files.values()), false)
+                    .ref();
+        }
+    }
+
+    /** A step's result seeds the same environment as the version before it. */
+    private String environmentName(String id) throws IOException {
+        Optional<ArtifactRef> newest = catalog.newest(id);
+        Document before = newest.isPresent() ? catalog.read(newest.get()).document() : null;
+        return switch (before) {
+            case Document.OneFile environment -> environment.name();
+            case Document.Collection environment -> environment.name();
+            case null, default -> FolderRules.defaultName(id);
+        };
     }
 
     private Summary summarise(ArtifactRef ref) {

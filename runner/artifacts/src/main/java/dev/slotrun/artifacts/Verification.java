@@ -1,0 +1,100 @@
+package dev.slotrun.artifacts;
+
+import dev.slotrun.artifacts.ArtifactException.Reason;
+import dev.slotrun.staging.PlainPaths;
+import dev.slotrun.staging.TreeWriter;
+import java.io.IOException;
+import java.io.InputStream;
+import java.io.OutputStream;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.nio.file.attribute.PosixFilePermission;
+import java.util.HashMap;
+import java.util.Map;
+import java.util.Optional;
+import java.util.stream.Stream;
+
+/** Proves an artifact by doing with it what its users do, one copy at a time. */
+final class Verification {
+    /** What was put under larger limits must still verify. */
+    private static final ArtifactLimits NO_LIMITS = new ArtifactLimits(Integer.MAX_VALUE, Long.MAX_VALUE);
+
+    private final Artifact artifact;
+    private final Storage storage;
+    private final Progress progress;
+
+    Verification(Artifact artifact, Storage storage, Progress progress) {
+        this.artifact = artifact;
+        this.storage = storage;
+        this.progress = progress;
+    }
+
+    /** Answers with the reason why export is refused, if it is. That is no damage. */
+    Optional<String> run() throws IOException {
+        artifact.exportFilesOnly().checkContent(progress);
+        checkLoad();
+        try {
+            checkExport(artifact.export());
+            return Optional.empty();
+        } catch (ArtifactException refusal) {
+            if (refusal.reason() != Reason.NOT_EXPORTABLE) {
+                throw refusal;
+            }
+            return Optional.ofNullable(refusal.getMessage());
+        }
+    }
+
+    private void checkLoad() throws IOException {
+        progress.begin("Loading", artifact.size());
+        try (WorkFolder work = WorkFolder.create(storage.workFolder())) {
+            Path folder = Files.createDirectory(work.newPath());
+            TreeWriter.write(artifact.tree(), folder, () -> false);
+            Map<String, Blob> loaded = describe(folder);
+            for (ArtifactFile file : artifact.files().values()) {
+                if (!file.blob().equals(loaded.remove(file.path()))) {
+                    throw differs("a load", PlainPaths.quote(file.path()) + " differs");
+                }
+            }
+            if (!loaded.isEmpty()) {
+                throw differs("a load", "it also holds " + loaded.keySet());
+            }
+        }
+    }
+
+    private void checkExport(Export export) throws IOException {
+        try (Intake intake = new Intake(storage, NO_LIMITS, progress)) {
+            Path folder = intake.newPath();
+            export.toFolder(folder, progress);
+            String id = Ids.owner(artifact.ref().id());
+            if (!new Importer(intake, NO_LIMITS, progress)
+                    .folder(folder, id)
+                    .layout()
+                    .equals(artifact.layout)) {
+                throw differs("an export", "it imports as something else");
+            }
+        }
+    }
+
+    private Map<String, Blob> describe(Path folder) throws IOException {
+        Map<String, Blob> blobs = new HashMap<>();
+        byte[] buffer = Blob.newBuffer();
+        try (Stream<Path> paths = Files.walk(folder)) {
+            for (Path file : paths.filter(Files::isRegularFile).toList()) {
+                boolean executable = Files.getPosixFilePermissions(file).contains(PosixFilePermission.OWNER_EXECUTE);
+                try (InputStream in = Files.newInputStream(file)) {
+                    blobs.put(
+                            folder.relativize(file).toString(),
+                            Blob.copy(in, OutputStream.nullOutputStream(), executable, buffer, progress::advance));
+                }
+            }
+        }
+        return blobs;
+    }
+
+    private ArtifactException differs(String what, String how) {
+        return new ArtifactException(
+                Reason.DAMAGED,
+                "%s of %s does not give back what was put: %s; check that the store's file system keeps names and modes"
+                        .formatted(what, artifact.ref(), how));
+    }
+}

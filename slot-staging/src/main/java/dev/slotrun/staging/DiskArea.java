@@ -1,0 +1,82 @@
+package dev.slotrun.staging;
+
+import static java.nio.file.LinkOption.NOFOLLOW_LINKS;
+
+import java.io.IOException;
+import java.lang.System.Logger.Level;
+import java.nio.file.FileAlreadyExistsException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.nio.file.attribute.PosixFilePermissions;
+import java.util.Objects;
+import java.util.Optional;
+import org.jspecify.annotations.Nullable;
+
+/** A second run area, for loads that the first cannot take: it is often a small tmpfs, mounted noexec. */
+public final class DiskArea implements AutoCloseable {
+    private final Path base;
+    private final int uid;
+    private @Nullable RunArea area;
+
+    private DiskArea(Path base, int uid) {
+        this.base = base;
+        this.uid = uid;
+    }
+
+    /** The area in {@code SLOTRUN_LOAD_DIR}, or else in {@code /var/tmp}, unless that cannot be written. */
+    public static Optional<DiskArea> ofThisHost(int uid) throws IOException {
+        String chosen = Objects.toString(System.getenv("SLOTRUN_LOAD_DIR"), "");
+        try {
+            return Optional.of(in(Path.of(chosen.isEmpty() ? "/var/tmp" : chosen), uid));
+        } catch (IOException unusable) {
+            if (!chosen.isEmpty()) {
+                throw new IOException(
+                        "SLOTRUN_LOAD_DIR is not a folder that this user can write: " + unusable, unusable);
+            }
+            System.getLogger("dev.slotrun").log(Level.DEBUG, "large loads go to the run area: " + unusable);
+            return Optional.empty();
+        }
+    }
+
+    /** Claims this user's folder at once, so that it can be hidden from every grant, and sweeps it. */
+    static DiskArea in(Path parent, int uid) throws IOException {
+        Path base = parent.toRealPath().resolve("slotrun-loads-" + uid);
+        try {
+            Files.createDirectory(
+                    base, PosixFilePermissions.asFileAttribute(PosixFilePermissions.fromString("rwx------")));
+        } catch (FileAlreadyExistsException made) {
+            // By an earlier runner, as the next check makes sure.
+        }
+        FileStatus status = FileStatus.of(base, NOFOLLOW_LINKS);
+        if (!status.isFolder() || status.uid() != uid) {
+            throw new IOException(base + " is not this user's own folder");
+        }
+        Files.setPosixFilePermissions(base, PosixFilePermissions.fromString("rwx--x--x"));
+        RunArea.sweep(base, Reopener.NONE);
+        return new DiskArea(base, uid);
+    }
+
+    /** What no grant may expose. */
+    public Path base() {
+        return base;
+    }
+
+    /** Made on first use, and again if a cleaner of temporary folders has taken it. */
+    synchronized Path folder(Sharing sharing) throws IOException {
+        RunArea current = area;
+        if (current == null || !Files.isDirectory(current.folder())) {
+            close();
+            current = RunArea.create(in(base.resolveSibling("."), uid).base);
+            area = current;
+        }
+        sharing.allow(current.folder(), Sharing.Use.PASS_THROUGH);
+        return current.folder();
+    }
+
+    @Override
+    public synchronized void close() throws IOException {
+        try (RunArea _ = area) {
+            area = null;
+        }
+    }
+}

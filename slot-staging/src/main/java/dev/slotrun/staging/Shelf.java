@@ -1,0 +1,100 @@
+package dev.slotrun.staging;
+
+import java.io.IOException;
+import java.nio.file.FileSystems;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.ArrayDeque;
+import java.util.ArrayList;
+import java.util.Deque;
+import java.util.Iterator;
+import java.util.List;
+import java.util.concurrent.atomic.AtomicLong;
+import org.jspecify.annotations.Nullable;
+
+/** The copies that no command has at present, on one file system, where no command can see them. Thread-safe. */
+final class Shelf {
+    private static final int MAX_COPIES = 256;
+    /** Far less than any cleaner of temporary folders waits before it takes files away. */
+    private static final Duration MAX_AGE = Duration.ofHours(1);
+
+    private final long maxBytes;
+    private final Deque<Kept> newestFirst = new ArrayDeque<>();
+    private final AtomicLong names = new AtomicLong();
+    private long bytes;
+
+    private record Kept(Object key, TreeCopy copy, long since) {
+        boolean isOld() {
+            return System.nanoTime() - since > MAX_AGE.toNanos();
+        }
+    }
+
+    Shelf(long maxBytes) {
+        this.maxBytes = maxBytes;
+    }
+
+    static long freeBytes(Path folder) {
+        return folder.getFileSystem().equals(FileSystems.getDefault())
+                ? folder.toFile().getUsableSpace()
+                : Long.MAX_VALUE;
+    }
+
+    synchronized @Nullable TreeCopy take(Object key) {
+        for (Iterator<Kept> all = newestFirst.iterator(); all.hasNext(); ) {
+            Kept kept = all.next();
+            if (kept.key().equals(key) && !kept.isOld()) {
+                all.remove();
+                bytes -= kept.copy().footprint;
+                return kept.copy();
+            }
+        }
+        return null;
+    }
+
+    /** Takes a copy out of its load folder, or else removes it. The shelf never has over a quarter of the free space. */
+    void put(Object key, TreeCopy copy) throws IOException {
+        Path folder = copy.place().resolveSibling("shelf");
+        long room = Math.min(maxBytes, freeBytes(copy.place()) / 4);
+        boolean kept = false;
+        try {
+            if (copy.footprint <= room) {
+                if (!Files.isDirectory(folder)) {
+                    Sharing.PRIVATE.allow(Files.createDirectories(folder), Sharing.Use.PASS_THROUGH);
+                }
+                copy.moveTo(folder.resolve(Long.toString(names.incrementAndGet())));
+                kept = true;
+            }
+        } finally {
+            if (kept) {
+                add(new Kept(key, copy, System.nanoTime()));
+            } else {
+                Trees.remove(copy.place(), Reopener.NONE);
+            }
+        }
+        shrinkTo(room);
+    }
+
+    void shrinkTo(long room) throws IOException {
+        for (TreeCopy copy : takeOldest(room)) {
+            Trees.remove(copy.place(), Reopener.NONE);
+        }
+    }
+
+    private synchronized void add(Kept kept) {
+        newestFirst.addFirst(kept);
+        bytes += kept.copy().footprint;
+    }
+
+    private synchronized List<TreeCopy> takeOldest(long room) {
+        List<TreeCopy> surplus = new ArrayList<>();
+        while (!newestFirst.isEmpty()
+                && (bytes > room
+                        || newestFirst.size() > MAX_COPIES
+                        || newestFirst.getLast().isOld())) {
+            surplus.add(newestFirst.removeLast().copy());
+            bytes -= surplus.getLast().footprint;
+        }
+        return surplus;
+    }
+}
