@@ -26,7 +26,7 @@ record Harvest(@Nullable Path grant, Path below, FolderSink sink) {
     static Harvest within(List<Path> writePaths, List<Path> hidden, Path folder, FolderSink sink) {
         Path grant = writePaths.stream()
                 .filter(folder::startsWith)
-                .max(Comparator.comparing(Path::getNameCount))
+                .max(Comparator.comparingInt(Path::getNameCount))
                 .orElseThrow(
                         () -> refusal(folder, "lies in no write path; grant it, or name one that the command writes"));
         for (Path secret : hidden) {

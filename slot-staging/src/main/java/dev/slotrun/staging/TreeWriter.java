@@ -60,15 +60,17 @@ public final class TreeWriter {
             Files.createDirectory(root.resolve(folder), EXECUTABLE);
         }
         copyFiles();
-        if (umaskInterferes) { // last, since chmod takes the setgid bit that gives new files their group
+        if (umaskInterferes) {
             for (FileTree.File file : tree.files) {
                 Files.setPosixFilePermissions(
                         root.resolve(file.path()), modeOf(file).value());
             }
-            for (String folder : tree.folders) {
-                Files.setPosixFilePermissions(root.resolve(folder), EXECUTABLE.value());
             }
+        // The setgid bit has given the files their group. It must go: a step may not set it, and copytree would try to.
+        for (String folder : tree.folders) {
+            Files.setPosixFilePermissions(root.resolve(folder), EXECUTABLE.value());
         }
+        Files.setPosixFilePermissions(root, Files.getPosixFilePermissions(root));
     }
 
     private boolean umaskInterferes() throws IOException {

@@ -1,10 +1,13 @@
 package dev.slotrun.app;
 
 import dev.slotrun.RunnerException;
+import dev.slotrun.app.artifact.ArtifactCommand;
+import dev.slotrun.app.artifact.Replies;
 import dev.slotrun.app.cli.DoctorCommand;
 import dev.slotrun.app.cli.ExitCodes;
 import dev.slotrun.app.cli.RunCommand;
 import dev.slotrun.app.cli.ServeCommand;
+import dev.slotrun.artifacts.ArtifactException;
 import dev.slotrun.internal.Folders;
 import java.io.IOException;
 import java.io.UncheckedIOException;
@@ -29,6 +32,7 @@ public final class Main {
         all.put("serve", ServeCommand::new);
         all.put("launcher", Main::launcherSummary);
         all.put("doctor", DoctorCommand::new);
+        all.put("artifact", ArtifactCommand::new);
         return all;
     }
 
@@ -87,6 +91,7 @@ public final class Main {
     private static int failure(Exception error, CommandLine command, ParseResult parsed) {
         return switch (error) {
             case RunnerException refusal -> complain(refusal.getMessage(), ExitCodes.of(refusal));
+            case ArtifactException refusal -> complain(refusal.getMessage(), Replies.exitCode(refusal));
             case IllegalArgumentException wrong -> complain(wrong.getMessage(), ExitCodes.WRONG_CALL);
             case IOException failed -> complain(Folders.describe(failed), ExitCodes.RUNNER_FAILED);
             case UncheckedIOException failed -> failure(Objects.requireNonNull(failed.getCause()), command, parsed);

@@ -8,11 +8,14 @@ import dev.slotrun.Json;
 import dev.slotrun.Limits;
 import dev.slotrun.Outcome;
 import dev.slotrun.Runner;
+import dev.slotrun.app.artifact.StepArtifactOptions;
+import dev.slotrun.artifacts.Attachment;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Optional;
 import java.util.concurrent.Callable;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine;
@@ -72,24 +75,30 @@ public final class RunCommand implements Callable<Integer> {
     private @Nullable Path outputDir;
 
     @Mixin
+    private StepArtifactOptions artifacts;
+
+    @Mixin
     private CommonOptions common;
 
     @Override
     public Integer call() throws IOException {
-        Command command = command();
+        Command.Builder command = command();
+        Optional<Attachment> attached = artifacts.attach(common.stateDir(), user, command);
         Outcome outcome;
         try (Runner runner = common.runner().python(python).limits(limits()).build()) {
             Runtime.getRuntime().addShutdownHook(new Thread(runner::close));
-            outcome = runner.run(command, (_, chunk) -> System.err.write(chunk, 0, chunk.length), new Cancellation());
+            outcome = runner.run(
+                    command.build(), (_, chunk) -> System.err.write(chunk, 0, chunk.length), new Cancellation());
         }
         if (outcome.output().isPresent()) {
             print(outcome.output().get());
         }
+        attached.flatMap(Attachment::collected).ifPresent(ref -> System.err.println("slotrun: collected " + ref));
         outcome.outputError().ifPresent(RunCommand::complain);
         return exitCode(outcome);
     }
 
-    private Command command() {
+    private Command.Builder command() {
         Command.Builder command = Command.script(script, arguments.toArray(String[]::new))
                 .workingDirectory(Path.of(""))
                 .allowNetwork(network)
@@ -120,7 +129,7 @@ public final class RunCommand implements Callable<Integer> {
         if (outputDir != null) {
             command.outputDir(outputDir);
         }
-        return command.build();
+        return command;
     }
 
     private Limits limits() {

@@ -3,12 +3,15 @@ package dev.slotrun.app.cli;
 import dev.slotrun.Host;
 import dev.slotrun.Runner;
 import dev.slotrun.Slots;
+import dev.slotrun.app.artifact.ArtifactLimitOptions;
+import dev.slotrun.app.artifact.ArtifactRoutes;
 import dev.slotrun.app.execute.ExecuteRoute;
 import dev.slotrun.app.http.Access;
 import dev.slotrun.app.http.Routes;
 import dev.slotrun.app.http.WebServer;
 import dev.slotrun.app.ops.Health;
 import dev.slotrun.app.ops.Telemetry;
+import dev.slotrun.artifacts.ArtifactStore;
 import dev.slotrun.internal.Folders;
 import java.io.IOException;
 import java.nio.file.Files;
@@ -57,6 +60,9 @@ public final class ServeCommand implements Callable<Integer> {
     private ServiceOptions service;
 
     @Mixin
+    private ArtifactLimitOptions artifactLimits;
+
+    @Mixin
     private CommonOptions common;
 
     @Override
@@ -65,6 +71,7 @@ public final class ServeCommand implements Callable<Integer> {
             throw new IllegalArgumentException("serve needs a docs folder; pass --docs-dir, or set DOCS_DIR");
         }
         Duration drainTime = service.drainTime();
+        ArtifactStore artifacts = ArtifactStore.inStateFolder(common.stateDir(), artifactLimits.limits());
         Telemetry telemetry = new Telemetry();
         Runner.Builder settings = service.apply(common.runner()).monitor(telemetry);
         try (Shutdown shutdown = new Shutdown()) {
@@ -80,7 +87,8 @@ public final class ServeCommand implements Callable<Integer> {
             Routes routes = new Routes();
             routes.add("GET", "/health", health);
             routes.add("GET", "/metrics", telemetry.metricsOf(runner));
-            routes.add("POST", "/api/execute", new ExecuteRoute(runner, docs));
+            routes.add("POST", "/api/execute", new ExecuteRoute(runner, docs, artifacts));
+            new ArtifactRoutes(artifacts).addTo(routes);
 
             // Closed in reverse order, so this comes first.
             shutdown.closing(() -> {

@@ -7,7 +7,10 @@ import dev.slotrun.Json;
 import dev.slotrun.Outcome;
 import dev.slotrun.Outcome.Phase;
 import dev.slotrun.RunnerException;
+import dev.slotrun.app.artifact.Replies;
 import dev.slotrun.app.http.Exchange;
+import dev.slotrun.artifacts.ArtifactException;
+import dev.slotrun.artifacts.Attachment;
 import dev.slotrun.internal.JsonText;
 import java.io.BufferedOutputStream;
 import java.io.IOException;
@@ -51,6 +54,15 @@ record ExecuteReply(
         };
     }
 
+    static ExecuteReply of(ArtifactException refusal, ExecuteRequest request) {
+        String error = Objects.toString(refusal.getMessage());
+        return switch (refusal.reason()) {
+            case NOT_FOUND -> refusal(404, "Artifact not found", error);
+            case DAMAGED, IO -> of(new RunnerException(RunnerException.Reason.START_FAILED, error), request);
+            default -> refusal(400, "Invalid request body", error);
+        };
+    }
+
     static ExecuteReply of(Outcome outcome, ExecuteRequest request) {
         int seconds = request.timeoutSeconds();
         return switch (outcome.exit()) {
@@ -79,6 +91,18 @@ record ExecuteReply(
                         -1,
                         "");
         };
+    }
+
+    ExecuteReply with(@Nullable Attachment artifacts) {
+        if (artifacts != null) {
+            if (!artifacts.loaded().isEmpty()) {
+                data.put(
+                        "artifacts",
+                        artifacts.loaded().stream().map(Replies::ref).toList());
+            }
+            artifacts.collected().ifPresent(ref -> data.put("collected_artifact", Replies.ref(ref)));
+        }
+        return this;
     }
 
     /** The value's bytes go out as they were collected: nothing parses and prints them again. */

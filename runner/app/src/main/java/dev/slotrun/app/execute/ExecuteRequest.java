@@ -4,6 +4,7 @@ import com.fasterxml.jackson.core.JsonProcessingException;
 import dev.slotrun.Command;
 import dev.slotrun.Engine;
 import dev.slotrun.Limits;
+import dev.slotrun.artifacts.ArtifactRequest;
 import dev.slotrun.internal.JsonText;
 import dev.slotrun.staging.StrictJson;
 import java.io.IOException;
@@ -21,7 +22,8 @@ import java.util.function.Consumer;
  * @param text the command line as it was sent
  * @param ignoredEnv the names in {@code extra_env} that are not allowed
  */
-record ExecuteRequest(String text, Command.Builder command, int timeoutSeconds, List<String> ignoredEnv) {
+record ExecuteRequest(
+        String text, Command.Builder command, int timeoutSeconds, List<String> ignoredEnv, ArtifactRequest artifacts) {
     private static final int MAX_PATH_LENGTH = 4095;
     private static final List<String> SHELL_PREFIXES = List.of("sh -c ", "bash -c ", "/bin/sh -c ", "/bin/bash -c ");
     private static final List<String> ALLOWED_PREFIXES = List.of(
@@ -68,9 +70,8 @@ record ExecuteRequest(String text, Command.Builder command, int timeoutSeconds, 
         String text = body.text("command")
                 .filter(command -> !command.isEmpty())
                 .orElseThrow(() -> new IllegalArgumentException("command is required"));
-        if (body.has("artifacts") || body.has("collect_artifact")) {
-            throw new IllegalArgumentException("artifacts and collect_artifact are not supported; leave them out");
-        }
+        ArtifactRequest artifacts =
+                ArtifactRequest.fromJson(body.untyped("artifacts"), body.untyped("collect_artifact"));
         body.flag("use_shell");
         int asked = body.wholeNumber("timeout").orElse(0);
         int timeout = asked > 0 ? asked : asked == 0 ? 3600 : 60;
@@ -91,7 +92,7 @@ record ExecuteRequest(String text, Command.Builder command, int timeoutSeconds, 
                 ignored.add(name);
             }
         });
-        return new ExecuteRequest(text, command, timeout, ignored);
+        return new ExecuteRequest(text, command, timeout, ignored, artifacts);
     }
 
     private static String withoutShellPrefix(String text) {

@@ -1,11 +1,15 @@
 package dev.slotrun.app.execute;
 
 import dev.slotrun.LogListener;
+import dev.slotrun.Outcome;
 import dev.slotrun.Runner;
 import dev.slotrun.RunnerException;
 import dev.slotrun.app.http.Exchange;
 import dev.slotrun.app.http.HttpError;
 import dev.slotrun.app.http.Route;
+import dev.slotrun.artifacts.ArtifactException;
+import dev.slotrun.artifacts.ArtifactStore;
+import dev.slotrun.artifacts.Attachment;
 import java.io.IOException;
 import java.nio.file.Path;
 
@@ -15,10 +19,12 @@ public final class ExecuteRoute implements Route {
 
     private final Runner runner;
     private final Path docs;
+    private final ArtifactStore artifacts;
 
-    public ExecuteRoute(Runner runner, Path docs) {
+    public ExecuteRoute(Runner runner, Path docs, ArtifactStore artifacts) {
         this.runner = runner;
         this.docs = docs;
+        this.artifacts = artifacts;
     }
 
     @Override
@@ -31,7 +37,7 @@ public final class ExecuteRoute implements Route {
         try {
             request = ExecuteRequest.from(ExecuteRequest.fieldsOf(exchange.body(MAX_BODY_BYTES)), docs);
             request.command().user(exchange.user());
-        } catch (IllegalArgumentException malformed) {
+        } catch (IllegalArgumentException | ArtifactException malformed) {
             return ExecuteReply.refusal(400, "Invalid request body", malformed.getMessage());
         } catch (HttpError refused) {
             String message = refused.status() == 413 ? "Request body too large" : "Invalid request";
@@ -41,8 +47,13 @@ public final class ExecuteRoute implements Route {
             return ExecuteReply.refusal(400, "Command is required", "command holds only whitespace");
         }
         try {
-            return ExecuteReply.of(
-                    runner.run(request.command().build(), LogListener.NONE, exchange.onDisconnect()), request);
+            Attachment attached = request.artifacts().isEmpty()
+                    ? null
+                    : artifacts.of(exchange.user()).attach(request.artifacts(), docs, request.command());
+            Outcome outcome = runner.run(request.command().build(), LogListener.NONE, exchange.onDisconnect());
+            return ExecuteReply.of(outcome, request).with(attached);
+        } catch (ArtifactException refusal) {
+            return ExecuteReply.of(refusal, request);
         } catch (RunnerException refusal) {
             return ExecuteReply.of(refusal, request);
         }

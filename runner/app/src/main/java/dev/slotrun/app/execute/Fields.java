@@ -4,6 +4,7 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import org.jspecify.annotations.Nullable;
 
 /** Typed access to one object of a request body. A wrong type is an {@link IllegalArgumentException} that names it. */
 final class Fields {
@@ -15,8 +16,10 @@ final class Fields {
         this.prefix = prefix;
     }
 
-    boolean has(String name) {
-        return values.containsKey(name);
+    /** For a field that another module reads. */
+    @Nullable
+    Object untyped(String name) {
+        return values.get(name);
     }
 
     Optional<String> text(String name) {

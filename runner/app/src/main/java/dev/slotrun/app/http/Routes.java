@@ -3,12 +3,32 @@ package dev.slotrun.app.http;
 import java.io.IOException;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Map;
 import java.util.stream.Collectors;
+import org.eclipse.jetty.http.pathmap.PathSpec;
+import org.eclipse.jetty.http.pathmap.ServletPathSpec;
 import org.eclipse.jetty.http.pathmap.UriTemplatePathSpec;
 
 /** The table of routes. The first that fits answers. Everything under {@code /api} needs the token. */
 public final class Routes {
-    private record Entry(String method, UriTemplatePathSpec path, Route route) {}
+    /** The path parameter of a route from {@link #addBelow}. */
+    public static final String REST = "rest";
+
+    private record Entry(String method, PathSpec path, Route route) {
+        /** An encoded slash would turn into a real one inside what a template takes for one name. */
+        boolean matches(String target) {
+            return path.matches(target) && !(path instanceof UriTemplatePathSpec && target.contains("%2F"));
+        }
+
+        Map<String, String> parameters(String target) {
+            return path instanceof UriTemplatePathSpec template
+                    ? template.getPathParams(target)
+                    : Map.of(
+                            REST,
+                            target.substring(
+                                    Math.min(target.length(), path.getPrefix().length() + 1)));
+        }
+    }
 
     private final List<Entry> entries = new ArrayList<>();
 
@@ -17,19 +37,25 @@ public final class Routes {
         entries.add(new Entry(method, new UriTemplatePathSpec(template), route));
     }
 
+    /** Takes every path below {@code prefix}. What follows it is the parameter {@link #REST}, and may hold slashes. */
+    public void addBelow(String method, String prefix, Route route) {
+        entries.add(new Entry(method, new ServletPathSpec(prefix + "/*"), route));
+    }
+
     void dispatch(Exchange exchange) throws IOException {
         String method = exchange.method().equals("HEAD") ? "GET" : exchange.method();
         String path = exchange.path();
         for (Entry entry : entries) {
-            if (entry.method().equals(method) && entry.path().matches(path)) {
-                exchange.setPathParameters(entry.path().getPathParams(path));
+            if (entry.method().equals(method) && entry.matches(path)) {
+                exchange.setPathParameters(entry.parameters(path));
                 entry.route().answer(exchange);
                 return;
             }
         }
         String allowed = entries.stream()
-                .filter(entry -> entry.path().matches(path))
+                .filter(entry -> entry.matches(path))
                 .map(Entry::method)
+                .distinct()
                 .collect(Collectors.joining(", "));
         if (allowed.isEmpty()) {
             throw new HttpError(404, "no such route");

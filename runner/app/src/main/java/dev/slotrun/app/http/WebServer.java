@@ -11,6 +11,7 @@ import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
 import java.util.concurrent.TimeUnit;
 import org.eclipse.jetty.http.HttpParser;
+import org.eclipse.jetty.http.UriCompliance;
 import org.eclipse.jetty.io.EndPoint;
 import org.eclipse.jetty.io.EofException;
 import org.eclipse.jetty.server.Handler;
@@ -44,6 +45,8 @@ public final class WebServer implements AutoCloseable {
         this.address = address;
         HttpConfiguration http = new HttpConfiguration();
         http.setSendServerVersion(false);
+        // For artifact ids. Routes keeps an encoded slash out of every other parameter.
+        http.setUriCompliance(UriCompliance.DEFAULT.with("slotrun", UriCompliance.Violation.AMBIGUOUS_PATH_SEPARATOR));
         // Its cache of header lines costs 100 KiB a connection.
         http.setHeaderCacheSize(0);
         connector = new ServerConnector(jetty, 0, 1, new HttpConnectionFactory(http));

@@ -1,0 +1,127 @@
+package dev.slotrun.app.artifact;
+
+import dev.slotrun.app.cli.CommonOptions;
+import dev.slotrun.artifacts.Artifact;
+import dev.slotrun.artifacts.ArtifactLimits;
+import dev.slotrun.artifacts.ArtifactRef;
+import dev.slotrun.artifacts.ArtifactStore;
+import dev.slotrun.artifacts.Artifacts;
+import dev.slotrun.artifacts.Storage;
+import dev.slotrun.internal.JsonText;
+import java.io.IOException;
+import java.io.InputStream;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.Optional;
+import org.jspecify.annotations.Nullable;
+import picocli.CommandLine.Command;
+import picocli.CommandLine.Mixin;
+import picocli.CommandLine.Option;
+import picocli.CommandLine.Parameters;
+
+/** {@code slotrun artifact}. */
+@Command(
+        description = "Stores, shows and exports versioned file trees for steps.",
+        footer = "%nA REF is ID for the newest version, or ID:VERSION.",
+        usageHelpWidth = 100)
+public final class ArtifactCommand {
+    @Option(
+            names = {"-h", "--help"},
+            usageHelp = true,
+            description = "Show this help.")
+    boolean help;
+
+    /** Whose artifacts, and where. */
+    static final class Place {
+        @Option(names = "--user", paramLabel = "ID", description = "Whose artifacts. Default: default.")
+        private String user = "default";
+
+        @Mixin
+        private CommonOptions common;
+
+        Artifacts open(ArtifactLimits limits) {
+            return ArtifactStore.inStateFolder(common.stateDir(), limits).of(user);
+        }
+
+        Artifacts open() {
+            return open(ArtifactLimits.DEFAULT);
+        }
+    }
+
+    @Command(description = "Stores a folder as the next version, unless it is unchanged.", usageHelpWidth = 100)
+    void put(
+            @Parameters(paramLabel = "DIR", description = "A folder, or a tar, tar.gz or zip of one.") Path source,
+            @Option(names = "--id", paramLabel = "ID", description = "Default: the id in its artifact.toml.") @Nullable
+                    String id,
+            @Mixin ArtifactLimitOptions limits,
+            @Mixin Place place)
+            throws IOException {
+        Artifacts artifacts = place.open(limits.limits());
+        Artifacts.Put put;
+        try (ProgressBar bar = ProgressBar.onStderr();
+                InputStream archive = Files.isRegularFile(source) ? Files.newInputStream(source) : null) {
+            put = archive == null ? artifacts.putFolder(source, id, bar) : artifacts.putArchive(archive, id, bar);
+        }
+        if (!put.created()) {
+            System.err.println("slotrun: " + put.ref() + " is the same, so no version was made");
+        }
+        print(JsonText.write(Replies.ref(put.ref())));
+    }
+
+    @Command(description = "Lists the newest version of each artifact.")
+    void list(@Mixin Place place) throws IOException {
+        print(JsonText.write(Replies.list(place.open().list())));
+    }
+
+    @Command(description = "Prints the stored document.")
+    void show(@Parameters(paramLabel = "REF") String ref, @Mixin Place place) throws IOException {
+        print(place.open().get(ArtifactRef.parse(ref)).document().toBytes());
+    }
+
+    @Command(description = "Writes a folder that `put` stores as the same thing.", usageHelpWidth = 100)
+    void export(
+            @Parameters(paramLabel = "REF") String ref,
+            @Parameters(paramLabel = "DIR", description = "A new or empty folder.") Path folder,
+            @Option(names = "--files-only", description = "Write any tree as it is, with no artifact.toml.")
+                    boolean filesOnly,
+            @Mixin Place place)
+            throws IOException {
+        Artifact artifact = place.open().get(ArtifactRef.parse(ref));
+        try (ProgressBar bar = ProgressBar.onStderr()) {
+            (filesOnly ? artifact.exportFilesOnly() : artifact.export()).toFolder(folder, bar);
+        }
+        print(JsonText.write(Replies.summary(artifact)));
+    }
+
+    @Command(description = "Checks the digests, and that a load and an export give back what was put.")
+    void verify(@Parameters(paramLabel = "REF") String ref, @Mixin Place place) throws IOException {
+        Artifacts artifacts = place.open();
+        Artifact artifact = artifacts.get(ArtifactRef.parse(ref));
+        Optional<String> exportRefusal;
+        try (ProgressBar bar = ProgressBar.onStderr()) {
+            exportRefusal = artifacts.verify(artifact, bar);
+        }
+        exportRefusal.ifPresent(reason -> System.err.println("slotrun: " + reason));
+        var report = Replies.summary(artifact);
+        report.put("exportable", exportRefusal.isEmpty());
+        print(JsonText.write(report));
+    }
+
+    @Command(description = "Deletes content that no version names.")
+    void prune(@Mixin Place place) throws IOException {
+        Storage.Reclaimed reclaimed;
+        try (ProgressBar bar = ProgressBar.onStderr()) {
+            bar.begin("Pruning", -1);
+            reclaimed = place.open().prune();
+        }
+        print(JsonText.write(JsonText.object("files", reclaimed.files(), "size", reclaimed.bytes())));
+    }
+
+    private static void print(byte[] json) throws IOException {
+        System.out.write(json);
+        System.out.println();
+        if (System.out.checkError()) {
+            throw new IOException("cannot write to stdout; it is closed or full");
+        }
+    }
+}

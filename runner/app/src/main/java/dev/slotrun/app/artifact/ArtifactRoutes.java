@@ -1,0 +1,105 @@
+package dev.slotrun.app.artifact;
+
+import dev.slotrun.app.http.Exchange;
+import dev.slotrun.app.http.HttpError;
+import dev.slotrun.app.http.Route;
+import dev.slotrun.app.http.Routes;
+import dev.slotrun.artifacts.Artifact;
+import dev.slotrun.artifacts.ArtifactException;
+import dev.slotrun.artifacts.ArtifactRef;
+import dev.slotrun.artifacts.ArtifactStore;
+import dev.slotrun.artifacts.Artifacts;
+import dev.slotrun.artifacts.Export;
+import dev.slotrun.artifacts.Progress;
+import dev.slotrun.internal.JsonText;
+import java.io.BufferedOutputStream;
+import java.io.IOException;
+import java.io.InputStream;
+import java.io.OutputStream;
+import java.util.Objects;
+
+/** The routes under {@code /api/artifacts}. */
+public final class ArtifactRoutes {
+    private static final String PREFIX = "/api/artifacts";
+    private static final String ARCHIVE = "/archive";
+    private static final long MAX_DISCARDED_BYTES = 64 << 20;
+
+    private final ArtifactStore store;
+
+    public ArtifactRoutes(ArtifactStore store) {
+        this.store = store;
+    }
+
+    public void addTo(Routes routes) {
+        routes.add("GET", PREFIX, answeringInJson(this::list));
+        // An id such as @local/team/mail spans several segments.
+        routes.addBelow("PUT", PREFIX, answeringInJson(this::put));
+        routes.addBelow("GET", PREFIX, answeringInJson(this::get));
+    }
+
+    private void list(Exchange exchange) throws IOException {
+        exchange.sendJson(
+                200, JsonText.write(Replies.list(store.of(exchange.user()).list())));
+    }
+
+    private void put(Exchange exchange) throws IOException {
+        InputStream body = exchange.bodyStream();
+        Artifacts.Put put;
+        try {
+            put = store.of(exchange.user()).putArchive(body, exchange.pathParameter(Routes.REST), Progress.NONE);
+        } catch (ArtifactException | HttpError refusal) {
+            // Many clients read no reply until they have sent everything.
+            var _ = body.skip(MAX_DISCARDED_BYTES);
+            throw refusal;
+        }
+        exchange.sendJson(put.created() ? 201 : 200, JsonText.write(Replies.ref(put.ref())));
+    }
+
+    private void get(Exchange exchange) throws IOException {
+        String rest = exchange.pathParameter(Routes.REST);
+        if (!exchange.path().endsWith(ARCHIVE) || !rest.endsWith(ARCHIVE) || rest.equals("@local" + ARCHIVE)) {
+            exchange.sendJson(200, find(exchange, rest).document().toBytes());
+            return;
+        }
+        Artifact artifact = find(exchange, rest.substring(0, rest.length() - ARCHIVE.length()));
+        Export export = switch (exchange.query("files_only").orElse("false")) {
+            case "true" -> artifact.exportFilesOnly();
+            case "false" -> artifact.export();
+            default -> throw new HttpError(400, "files_only must be true or false");
+        };
+        // Once the first byte is out, damage could only be reported by cutting the connection.
+        export.checkContent(Progress.NONE);
+        String filename = artifact.ref().id().replaceAll("[^a-zA-Z0-9._-]", "_") + "-"
+                + artifact.ref().version() + ".tar";
+        exchange.setHeader("Content-Disposition", "attachment; filename=\"" + filename + "\"");
+        // Not closed after a failure: that would end the reply as if it were whole.
+        OutputStream out = new BufferedOutputStream(exchange.stream(200, "application/x-tar"), 1 << 16);
+        try {
+            export.toTar(out, Progress.NONE);
+        } catch (ArtifactException cut) {
+            throw new IOException(cut);
+        }
+        out.close();
+    }
+
+    private Artifact find(Exchange exchange, String id) {
+        ArtifactRef ref = exchange.query("version")
+                .filter(version -> !version.isEmpty())
+                .map(version -> ArtifactRef.parse(id, version))
+                .orElseGet(() -> new ArtifactRef(id, ArtifactRef.NEWEST));
+        return store.of(exchange.user()).get(ref);
+    }
+
+    private static Route answeringInJson(Route route) {
+        return exchange -> {
+            try {
+                route.answer(exchange);
+            } catch (ArtifactException | HttpError refusal) {
+                int status =
+                        refusal instanceof ArtifactException own ? Replies.status(own) : ((HttpError) refusal).status();
+                exchange.sendJson(
+                        status, JsonText.write(JsonText.object("error", Objects.toString(refusal.getMessage()))));
+            }
+        };
+    }
+}

@@ -1,0 +1,53 @@
+package dev.slotrun.app.artifact;
+
+import dev.slotrun.app.cli.ExitCodes;
+import dev.slotrun.artifacts.Artifact;
+import dev.slotrun.artifacts.ArtifactException;
+import dev.slotrun.artifacts.ArtifactRef;
+import dev.slotrun.artifacts.Artifacts.Summary;
+import dev.slotrun.internal.JsonText;
+import java.util.List;
+import java.util.Map;
+
+/** How the command line and the routes speak of artifacts. */
+public final class Replies {
+    private Replies() {}
+
+    public static Map<String, Object> ref(ArtifactRef ref) {
+        return JsonText.object("id", ref.id(), "version", ref.version());
+    }
+
+    public static int status(ArtifactException refusal) {
+        return switch (refusal.reason()) {
+            case INVALID -> 400;
+            case NOT_FOUND -> 404;
+            case NOT_EXPORTABLE -> 409;
+            case TOO_LARGE -> 413;
+            case DAMAGED, IO -> 500;
+        };
+    }
+
+    public static int exitCode(ArtifactException refusal) {
+        return status(refusal) < 500 ? ExitCodes.WRONG_CALL : ExitCodes.RUNNER_FAILED;
+    }
+
+    static Map<String, Object> list(List<Summary> artifacts) {
+        return JsonText.object(
+                "artifacts", artifacts.stream().map(Replies::summary).toList());
+    }
+
+    static Map<String, Object> summary(Artifact artifact) {
+        ArtifactRef ref = artifact.ref();
+        return summary(new Summary(
+                ref.id(), ref.version(), artifact.type(), artifact.files().size(), artifact.size()));
+    }
+
+    private static Map<String, Object> summary(Summary artifact) {
+        return JsonText.object(
+                "id", artifact.id(),
+                "version", artifact.version(),
+                "type", artifact.type(),
+                "files", artifact.files(),
+                "size", artifact.size());
+    }
+}

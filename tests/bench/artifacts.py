@@ -1,0 +1,73 @@
+"""What loading an artifact adds to a step, beside `cp -r`."""
+
+import io
+import itertools
+import json
+import os
+import subprocess
+import tarfile
+from pathlib import Path
+
+from bench import SMALL_STEP, medians, report
+from support import Service
+
+ROUNDS = 13
+WARM_UP = 7
+
+
+def small_files(count):
+    """Distinct files of 1 KiB, 100 to a folder."""
+    return {f"box-{n // 100}/message-{n}.json": json.dumps({"n": n}).ljust(1024).encode() for n in range(count)}
+
+
+def put(service, name, files):
+    packed = io.BytesIO()
+    with tarfile.open(fileobj=packed, mode="w") as tar:
+        for path, content in files.items():
+            entry = tarfile.TarInfo(path)
+            entry.size = len(content)
+            tar.addfile(entry, io.BytesIO(content))
+    assert service.call("PUT", f"/api/artifacts/{name}", packed.getvalue()).status == 201
+    return packed.getvalue()
+
+
+def first_loads(service, count, step):
+    """Returns a step that loads, each time, a version which has never been staged."""
+    files = small_files(count - 1)
+    for version in range(WARM_UP + ROUNDS):
+        put(service, f"mail-{count}", files | {"version": str(version).encode()})
+    versions = itertools.count(1)
+    return lambda: step({"id": f"mail-{count}", "version": next(versions)})
+
+
+def main():
+    with Service() as service:
+        connection, folder = service.connect(), service.workspace({"main.py": SMALL_STEP})
+
+        def step(*artifacts):
+            assert service.execute(folder, via=connection, artifacts=list(artifacts)).output == {"ok": True}
+
+        source = service.root / "source"
+        source.mkdir()
+        subprocess.run(["tar", "-x"], input=put(service, "mail", small_files(500)), cwd=source, check=True)
+        # The copies go to the file system that the loads go to, and their removal is not timed.
+        load = Path(service.step("set_output(artifact_path('mail'))", artifacts=[{"id": "mail"}]).output)
+        copies = (load.parent / f"copy-{number}" for number in itertools.count())
+        first_500, first_5000 = first_loads(service, 500, step), first_loads(service, 5000, step)
+        for _ in range(300):
+            step({"id": "mail"})
+        os.sync()
+        actions = {
+            "cp": lambda: subprocess.run(["cp", "-r", source, next(copies)], check=True),
+            "step": step,
+            "first": first_500,
+            "repeated": lambda: step({"id": "mail"}),
+            "5000": first_5000,
+        }
+        time = medians(actions, ROUNDS, WARM_UP)
+    added = {name: time[name] - time["step"] for name in time}
+    report("a small step with no artifact", time["step"])
+    report("cp -r of 500 files", time["cp"])
+    report("added by a first load of 500 files", added["first"], time["cp"], of="cp", at_most=1.0)
+    report("added by a repeated load", added["repeated"], time["cp"], of="cp", at_most=0.25)
+    report("added by a first load of 5,000 files", added["5000"], added["first"], of="500", at_most=12)
