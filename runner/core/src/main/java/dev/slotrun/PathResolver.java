@@ -11,6 +11,7 @@ import java.util.Deque;
 import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.Map;
+import java.util.Objects;
 import java.util.Optional;
 import java.util.function.IntPredicate;
 import org.jspecify.annotations.Nullable;
@@ -40,8 +41,7 @@ final class PathResolver {
     Optional<Resolved> resolve(Path absolute) {
         Deque<Path> rest = new ArrayDeque<>();
         absolute.forEach(rest::add);
-        Path root = absolute.getFileSystem().getPath("/");
-        Path current = root;
+        Path current = Objects.requireNonNull(absolute.getRoot());
         Map<Path, Path> followed = new LinkedHashMap<>();
         for (int count = 0; !rest.isEmpty(); ) {
             Path next = current.resolve(rest.pop()).normalize();
@@ -58,7 +58,7 @@ final class PathResolver {
             for (int index = target.getNameCount() - 1; index >= 0; index--) {
                 rest.push(target.getName(index));
             }
-            current = target.isAbsolute() ? root : current;
+            current = Objects.requireNonNullElse(target.getRoot(), current);
         }
         if (fence != null
                 && !current.startsWith(fence)

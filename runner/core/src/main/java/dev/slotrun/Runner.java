@@ -6,8 +6,10 @@ import dev.slotrun.internal.Ended;
 import dev.slotrun.internal.Folders;
 import dev.slotrun.internal.launcher.LauncherSettings;
 import dev.slotrun.staging.Collected;
+import dev.slotrun.staging.Reopener;
 import dev.slotrun.staging.ResultCollector;
 import dev.slotrun.staging.Scratch;
+import dev.slotrun.staging.Trees;
 import java.io.IOException;
 import java.lang.System.Logger.Level;
 import java.nio.file.Path;
@@ -34,6 +36,7 @@ public final class Runner implements AutoCloseable {
     private final Admission admission;
     private final Cancellation closing = new Cancellation();
     private volatile @Nullable Site site;
+    private volatile @Nullable Site embedded;
 
     /** A builder's choices. */
     record Settings(
@@ -44,6 +47,7 @@ public final class Runner implements AutoCloseable {
             @Nullable Slots slots,
             Limits limits,
             int maxResultBytes,
+            boolean allowGraalpy,
             Monitor monitor) {}
 
     /** How many commands are running, and how many are waiting for their turn. */
@@ -83,8 +87,11 @@ public final class Runner implements AutoCloseable {
 
     private Outcome admit(Command command, LogCapture logs, Cancellation stop) {
         CommandChecks.require(command, settings.maxResultBytes());
-        if (command.engine == Engine.GRAALPY) {
-            throw new RunnerException(Reason.UNAVAILABLE, "the graalpy engine is not installed; use auto or cold");
+        if (command.engine == Engine.GRAALPY && !settings.allowGraalpy()) {
+            throw new RunnerException(
+                    Reason.ENGINE_FORBIDDEN,
+                    "the graalpy engine runs a step inside the service's own JVM, so it is off; start the service with "
+                            + "--allow-graalpy, or use the engine auto or cold");
         }
         Stopwatch clock = new Stopwatch();
         boolean admitted = !stop.isCancelled() && admission.enter(command.user, stop);
@@ -93,7 +100,7 @@ public final class Runner implements AutoCloseable {
             return neverStarted(logs, clock);
         }
         try {
-            return execute(site(), command, logs, stop, clock);
+            return execute(command.engine == Engine.GRAALPY ? embeddedSite() : site(), command, logs, stop, clock);
         } finally {
             admission.leave();
         }
@@ -178,7 +185,12 @@ public final class Runner implements AutoCloseable {
      * be using the folder.
      */
     public void removeTree(Path folder) throws IOException {
-        site().removeTree(folder);
+        // Only a launcher that root started makes files that this process cannot reopen itself.
+        if (settings.launcherSocket() == null) {
+            Trees.remove(folder, Reopener.NONE);
+        } else {
+            site().removeTree(folder);
+        }
     }
 
     /** Refuses new commands, and waits for those that were accepted. Returns false if some are still there. */
@@ -198,6 +210,8 @@ public final class Runner implements AutoCloseable {
         closing.cancel();
         drain(KILL_PATIENCE);
         synchronized (this) {
+            remove(embedded);
+            embedded = null;
             remove(site);
             site = null;
         }
@@ -211,13 +225,44 @@ public final class Runner implements AutoCloseable {
     private synchronized Site openSite() {
         Site open = site;
         if (open == null) {
-            if (closing.isCancelled()) {
-                throw new RunnerException(Reason.CLOSED, "the runner is closed; make a new one");
-            }
+            requireOpen();
             open = Site.open(settings);
             site = open;
         }
         return open;
+    }
+
+    private Site embeddedSite() {
+        Site open = embedded;
+        return open != null ? open : openEmbeddedSite();
+    }
+
+    private synchronized Site openEmbeddedSite() {
+        Site open = embedded;
+        if (open == null) {
+            requireOpen();
+            open = Embedded.open(settings, siteWithSlots());
+            embedded = open;
+        }
+        return open;
+    }
+
+    /** In a service, a user has one slot whichever engine runs the step. */
+    private @Nullable Site siteWithSlots() {
+        if (settings.launcherSocket() != null) {
+            return site();
+        }
+        try {
+            return settings.docsDir() == null ? null : site();
+        } catch (RunnerException noCpython) {
+            return null;
+        }
+    }
+
+    private void requireOpen() {
+        if (closing.isCancelled()) {
+            throw new RunnerException(Reason.CLOSED, "the runner is closed; make a new one");
+        }
     }
 
     /** Collects a runner's settings. Every one has a default. Not thread-safe. */
@@ -236,6 +281,7 @@ public final class Runner implements AutoCloseable {
         private int maxConcurrent = Math.max(16, 4 * Runtime.getRuntime().availableProcessors());
         private int maxQueue = 64;
         private int maxResultBytes = 64 << 20;
+        private boolean allowGraalpy = true;
         private Monitor monitor = new Monitor() {};
 
         private Builder() {}
@@ -327,6 +373,12 @@ public final class Runner implements AutoCloseable {
             return this;
         }
 
+        /** Whether commands may ask for {@link Engine#GRAALPY}, which shares this JVM's uid and heap. Default: true. */
+        public Builder allowGraalpy(boolean allowed) {
+            allowGraalpy = allowed;
+            return this;
+        }
+
         public Builder monitor(Monitor listener) {
             monitor = listener;
             return this;
@@ -337,7 +389,16 @@ public final class Runner implements AutoCloseable {
             LauncherSettings own = new LauncherSettings(
                     python, List.copyOf(preload), List.copyOf(systemPaths), group, firstUid, lastUid);
             return new Runner(
-                    new Settings(stateDir, docsDir, own, launcherSocket, slots, limits, maxResultBytes, monitor),
+                    new Settings(
+                            stateDir,
+                            docsDir,
+                            own,
+                            launcherSocket,
+                            slots,
+                            limits,
+                            maxResultBytes,
+                            allowGraalpy,
+                            monitor),
                     new Admission(maxConcurrent, maxQueue));
         }
 

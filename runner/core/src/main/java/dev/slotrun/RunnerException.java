@@ -36,6 +36,8 @@ public final class RunnerException extends RuntimeException {
         NO_SLOT,
         /** The command is unguarded, and this runner runs only guarded ones. */
         GUARD_REQUIRED,
+        /** The command asks for an engine that this runner was told not to use. */
+        ENGINE_FORBIDDEN,
         /** This user's queue is full. */
         QUEUE_FULL,
         /** The host cannot give a protection, a limit or an engine that was asked for. */

@@ -2,12 +2,15 @@ package dev.slotrun;
 
 import dev.slotrun.PathResolver.Resolved;
 import dev.slotrun.RunnerException.Reason;
+import dev.slotrun.internal.Backend;
 import dev.slotrun.internal.Ended;
 import dev.slotrun.internal.Folders;
 import dev.slotrun.internal.launcher.Launcher;
+import dev.slotrun.internal.launcher.LauncherBackend;
 import dev.slotrun.internal.launcher.LauncherInfo;
 import dev.slotrun.internal.launcher.Workers;
 import dev.slotrun.staging.DiskArea;
+import dev.slotrun.staging.FileStatus;
 import dev.slotrun.staging.Loads;
 import dev.slotrun.staging.Posix;
 import dev.slotrun.staging.ResultCollector;
@@ -22,50 +25,47 @@ import java.util.Objects;
 import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 
-/** Where CPython commands run: a launcher with its slots, run area and waiting workers. */
+/** Where commands run: a backend, with the slots and the run area that go with it. */
 final class Site implements AutoCloseable {
     private final Runner.Settings settings;
-    private final Launcher launcher;
+    private final Backend launcher;
     private final LauncherInfo info;
     private final Host host;
     private final SlotDirectory slots;
     private final List<Path> privatePaths = new ArrayList<>();
     private final Limits caps;
     private final ResultCollector results;
-    private final Workers workers;
     private final @Nullable DiskArea disk;
     private final Loads loads;
 
-    private Site(Runner.Settings settings, Launcher launcher) throws IOException {
+    Site(Runner.Settings settings, Backend launcher, SlotDirectory slots, @Nullable DiskArea disk) {
         this.settings = settings;
         this.launcher = launcher;
         info = launcher.info();
         host = new Host(info);
-        host.require(false, settings.limits());
-        Slots mode = Objects.requireNonNullElse(settings.slots(), info.slots() ? Slots.auto() : Slots.off());
-        slots = new SlotDirectory(mode, info, settings.stateDir());
+        this.slots = slots;
         privatePaths.addAll(launcher.privatePaths());
         new PathResolver(_ -> false, null)
                 .resolve(settings.stateDir())
                 .map(Resolved::path)
                 .ifPresent(privatePaths::add);
-        disk = DiskArea.ofThisHost(Posix.uid()).orElse(null);
+        this.disk = disk;
         Optional.ofNullable(disk).map(DiskArea::base).ifPresent(privatePaths::add);
         loads = new Loads(disk);
         caps = settings.limits().orElse(Limits.defaults());
         results = new ResultCollector(settings.maxResultBytes());
-        workers = new Workers(launcher, caps);
     }
 
     static Site open(Runner.Settings settings) {
         if (!"Linux".equals(System.getProperty("os.name"))) {
-            throw new RunnerException(Reason.UNAVAILABLE, "confining CPython needs Linux");
+            throw new RunnerException(
+                    Reason.UNAVAILABLE, "confining CPython needs Linux; use --engine graalpy, which runs anywhere");
         }
         try {
             Path socket = settings.launcherSocket();
             Launcher launcher = socket == null ? Launcher.start(settings.launcher()) : Launcher.attach(socket);
             try {
-                return new Site(settings, launcher);
+                return on(launcher, settings);
             } catch (IOException | RuntimeException error) {
                 launcher.close();
                 throw error;
@@ -74,6 +74,31 @@ final class Site implements AutoCloseable {
             throw new RunnerException(
                     Reason.UNAVAILABLE, "cannot start the launcher: " + Folders.describe(error), error);
         }
+    }
+
+    private static Site on(Launcher launcher, Runner.Settings settings) throws IOException {
+        LauncherInfo info = launcher.info();
+        new Host(info).require(false, settings.limits());
+        SlotDirectory slots = new SlotDirectory(
+                Objects.requireNonNullElse(settings.slots(), info.slots() ? Slots.auto() : Slots.off()),
+                info,
+                settings.stateDir(),
+                () -> new SlotDirectory.Slot(Posix.nameOf(Posix.uid(), "user"), Posix.uid()));
+        DiskArea disk = DiskArea.ofThisHost(Posix.uid()).orElse(null);
+        Workers workers = new Workers(launcher, settings.limits().orElse(Limits.defaults()));
+        return new Site(settings, new LauncherBackend(launcher, workers), slots, disk);
+    }
+
+    LauncherInfo info() {
+        return info;
+    }
+
+    SlotDirectory slots() {
+        return slots;
+    }
+
+    List<Path> privatePaths() {
+        return privatePaths;
     }
 
     Host host() {
@@ -86,9 +111,13 @@ final class Site implements AutoCloseable {
             slots.requireListed(command.user);
             throw new RunnerException(Reason.GUARD_REQUIRED, "commands run in slots here; send a folder guard");
         }
-        host.require(command.guarded, command.limits);
-        if (info.slots()) {
-            makeStateDir();
+        if (command.engine == Engine.GRAALPY) {
+            Embedded.require(command, settings.limits(), info);
+        } else {
+            host.require(command.guarded, command.limits);
+            if (info.slots()) {
+                makeStateDir();
+            }
         }
         PathResolver resolver = new PathResolver(slots::isSlot, info.slots() ? null : settings.docsDir());
         return new Planner(command, info, settings.docsDir(), privatePaths, resolver)
@@ -96,7 +125,7 @@ final class Site implements AutoCloseable {
     }
 
     Scratch newScratch(Plan plan) throws IOException {
-        return info.slots()
+        return info.slots() && FileStatus.isOnUnixDisk(launcher.area().folder())
                 ? launcher.area().newScratch("uid-" + plan.slot().uid(), Sharing.withGroup(info.group()), launcher)
                 : launcher.area().newScratch("own", Sharing.PRIVATE, launcher);
     }
@@ -124,12 +153,12 @@ final class Site implements AutoCloseable {
     }
 
     Ended run(Stager.Staged staged, Command command, Plan plan, LogListener logs, Cancellation cancellation) {
-        return workers.run(staged.request(), plan.limits(), command.timeout, logs, cancellation);
+        return launcher.run(staged.request(), plan.limits(), command.timeout, logs, cancellation);
     }
 
     void prepareNext(Plan finished) {
         if (finished.limits().equals(caps)) {
-            workers.replenish();
+            launcher.replenish();
         }
     }
 
@@ -139,7 +168,6 @@ final class Site implements AutoCloseable {
 
     @Override
     public void close() throws IOException {
-        workers.close();
         try (launcher;
                 disk) {
             results.close();

@@ -14,6 +14,7 @@ import java.util.Optional;
 import java.util.OptionalInt;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.function.Supplier;
 import java.util.regex.Pattern;
 
 /** Finds the identity that a user's command runs as. */
@@ -29,7 +30,8 @@ final class SlotDirectory {
     private final Slot shared;
     private final Set<Integer> hostAccounts = ConcurrentHashMap.newKeySet();
 
-    SlotDirectory(Slots mode, LauncherInfo launcher, Path stateDir) {
+    /** {@code own} is this process's identity, which commands get where there are no slots. */
+    SlotDirectory(Slots mode, LauncherInfo launcher, Path stateDir, Supplier<Slot> own) {
         if (mode.enabled && !launcher.slots()) {
             throw new RunnerException(
                     Reason.UNAVAILABLE, "slots need root; start as root, pass --launcher, or use --slots off");
@@ -37,9 +39,7 @@ final class SlotDirectory {
         this.mode = mode;
         this.launcher = launcher;
         this.numbers = new SlotNumbers(stateDir);
-        this.shared = launcher.slots()
-                ? new Slot("slot00", launcher.firstUid())
-                : new Slot(Posix.nameOf(Posix.uid(), "user"), Posix.uid());
+        this.shared = launcher.slots() ? new Slot("slot00", launcher.firstUid()) : own.get();
     }
 
     Slot slotOf(String user) {

@@ -14,6 +14,7 @@ import dev.slotrun.internal.launcher.LauncherInfo;
 import dev.slotrun.staging.Descriptor;
 import dev.slotrun.staging.Loads;
 import dev.slotrun.staging.Scratch;
+import java.io.File;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -79,7 +80,7 @@ final class Stager {
             env.put("STEP_ARTIFACTS_FILE", helper.resolve(ARTIFACTS_FILE).toString());
         }
         String ownPath = env.getOrDefault("PYTHONPATH", "");
-        env.put("PYTHONPATH", ownPath.isEmpty() ? helper.toString() : helper + ":" + ownPath);
+        env.put("PYTHONPATH", ownPath.isEmpty() ? helper.toString() : helper + File.pathSeparator + ownPath);
 
         List<Call> calls = calls(pythonFolder);
         boolean warm =
@@ -101,6 +102,12 @@ final class Stager {
 
     /** Through descriptors, because another command of this user may be swapping a folder for a link. */
     private void prepareWritePath(Path path) throws IOException {
+        if (!Descriptor.serves(path)) {
+            if (!Files.isRegularFile(path)) {
+                Files.createDirectories(path.equals(plan.persistentDir()) ? path.resolve("home") : path);
+            }
+            return;
+        }
         boolean share = host.slots() && docs != null && !path.equals(docs);
         Descriptor.Action prepare = share ? opened -> opened.shareWith(host.group()) : _ -> {};
         try (Descriptor opened = Descriptor.makeFolders(path, prepare)) {
@@ -167,6 +174,11 @@ final class Stager {
                         "source", Map.of("main.py", source.text().getBytes(UTF_8)));
                 yield List.of(python(granted(folder, Access.READ).resolve("main.py"), List.of()));
             }
+            case Program.Shell shell
+            when command.engine == Engine.GRAALPY ->
+                Embedded.calls(shell.text(), host).stream()
+                        .map(words -> new Call(host.python(), words))
+                        .toList();
             case Program.Shell shell ->
                 PlainCall.split(shell.text())
                         .flatMap(commands -> pythonCalls(commands, pythonFolder))

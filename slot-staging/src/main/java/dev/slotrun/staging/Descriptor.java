@@ -25,6 +25,11 @@ public final class Descriptor implements AutoCloseable {
         this.number = number;
     }
 
+    /** Whether descriptors work for this path: it is on a real disk, under a Linux that has {@code openat2}. */
+    public static boolean serves(Path path) {
+        return FileStatus.isOnUnixDisk(path) && "Linux".equals(System.getProperty("os.name")) && Probe.WORKS;
+    }
+
     /** Only names the file, so a FIFO cannot block and a device is not touched. A link is opened as itself. */
     public static Descriptor open(Path absolute) throws IOException {
         return open(AT_FDCWD, absolute, O_PATH | O_NOFOLLOW);
@@ -102,6 +107,19 @@ public final class Descriptor implements AutoCloseable {
                 .array();
         long result = LinuxCalls.LIBC.syscall(OPENAT2, folder, path.toString(), how, how.length);
         return new Descriptor(Posix.check((int) result, path));
+    }
+
+    /** Asked only for a path on disk, so that work in memory loads no native code. */
+    private static final class Probe {
+        static final boolean WORKS = works();
+
+        private static boolean works() {
+            try (Descriptor root = open(Path.of("/"))) {
+                return root.status().isFolder();
+            } catch (IOException | LinkageError unavailable) {
+                return false;
+            }
+        }
     }
 
     /** Something to do with an open file. */

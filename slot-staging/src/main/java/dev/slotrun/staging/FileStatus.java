@@ -1,10 +1,13 @@
 package dev.slotrun.staging;
 
 import java.io.IOException;
+import java.nio.file.FileSystems;
 import java.nio.file.Files;
 import java.nio.file.LinkOption;
 import java.nio.file.Path;
+import java.nio.file.attribute.BasicFileAttributes;
 import java.nio.file.attribute.FileTime;
+import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.concurrent.TimeUnit;
@@ -14,6 +17,9 @@ public record FileStatus(Object identity, int mode, int uid, int gid, long size,
     private static final int TYPE = 0170000;
 
     public static FileStatus of(Path path, LinkOption... options) throws IOException {
+        if (!isOnUnixDisk(path)) {
+            return withoutOwner(path, options);
+        }
         Map<String, Object> found =
                 Files.readAttributes(path, "unix:fileKey,mode,uid,gid,size,lastModifiedTime", options);
         return new FileStatus(
@@ -23,6 +29,12 @@ public record FileStatus(Object identity, int mode, int uid, int gid, long size,
                 (int) value(found, "gid"),
                 (long) value(found, "size"),
                 ((FileTime) value(found, "lastModifiedTime")).to(TimeUnit.NANOSECONDS));
+    }
+
+    /** Whether the path's file system has real owners and modes. */
+    public static boolean isOnUnixDisk(Path path) {
+        return path.getFileSystem().equals(FileSystems.getDefault())
+                && path.getFileSystem().supportedFileAttributeViews().contains("unix");
     }
 
     public boolean isFile() {
@@ -51,6 +63,19 @@ public record FileStatus(Object identity, int mode, int uid, int gid, long size,
             case 0140000 -> "a socket";
             default -> "a device";
         };
+    }
+
+    /** Such a file is open to everyone, and belongs to no uid. */
+    private static FileStatus withoutOwner(Path path, LinkOption... options) throws IOException {
+        BasicFileAttributes found = Files.readAttributes(path, BasicFileAttributes.class, options);
+        int type = found.isSymbolicLink() ? 0120000 : found.isDirectory() ? 0040000 : found.isOther() ? 0 : 0100000;
+        return new FileStatus(
+                Objects.requireNonNullElse(found.fileKey(), List.of(path, found.creationTime())),
+                type | 0777,
+                -1,
+                -1,
+                found.size(),
+                found.lastModifiedTime().to(TimeUnit.NANOSECONDS));
     }
 
     private static Object value(Map<String, Object> found, String name) {

@@ -1,22 +1,22 @@
 package dev.slotrun.staging;
 
 import dev.slotrun.staging.Collected.Nothing;
-import dev.slotrun.staging.Collected.Refused;
 import java.io.IOException;
 import java.nio.file.AccessDeniedException;
-import java.nio.file.DirectoryStream;
-import java.nio.file.Files;
 import java.nio.file.NoSuchFileException;
 import java.nio.file.Path;
+import java.util.HashSet;
 import java.util.Optional;
+import java.util.Set;
 import java.util.concurrent.TimeUnit;
 import org.jspecify.annotations.Nullable;
 
-/** Collects {@code result.json} on Linux, trusting nothing about it. Thread-safe; a runner has one. */
+/** Collects {@code result.json}, trusting nothing about it. Thread-safe; a runner has one. */
 public final class ResultCollector implements AutoCloseable {
     private final int maxBytes;
     private final WriteEvents writes = new WriteEvents();
     private final Overlaps overlaps = new Overlaps();
+    private final Set<PortableWatch> portable = new HashSet<>();
 
     public ResultCollector(int maxBytes) {
         this.maxBytes = maxBytes;
@@ -32,7 +32,9 @@ public final class ResultCollector implements AutoCloseable {
 
     /** Notes what the folder holds before the command starts. The path has no link in it; it need not exist. */
     public Watch watch(Path folder, Writer writer, Reopener reopener) {
-        return new Watch(folder, writer, reopener);
+        return Descriptor.serves(folder)
+                ? new LinuxWatch(folder, writer, reopener)
+                : PortableWatch.start(folder, writer, maxBytes, portable);
     }
 
     @Override
@@ -49,7 +51,18 @@ public final class ResultCollector implements AutoCloseable {
     }
 
     /** One command's output folder, from before its start until after its end. */
-    public final class Watch implements AutoCloseable {
+    public interface Watch extends AutoCloseable {
+        /** Call once the command's whole process tree is dead. */
+        Collected collect();
+
+        /** Removes what the helper was writing when the command was killed. */
+        void removeDrafts();
+
+        @Override
+        void close();
+    }
+
+    private final class LinuxWatch implements Watch {
         private final Path path;
         private final Writer writer;
         private final Reopener reopener;
@@ -58,7 +71,7 @@ public final class ResultCollector implements AutoCloseable {
         private Overlaps.@Nullable Stay stay;
         private @Nullable Earlier earlier;
 
-        private Watch(Path path, Writer writer, Reopener reopener) {
+        private LinuxWatch(Path path, Writer writer, Reopener reopener) {
             this.path = path;
             this.writer = writer;
             this.reopener = reopener;
@@ -73,7 +86,7 @@ public final class ResultCollector implements AutoCloseable {
             }
         }
 
-        /** Call once the command's whole process tree is dead. */
+        @Override
         public Collected collect() {
             try (Descriptor now = Descriptor.open(path)) {
                 FileStatus status = now.status();
@@ -87,25 +100,15 @@ public final class ResultCollector implements AutoCloseable {
                 return collectFrom(now, status, stay);
             } catch (NoSuchFileException missing) {
                 return folder == null ? new Nothing() : folderChanged();
-            } catch (AccessDeniedException denied) {
-                return new Refused("the service cannot read result.json in %s; leave its modes alone".formatted(path));
             } catch (IOException error) {
-                return new Refused("cannot read result.json in %s: %s".formatted(path, error.getMessage()));
+                return ResultRules.unreadable(path, error);
             }
         }
 
-        /** Removes what the helper was writing when the command was killed. */
+        @Override
         public void removeDrafts() {
-            if (folder == null || !Files.isDirectory(folder.path())) {
-                return;
-            }
-            try (DirectoryStream<Path> drafts =
-                    Files.newDirectoryStream(folder.path(), ".result-" + writer.id() + "-*")) {
-                for (Path draft : drafts) {
-                    Files.deleteIfExists(draft);
-                }
-            } catch (IOException closed) {
-                // The folder is the caller's, and the command closed it to the service.
+            if (folder != null) {
+                ResultRules.removeDrafts(folder.path(), writer);
             }
         }
 
@@ -116,17 +119,12 @@ public final class ResultCollector implements AutoCloseable {
                 if (earlier != null && earlier.is(status)) {
                     return new Nothing();
                 }
-                if (!status.isFile()) {
-                    return new Refused("result.json is %s; write a regular file".formatted(status.kind()));
-                }
-                if (!couldRead(status, folderStatus)) {
-                    return new Refused("result.json is a file that the command could not read itself; write a new one");
+                Optional<Collected> refusal = ResultRules.refusalOf(status, folderStatus, writer);
+                if (refusal.isPresent()) {
+                    return refusal.get();
                 }
                 Collected content = read(file, status);
-                return isOwn(file, during)
-                        ? content
-                        : new Refused("result.json may be the work of another command that used this folder at the "
-                                + "same time; give each command its own STEP_OUTPUT_DIR");
+                return isOwn(file, during) ? content : ResultRules.DISPUTED;
             } catch (NoSuchFileException none) {
                 return new Nothing();
             }
@@ -150,11 +148,6 @@ public final class ResultCollector implements AutoCloseable {
             }
         }
 
-        private boolean couldRead(FileStatus file, FileStatus folderStatus) {
-            boolean owns = file.uid() == writer.uid() || (writer.asOwner() && file.uid() == folderStatus.uid());
-            return (file.mode() & (owns ? 0400 : file.gid() == writer.gid() ? 040 : 04)) != 0;
-        }
-
         /** Asked after the read, so that a write during it counts too. */
         private boolean isOwn(Descriptor file, Overlaps.Stay during) throws IOException {
             boolean shared = during.wasShared();
@@ -174,7 +167,7 @@ public final class ResultCollector implements AutoCloseable {
         }
 
         private Collected folderChanged() {
-            return new Refused("the output folder %s was removed or replaced; leave it in place".formatted(path));
+            return ResultRules.folderChanged(path);
         }
 
         @Override

@@ -50,6 +50,9 @@ public final class ServiceOptions {
     @Option(names = "--max-tmp", paramLabel = "SIZE", description = "Its temp space. Default: 1G.")
     private @Nullable String maxTmp;
 
+    @Option(names = "--allow-graalpy", description = "Let commands ask for the engine that runs inside this JVM.")
+    private boolean allowGraalpy;
+
     @Option(
             names = "--drain",
             paramLabel = "SECONDS",
@@ -58,6 +61,7 @@ public final class ServiceOptions {
 
     public Runner.Builder apply(Runner.Builder runner) {
         launcher.apply(runner)
+                .allowGraalpy(allowGraalpy)
                 .limits(new Limits(
                         maxMemory == null ? null : Values.mebibytes("--max-memory", maxMemory),
                         maxProcesses,

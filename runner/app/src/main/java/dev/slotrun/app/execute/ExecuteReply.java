@@ -44,6 +44,7 @@ record ExecuteReply(
             case NO_SLOT -> refusal(403, "No account slot for this user", error);
             case GUARD_REQUIRED ->
                 refusal(403, "Commands without a folder guard are not available on this server", error);
+            case ENGINE_FORBIDDEN -> refusal(403, "The graalpy engine is not enabled on this server", error);
             case QUEUE_FULL -> refusal(429, "Too many queued commands", error);
             case UNAVAILABLE, UNREACHABLE ->
                 refusal(500, "Failed to setup isolated execution", "SANDBOX_UNAVAILABLE: " + error);

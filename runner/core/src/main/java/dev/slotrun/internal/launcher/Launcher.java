@@ -174,12 +174,16 @@ public final class Launcher implements Reopener, AutoCloseable {
     }
 
     /** A place that a slot could reach even without mounts, and that only this user can write. */
-    private static Path ownRunBase(int uid) throws IOException {
+    public static Path runBaseOf(int uid) throws IOException {
         String runtime = Objects.toString(System.getenv("XDG_RUNTIME_DIR"), "");
         Path preferred = Path.of(uid == 0 || !runtime.startsWith("/") ? "/run" : runtime);
-        Path base = Files.isWritable(preferred)
+        return Files.isWritable(preferred)
                 ? preferred.toRealPath().resolve("slotrun")
                 : Path.of(System.getProperty("java.io.tmpdir")).toRealPath().resolve("slotrun-" + uid);
+    }
+
+    private static Path ownRunBase(int uid) throws IOException {
+        Path base = runBaseOf(uid);
         try {
             Files.createDirectory(
                     base, PosixFilePermissions.asFileAttribute(PosixFilePermissions.fromString("rwx------")));

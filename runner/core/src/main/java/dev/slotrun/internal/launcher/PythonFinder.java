@@ -70,7 +70,7 @@ final class PythonFinder {
     private static RunnerException unusable(Path program, String why) {
         return new RunnerException(
                 Reason.UNAVAILABLE,
-                "cannot use %s as Python (%s); install CPython 3.9 or later, or name one with --python"
+                "cannot use %s as Python (%s); install CPython 3.9 or later, name one with --python, or use --engine graalpy, which needs none"
                         .formatted(program, why));
     }
 }

@@ -1,0 +1,41 @@
+package dev.slotrun.internal;
+
+import dev.slotrun.Cancellation;
+import dev.slotrun.Limits;
+import dev.slotrun.LogListener;
+import dev.slotrun.internal.launcher.LauncherInfo;
+import dev.slotrun.staging.Reopener;
+import dev.slotrun.staging.RunArea;
+import java.io.IOException;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.List;
+
+/** What runs a staged request: the launcher's workers, or an interpreter in this JVM. Thread-safe. */
+public interface Backend extends Reopener, AutoCloseable {
+    LauncherInfo info();
+
+    /** Where commands are staged. It may lie on any file system. */
+    RunArea area();
+
+    /** What no grant may expose. */
+    List<Path> privatePaths();
+
+    /** Returns once nothing of the command runs any more. */
+    Ended run(SlotRequest request, Limits limits, Duration timeout, LogListener logs, Cancellation cancellation);
+
+    /** Gets ready for one more command. Called when a command is done, so that the two do not compete. */
+    void replenish();
+
+    @Override
+    void close() throws IOException;
+
+    /** Makes the backend of the graalpy engine. Found through {@link java.util.ServiceLoader}. */
+    interface Provider {
+        /**
+         * @param info whom steps act as
+         * @param privatePaths what no step may reach, whether or not it exists yet
+         */
+        Backend open(LauncherInfo info, List<Path> privatePaths) throws IOException;
+    }
+}
