@@ -4,11 +4,13 @@ import io
 import itertools
 import json
 import os
+import statistics
 import subprocess
 import tarfile
+import time
 from pathlib import Path
 
-from bench import SMALL_STEP, medians, report
+from bench import SMALL_STEP, report, timed
 from support import Service
 
 ROUNDS = 13
@@ -40,6 +42,13 @@ def first_loads(service, count, step):
     return lambda: step({"id": f"mail-{count}", "version": next(versions)})
 
 
+def timed_alone(action):
+    """The service removes old copies in the background, which must not slow whatever is timed next."""
+    milliseconds = timed(action)
+    time.sleep(0.02 + milliseconds / 1000)
+    return milliseconds
+
+
 def main():
     with Service() as service:
         connection, folder = service.connect(), service.workspace({"main.py": SMALL_STEP})
@@ -64,10 +73,11 @@ def main():
             "repeated": lambda: step({"id": "mail"}),
             "5000": first_5000,
         }
-        time = medians(actions, ROUNDS, WARM_UP)
-    added = {name: time[name] - time["step"] for name in time}
-    report("a small step with no artifact", time["step"])
-    report("cp -r of 500 files", time["cp"])
-    report("added by a first load of 500 files", added["first"], time["cp"], of="cp", at_most=1.0)
-    report("added by a repeated load", added["repeated"], time["cp"], of="cp", at_most=0.25)
+        laps = [{name: timed_alone(action) for name, action in actions.items()} for _ in range(WARM_UP + ROUNDS)]
+    median = {name: statistics.median(lap[name] for lap in laps[WARM_UP:]) for name in actions}
+    added = {name: median[name] - median["step"] for name in median}
+    report("a small step with no artifact", median["step"])
+    report("cp -r of 500 files", median["cp"])
+    report("added by a first load of 500 files", added["first"], median["cp"], of="cp", at_most=1.0)
+    report("added by a repeated load", added["repeated"], median["cp"], of="cp", at_most=0.25)
     report("added by a first load of 5,000 files", added["5000"], added["first"], of="500", at_most=12)

@@ -80,7 +80,7 @@ public final class Loads {
         try {
             TreeCopy kept = takeBack(shelf, key, folder);
             if (kept == null && tree.footprint > Shelf.freeBytes(parent) / 2) {
-                shelf.shrinkTo(0);
+                shelf.clear();
             }
             TreeCopy copy = kept != null ? kept : write(tree, folder, borrower, scratch.sharing(), cancelled);
             scratch.onClose(() -> shelf.put(key, copy));

@@ -1,5 +1,10 @@
 package dev.slotrun.staging;
 
+import java.util.concurrent.ArrayBlockingQueue;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.ThreadPoolExecutor;
+import java.util.concurrent.Executor;
+import java.lang.System.Logger.Level;
 import java.io.IOException;
 import java.nio.file.FileSystems;
 import java.nio.file.Files;
@@ -22,6 +27,8 @@ final class Shelf {
     private final long maxBytes;
     private final Deque<Kept> newestFirst = new ArrayDeque<>();
     private final AtomicLong names = new AtomicLong();
+    private final Executor remover = new ThreadPoolExecutor(
+            0, 1, 1, TimeUnit.SECONDS, new ArrayBlockingQueue<>(8), Thread.ofPlatform().daemon().factory(), new ThreadPoolExecutor.CallerRunsPolicy());
     private long bytes;
 
     private record Kept(Object key, TreeCopy copy, long since) {
@@ -72,13 +79,25 @@ final class Shelf {
                 Trees.remove(copy.place(), Reopener.NONE);
             }
         }
-        shrinkTo(room);
+        takeOldest(room).forEach(this::discard);
     }
 
-    void shrinkTo(long room) throws IOException {
-        for (TreeCopy copy : takeOldest(room)) {
+    /** Frees the space now. */
+    void clear() throws IOException {
+        for (TreeCopy copy : takeOldest(0)) {
             Trees.remove(copy.place(), Reopener.NONE);
         }
+    }
+
+    /** A command should not wait while another's files are removed, unless removal has fallen behind. */
+    private void discard(TreeCopy copy) {
+        remover.execute(() -> {
+            try {
+                Trees.remove(copy.place(), Reopener.NONE);
+            } catch (IOException error) {
+                System.getLogger("dev.slotrun").log(Level.WARNING, "cannot remove an old load: " + error);
+            }
+        });
     }
 
     private synchronized void add(Kept kept) {
