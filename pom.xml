@@ -19,6 +19,8 @@
     <module>slot-staging</module>
     <module>runner/core</module>
     <module>runner/artifacts</module>
+    <module>relay-guidance</module>
+    <module>runner/relay</module>
     <module>runner/app</module>
   </modules>
 

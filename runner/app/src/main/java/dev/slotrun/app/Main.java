@@ -7,8 +7,11 @@ import dev.slotrun.app.cli.DoctorCommand;
 import dev.slotrun.app.cli.ExitCodes;
 import dev.slotrun.app.cli.RunCommand;
 import dev.slotrun.app.cli.ServeCommand;
+import dev.slotrun.app.relay.GuidanceCommand;
+import dev.slotrun.app.relay.RelayCommand;
 import dev.slotrun.artifacts.ArtifactException;
 import dev.slotrun.internal.Folders;
+import dev.slotrun.relay.RelayException;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.util.LinkedHashMap;
@@ -32,6 +35,8 @@ public final class Main {
         all.put("serve", ServeCommand::new);
         all.put("launcher", Main::launcherSummary);
         all.put("doctor", DoctorCommand::new);
+        all.put("relay", RelayCommand::new);
+        all.put("guidance", GuidanceCommand::new);
         all.put("artifact", ArtifactCommand::new);
         return all;
     }
@@ -92,6 +97,7 @@ public final class Main {
         return switch (error) {
             case RunnerException refusal -> complain(refusal.getMessage(), ExitCodes.of(refusal));
             case ArtifactException refusal -> complain(refusal.getMessage(), Replies.exitCode(refusal));
+            case RelayException refusal -> complain(refusal.getMessage(), ExitCodes.of(refusal));
             case IllegalArgumentException wrong -> complain(wrong.getMessage(), ExitCodes.WRONG_CALL);
             case IOException failed -> complain(Folders.describe(failed), ExitCodes.RUNNER_FAILED);
             case UncheckedIOException failed -> failure(Objects.requireNonNull(failed.getCause()), command, parsed);

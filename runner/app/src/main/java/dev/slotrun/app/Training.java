@@ -19,6 +19,8 @@ public final class Training {
             Main.execute("--help");
             Main.execute("doctor", state);
             Main.execute("run", script.toString(), "--input={\"a\":[1,2.5,null]}", "--timeout=60", state);
+            Main.execute("relay", "init", folder.resolve("relay").toString());
+            Main.execute("relay", "run", folder.resolve("relay").toString(), state);
         } finally {
             Trees.remove(folder, Reopener.NONE);
         }

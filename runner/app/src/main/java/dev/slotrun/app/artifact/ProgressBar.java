@@ -1,9 +1,7 @@
 package dev.slotrun.app.artifact;
 
+import dev.slotrun.app.cli.Terminal;
 import dev.slotrun.artifacts.Progress;
-import java.io.IOException;
-import java.nio.file.Files;
-import java.nio.file.Path;
 import java.time.Duration;
 import java.util.Locale;
 
@@ -27,7 +25,7 @@ final class ProgressBar implements Progress, AutoCloseable {
     }
 
     static ProgressBar onStderr() {
-        ProgressBar bar = new ProgressBar(stderrIsTerminal());
+        ProgressBar bar = new ProgressBar(Terminal.isOnStderr());
         bar.painter.start();
         return bar;
     }
@@ -93,16 +91,5 @@ final class ProgressBar implements Progress, AutoCloseable {
 
     private static String mebibytes(long bytes) {
         return String.format(Locale.ROOT, "%.1f", bytes / (double) (1 << 20));
-    }
-
-    /** The JDK's console knows only of stdin and stdout, and stdout is often a pipe here. */
-    private static boolean stderrIsTerminal() {
-        try {
-            String device = Files.readSymbolicLink(Path.of("/proc/self/fd/2")).toString();
-            return (device.startsWith("/dev/pts/") || device.startsWith("/dev/tty"))
-                    && !"dumb".equals(System.getenv("TERM"));
-        } catch (IOException noProc) {
-            return false;
-        }
     }
 }

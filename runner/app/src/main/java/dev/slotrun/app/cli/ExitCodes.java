@@ -1,6 +1,7 @@
 package dev.slotrun.app.cli;
 
 import dev.slotrun.RunnerException;
+import dev.slotrun.relay.RelayException;
 
 /** The exit codes that are Slotrun's own, and not a script's. */
 public final class ExitCodes {
@@ -10,6 +11,10 @@ public final class ExitCodes {
     public static final int CANCELLED = 130;
 
     private ExitCodes() {}
+
+    public static int of(RelayException refusal) {
+        return refusal.reason() == RelayException.Reason.STORAGE ? RUNNER_FAILED : WRONG_CALL;
+    }
 
     public static int of(RunnerException refusal) {
         return switch (refusal.reason()) {

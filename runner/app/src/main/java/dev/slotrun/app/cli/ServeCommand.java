@@ -11,6 +11,7 @@ import dev.slotrun.app.http.Routes;
 import dev.slotrun.app.http.WebServer;
 import dev.slotrun.app.ops.Health;
 import dev.slotrun.app.ops.Telemetry;
+import dev.slotrun.app.relay.GuidanceRoute;
 import dev.slotrun.artifacts.ArtifactStore;
 import dev.slotrun.internal.Folders;
 import java.io.IOException;
@@ -87,6 +88,7 @@ public final class ServeCommand implements Callable<Integer> {
             Routes routes = new Routes();
             routes.add("GET", "/health", health);
             routes.add("GET", "/metrics", telemetry.metricsOf(runner));
+            routes.add("GET", "/api/guidance/{name}", new GuidanceRoute());
             routes.add("POST", "/api/execute", new ExecuteRoute(runner, docs, artifacts));
             new ArtifactRoutes(artifacts).addTo(routes);
 

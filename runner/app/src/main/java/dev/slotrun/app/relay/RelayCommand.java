@@ -1,0 +1,109 @@
+package dev.slotrun.app.relay;
+
+import dev.slotrun.Json;
+import dev.slotrun.app.cli.CommonOptions;
+import dev.slotrun.app.cli.Values;
+import dev.slotrun.relay.Relay;
+import dev.slotrun.relay.Starter;
+import dev.slotrun.relay.internal.plan.Node;
+import java.io.IOException;
+import java.nio.file.Path;
+import java.util.concurrent.Callable;
+import org.jspecify.annotations.Nullable;
+import picocli.CommandLine.Command;
+import picocli.CommandLine.Mixin;
+import picocli.CommandLine.Option;
+import picocli.CommandLine.Parameters;
+
+/** {@code slotrun relay}. */
+@Command(
+        description = "Builds and runs Relays: graphs of scripts, branches and agents.",
+        subcommands = {
+            RelayCommand.Init.class,
+            RelayCommand.Check.class,
+            RelayCommand.Run.class,
+            RelayCommand.Resume.class
+        })
+public final class RelayCommand {
+    private static final String RUN_FOOTER =
+            "%nThe result goes to stdout and progress to stderr. Exits with 1 if a node "
+                    + "failed, 2 if the call or the Relay is wrong, and 125 if Slotrun itself failed.";
+
+    @Option(
+            names = {"-h", "--help"},
+            usageHelp = true,
+            description = "Show this help.")
+    boolean help;
+
+    @Command(name = "init", description = "Writes a small Relay that runs with no model.")
+    static final class Init implements Runnable {
+        @Parameters(paramLabel = "DIR", description = "Where to write it. No file is replaced.")
+        private Path folder;
+
+        @Mixin
+        CommonOptions common;
+
+        @Override
+        public void run() {
+            Starter.write(folder);
+            System.err.println("Wrote a Relay. Try it with: slotrun relay run " + Session.shellWord(folder));
+        }
+    }
+
+    @Command(name = "check", description = "Lists every problem of a Relay, and runs no node.")
+    static final class Check implements Runnable {
+        @Mixin
+        private RelayOptions options;
+
+        @Override
+        public void run() {
+            try (Session session = new Session(options)) {
+                Relay relay = session.load();
+                session.noteMissingSecrets(relay);
+                System.out.printf(
+                        "%s is valid: %s%n",
+                        options.folder,
+                        String.join(
+                                ", ",
+                                relay.plan().nodes().stream().map(Node::id).toList()));
+            }
+        }
+    }
+
+    @Command(name = "run", description = "Runs a Relay, and prints its result.", footer = RUN_FOOTER)
+    static final class Run implements Callable<Integer> {
+        @Mixin
+        private RelayOptions options;
+
+        @Option(
+                names = "--input",
+                paramLabel = "JSON|@FILE",
+                description = "The run's input. @- is stdin. Default: the variable INPUT.")
+        private @Nullable String input;
+
+        @Override
+        public Integer call() throws IOException {
+            Json given = input == null ? null : Values.input(input);
+            try (Session session = new Session(options)) {
+                Relay relay = session.load();
+                return session.run(relay, given == null ? relay.sampleInput() : given);
+            }
+        }
+    }
+
+    @Command(name = "resume", description = "Continues a run from its first unfinished node.", footer = RUN_FOOTER)
+    static final class Resume implements Callable<Integer> {
+        @Mixin
+        private RelayOptions options;
+
+        @Option(names = "--run", paramLabel = "ID", description = "Default: the latest unfinished run.")
+        private @Nullable String runId;
+
+        @Override
+        public Integer call() throws IOException {
+            try (Session session = new Session(options)) {
+                return session.resume(session.load(), runId);
+            }
+        }
+    }
+}

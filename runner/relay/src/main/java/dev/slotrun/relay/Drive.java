@@ -1,0 +1,150 @@
+package dev.slotrun.relay;
+
+import dev.slotrun.Cancellation;
+import dev.slotrun.relay.internal.node.Attempt;
+import dev.slotrun.relay.internal.node.AttemptResult;
+import dev.slotrun.relay.internal.node.AttemptSink;
+import dev.slotrun.relay.internal.node.Failure;
+import dev.slotrun.relay.internal.node.NodeRunner;
+import dev.slotrun.relay.internal.plan.Flow;
+import dev.slotrun.relay.internal.plan.Node;
+import dev.slotrun.relay.internal.plan.Plan;
+import dev.slotrun.relay.internal.plan.Retry;
+import dev.slotrun.relay.internal.store.RunStore;
+import dev.slotrun.relay.internal.store.StoredRun;
+import java.time.Duration;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
+import java.util.concurrent.CountDownLatch;
+import java.util.concurrent.TimeUnit;
+import org.jspecify.annotations.Nullable;
+
+/** One pass over a claimed run: ask the flow for the next node, attempt it, commit, and again. */
+final class Drive {
+    /** A loss uses no attempt, but a runner that keeps losing one node will not do better the next time. */
+    private static final int MOST_LOSSES = 3;
+
+    private static final Duration PAUSE = Duration.ofMillis(500);
+
+    private final RunStore store;
+    private final NodeRunner nodes;
+    private final StoredRun run;
+    private final Attempt.Run context;
+    private final RunListener listener;
+    private final Cancellation cancellation;
+    private final Map<String, String> finished = new HashMap<>();
+
+    Drive(
+            RunStore store,
+            NodeRunner nodes,
+            StoredRun run,
+            Attempt.Run context,
+            RunListener listener,
+            Cancellation cancellation) {
+        this.store = store;
+        this.nodes = nodes;
+        this.run = run;
+        this.context = context;
+        this.listener = listener;
+        this.cancellation = cancellation;
+    }
+
+    StoredRun toEnd() {
+        Plan plan = context.relay().plan();
+        Flow flow = plan.flow();
+        Map<String, String> before = store.finishedNodes(run);
+        for (Optional<String> next = flow.next(finished); next.isPresent(); next = flow.next(finished)) {
+            Node node = plan.node(next.get());
+            String route = before.get(node.id());
+            if (route != null) {
+                finished.put(node.id(), route);
+                listener.kept(node);
+                continue;
+            }
+            Failure failure = complete(node, flow.step(node.id()).retry());
+            if (failure != null) {
+                return end(node, failure);
+            }
+        }
+        return store.finish(run, StoredRun.Status.COMPLETED, null);
+    }
+
+    private StoredRun end(Node node, Failure failure) {
+        if (failure.kind() != Failure.Kind.INTERRUPTED) {
+            return store.finish(
+                    run, StoredRun.Status.FAILED, "node '%s' failed: %s".formatted(node.id(), failure.message()));
+        }
+        return cancellation.isCancelled()
+                ? store.finish(run, StoredRun.Status.STOPPED, null)
+                : store.find(run.id()).orElse(run);
+    }
+
+    /** Attempts the node until it finishes, and then returns null, or until it may not be tried again. */
+    private @Nullable Failure complete(Node node, Retry retry) {
+        Failure previous = null;
+        int losses = 0;
+        while (!cancellation.isCancelled() && !Thread.currentThread().isInterrupted()) {
+            int number = store.startAttempt(run, node.id());
+            listener.started(node, number);
+            var attempt = new Attempt(context, node.id(), number, Set.copyOf(finished.keySet()), previous);
+            switch (nodes.run(attempt, sink(node, number), cancellation)) {
+                case AttemptResult.Done(String route) -> {
+                    store.finishNode(run, node.id(), number, route);
+                    finished.put(node.id(), route);
+                    listener.finished(node, number, route);
+                    return null;
+                }
+                case Failure failure -> {
+                    int failures = store.failAttempt(run, node.id(), number, failure);
+                    losses += failure.kind() == Failure.Kind.LOST ? 1 : 0;
+                    Duration wait = waitAfter(failure, retry, failures, losses);
+                    listener.failed(node, number, failure, wait);
+                    if (wait == null) {
+                        return failure;
+                    }
+                    previous = failure.kind().usesAnAttempt() ? failure : previous;
+                    pause(wait);
+                }
+            }
+        }
+        return new Failure(Failure.Kind.INTERRUPTED, "it was stopped", 0);
+    }
+
+    private static @Nullable Duration waitAfter(Failure failure, Retry retry, int failures, int losses) {
+        return switch (failure.kind()) {
+            case FAILED, REJECTED ->
+                failures >= retry.maxAttempts()
+                        ? null
+                        : Duration.ofMillis(Math.max(retry.waitAfter(failures).toMillis(), failure.retryAfterMillis()));
+            case LOST -> losses < MOST_LOSSES ? PAUSE : null;
+            case BUSY -> PAUSE;
+            case PERMANENT, INTERRUPTED -> null;
+        };
+    }
+
+    private void pause(Duration time) {
+        CountDownLatch cancelled = new CountDownLatch(1);
+        try (var _ = cancellation.onCancel(cancelled::countDown)) {
+            var _ = cancelled.await(time.toMillis(), TimeUnit.MILLISECONDS);
+        } catch (InterruptedException error) {
+            Thread.currentThread().interrupt();
+        }
+    }
+
+    private AttemptSink sink(Node node, int number) {
+        return new AttemptSink() {
+            @Override
+            public void log(byte[] chunk) {
+                listener.log(node, number, chunk);
+            }
+
+            @Override
+            public void prompt(String system, List<String> messages) {
+                store.savePrompt(run, node.id(), number, system, messages);
+            }
+        };
+    }
+}

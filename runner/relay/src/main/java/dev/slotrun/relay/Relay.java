@@ -1,0 +1,44 @@
+package dev.slotrun.relay;
+
+import dev.slotrun.Json;
+import dev.slotrun.relay.internal.load.RelayReader;
+import dev.slotrun.relay.internal.plan.Plan;
+import java.nio.file.Path;
+import java.util.List;
+import java.util.Map;
+
+/**
+ * A Relay's folder, read and validated. Immutable; the scripts stay on disk.
+ *
+ * @param folder the real path of the folder
+ * @param variables every variable but {@code INPUT}
+ * @param sampleInput the value of {@code INPUT}, or an empty object
+ */
+public record Relay(Path folder, Manifest manifest, Plan plan, Map<String, String> variables, Json sampleInput) {
+
+    /**
+     * Reads the folder and checks all that needs no Python. {@link RelayCheck} also compiles the scripts.
+     *
+     * @throws InvalidRelayException with every problem found
+     */
+    public static Relay load(Path folder) {
+        return RelayReader.read(folder);
+    }
+
+    public Path codeRoot() {
+        return folder.resolve("code");
+    }
+
+    /** Where a Relay keeps packages that were installed for it. It need not exist. */
+    public Path packages() {
+        return folder.resolve(".sandbox-cache/python-packages");
+    }
+
+    /**
+     * What {@code workflow.json} says.
+     *
+     * @param secrets the names of the secrets that scripts get, without {@code SECRET_}
+     * @param functions the names of the enabled function triggers
+     */
+    public record Manifest(String id, String label, List<String> secrets, List<String> functions) {}
+}

@@ -1,0 +1,36 @@
+package dev.slotrun.relay;
+
+import org.jspecify.annotations.Nullable;
+
+/** A request about a Relay was refused, or its state could not be kept. A node's own failure is no exception. */
+public class RelayException extends RuntimeException {
+    private static final long serialVersionUID = 1L;
+
+    private final Reason reason;
+
+    /** The message names the cause and the remedy. */
+    public RelayException(Reason reason, String message) {
+        this(reason, message, null);
+    }
+
+    public RelayException(Reason reason, String message, @Nullable Throwable cause) {
+        super(message, cause);
+        this.reason = reason;
+    }
+
+    public Reason reason() {
+        return reason;
+    }
+
+    /** A stable code for each kind of refusal. */
+    public enum Reason {
+        /** The Relay's files, or the settings that they need, are wrong. */
+        INVALID,
+        /** There is no such run. */
+        NOT_FOUND,
+        /** The run has completed, is being driven already, or was started with another plan. */
+        CONFLICT,
+        /** The run store or the run's folder cannot be read or written. */
+        STORAGE
+    }
+}

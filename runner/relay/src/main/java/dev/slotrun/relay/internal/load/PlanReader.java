@@ -1,0 +1,304 @@
+package dev.slotrun.relay.internal.load;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import dev.slotrun.Json;
+import dev.slotrun.Limits;
+import dev.slotrun.relay.internal.plan.Flow;
+import dev.slotrun.relay.internal.plan.Node;
+import dev.slotrun.relay.internal.plan.Plan;
+import dev.slotrun.relay.internal.plan.Provider;
+import dev.slotrun.relay.internal.plan.Retry;
+import dev.slotrun.relay.internal.plan.Template;
+import dev.slotrun.relay.internal.plan.ValueText;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.security.MessageDigest;
+import java.security.NoSuchAlgorithmException;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.Collections;
+import java.util.HashMap;
+import java.util.HashSet;
+import java.util.HexFormat;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Locale;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
+import java.util.regex.Pattern;
+import org.jspecify.annotations.Nullable;
+
+/** Reads the nodes of one {@code plan.json}. What concerns several nodes at once is left to {@link GraphCheck}. */
+final class PlanReader {
+    private static final Pattern ID = Pattern.compile("[a-zA-Z0-9][a-zA-Z0-9_-]*");
+    private static final List<String> TYPES = List.of("regular", "branch", "message_sequence", "agent");
+    private static final List<String> LIMITS = List.of("memory_mb", "processes", "cpus", "tmp_mb");
+    private static final List<String> NOT_BUILT = List.of("artifacts", "collect_artifact");
+    private static final List<String> RESERVED_OPTIONS = List.of("model", "messages", "system", "tools", "stream");
+    private static final int LONGEST_SECONDS = 30 * 24 * 3600;
+    private static final int LONGEST_TOOL_NAME = 64;
+
+    private final Path folder;
+    private final Map<String, Element> modelSettings = new HashMap<>();
+    private final Set<String> ids = new HashSet<>();
+
+    PlanReader(Path folder, Optional<Element> stepConfig) {
+        this.folder = folder;
+        for (Element step : stepConfig.map(root -> root.get("steps").array()).orElse(List.of())) {
+            modelSettings.put(step.get("id").text(), step.get("agent_configs").get("execution_llm"));
+        }
+    }
+
+    Plan read(Element root, Optional<Element> outputId) {
+        if (!root.get("orphan_steps").array().isEmpty()) {
+            root.get("orphan_steps").report("a Relay has no orphan steps", "move them into \"steps\", or remove them");
+        }
+        if (root.get("steps").array().isEmpty()) {
+            root.get("steps")
+                    .report("the plan has no nodes", "list them as \"steps\": [{...}]; the first is the start");
+        }
+        List<Node> nodes = new ArrayList<>();
+        GraphCheck graph = new GraphCheck();
+        for (Element step : root.get("steps").array()) {
+            Node.Header header = header(step);
+            node(step, header, graph.add(header, step)).ifPresent(nodes::add);
+        }
+        graph.check(outputId);
+        String output = outputId.map(Element::text).orElse("");
+        return new Plan(
+                List.copyOf(nodes),
+                output,
+                sha256(output + "\n" + ValueText.of(root.get("steps").json())));
+    }
+
+    private Optional<Node> node(Element step, Node.Header header, GraphCheck.Vertex vertex) {
+        String type = step.get("type").requiredText(Element.oneOf(TYPES));
+        return switch (type) {
+            case "regular" -> {
+                requireTrue(step, "script_only", "a node of type \"regular\" is a script");
+                yield Optional.of(script(step, header, vertex, vertex.leadsTo(step.get("next_step_id"))));
+            }
+            case "branch" -> Optional.of(branch(step, header, vertex));
+            case "message_sequence", "agent" -> Optional.of(agent(step, header, vertex));
+            default -> {
+                if (!type.isEmpty()) {
+                    step.get("type").reportUnknown("node type", TYPES);
+                }
+                vertex.leadsAnywhere();
+                yield Optional.empty();
+            }
+        };
+    }
+
+    private Node.Header header(Element step) {
+        Element idField = step.get("id");
+        String id = idField.requiredText("give the node an id, such as \"fetch-orders\"");
+        if (!id.isEmpty() && (!ID.matcher(id).matches() || id.equals(Flow.END))) {
+            idField.report(
+                    "'%s' cannot be an id".formatted(id),
+                    "start with a letter or a digit, go on with those, '_' and '-', and avoid the word 'end'");
+        } else if (!id.isEmpty() && !ids.add(id)) {
+            idField.report("the id '%s' is used twice".formatted(id), "give each node and tool its own");
+        }
+        for (String field : NOT_BUILT) {
+            if (step.get(field).isPresent()) {
+                step.get(field).report("'%s' is not supported yet".formatted(field), "remove it");
+            }
+        }
+        Element output = step.get("context_output");
+        List<String> files = Arrays.stream(output.text().split(","))
+                .map(String::strip)
+                .filter(name -> !name.isEmpty())
+                .toList();
+        if (files.stream().anyMatch(name -> name.contains("/") || name.contains("\0") || name.equals(".."))) {
+            output.report("this is not a file of the node's own folder", "use a plain name, such as \"result.json\"");
+        }
+        String title = step.get("title").text();
+        return new Node.Header(
+                id, title.isEmpty() ? id : title, step.get("description").text(), files);
+    }
+
+    private Node.Script script(Element step, Node.Header header, GraphCheck.Vertex vertex, String next) {
+        String main = "code/" + header.id() + "/main.py";
+        if (ID.matcher(header.id()).matches() && !Files.isRegularFile(folder.resolve(main))) {
+            step.get("id").report("node '%s' has no script".formatted(header.id()), "create " + main);
+        }
+        List<String> dependencies = step.get("context_dependencies").array().stream()
+                .map(vertex::dependsOn)
+                .toList();
+        boolean denyNetwork = step.get("deny_network").flag(false);
+        return new Node.Script(header, policy(step), dependencies, denyNetwork, limits(step.get("limits")), next);
+    }
+
+    private static Node.Branch branch(Element step, Node.Header header, GraphCheck.Vertex vertex) {
+        Map<String, Node.Route> routes = new LinkedHashMap<>();
+        for (Element route : step.get("routes").array()) {
+            String id = route.get("route_id").requiredText("give the route an id");
+            String next = vertex.leadsTo(route.get("next_step_id"));
+            var read = new Node.Route(
+                    id, route.get("route_name").text(), route.get("condition").text(), next);
+            if (routes.put(id, read) != null && !id.isEmpty()) {
+                route.get("route_id").report("the route id '%s' is used twice".formatted(id), "give each its own");
+            }
+        }
+        if (step.get("routes").array().size() < 2) {
+            step.get("routes").report("a branch needs two routes or more", "add one, or remove the branch");
+        }
+        Map<String, String> cases = new LinkedHashMap<>();
+        step.get("value_cases").object().forEach((text, route) -> cases.put(text, routeId(route, routes.keySet())));
+        Element fallback = step.get("default_route_id");
+        String defaultRoute = fallback.text().isEmpty() ? null : routeId(fallback, routes.keySet());
+        if (cases.isEmpty() && defaultRoute == null) {
+            step.get("value_cases").report("no value leads to a route", "map values to route ids: {\"true\": \"yes\"}");
+        }
+        step.get("value_path").requiredText("name the value to test, such as \"{{steps.ID.output.field}}\"");
+        return new Node.Branch(
+                header,
+                step.get("branch_question").text(),
+                vertex.template(step.get("value_path")),
+                Collections.unmodifiableMap(cases),
+                List.copyOf(routes.values()),
+                defaultRoute);
+    }
+
+    private static String routeId(Element field, Set<String> routes) {
+        String id = field.requiredText(Element.oneOf(routes));
+        if (!id.isEmpty() && !routes.contains(id)) {
+            field.reportUnknown("route", routes);
+        }
+        return id;
+    }
+
+    private Node.Agent agent(Element step, Node.Header header, GraphCheck.Vertex vertex) {
+        requireTrue(step, "authored_prompt", "an agent is sent its prompts as they are written");
+        for (String field : List.of("deny_network", "limits")) {
+            if (step.get(field).isPresent()) {
+                step.get(field).report("'%s' applies only to scripts".formatted(field), "move it to the agent's tools");
+            }
+        }
+        List<Template> messages = new ArrayList<>();
+        for (Element item : step.get("items").array()) {
+            if (item.get("type").isPresent() && !item.get("type").text().equals("user_message")) {
+                item.get("type").reportUnknown("item type", List.of("user_message"));
+            }
+            item.get("message").requiredText("write what the model is asked");
+            messages.add(vertex.template(item.get("message")));
+        }
+        if (messages.isEmpty()) {
+            step.get("items")
+                    .report(
+                            "the agent has no message",
+                            "add {\"id\": \"ask\", \"type\": \"user_message\", \"message\": \"...\"}");
+        }
+        Set<String> toolNames = new HashSet<>();
+        List<Node.Tool> tools = step.get("predefined_routes").array().stream()
+                .flatMap(route -> tool(route, vertex, toolNames).stream())
+                .toList();
+        return new Node.Agent(
+                header,
+                policy(step),
+                vertex.template(step.get("system_prompt")),
+                List.copyOf(messages),
+                tools,
+                model(modelSettings.get(header.id())),
+                vertex.leadsTo(step.get("next_step_id")));
+    }
+
+    private Optional<Node.Tool> tool(Element route, GraphCheck.Vertex agent, Set<String> takenNames) {
+        Element step = route.get("sub_agent_step");
+        if (!step.get("type").text().equals("regular")
+                || !step.get("script_only").flag(true)) {
+            step.report("a tool must be a script", "give a node with \"type\": \"regular\" and \"script_only\": true");
+            return Optional.empty();
+        }
+        boolean idIsNew = !ids.contains(step.get("id").text());
+        Node.Header header = header(step);
+        String name = header.id().toLowerCase(Locale.ROOT).replaceAll("[^a-z0-9_]+", "_");
+        name = name.substring(0, Math.min(name.length(), LONGEST_TOOL_NAME));
+        if (!takenNames.add(name) && idIsNew) {
+            step.get("id").report("two tools would both be called '%s'".formatted(name), "rename one of them");
+        }
+        String description =
+                (header.description() + "\n" + route.get("condition").text()).strip();
+        return Optional.of(new Node.Tool(
+                name,
+                description.isEmpty() ? header.title() : description,
+                SchemaReader.toolParameters(step),
+                script(step, header, agent, Flow.END)));
+    }
+
+    private static Node.@Nullable Model model(@Nullable Element settings) {
+        if (settings == null || settings.object().isEmpty()) {
+            return null;
+        }
+        List<String> providers =
+                Arrays.stream(Provider.values()).map(Provider::label).toList();
+        String name = settings.get("provider").requiredText(Element.oneOf(providers));
+        if (!name.isEmpty() && !providers.contains(name)) {
+            settings.get("provider").reportUnknown("provider", providers);
+        }
+        Map<String, Json> options = new LinkedHashMap<>();
+        settings.get("options").object().forEach((key, value) -> {
+            if (RESERVED_OPTIONS.contains(key)) {
+                value.report("Slotrun sets '%s' itself".formatted(key), "remove it");
+            } else if (value.isPresent()) {
+                options.put(key, value.json());
+            }
+        });
+        settings.get("options").get("max_tokens").integer(1, Integer.MAX_VALUE, 1);
+        String id = settings.get("model_id").requiredText("name the model");
+        return new Node.Model(Provider.named(name).orElse(Provider.OPENAI), id, Collections.unmodifiableMap(options));
+    }
+
+    private static Node.Policy policy(Element step) {
+        Element retry = step.get("retry");
+        requireKnownKeys(retry, "retry setting", List.of("max_attempts", "backoff_seconds"));
+        double backoffSeconds = retry.get("backoff_seconds").number(0, LONGEST_SECONDS, 1);
+        double timeoutSeconds = step.get("timeout_seconds").number(0.001, LONGEST_SECONDS, 3600);
+        Element schema = step.get("output_schema");
+        return new Node.Policy(
+                new Retry(retry.get("max_attempts").integer(1, 1000, 1), Math.round(backoffSeconds * 1000)),
+                Duration.ofMillis(Math.round(timeoutSeconds * 1000)),
+                schema.isPresent() ? SchemaReader.compile(schema, schema.json()) : null);
+    }
+
+    private static Limits limits(Element limits) {
+        requireKnownKeys(limits, "limit", LIMITS);
+        Element cpus = limits.get("cpus");
+        return new Limits(
+                limit(limits.get("memory_mb"), 16),
+                limit(limits.get("processes"), 1),
+                cpus.isPresent() ? cpus.number(0.01, 4096, 1) : null,
+                limit(limits.get("tmp_mb"), 1));
+    }
+
+    private static @Nullable Integer limit(Element field, int least) {
+        return field.isPresent() ? field.integer(least, Integer.MAX_VALUE, least) : null;
+    }
+
+    /** Unknown fields are ignored elsewhere, but here a mistyped one would silently drop a protection. */
+    private static void requireKnownKeys(Element object, String thing, List<String> known) {
+        object.object().forEach((key, value) -> {
+            if (!known.contains(key)) {
+                value.report("there is no %s '%s'".formatted(thing, key), Element.oneOf(known));
+            }
+        });
+    }
+
+    private static void requireTrue(Element step, String field, String reason) {
+        if (!step.get(field).isPresent() || !step.get(field).flag(true)) {
+            step.get(field).report("in a Relay, " + reason, "set \"%s\": true".formatted(field));
+        }
+    }
+
+    private static String sha256(String text) {
+        try {
+            return HexFormat.of().formatHex(MessageDigest.getInstance("SHA-256").digest(text.getBytes(UTF_8)));
+        } catch (NoSuchAlgorithmException error) {
+            throw new IllegalStateException(error);
+        }
+    }
+}

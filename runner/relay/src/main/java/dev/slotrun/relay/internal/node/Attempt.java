@@ -1,0 +1,24 @@
+package dev.slotrun.relay.internal.node;
+
+import dev.slotrun.Json;
+import dev.slotrun.relay.Relay;
+import java.util.Set;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * One try at one node.
+ *
+ * @param number from 1; it names the log, and is never used twice for one node of one run
+ * @param finished the nodes that have finished, whose folders are in the run's folder
+ * @param previous how the last attempt failed, if there was one
+ */
+public record Attempt(
+        Run run,
+        String nodeId,
+        int number,
+        Set<String> finished,
+        @Nullable Failure previous) {
+
+    /** What all attempts of a run share. The run's folder need not be inside the Relay's. */
+    public record Run(Relay relay, RunFolder folder, String user, Json input) {}
+}

@@ -1,0 +1,62 @@
+package dev.slotrun.relay.internal.node;
+
+import dev.slotrun.Cancellation;
+import java.math.BigDecimal;
+import java.time.Duration;
+import java.util.concurrent.CountDownLatch;
+import java.util.concurrent.TimeUnit;
+
+/** The time that an agent's attempt has, for its requests, its waits and its tools together. */
+final class Deadline {
+    private final long start = System.nanoTime();
+    private final Duration limit;
+    private final Cancellation cancellation;
+
+    Deadline(Duration limit, Cancellation cancellation) {
+        this.limit = limit;
+        this.cancellation = cancellation;
+    }
+
+    /** The time left, which is positive: otherwise, or once cancelled, the attempt fails here. */
+    Duration remaining() {
+        if (cancellation.isCancelled()) {
+            throw AttemptFailed.interrupted();
+        }
+        Duration left = limit.minusNanos(System.nanoTime() - start);
+        if (!left.isPositive()) {
+            throw timedOut(limit);
+        }
+        return left;
+    }
+
+    Duration atMost(Duration wanted) {
+        Duration left = remaining();
+        return left.compareTo(wanted) < 0 ? left : wanted;
+    }
+
+    void sleep(Duration time) {
+        CountDownLatch cancelled = new CountDownLatch(1);
+        try (var _ = cancellation.onCancel(cancelled::countDown)) {
+            if (cancelled.await(atMost(time).toNanos(), TimeUnit.NANOSECONDS)) {
+                throw AttemptFailed.interrupted();
+            }
+        } catch (InterruptedException error) {
+            Thread.currentThread().interrupt();
+            throw AttemptFailed.interrupted();
+        }
+    }
+
+    Cancellation cancellation() {
+        return cancellation;
+    }
+
+    static AttemptFailed timedOut(Duration limit) {
+        return new AttemptFailed(
+                Failure.Kind.FAILED,
+                "timed out after %s; raise its timeout_seconds if it needs longer".formatted(seconds(limit)));
+    }
+
+    static String seconds(Duration time) {
+        return BigDecimal.valueOf(time.toMillis(), 3).stripTrailingZeros().toPlainString() + " s";
+    }
+}

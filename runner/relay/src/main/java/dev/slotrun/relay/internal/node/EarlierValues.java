@@ -1,0 +1,94 @@
+package dev.slotrun.relay.internal.node;
+
+import static dev.slotrun.relay.internal.node.Failure.Kind.PERMANENT;
+import static java.nio.file.LinkOption.NOFOLLOW_LINKS;
+
+import dev.slotrun.Json;
+import dev.slotrun.relay.internal.plan.Node;
+import dev.slotrun.relay.internal.plan.Plan;
+import dev.slotrun.relay.internal.plan.Reference;
+import dev.slotrun.relay.internal.plan.Template;
+import dev.slotrun.relay.internal.plan.ValueText;
+import java.io.IOException;
+import java.io.UncheckedIOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+
+/** What an attempt may take from the run's input and from finished nodes. Not thread-safe. */
+final class EarlierValues {
+    private final Attempt attempt;
+    private final Map<String, Json> loaded = new HashMap<>();
+
+    EarlierValues(Attempt attempt) {
+        this.attempt = attempt;
+    }
+
+    String render(Template template) {
+        return template.render(reference -> switch (ValueText.at(root(reference), reference)) {
+            case ValueText.Lookup.Found(String text) -> text;
+            case ValueText.Lookup.Missing(String reason) -> throw missing(reference.toString(), reason);
+        });
+    }
+
+    /** The argument that stands for one entry of {@code context_dependencies}. */
+    String dependency(String entry) {
+        if (entry.contains("/")) {
+            return entry;
+        }
+        Plan plan = attempt.run().relay().plan();
+        String subject = "the dependency '" + entry + "'";
+        if (attempt.finished().contains(entry)) {
+            List<String> declared = plan.node(entry).header().declaredFiles();
+            return file(subject, entry, declared.isEmpty() ? Node.RESULT_FILE : declared.getFirst());
+        }
+        for (Node node : plan.nodes()) {
+            if (!(node instanceof Node.Branch)
+                    && attempt.finished().contains(node.id())
+                    && node.header().declaredFiles().contains(entry)) {
+                return file(subject, node.id(), entry);
+            }
+        }
+        throw missing(subject, "the node that makes it did not run on the path that this run took");
+    }
+
+    private String file(String subject, String nodeId, String name) {
+        Path file = attempt.run().folder().nodeFolder(nodeId).resolve(name);
+        if (!Files.exists(file, NOFOLLOW_LINKS)) {
+            throw notWritten(subject, nodeId, name);
+        }
+        return file.toString();
+    }
+
+    private Json root(Reference reference) {
+        String nodeId = reference.nodeId();
+        if (nodeId == null) {
+            return attempt.run().input();
+        }
+        if (!attempt.finished().contains(nodeId)) {
+            throw missing(
+                    reference.toString(), "node '%s' did not run on the path that this run took".formatted(nodeId));
+        }
+        return loaded.computeIfAbsent(nodeId, id -> {
+            try {
+                return attempt.run()
+                        .folder()
+                        .output(id)
+                        .orElseThrow(() -> notWritten(reference.toString(), id, Node.RESULT_FILE));
+            } catch (IOException error) {
+                throw new UncheckedIOException(error);
+            }
+        });
+    }
+
+    private static AttemptFailed notWritten(String subject, String nodeId, String name) {
+        String fix = name.equals(Node.RESULT_FILE) ? "call set_output in its script" : "write it to STEP_OUTPUT_DIR";
+        return missing(subject, "node '%s' left no %s; %s".formatted(nodeId, name, fix));
+    }
+
+    private static AttemptFailed missing(String subject, String reason) {
+        return new AttemptFailed(PERMANENT, "cannot resolve %s: %s".formatted(subject, reason));
+    }
+}

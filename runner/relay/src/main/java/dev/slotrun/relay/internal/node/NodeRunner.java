@@ -1,0 +1,144 @@
+package dev.slotrun.relay.internal.node;
+
+import static dev.slotrun.relay.internal.node.Failure.Kind.FAILED;
+import static dev.slotrun.relay.internal.node.Failure.Kind.PERMANENT;
+
+import dev.slotrun.Cancellation;
+import dev.slotrun.Command;
+import dev.slotrun.Engine;
+import dev.slotrun.Json;
+import dev.slotrun.Runner;
+import dev.slotrun.relay.Problem;
+import dev.slotrun.relay.Relay;
+import dev.slotrun.relay.internal.plan.Flow;
+import dev.slotrun.relay.internal.plan.Node;
+import dev.slotrun.relay.internal.plan.ValueText;
+import java.io.IOException;
+import java.io.UncheckedIOException;
+import java.nio.file.Files;
+import java.nio.file.LinkOption;
+import java.nio.file.Path;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.stream.Collectors;
+
+/**
+ * Runs one attempt of one node. It needs the Relay's folder and the run's, keeps no state between calls and decides
+ * nothing about retries, so any driver can call it, from any number of threads.
+ */
+public final class NodeRunner {
+    private static final int LONGEST_MESSAGE = 2000;
+
+    private final Runner runner;
+    private final Map<String, String> environment;
+    private final Secrets secrets;
+    private final Scripts scripts;
+    private final Models models;
+    private final SyntaxCheck syntax;
+
+    /** Secrets and model settings come from {@code environment}, the service's own. The runner stays the caller's. */
+    public NodeRunner(Runner runner, Engine engine, Map<String, String> environment) {
+        this.runner = runner;
+        this.environment = Map.copyOf(environment);
+        this.secrets = new Secrets(environment);
+        this.scripts = new Scripts(runner, engine, this.environment, secrets);
+        this.models = new Models(this.environment);
+        this.syntax = new SyntaxCheck(runner, engine);
+    }
+
+    /** Empties the node's folder, runs the node, and writes the attempt's log. */
+    public AttemptResult run(Attempt attempt, AttemptSink sink, Cancellation cancellation) {
+        RunFolder folder = attempt.run().folder();
+        try (var log = new AttemptLog(folder.logFile(attempt.nodeId(), attempt.number()), secrets, sink)) {
+            return new AttemptResult.Done(perform(attempt, log, cancellation));
+        } catch (AttemptFailed failed) {
+            return new Failure(failed.kind, presentable(failed.reason()), failed.retryAfter.toMillis());
+        } catch (IOException | UncheckedIOException error) {
+            Throwable cause = error instanceof UncheckedIOException ? error.getCause() : error;
+            String message = "cannot use the run's folder (%s); check its disk and its permissions".formatted(cause);
+            return new Failure(
+                    Thread.currentThread().isInterrupted() ? Failure.Kind.INTERRUPTED : PERMANENT,
+                    presentable(message),
+                    0);
+        }
+    }
+
+    /** Compiles every Python file under {@code codeRoot}, confined, and runs none. */
+    public List<Problem> syntaxProblems(Path codeRoot, String user) {
+        return syntax.problems(codeRoot, user);
+    }
+
+    /** A sentence for each selected secret that the service lacks. No script can run until it has them. */
+    public List<String> missingSecrets(Relay relay) {
+        return relay.manifest().secrets().stream()
+                .filter(name -> !environment.containsKey(Secrets.PREFIX + name))
+                .map(Scripts::missingSecret)
+                .toList();
+    }
+
+    /** A sentence for each agent that would fail for want of a model, a key or an address. */
+    public List<String> missingModels(Relay relay) {
+        return relay.plan().nodes().stream()
+                .filter(Node.Agent.class::isInstance)
+                .flatMap(agent -> models.whatIsMissing((Node.Agent) agent).stream())
+                .toList();
+    }
+
+    private String perform(Attempt attempt, AttemptLog log, Cancellation cancellation) throws IOException {
+        RunFolder folder = attempt.run().folder();
+        Node node = attempt.run().relay().plan().node(attempt.nodeId());
+        if (Files.exists(folder.nodeFolder(node.id()), LinkOption.NOFOLLOW_LINKS)) {
+            runner.removeTree(folder.nodeFolder(node.id()));
+        }
+        switch (node) {
+            case Node.Branch branch -> {
+                return choose(branch, new EarlierValues(attempt).render(branch.value()), log);
+            }
+            case Node.Script script -> runScript(attempt, script, log, cancellation);
+            case Node.Agent agent -> {
+                var deadline = new Deadline(agent.policy().timeout(), cancellation);
+                var tools = new ToolCalls(attempt, agent, scripts, secrets, log, deadline);
+                Json reply = new Conversation(agent, models.endpoint(agent), tools, log, deadline).hold(attempt);
+                folder.save(agent.id(), reply);
+            }
+        }
+        folder.makeDurable(node.id());
+        return Flow.ONLY_ROUTE;
+    }
+
+    private void runScript(Attempt attempt, Node.Script script, AttemptLog log, Cancellation cancellation) {
+        Command command = scripts.command(
+                        attempt, script, attempt.run().folder().nodeFolder(script.id()))
+                .build();
+        Optional<Json> value = scripts.run(command, log, cancellation);
+        if (value.isEmpty() && script.next().equals(Flow.END)) {
+            throw new AttemptFailed(
+                    FAILED, "it is the output node, but left no result.json; call set_output in its script");
+        }
+        Scripts.requireFit(script.policy(), value, FAILED);
+    }
+
+    private static String choose(Node.Branch branch, String value, AttemptLog log) {
+        String route = branch.cases().getOrDefault(value, branch.defaultRoute());
+        if (route == null) {
+            String cases =
+                    branch.cases().keySet().stream().map(ValueText::quoted).collect(Collectors.joining(", "));
+            throw new AttemptFailed(
+                    PERMANENT,
+                    "no case matches the value %s; the cases are %s; add one, or a default_route_id"
+                            .formatted(ValueText.quoted(value), cases));
+        }
+        log.line("the value %s takes the route '%s'".formatted(ValueText.quoted(value), route));
+        return route;
+    }
+
+    /** Masked before it is cut, or the cut could leave half a secret that no longer matches. */
+    private String presentable(String message) {
+        String masked = secrets.maskError(message);
+        return masked.length() <= LONGEST_MESSAGE
+                ? masked
+                : masked.substring(0, LONGEST_MESSAGE / 2) + " [...] "
+                        + masked.substring(masked.length() - LONGEST_MESSAGE / 2);
+    }
+}

@@ -1,0 +1,150 @@
+package dev.slotrun.relay.internal.node;
+
+import static dev.slotrun.relay.internal.node.Failure.Kind.FAILED;
+import static dev.slotrun.relay.internal.node.Failure.Kind.PERMANENT;
+
+import dev.slotrun.Cancellation;
+import dev.slotrun.Command;
+import dev.slotrun.Engine;
+import dev.slotrun.Exit;
+import dev.slotrun.Json;
+import dev.slotrun.Outcome;
+import dev.slotrun.Runner;
+import dev.slotrun.RunnerException;
+import dev.slotrun.relay.Relay;
+import dev.slotrun.relay.internal.plan.Node;
+import dev.slotrun.relay.internal.plan.ValueSchema;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.Locale;
+import java.util.Map;
+import java.util.Optional;
+
+/** Turns a script, be it a node or a tool, into a command for the runner, and the outcome into a value. */
+final class Scripts {
+    /** The kernel's limit on one variable, less the name, the equals sign and the NUL. */
+    private static final int LONGEST_INPUT_VARIABLE = 128 * 1024 - "VAR_INPUT=".length() - 1;
+
+    private final Runner runner;
+    private final Engine engine;
+    private final Map<String, String> environment;
+    private final Secrets secrets;
+
+    Scripts(Runner runner, Engine engine, Map<String, String> environment, Secrets secrets) {
+        this.runner = runner;
+        this.engine = engine;
+        this.environment = environment;
+        this.secrets = secrets;
+    }
+
+    Command.Builder command(Attempt attempt, Node.Script script, Path outputDir) {
+        Relay relay = attempt.run().relay();
+        RunFolder folder = attempt.run().folder();
+        Json input = attempt.run().input();
+        Path code = relay.codeRoot().resolve(script.id());
+        EarlierValues earlier = new EarlierValues(attempt);
+        String[] arguments =
+                script.dependencies().stream().map(earlier::dependency).toArray(String[]::new);
+        Command.Builder command = Command.script(code.resolve("main.py"), arguments)
+                .user(attempt.run().user())
+                .engine(engine)
+                .timeout(script.policy().timeout())
+                .limits(script.limits())
+                .allowNetwork(!script.denyNetwork())
+                .allowRead(relay.codeRoot())
+                .allowRead(relay.packages())
+                .allowRead(folder.inputFile())
+                // Nodes run one at a time, so this holds the earlier ones and no others: one mount, however many.
+                .allowRead(folder.execution())
+                .outputDir(outputDir)
+                .input(input)
+                .env("STEP_EXECUTION_DIR", folder.execution().toString())
+                .env("RUN_FOLDER", folder.root().toString())
+                .env("WORKFLOW_TRIGGER_INPUT_FILE", folder.inputFile().toString())
+                .env("WORKFLOW_CODE_ROOT", relay.codeRoot().toString())
+                .env("WORKFLOW_CODE_DEPS", relay.packages().toString())
+                .env("PYTHONPATH", importPath(relay, code));
+        relay.variables().forEach((name, value) -> command.env("VAR_" + name, value));
+        if (input.size() <= LONGEST_INPUT_VARIABLE) {
+            command.env("VAR_INPUT", input.toString());
+        }
+        for (String name : relay.manifest().secrets()) {
+            String value = environment.get(Secrets.PREFIX + name);
+            if (value == null) {
+                throw new AttemptFailed(PERMANENT, missingSecret(name));
+            }
+            command.env(Secrets.PREFIX + name, value);
+        }
+        for (Node node : relay.plan().nodes()) {
+            if (attempt.finished().contains(node.id()) && Files.exists(folder.resultFile(node.id()))) {
+                command.earlierOutput(node.id(), folder.resultFile(node.id()));
+            }
+        }
+        return command;
+    }
+
+    /** PYTHONPATH cannot hold a folder with a colon in its name, but it can hold the way there from the script. */
+    private static String importPath(Relay relay, Path workingFolder) {
+        return relay.folder().toString().contains(":")
+                ? workingFolder.relativize(relay.codeRoot()) + ":" + workingFolder.relativize(relay.packages())
+                : relay.codeRoot() + ":" + relay.packages();
+    }
+
+    static String missingSecret(String name) {
+        return "the secret %s is selected in workflow.json; set %s%s in Slotrun's environment"
+                .formatted(name, Secrets.PREFIX, name);
+    }
+
+    /** The value of a command that succeeded. Whatever a failed one wrote stays on disk and goes no further. */
+    Optional<Json> run(Command command, AttemptLog log, Cancellation cancellation) {
+        Outcome outcome;
+        try (AttemptLog.Streams streams = log.streams()) {
+            outcome = runner.run(command, streams, cancellation);
+        } catch (RunnerException refused) {
+            throw new AttemptFailed(kindOf(refused.reason()), String.valueOf(refused.getMessage()));
+        }
+        if (outcome.succeeded()) {
+            return outcome.output();
+        }
+        throw switch (outcome.exit()) {
+            case Exit.Code(int code)
+            when code == 0 -> new AttemptFailed(FAILED, outcome.outputError().orElseThrow());
+            case Exit.Code(int code) -> new AttemptFailed(FAILED, "exited with code " + code + lastWords(outcome));
+            case Exit.TimedOut timeout -> Deadline.timedOut(timeout.limit());
+            case Exit.LimitExceeded limit ->
+                new AttemptFailed(
+                        FAILED,
+                        "reached its %s limit and exited with code %d; raise it under \"limits\""
+                                .formatted(limit.resource().name().toLowerCase(Locale.ROOT), limit.code()));
+            case Exit.Cancelled _ -> AttemptFailed.interrupted();
+        };
+    }
+
+    static void requireFit(Node.Policy policy, Optional<Json> value, Failure.Kind kind) {
+        ValueSchema schema = policy.outputSchema();
+        if (schema == null) {
+            return;
+        }
+        Optional<String> wrong = value.isEmpty()
+                ? Optional.of("there is none; call set_output in the script")
+                : schema.violations(value.get());
+        if (wrong.isPresent()) {
+            throw new AttemptFailed(kind, "the output does not match output_schema: " + wrong.get());
+        }
+    }
+
+    /** The last line of a traceback names the error. */
+    private String lastWords(Outcome outcome) {
+        String stderr = secrets.mask(outcome.stderr().text()).strip();
+        return stderr.isEmpty() ? "" : ": " + stderr.substring(stderr.lastIndexOf('\n') + 1);
+    }
+
+    private static Failure.Kind kindOf(RunnerException.Reason reason) {
+        return switch (reason) {
+            case LOST, START_FAILED -> Failure.Kind.LOST;
+            case QUEUE_FULL -> Failure.Kind.BUSY;
+            case CLOSED -> Failure.Kind.INTERRUPTED;
+            default -> PERMANENT;
+        };
+    }
+}

@@ -1,0 +1,125 @@
+package dev.slotrun.relay.internal.node;
+
+import static dev.slotrun.relay.internal.node.Failure.Kind.FAILED;
+import static dev.slotrun.relay.internal.node.Failure.Kind.PERMANENT;
+
+import com.fasterxml.jackson.databind.JsonNode;
+import com.fasterxml.jackson.databind.node.ObjectNode;
+import dev.slotrun.Command;
+import dev.slotrun.Json;
+import dev.slotrun.relay.internal.plan.Node;
+import java.io.IOException;
+import java.nio.file.Path;
+import java.util.List;
+import java.util.Optional;
+
+/** Runs the scripts that a model calls during one attempt. What goes wrong with a call is the model's to hear. */
+final class ToolCalls {
+    private static final String ANSWER_FILE = "route_result.json";
+    private static final int LONGEST_ANSWER = 64 << 20;
+
+    private final Attempt attempt;
+    private final Node.Agent agent;
+    private final Scripts scripts;
+    private final Secrets secrets;
+    private final AttemptLog log;
+    private final Deadline deadline;
+    private int runs;
+
+    record Answer(String text, boolean failed) {}
+
+    ToolCalls(Attempt attempt, Node.Agent agent, Scripts scripts, Secrets secrets, AttemptLog log, Deadline deadline) {
+        this.attempt = attempt;
+        this.agent = agent;
+        this.scripts = scripts;
+        this.secrets = secrets;
+        this.log = log;
+        this.deadline = deadline;
+    }
+
+    Answer call(String name, String arguments) throws IOException {
+        log.line("[call %s] %s".formatted(name, arguments));
+        Answer answer;
+        try {
+            Node.Tool tool = find(name);
+            answer =
+                    new Answer(runWithRetries(tool, parameters(tool, arguments)).toString(), false);
+        } catch (AttemptFailed failed) {
+            if (failed.kind != FAILED && failed.kind != PERMANENT) {
+                throw failed;
+            }
+            answer = new Answer("Error: " + secrets.maskError(failed.reason()), true);
+        }
+        log.line("[answer %s] %s".formatted(name, answer.text()));
+        return answer;
+    }
+
+    private Node.Tool find(String name) {
+        List<String> names = agent.tools().stream().map(Node.Tool::name).toList();
+        if (!names.contains(name)) {
+            throw new AttemptFailed(PERMANENT, "there is no tool '%s'; the tools are %s".formatted(name, names));
+        }
+        return agent.tools().get(names.indexOf(name));
+    }
+
+    /** The model's arguments with the defaults added, if they fit the tool's schema. */
+    private static Json parameters(Node.Tool tool, String arguments) {
+        JsonNode given;
+        try {
+            given = Json.parse(arguments.isBlank() ? "{}" : arguments).as(JsonNode.class);
+        } catch (IllegalArgumentException error) {
+            throw new AttemptFailed(PERMANENT, "the arguments are not JSON: " + error.getMessage());
+        }
+        if (given instanceof ObjectNode object) {
+            for (var property : tool.parameters()
+                    .source()
+                    .as(JsonNode.class)
+                    .path("properties")
+                    .properties()) {
+                if (property.getValue().has("default")) {
+                    object.putIfAbsent(property.getKey(), property.getValue().get("default"));
+                }
+            }
+        }
+        Json parameters = Json.of(given);
+        Optional<String> wrong = tool.parameters().violations(parameters);
+        if (wrong.isPresent()) {
+            throw new AttemptFailed(PERMANENT, "the arguments do not fit the tool: " + wrong.get());
+        }
+        return parameters;
+    }
+
+    private Json runWithRetries(Node.Tool tool, Json parameters) throws IOException {
+        Node.Policy policy = tool.script().policy();
+        for (int tries = 1; ; tries++) {
+            try {
+                return run(tool.script(), parameters);
+            } catch (AttemptFailed failed) {
+                if (failed.kind != FAILED || tries >= policy.retry().maxAttempts()) {
+                    throw failed;
+                }
+                deadline.sleep(policy.retry().waitAfter(tries));
+            }
+        }
+    }
+
+    private Json run(Node.Script script, Json parameters) throws IOException {
+        runs++;
+        Path folder =
+                attempt.run().folder().nodeFolder(agent.id()).resolve("calls").resolve(runs + "-" + script.id());
+        Command command = scripts.command(attempt, script, folder)
+                .env("STEP_PARAMS_JSON", parameters.toString())
+                .timeout(deadline.atMost(script.policy().timeout()))
+                .build();
+        Optional<Json> set = scripts.run(command, log, deadline.cancellation());
+        Optional<Json> answer;
+        try {
+            answer = RunFolder.readValue(folder.resolve(ANSWER_FILE), LONGEST_ANSWER)
+                    .or(() -> set);
+        } catch (IllegalArgumentException error) {
+            throw new AttemptFailed(FAILED, ANSWER_FILE + " is refused: " + error.getMessage());
+        }
+        Scripts.requireFit(script.policy(), answer, FAILED);
+        return answer.orElse(Json.parse("null"));
+    }
+}

@@ -1,0 +1,85 @@
+package dev.slotrun.relay.internal.plan;
+
+import dev.slotrun.Json;
+import dev.slotrun.Limits;
+import java.time.Duration;
+import java.util.List;
+import java.util.Map;
+import org.jspecify.annotations.Nullable;
+
+/** One node of a plan. */
+public sealed interface Node {
+    /** The file in a node's folder that holds its value. */
+    String RESULT_FILE = "result.json";
+
+    Header header();
+
+    default String id() {
+        return header().id();
+    }
+
+    /** {@code script}, {@code branch} or {@code agent}. */
+    default String kind() {
+        return switch (this) {
+            case Script _ -> "script";
+            case Branch _ -> "branch";
+            case Agent _ -> "agent";
+        };
+    }
+
+    /**
+     * What every node has.
+     *
+     * @param declaredFiles the names in {@code context_output}
+     */
+    record Header(String id, String title, String description, List<String> declaredFiles) {}
+
+    /** How a script or an agent is attempted, and what its value must look like. */
+    record Policy(Retry retry, Duration timeout, @Nullable ValueSchema outputSchema) {}
+
+    /** Runs {@code code/<id>/main.py}. */
+    record Script(
+            Header header, Policy policy, List<String> dependencies, boolean denyNetwork, Limits limits, String next)
+            implements Node {}
+
+    /**
+     * Takes one of its routes.
+     *
+     * @param cases from rendered text to route id
+     */
+    record Branch(
+            Header header,
+            String question,
+            Template value,
+            Map<String, String> cases,
+            List<Route> routes,
+            @Nullable String defaultRoute)
+            implements Node {}
+
+    record Route(String id, String name, String condition, String next) {}
+
+    /**
+     * Holds one conversation with a model.
+     *
+     * @param model null if the service's default applies
+     */
+    record Agent(
+            Header header,
+            Policy policy,
+            Template systemPrompt,
+            List<Template> messages,
+            List<Tool> tools,
+            @Nullable Model model,
+            String next)
+            implements Node {}
+
+    /** A script that an agent may call. */
+    record Tool(String name, String description, ValueSchema parameters, Script script) {}
+
+    /**
+     * A model and how to call it.
+     *
+     * @param options further fields of each request
+     */
+    record Model(Provider provider, String id, Map<String, Json> options) {}
+}

@@ -1,0 +1,42 @@
+package dev.slotrun.relay.internal.plan;
+
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+
+/**
+ * A Relay's nodes, in the order of its file. The first is the start.
+ *
+ * @param fingerprint differs whenever the plan's content or its output node does; layout and key order do not count
+ */
+public record Plan(List<Node> nodes, String outputId, String fingerprint) {
+
+    public Node node(String id) {
+        return nodes.stream()
+                .filter(node -> node.id().equals(id))
+                .findFirst()
+                .orElseThrow(() -> new IllegalArgumentException("the plan has no node '" + id + "'"));
+    }
+
+    public Flow flow() {
+        Map<String, Flow.Step> steps = new LinkedHashMap<>();
+        nodes.forEach(node -> steps.put(node.id(), step(node)));
+        return new Flow(nodes.getFirst().id(), outputId, steps);
+    }
+
+    private static Flow.Step step(Node node) {
+        return switch (node) {
+            case Node.Script script ->
+                new Flow.Step(
+                        Map.of(Flow.ONLY_ROUTE, script.next()), script.policy().retry());
+            case Node.Agent agent ->
+                new Flow.Step(
+                        Map.of(Flow.ONLY_ROUTE, agent.next()), agent.policy().retry());
+            case Node.Branch branch -> {
+                Map<String, String> routes = new LinkedHashMap<>();
+                branch.routes().forEach(route -> routes.put(route.id(), route.next()));
+                yield new Flow.Step(routes, Retry.NEVER);
+            }
+        };
+    }
+}

@@ -1,0 +1,44 @@
+package dev.slotrun.relay.internal.store;
+
+import java.io.IOException;
+import java.io.InputStream;
+import java.nio.channels.FileChannel;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.nio.file.StandardCopyOption;
+import org.sqlite.SQLiteJDBCLoader;
+import org.sqlite.util.LibraryLoaderUtil;
+
+/**
+ * Keeps SQLite's native library beside the store. Left alone, the driver unpacks a copy into the temp folder at every
+ * start, which is slow, and never removes the copy of a process that was killed.
+ */
+final class NativeLibrary {
+    private static final String PATH_PROPERTY = "org.sqlite.lib.path";
+
+    private NativeLibrary() {}
+
+    /** The caller keeps other processes from doing the same meanwhile. */
+    static synchronized void keepIn(Path folder) throws IOException {
+        if (System.getProperty(PATH_PROPERTY) != null) {
+            return;
+        }
+        String name = LibraryLoaderUtil.getNativeLibName();
+        Path home = folder.resolve("sqlite-" + SQLiteJDBCLoader.getVersion() + "-" + System.getProperty("os.arch"));
+        if (!Files.exists(home.resolve(name))) {
+            String resource = LibraryLoaderUtil.getNativeLibResourcePath() + "/" + name;
+            try (InputStream library = SQLiteJDBCLoader.class.getResourceAsStream(resource)) {
+                if (library == null) {
+                    return;
+                }
+                Path partial = Files.createDirectories(home).resolve("partial");
+                Files.copy(library, partial, StandardCopyOption.REPLACE_EXISTING);
+                try (FileChannel written = FileChannel.open(partial)) {
+                    written.force(true);
+                }
+                Files.move(partial, home.resolve(name), StandardCopyOption.ATOMIC_MOVE);
+            }
+        }
+        System.setProperty(PATH_PROPERTY, home.toString());
+    }
+}

@@ -1,0 +1,42 @@
+package dev.slotrun.relay.internal.store;
+
+import dev.slotrun.relay.internal.node.RunFolder;
+import java.nio.file.Path;
+import java.time.Instant;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * A run as the store knew it when it was read.
+ *
+ * @param number rises with each run of this store, and is never used again
+ * @param workspace the folder that holds {@code runs/}
+ * @param fingerprint of the plan that it started with
+ */
+public record StoredRun(
+        long number,
+        String id,
+        String relayId,
+        Path workspace,
+        String user,
+        String fingerprint,
+        Status status,
+        @Nullable String error,
+        Instant startedAt,
+        @Nullable Instant finishedAt) {
+
+    /** The names are stored. A run whose process died is still {@code RUNNING}. */
+    public enum Status {
+        RUNNING,
+        COMPLETED,
+        FAILED,
+        STOPPED
+    }
+
+    public RunFolder folder() {
+        return folder(workspace, id);
+    }
+
+    public static RunFolder folder(Path workspace, String id) {
+        return new RunFolder(workspace.resolve("runs").resolve(id));
+    }
+}

@@ -1,0 +1,78 @@
+package dev.slotrun.relay.internal.node;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.slotrun.LogListener.Stream;
+import java.io.ByteArrayOutputStream;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.Arrays;
+import java.util.Map;
+import net.jqwik.api.ForAll;
+import net.jqwik.api.Property;
+import net.jqwik.api.constraints.Chars;
+import net.jqwik.api.constraints.IntRange;
+import net.jqwik.api.constraints.StringLength;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+
+class SecretsTest {
+    @Property(seed = "3", tries = 500)
+    void chunkBordersChangeNothing(
+            @ForAll @Chars({'a', 'é'}) @StringLength(min = 1, max = 5) String first,
+            @ForAll @Chars({'a', 'é', 'b'}) @StringLength(min = 1, max = 5) String second,
+            @ForAll @Chars({'a', 'é', 'b', '\n'}) @StringLength(max = 60) String log,
+            @ForAll @IntRange(min = 1, max = 7) int chunk) {
+        Secrets secrets = new Secrets(Map.of("SECRET_A", first, "SECRET_B", second));
+        Secrets.Masker masker = secrets.masker();
+        byte[] bytes = log.getBytes(UTF_8);
+        var shown = new ByteArrayOutputStream();
+        for (int at = 0; at < bytes.length; at += chunk) {
+            shown.writeBytes(masker.next(Arrays.copyOfRange(bytes, at, Math.min(bytes.length, at + chunk))));
+        }
+        shown.writeBytes(masker.finish());
+        assertThat(shown.toString(UTF_8)).isEqualTo(secrets.mask(log)).doesNotContain(first, second);
+    }
+
+    @Test
+    void overlappingSecretsLeaveNoRest() {
+        Secrets secrets = new Secrets(Map.of("SECRET_A", "abcdef", "SECRET_B", "defghi", "OTHER", "x", "SECRET_C", ""));
+        assertThat(secrets.mask("x abcdefghi x abc")).isEqualTo("x *** x abc");
+    }
+
+    @Test
+    void aSecretIsMaskedLineByLineAndEscaped() {
+        Secrets secrets = new Secrets(Map.of("SECRET_A", "first line\nsecond line\n", "SECRET_B", "pä\"ss"));
+        assertThat(secrets.mask("> first line\r\n> second line")).isEqualTo("> ***\r\n> ***");
+        assertThat(secrets.mask("\"p\\u00e4\\\"ss\" \"pä\\\"ss\"")).isEqualTo("\"***\" \"***\"");
+    }
+
+    @Test
+    void theOtherStreamCannotSplitASecret(@TempDir Path folder) throws IOException {
+        Path file = folder.resolve("1.log");
+        try (var log = new AttemptLog(file, new Secrets(Map.of("SECRET_A", "hunter2")), _ -> {});
+                var streams = log.streams()) {
+            streams.onLog(Stream.STDOUT, "key hun".getBytes(UTF_8));
+            streams.onLog(Stream.STDERR, "(noise)".getBytes(UTF_8));
+            streams.onLog(Stream.STDOUT, "ter2 hunt".getBytes(UTF_8));
+        }
+        assertThat(file).hasContent("key (noise)*** hunt");
+    }
+
+    @Test
+    void aFloodKeepsItsStartAndItsEnd(@TempDir Path folder) throws IOException {
+        Path file = folder.resolve("1.log");
+        try (var log = new AttemptLog(file, new Secrets(Map.of()), _ -> {})) {
+            log.line("start");
+            for (int megabytes = 0; megabytes < 20; megabytes++) {
+                log.line("x".repeat(1 << 20));
+            }
+            log.line("end");
+        }
+        String text = Files.readString(file);
+        assertThat(text.length()).isLessThan(17 << 20);
+        assertThat(text.replaceAll("x+\n*", "")).matches("start\n\\[\\d+ bytes of the log are left out here]\nend\n");
+    }
+}

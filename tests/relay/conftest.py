@@ -1,0 +1,43 @@
+import json
+import subprocess
+
+import pytest
+
+from support import SLOTRUN, clean_env, slotrun
+from support.model_server import ModelServer
+
+
+class Cli:
+    """The command line, on one state folder."""
+
+    def __init__(self, state_dir):
+        self.state_dir = state_dir
+        self.started = []
+
+    def run(self, *arguments, **options):
+        return slotrun(*arguments, state=self.state_dir, **options)
+
+    def result(self, *arguments, **options):
+        done = self.run(*arguments, **options)
+        assert done.returncode == 0, done.stderr
+        return json.loads(done.stdout)
+
+    def start(self, *arguments, env=None, **streams):
+        env = clean_env({"SLOTRUN_STATE_DIR": str(self.state_dir), **(env or {})})
+        self.started.append(subprocess.Popen([SLOTRUN, *map(str, arguments)], env=env, encoding="utf-8", **streams))
+        return self.started[-1]
+
+
+@pytest.fixture
+def cli(tmp_path):
+    made = Cli(tmp_path / "state")
+    yield made
+    for process in made.started:
+        with process:
+            process.kill()
+
+
+@pytest.fixture
+def models():
+    with ModelServer() as server:
+        yield server
