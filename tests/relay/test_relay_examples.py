@@ -77,3 +77,11 @@ def test_the_server_offers_the_same_guidance(cli, service):
     assert b"{{steps.id.output.field}}" in service.call("GET", "/api/guidance/builder").raw
     assert service.call("GET", "/api/guidance/values.md").status == 404
     assert service.call("GET", "/api/guidance/builder", headers={"X-Workspace-Token": None}).status == 401
+
+
+def test_sentiment_needs_no_key_on_a_server_of_ones_own(cli, models, tmp_path):
+    models.will('{"sentiment": "positive"}')
+    result = cli.result("relay", "run", example("sentiment", tmp_path), env={**models.env(), "OPENAI_API_KEY": ""})
+    assert result == {"sentiment": "positive"}
+    assert "authorization" not in models.requests[0].headers
+    assert models.requests[0].body["response_format"]["json_schema"]["name"] == "verdict"
