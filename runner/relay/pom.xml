@@ -18,7 +18,7 @@
   <dependencies>
     <dependency>
       <groupId>dev.slotrun</groupId>
-      <artifactId>slotrun-core</artifactId>
+      <artifactId>slotrun-artifacts</artifactId>
       <version>${project.version}</version>
     </dependency>
     <dependency>

@@ -1,11 +1,7 @@
 package dev.slotrun.staging;
 
-import java.util.concurrent.ArrayBlockingQueue;
-import java.util.concurrent.TimeUnit;
-import java.util.concurrent.ThreadPoolExecutor;
-import java.util.concurrent.Executor;
-import java.lang.System.Logger.Level;
 import java.io.IOException;
+import java.lang.System.Logger.Level;
 import java.nio.file.FileSystems;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -15,6 +11,10 @@ import java.util.ArrayList;
 import java.util.Deque;
 import java.util.Iterator;
 import java.util.List;
+import java.util.concurrent.ArrayBlockingQueue;
+import java.util.concurrent.Executor;
+import java.util.concurrent.ThreadPoolExecutor;
+import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicLong;
 import org.jspecify.annotations.Nullable;
 
@@ -28,7 +28,13 @@ final class Shelf {
     private final Deque<Kept> newestFirst = new ArrayDeque<>();
     private final AtomicLong names = new AtomicLong();
     private final Executor remover = new ThreadPoolExecutor(
-            0, 1, 1, TimeUnit.SECONDS, new ArrayBlockingQueue<>(8), Thread.ofPlatform().daemon().factory(), new ThreadPoolExecutor.CallerRunsPolicy());
+            0,
+            1,
+            1,
+            TimeUnit.SECONDS,
+            new ArrayBlockingQueue<>(8),
+            Thread.ofPlatform().daemon().factory(),
+            new ThreadPoolExecutor.CallerRunsPolicy());
     private long bytes;
 
     private record Kept(Object key, TreeCopy copy, long since) {

@@ -65,7 +65,7 @@ public final class TreeWriter {
                 Files.setPosixFilePermissions(
                         root.resolve(file.path()), modeOf(file).value());
             }
-            }
+        }
         // The setgid bit has given the files their group. It must go: a step may not set it, and copytree would try to.
         for (String folder : tree.folders) {
             Files.setPosixFilePermissions(root.resolve(folder), EXECUTABLE.value());

@@ -127,8 +127,8 @@ class RelayTest {
 
     @ParameterizedTest
     @CsvSource(delimiter = '|', quoteCharacter = '`', textBlock = """
-            "artifacts": ["mail"]                    | 'artifacts' is not supported yet
-            "collect_artifact": {}                   | 'collect_artifact' is not supported yet
+            "artifacts": ["mail"]                    | artifacts has the wrong shape
+            "collect_artifact": {}                   | collect_artifact has the wrong shape
             "title": "Again"                         | 'title' is given twice
             "retry": 3                               | $.steps[0].retry: it must be an object
             "retry": {"attempts": 3}                 | there is no retry setting 'attempts'

@@ -6,6 +6,8 @@ import dev.slotrun.Cancellation;
 import dev.slotrun.Json;
 import dev.slotrun.Runner;
 import dev.slotrun.app.cli.ExitCodes;
+import dev.slotrun.artifacts.ArtifactLimits;
+import dev.slotrun.artifacts.ArtifactStore;
 import dev.slotrun.relay.Relay;
 import dev.slotrun.relay.RelayCheck;
 import dev.slotrun.relay.RelayException;
@@ -38,7 +40,11 @@ final class Session implements AutoCloseable {
     Session(RelayOptions options) {
         this.options = options;
         this.runner = options.common.runner().python(options.python).build();
-        this.nodes = new NodeRunner(runner, options.engine, System.getenv());
+        this.nodes = new NodeRunner(
+                runner,
+                options.engine,
+                System.getenv(),
+                ArtifactStore.inStateFolder(options.common.stateDir(), ArtifactLimits.DEFAULT));
         Runtime.getRuntime().addShutdownHook(new Thread(this::stopOnSignal));
     }
 

@@ -36,7 +36,6 @@ final class PlanReader {
     private static final Pattern ID = Pattern.compile("[a-zA-Z0-9][a-zA-Z0-9_-]*");
     private static final List<String> TYPES = List.of("regular", "branch", "message_sequence", "agent");
     private static final List<String> LIMITS = List.of("memory_mb", "processes", "cpus", "tmp_mb");
-    private static final List<String> NOT_BUILT = List.of("artifacts", "collect_artifact");
     private static final List<String> RESERVED_OPTIONS = List.of("model", "messages", "system", "tools", "stream");
     private static final int LONGEST_SECONDS = 30 * 24 * 3600;
     private static final int LONGEST_TOOL_NAME = 64;
@@ -76,6 +75,9 @@ final class PlanReader {
 
     private Optional<Node> node(Element step, Node.Header header, GraphCheck.Vertex vertex) {
         String type = step.get("type").requiredText(Element.oneOf(TYPES));
+        if (TYPES.contains(type) && !type.equals("regular")) {
+            ArtifactFields.refuse(step, "is only for scripts", ArtifactFields.LOADS, ArtifactFields.COLLECT);
+        }
         return switch (type) {
             case "regular" -> {
                 requireTrue(step, "script_only", "a node of type \"regular\" is a script");
@@ -103,11 +105,6 @@ final class PlanReader {
         } else if (!id.isEmpty() && !ids.add(id)) {
             idField.report("the id '%s' is used twice".formatted(id), "give each node and tool its own");
         }
-        for (String field : NOT_BUILT) {
-            if (step.get(field).isPresent()) {
-                step.get(field).report("'%s' is not supported yet".formatted(field), "remove it");
-            }
-        }
         Element output = step.get("context_output");
         List<String> files = Arrays.stream(output.text().split(","))
                 .map(String::strip)
@@ -130,7 +127,14 @@ final class PlanReader {
                 .map(vertex::dependsOn)
                 .toList();
         boolean denyNetwork = step.get("deny_network").flag(false);
-        return new Node.Script(header, policy(step), dependencies, denyNetwork, limits(step.get("limits")), next);
+        return new Node.Script(
+                header,
+                policy(step),
+                dependencies,
+                denyNetwork,
+                limits(step.get("limits")),
+                ArtifactFields.read(step),
+                next);
     }
 
     private static Node.Branch branch(Element step, Node.Header header, GraphCheck.Vertex vertex) {
@@ -216,6 +220,7 @@ final class PlanReader {
         }
         boolean idIsNew = !ids.contains(step.get("id").text());
         Node.Header header = header(step);
+        ArtifactFields.refuse(step, "is not for tools, which may run many times or never", ArtifactFields.COLLECT);
         String name = header.id().toLowerCase(Locale.ROOT).replaceAll("[^a-z0-9_]+", "_");
         name = name.substring(0, Math.min(name.length(), LONGEST_TOOL_NAME));
         if (!takenNames.add(name) && idIsNew) {

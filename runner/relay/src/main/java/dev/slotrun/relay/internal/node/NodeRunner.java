@@ -8,6 +8,7 @@ import dev.slotrun.Command;
 import dev.slotrun.Engine;
 import dev.slotrun.Json;
 import dev.slotrun.Runner;
+import dev.slotrun.artifacts.ArtifactStore;
 import dev.slotrun.relay.Problem;
 import dev.slotrun.relay.Relay;
 import dev.slotrun.relay.internal.plan.Flow;
@@ -38,11 +39,11 @@ public final class NodeRunner {
     private final SyntaxCheck syntax;
 
     /** Secrets and model settings come from {@code environment}, the service's own. The runner stays the caller's. */
-    public NodeRunner(Runner runner, Engine engine, Map<String, String> environment) {
+    public NodeRunner(Runner runner, Engine engine, Map<String, String> environment, ArtifactStore artifacts) {
         this.runner = runner;
         this.environment = Map.copyOf(environment);
         this.secrets = new Secrets(environment);
-        this.scripts = new Scripts(runner, engine, this.environment, secrets);
+        this.scripts = new Scripts(runner, engine, this.environment, secrets, artifacts);
         this.models = new Models(this.environment);
         this.syntax = new SyntaxCheck(runner, engine);
     }
@@ -107,11 +108,11 @@ public final class NodeRunner {
         return Flow.ONLY_ROUTE;
     }
 
-    private void runScript(Attempt attempt, Node.Script script, AttemptLog log, Cancellation cancellation) {
-        Command command = scripts.command(
-                        attempt, script, attempt.run().folder().nodeFolder(script.id()))
-                .build();
-        Optional<Json> value = scripts.run(command, log, cancellation);
+    private void runScript(Attempt attempt, Node.Script script, AttemptLog log, Cancellation cancellation)
+            throws IOException {
+        Command.Builder command =
+                scripts.command(attempt, script, attempt.run().folder().nodeFolder(script.id()));
+        Optional<Json> value = scripts.run(attempt, script, command, log, cancellation);
         if (value.isEmpty() && script.next().equals(Flow.END)) {
             throw new AttemptFailed(
                     FAILED, "it is the output node, but left no result.json; call set_output in its script");

@@ -42,6 +42,11 @@ public record RunFolder(Path root) {
         return Json.parse(Files.readAllBytes(inputFile()));
     }
 
+    /** The versions that the run has pinned and collected. Absent until it has any. */
+    public Path artifactsFile() {
+        return root.resolve("artifacts.json");
+    }
+
     public Path execution() {
         return root.resolve("execution");
     }

@@ -11,9 +11,13 @@ import dev.slotrun.Json;
 import dev.slotrun.Outcome;
 import dev.slotrun.Runner;
 import dev.slotrun.RunnerException;
+import dev.slotrun.artifacts.ArtifactException;
+import dev.slotrun.artifacts.ArtifactStore;
+import dev.slotrun.artifacts.Attachment;
 import dev.slotrun.relay.Relay;
 import dev.slotrun.relay.internal.plan.Node;
 import dev.slotrun.relay.internal.plan.ValueSchema;
+import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.Locale;
@@ -29,12 +33,14 @@ final class Scripts {
     private final Engine engine;
     private final Map<String, String> environment;
     private final Secrets secrets;
+    private final ArtifactStore artifacts;
 
-    Scripts(Runner runner, Engine engine, Map<String, String> environment, Secrets secrets) {
+    Scripts(Runner runner, Engine engine, Map<String, String> environment, Secrets secrets, ArtifactStore artifacts) {
         this.runner = runner;
         this.engine = engine;
         this.environment = environment;
         this.secrets = secrets;
+        this.artifacts = artifacts;
     }
 
     Command.Builder command(Attempt attempt, Node.Script script, Path outputDir) {
@@ -96,11 +102,33 @@ final class Scripts {
     }
 
     /** The value of a command that succeeded. Whatever a failed one wrote stays on disk and goes no further. */
-    Optional<Json> run(Command command, AttemptLog log, Cancellation cancellation) {
+    Optional<Json> run(
+            Attempt attempt, Node.Script script, Command.Builder command, AttemptLog log, Cancellation cancellation)
+            throws IOException {
+        if (script.artifacts().isEmpty()) {
+            return run(command.build(), log, cancellation);
+        }
+        try {
+            RunArtifacts versions = new RunArtifacts(artifacts, attempt, log);
+            Attachment attachment = versions.attach(script.artifacts(), command);
+            Optional<Json> value = run(command.build(), log, cancellation);
+            versions.recordCollected(attachment);
+            return value;
+        } catch (ArtifactException refusal) {
+            throw RunArtifacts.failure(refusal);
+        }
+    }
+
+    private Optional<Json> run(Command command, AttemptLog log, Cancellation cancellation) {
         Outcome outcome;
         try (AttemptLog.Streams streams = log.streams()) {
             outcome = runner.run(command, streams, cancellation);
         } catch (RunnerException refused) {
+            for (Throwable cause = refused.getCause(); cause != null; cause = cause.getCause()) {
+                if (cause instanceof ArtifactException damaged) {
+                    throw RunArtifacts.failure(damaged);
+                }
+            }
             throw new AttemptFailed(kindOf(refused.reason()), String.valueOf(refused.getMessage()));
         }
         if (outcome.succeeded()) {

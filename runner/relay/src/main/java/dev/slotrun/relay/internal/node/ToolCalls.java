@@ -107,11 +107,10 @@ final class ToolCalls {
         runs++;
         Path folder =
                 attempt.run().folder().nodeFolder(agent.id()).resolve("calls").resolve(runs + "-" + script.id());
-        Command command = scripts.command(attempt, script, folder)
+        Command.Builder command = scripts.command(attempt, script, folder)
                 .env("STEP_PARAMS_JSON", parameters.toString())
-                .timeout(deadline.atMost(script.policy().timeout()))
-                .build();
-        Optional<Json> set = scripts.run(command, log, deadline.cancellation());
+                .timeout(deadline.atMost(script.policy().timeout()));
+        Optional<Json> set = scripts.run(attempt, script, command, log, deadline.cancellation());
         Optional<Json> answer;
         try {
             answer = RunFolder.readValue(folder.resolve(ANSWER_FILE), LONGEST_ANSWER)

@@ -2,6 +2,7 @@ package dev.slotrun.relay.internal.plan;
 
 import dev.slotrun.Json;
 import dev.slotrun.Limits;
+import dev.slotrun.artifacts.ArtifactRequest;
 import java.time.Duration;
 import java.util.List;
 import java.util.Map;
@@ -39,7 +40,13 @@ public sealed interface Node {
 
     /** Runs {@code code/<id>/main.py}. */
     record Script(
-            Header header, Policy policy, List<String> dependencies, boolean denyNetwork, Limits limits, String next)
+            Header header,
+            Policy policy,
+            List<String> dependencies,
+            boolean denyNetwork,
+            Limits limits,
+            ArtifactRequest artifacts,
+            String next)
             implements Node {}
 
     /**

@@ -1,0 +1,111 @@
+package dev.slotrun.relay.internal.node;
+
+import dev.slotrun.Command;
+import dev.slotrun.artifacts.ArtifactException;
+import dev.slotrun.artifacts.ArtifactRef;
+import dev.slotrun.artifacts.ArtifactRequest;
+import dev.slotrun.artifacts.ArtifactStore;
+import dev.slotrun.artifacts.Artifacts;
+import dev.slotrun.artifacts.Attachment;
+import dev.slotrun.internal.Folders;
+import dev.slotrun.internal.JsonText;
+import java.io.IOException;
+import java.nio.channels.FileChannel;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.Comparator;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.TreeMap;
+
+/**
+ * The artifact versions of one run, kept in its folder, so that neither a retry, a resume nor another run's work can
+ * change what a node loads. A load without a version gets what a finished node of this run collected, or else the
+ * version that was newest when the run first asked.
+ */
+final class RunArtifacts {
+    private static final int FORMAT = 1;
+
+    private final Artifacts artifacts;
+    private final Attempt attempt;
+    private final AttemptLog log;
+    private final Path file;
+    private final Map<String, ArtifactRef> pinnedById = new TreeMap<>();
+    private final Map<String, ArtifactRef> collectedByNode = new TreeMap<>();
+
+    RunArtifacts(ArtifactStore store, Attempt attempt, AttemptLog log) throws IOException {
+        this.artifacts = store.of(attempt.run().user());
+        this.attempt = attempt;
+        this.log = log;
+        this.file = attempt.run().folder().artifactsFile();
+        if (Files.exists(file)) {
+            Map<String, Object> stored = JsonText.readObject(Files.readAllBytes(file));
+            if (!(stored.get("format") instanceof Integer format) || format != FORMAT) {
+                throw new IOException(file + " is in a format that this release cannot read");
+            }
+            read(stored, "pinned", pinnedById);
+            read(stored, "collected", collectedByNode);
+        }
+    }
+
+    /** The pins are on disk before the command can start. */
+    Attachment attach(ArtifactRequest request, Command.Builder command) throws IOException {
+        int pinsBefore = pinnedById.size();
+        List<ArtifactRef> loads = new ArrayList<>();
+        for (ArtifactRef ref : request.loads()) {
+            loads.add(ref.isPinned() ? ref : collectedEarlier(ref.id()).orElseGet(() -> pinNewest(ref)));
+        }
+        Attachment attachment = artifacts.attach(new ArtifactRequest(loads, request.collect()), null, command);
+        if (pinnedById.size() > pinsBefore) {
+            save();
+        }
+        attachment.loaded().forEach(ref -> log.line("loading artifact " + ref));
+        return attachment;
+    }
+
+    void recordCollected(Attachment attachment) throws IOException {
+        Optional<ArtifactRef> collected = attachment.collected();
+        if (collected.isPresent()) {
+            collectedByNode.put(attempt.nodeId(), collected.get());
+            save();
+            log.line("collected artifact " + collected.get());
+        }
+    }
+
+    /** Only a failing disk may do better at the next attempt. */
+    static AttemptFailed failure(ArtifactException refusal) {
+        return new AttemptFailed(
+                refusal.reason() == ArtifactException.Reason.IO ? Failure.Kind.FAILED : Failure.Kind.PERMANENT,
+                String.valueOf(refusal.getMessage()));
+    }
+
+    /** A node that was cut off just after it had collected must not load its own output when it runs again. */
+    private Optional<ArtifactRef> collectedEarlier(String id) {
+        return collectedByNode.entrySet().stream()
+                .filter(entry -> attempt.finished().contains(entry.getKey()))
+                .map(Map.Entry::getValue)
+                .filter(ref -> ref.id().equals(id))
+                .max(Comparator.comparingInt(ArtifactRef::version));
+    }
+
+    private ArtifactRef pinNewest(ArtifactRef ref) {
+        return pinnedById.computeIfAbsent(ref.id(), _ -> artifacts.get(ref).ref());
+    }
+
+    private void save() throws IOException {
+        Folders.replace(
+                file,
+                JsonText.write(JsonText.object("format", FORMAT, "pinned", pinnedById, "collected", collectedByNode)));
+        try (FileChannel folder = FileChannel.open(attempt.run().folder().root())) {
+            folder.force(true);
+        }
+    }
+
+    private static void read(Map<String, Object> stored, String key, Map<String, ArtifactRef> into) {
+        if (stored.get(key) instanceof Map<?, ?> refs) {
+            refs.forEach((name, ref) -> into.put(name.toString(), ArtifactRef.parse(ref.toString())));
+        }
+    }
+}
