@@ -37,6 +37,15 @@
     </fileSet>
   </fileSets>
   <dependencySets>
+    <!-- Archive uploads use Jimfs, so every command needs it on the class path, whatever its engine. -->
+    <dependencySet>
+      <outputDirectory>lib</outputDirectory>
+      <fileMode>0644</fileMode>
+      <useProjectArtifact>false</useProjectArtifact>
+      <includes>
+        <include>com.google.jimfs:jimfs</include>
+      </includes>
+    </dependencySet>
     <dependencySet>
       <outputDirectory>lib</outputDirectory>
       <fileMode>0644</fileMode>

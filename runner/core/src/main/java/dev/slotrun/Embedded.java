@@ -10,6 +10,7 @@ import dev.slotrun.internal.PythonCall;
 import dev.slotrun.internal.launcher.Launcher;
 import dev.slotrun.internal.launcher.LauncherInfo;
 import dev.slotrun.internal.launcher.LauncherSettings;
+import dev.slotrun.staging.DiskArea;
 import dev.slotrun.staging.FileStatus;
 import java.io.IOException;
 import java.nio.file.Files;
@@ -39,9 +40,13 @@ final class Embedded {
                     ? FileStatus.of(SELF).uid()
                     : -1;
             LauncherInfo info = describe(settings.launcher(), uid, peer == null ? null : peer.info());
-            Backend backend = provider.open(info, privatePaths(settings, uid, peer));
+            // The engine's own run area is the heap, which large artifacts must stay out of.
+            DiskArea disk = uid < 0 ? null : DiskArea.ofThisHost(uid).orElse(null);
+            List<Path> hidden = privatePaths(settings, uid, peer);
+            Optional.ofNullable(disk).map(DiskArea::base).ifPresent(hidden::add);
+            Backend backend = provider.open(info, hidden);
             try {
-                return new Site(settings, backend, peer == null ? slots(settings, info, uid) : peer.slots(), null);
+                return new Site(settings, backend, peer == null ? slots(settings, info, uid) : peer.slots(), disk);
             } catch (RuntimeException error) {
                 backend.close();
                 throw error;

@@ -44,7 +44,7 @@ record Harvest(@Nullable Path grant, Path below, FolderSink sink) {
     /** Call once the command's whole process tree is dead. Answers with the reason if the folder was refused. */
     Optional<String> collect(@Nullable Path outputDir, Writer writer, Reopener reopener) {
         Path top = grant != null ? grant : Objects.requireNonNull(outputDir);
-        Path folder = top.resolve(below).normalize();
+        Path folder = top.resolve(below.toString()).normalize();
         try {
             sink.accept(new LeftFolder(top, folder, writer, reopener));
             return Optional.empty();

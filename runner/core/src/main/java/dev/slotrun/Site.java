@@ -131,7 +131,8 @@ final class Site implements AutoCloseable {
     }
 
     Stager.Staged stage(Command command, Plan plan, Scratch scratch, Cancellation stop) throws IOException {
-        var borrower = new Loads.Borrower(command.user, info.slots() || (command.guarded && info.namespaces()));
+        boolean readOnly = command.engine == Engine.GRAALPY || (command.guarded && info.namespaces());
+        var borrower = new Loads.Borrower(command.user, info.slots() || readOnly);
         Loads.Staged loaded =
                 command.loads.isEmpty() ? null : loads.stage(command.loads, borrower, scratch, stop::isCancelled);
         return new Stager(command, plan, info, settings.docsDir(), scratch).stage(loaded);

@@ -9,6 +9,7 @@ import java.nio.file.AccessDeniedException;
 import java.nio.file.Files;
 import java.nio.file.NoSuchFileException;
 import java.nio.file.Path;
+import java.nio.file.attribute.PosixFilePermission;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
@@ -108,9 +109,15 @@ public final class LeftFolder implements FolderSink.Source {
             visitFolder(entry, path + "/", visitor);
         } else if (problems.isEmpty()) {
             try (InputStream content = reopening(folder, () -> Files.newInputStream(entry.path()))) {
-                visitor.visit(path, status.size(), (status.mode() & 0100) != 0, content);
+                visitor.visit(path, status.size(), isExecutable(entry.path()), content);
             }
         }
+    }
+
+    /** Not from the status, which gives a file in memory every right. */
+    private static boolean isExecutable(Path file) throws IOException {
+        return file.getFileSystem().supportedFileAttributeViews().contains("posix")
+                && Files.getPosixFilePermissions(file).contains(PosixFilePermission.OWNER_EXECUTE);
     }
 
     private boolean allows(FileStatus status, int rights) {

@@ -91,7 +91,7 @@ public final class Loads {
         }
     }
 
-    private static boolean suitsRunArea(FileTree tree, Path area) {
+    private static boolean suitsRunArea(FileTree tree, Path area) throws IOException {
         return !tree.hasExecutable && tree.footprint <= Math.min(MAX_SMALL_TREE, Shelf.freeBytes(area) / 8);
     }
 

@@ -47,10 +47,11 @@ final class Shelf {
         this.maxBytes = maxBytes;
     }
 
-    static long freeBytes(Path folder) {
+    /** Finding a disk's file store would read the whole mount table. */
+    static long freeBytes(Path folder) throws IOException {
         return folder.getFileSystem().equals(FileSystems.getDefault())
                 ? folder.toFile().getUsableSpace()
-                : Long.MAX_VALUE;
+                : Files.getFileStore(folder).getUsableSpace();
     }
 
     synchronized @Nullable TreeCopy take(Object key) {

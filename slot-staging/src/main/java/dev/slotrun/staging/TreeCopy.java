@@ -2,6 +2,7 @@ package dev.slotrun.staging;
 
 import static java.nio.file.LinkOption.NOFOLLOW_LINKS;
 import static java.nio.file.StandardCopyOption.ATOMIC_MOVE;
+import static java.nio.file.StandardCopyOption.REPLACE_EXISTING;
 
 import java.io.IOException;
 import java.nio.file.Files;
@@ -46,7 +47,7 @@ final class TreeCopy {
     }
 
     void moveTo(Path next) throws IOException {
-        place = Files.move(place, next, ATOMIC_MOVE);
+        place = Files.move(place, next, ATOMIC_MOVE, REPLACE_EXISTING);
     }
 
     /**

@@ -5,10 +5,13 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.awaitility.Awaitility.await;
 
+import com.google.common.jimfs.Configuration;
+import com.google.common.jimfs.Jimfs;
 import java.io.ByteArrayInputStream;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.InterruptedIOException;
+import java.nio.file.FileSystem;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.attribute.FileTime;
@@ -87,6 +90,28 @@ class LoadsTest {
             assertThat(first).doesNotExist();
             assertThat(opened).hasValue(2);
         }
+    }
+
+    @Test
+    void aRunAreaInMemoryReusesItsCopiesAndTakesOnlyWhatFits() throws IOException {
+        var small = Configuration.unix().toBuilder()
+                .setAttributeViews("unix")
+                .setMaxSize(8 << 20)
+                .build();
+        var guarded = new Loads.Borrower("ann", true);
+        try (FileSystem memory = Jimfs.newFileSystem(small);
+                RunArea inMemory = RunArea.create(memory.getPath("/"))) {
+            for (int load = 0; load < 2; load++) {
+                try (Scratch scratch = inMemory.newScratch("own", Sharing.PRIVATE, Reopener.NONE)) {
+                    assertThat(load(tree("d/a"), guarded, scratch).resolve("d/a"))
+                            .startsWith(inMemory.folder())
+                            .hasContent("d/a");
+                    assertThat(load(new FileTree(List.of(new Text("a", 2 << 20, false)), true), guarded, scratch))
+                            .startsWith(disk.base());
+                }
+            }
+        }
+        assertThat(opened).hasValue(2);
     }
 
     @Test
