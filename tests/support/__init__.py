@@ -87,7 +87,7 @@ def slotrun(*arguments, state, uid=None, env=None, prefix=(), timeout=180, **opt
         capture_output=True,
         encoding="utf-8",
         timeout=timeout,
-        **as_user(uid),
+        **({} if prefix else as_user(uid)),
         **options,
     )
 
@@ -114,7 +114,7 @@ class Reply:
 
 
 class Service:
-    """`slotrun serve` on throwaway folders. `prefix` is a command to start it through."""
+    """`slotrun serve` on throwaway folders. `prefix` is a command to start it through, which then sets the uid."""
 
     def __init__(self, *flags, env=None, uid=None, prefix=(), root=None):
         self.owns_root = root is None
@@ -139,7 +139,7 @@ class Service:
                 stdout=log,
                 stderr=log,
                 env=self.env,
-                **as_user(self.uid),
+                **({} if self.prefix else as_user(self.uid)),
             )
         self.port = wait_until(lambda: self.announced("DynamicPort"), "serve to start", 600)
 

@@ -1,0 +1,99 @@
+"""The ways that Slotrun is deployed, and a look at what it leaves on the host."""
+
+import subprocess
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from . import ORDINARY_UID, PYTHON, SLOTRUN, Service, clean_env, new_folder
+
+
+def restricted(kind, uid=0):
+    """A prefix that starts a command as on a lesser host."""
+    return [PYTHON, str(Path(__file__).with_name("restricted.py")), kind, str(uid)]
+
+
+class RootLauncher:
+    """`slotrun launcher`, for a service that runs as ORDINARY_UID."""
+
+    def __init__(self, *flags):
+        self.folder = new_folder()
+        self.socket = self.folder / "launcher.sock"
+        self.flags = flags
+        self.start()
+
+    def start(self):
+        identity = ["--service-user", str(ORDINARY_UID), "--group", str(ORDINARY_UID), "--uid-range", "48300-48399"]
+        command = [SLOTRUN, "launcher", "--socket", self.socket, *identity, *self.flags]
+        env = clean_env({"ROOTS_OWN_SECRET": "1"})
+        self.process = subprocess.Popen(command, env=env, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, text=True)
+        with self.process.stdout:
+            assert self.process.stdout.readline() == f"Listening: {self.socket}\n"
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.process.terminate()
+        self.process.wait(60)
+        subprocess.run(["rm", "-rf", self.folder], check=True)
+
+
+@contextmanager
+def deployed(kind, *flags):
+    if kind == "pair":
+        with RootLauncher() as launcher, Service("--launcher", launcher.socket, *flags, uid=ORDINARY_UID) as service:
+            service.launcher = launcher
+            yield service
+        return
+    options = {
+        "root": {},
+        "user": {"uid": ORDINARY_UID},
+        "container": {"prefix": restricted("container")},
+        "no-userns": {"uid": ORDINARY_UID, "prefix": restricted("no-userns", ORDINARY_UID)},
+    }
+    with Service(*flags, **options[kind]) as service:
+        yield service
+
+
+def _proc_files(name):
+    for folder in Path("/proc").glob("[0-9]*"):
+        with suppress(OSError):
+            yield int(folder.name), (folder / name).read_text(errors="replace")
+
+
+def processes_naming(text):
+    return [pid for pid, line in _proc_files("cmdline") if text in line]
+
+
+def children(parent):
+    return [pid for pid, stat in _proc_files("stat") if int(stat.rpartition(")")[2].split()[1]) == parent]
+
+
+def descendants(parent):
+    return [found for child in children(parent) for found in (child, *descendants(child))]
+
+
+def is_alive(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
+    except OSError:
+        return False
+
+
+def cgroups_of(pids):
+    """The folders of the launcher's cgroup trees that hold any of these processes."""
+    names = set()
+    for pid in pids:
+        with suppress(OSError):
+            parts = Path(f"/proc/{pid}/cgroup").read_text().replace("\n", "/").split("/")
+            names |= {part for part in parts if part.startswith("slotrun-")}
+    return [path for name in names for path in Path("/sys/fs/cgroup").rglob(name)]
+
+
+def run_area(service):
+    """The service's own folder of scratch, as a step sees it."""
+    return Path(service.step("import os; set_output(os.environ['PYTHONPATH'])").output).parents[1]
+
+
+def scratch_in(area):
+    return [path for slot in area.iterdir() if slot.is_dir() for path in slot.iterdir()]

@@ -1,0 +1,288 @@
+"""What a command can and cannot do, in every kind of deployment."""
+
+import os
+import secrets
+import socket
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+
+from support import HELPER_IMPORT, ORDINARY_UID, require_root, wait_until, write_files
+from support.hosts import deployed, processes_naming, run_area, scratch_in
+
+SECRET = "kept-from-this-command"
+WITH_SLOTS = ("root", "pair", "container")
+WITH_MOUNTS = ("root", "pair", "user")
+ATTEMPT = """
+def attempt(action):
+    try: action(); return "allowed"
+    except OSError: return "denied"
+"""
+
+
+@pytest.fixture(scope="module", params=["root", "pair", "user", "container", "no-userns"])
+def host(request):
+    require_root()
+    with deployed(request.param) as service:
+        service.kind = request.param
+        yield service
+
+
+def only(*kinds):
+    return pytest.mark.parametrize("host", kinds, indirect=True)
+
+
+@pytest.mark.parametrize("engine", ["auto", "cold"])
+def test_the_main_job(host, engine):
+    step = """
+import agentworks_output, os, teamlib
+helper = os.path.dirname(agentworks_output.__file__)
+staged = os.stat(os.path.dirname(helper))
+set_output({
+    "team": teamlib.NAME,
+    "staged": os.path.dirname(helper),
+    "owner_and_mode": [staged.st_uid, oct(staged.st_mode & 0o7777)],
+    "append": attempt(lambda: open(agentworks_output.__file__, "a")),
+    "add": attempt(lambda: open(helper + "/new.py", "w")),
+    "write_lib": attempt(lambda: open(teamlib.__file__, "a")),
+    "sibling": attempt(lambda: open("../other/note.txt")),
+    "beside": attempt(lambda: open("../new.txt", "w")),
+    "uid": os.getuid(),
+})
+"""
+    files = {"main.py": HELPER_IMPORT + ATTEMPT + step, "../lib/teamlib.py": "NAME = 'ours'", "../other/note.txt": "x"}
+    folder = host.workspace(files)
+    lib = str(folder.parent / "lib")
+    reply = host.execute(folder, env={"PYTHONPATH": lib}, guard={"read_paths": [lib]}, engine=engine)
+    value, service_uid = reply.output, host.uid or 0
+
+    assert reply.data["engine"] == ("warm" if engine == "auto" else "cold")
+    assert value["team"] == "ours"
+    assert {value[key] for key in ("append", "add", "write_lib", "sibling", "beside")} == {"denied"}
+    assert Path(value["staged"]).name.startswith("output-helper-") and not Path(value["staged"]).exists()
+    assert value["owner_and_mode"] == [service_uid, "0o2750" if host.kind in WITH_SLOTS else "0o700"]
+    assert (value["uid"] not in (0, service_uid)) if host.kind in WITH_SLOTS else value["uid"] == ORDINARY_UID
+    result = (folder / "result.json").stat()
+    assert (result.st_uid, result.st_mode & 0o7777) == (value["uid"], 0o660)
+
+
+def test_ordinary_tools_work(host):
+    pool = "import multiprocessing as m, ssl; ssl.create_default_context(); print(m.Pool(2).map(abs, [-1, -2]))"
+    command = (
+        f'python3 -m pip list | grep -c "^pip " && python3 -c "{pool}" && python3 -m venv --without-pip v && '
+        'v/bin/python -c pass && mktemp >/dev/null && touch "$HOME/x" && echo done >/dev/stderr'
+    )
+    data = host.shell(command).data
+    assert (data["exit_code"], data["stdout"], data["stderr"][-5:]) == (0, "1\n[1, 2]\n", "done\n"), data
+
+
+def test_a_command_has_no_privilege(host):
+    step = """
+import ctypes, os
+status = dict(line.split(":\\t") for line in open("/proc/self/status").read().splitlines() if ":\\t" in line)
+libc = ctypes.CDLL(None, use_errno=True)
+set_output([status[key] for key in ("CapEff", "CapPrm", "CapAmb", "NoNewPrivs")] + [
+    libc.unshare(0x10000000), libc.ptrace(0, 0, 0, 0), libc.syscall(425, 1, bytes(120)), 0 in os.getgroups(),
+    "SECRET" in open("/proc/self/environ").read() or "TOKEN" in open("/proc/self/environ").read()])
+"""
+    assert host.step(step).output == ["0" * 16] * 3 + ["1", -1, -1, -1, False, False]
+
+
+def test_deny_network_includes_the_hosts_loopback_and_abstract_sockets(host):
+    name = "\0slotrun-test-" + secrets.token_hex(8)
+    with socket.create_server(("127.0.0.1", 0)) as tcp, socket.socket(socket.AF_UNIX) as abstract:
+        abstract.bind(name)
+        abstract.listen()
+        with socket.socket(type=socket.SOCK_DGRAM) as udp:
+            udp.bind(("127.0.0.1", 0))
+            step = f"""{ATTEMPT}
+import socket
+attempt(lambda: socket.socket(type=socket.SOCK_DGRAM).sendto(b"x", {udp.getsockname()}))
+set_output([attempt(lambda: socket.create_connection({tcp.getsockname()})),
+            attempt(lambda: socket.socket(socket.AF_UNIX).connect({name!r}))])
+"""
+            assert host.step(step, guard={"deny_network": True}).output == ["denied", "denied"]
+            with pytest.raises(BlockingIOError):
+                udp.recv(1, socket.MSG_DONTWAIT)
+            assert host.step(step).output[0] == "allowed"
+            assert udp.recv(1) == b"x"
+
+
+def test_the_runners_own_files_are_out_of_reach_even_inside_a_grant(host):
+    area = run_area(host)
+    launcher = host.launcher.socket if host.kind == "pair" else area / "launcher.sock"
+    write_files(host.state, {"token": SECRET})
+    step = f"""{ATTEMPT}
+import socket
+def ask():
+    launcher = socket.socket(socket.AF_UNIX)
+    launcher.connect({str(launcher)!r})
+set_output([attempt(ask), attempt(lambda: open({str(host.state / "token")!r})),
+            attempt(lambda: open({str(area / "lock")!r})), attempt(lambda: open({str(host.log)!r}))])
+"""
+    host.state.chmod(0o755)
+    guard = {"read_paths": [str(host.root), str(area.parents[1])]}
+    assert host.step(step, guard=guard).output == ["denied", "denied", "denied", "allowed"]
+    refused = host.shell("true", guard={"read_paths": [str(host.state / "token")]})
+    assert refused.status == 400 and "never granted" in refused.json["error"]
+
+
+@pytest.mark.parametrize("ending", ["exit", "timeout"])
+def test_the_whole_tree_ends(host, ending):
+    mark = f"9{secrets.randbelow(10**9)}"
+    command = f"(setsid sh -c 'trap \"\" TERM; touch up; sleep {mark}' &) ; until [ -e up ]; do sleep 0.01; done; echo up"
+    reply = host.shell(command) if ending == "exit" else host.shell(command + "; sleep 99", timeout=2)
+    assert processes_naming(mark) == []
+    assert (reply.status, reply.data["stdout"]) == (200 if ending == "exit" else 408, "up\n")
+    assert ("[background]" in reply.data["stderr"]) == (ending == "exit")
+
+
+def test_a_signal_to_its_own_group_reaches_no_other_command(host):
+    folder = host.workspace()
+    with ThreadPoolExecutor() as pool:
+        other = pool.submit(host.execute, folder, "touch up; until [ -e go ]; do sleep 0.02; done")
+        wait_until((folder / "up").exists)
+        assert host.shell("kill -9 0").data["exit_code"] == 137
+        (folder / "go").touch()
+        assert other.result().data["exit_code"] == 0
+
+
+def test_closed_and_deep_folders_are_cleaned_up(host):
+    step = """
+import os
+os.chdir(os.environ["HOME"])
+os.makedirs("a/b"); open("a/b/c", "w").close(); os.chmod("a/b", 0); os.chmod("a", 0o500)
+for _ in range(40): os.mkdir("d" * 200, 0o700); os.chdir("d" * 200)
+set_output(1)
+"""
+    assert host.step(step).output == 1
+    assert scratch_in(run_area(host)) == []
+
+
+def test_an_old_script_may_leave_its_result_private(host):
+    assert host.shell("umask 077; echo 5 > result.json").output == 5
+
+
+@only(*WITH_SLOTS)
+def test_users_keep_their_own_uids_and_cannot_reach_each_other(host):
+    mark = "mark" + secrets.token_hex(8)
+    folder = host.workspace()
+    hold = f'echo {SECRET} | tee note "$TMPDIR/{mark}"; echo "$TMPDIR $$" > up.new; mv up.new up'
+    hold += f"; touch /dev/shm/{mark}; until [ -e go ]; do sleep 0.02; done; rm /dev/shm/{mark}; id -u > result.json"
+    with ThreadPoolExecutor() as pool:
+        first = pool.submit(host.execute, folder, hold, user="ann")
+        temp, pid = wait_until(lambda: (folder / "up").exists() and (folder / "up").read_text().split())
+        look = f"cat {folder}/note {temp}/{mark} /proc/{pid}/cwd/note; ls /dev/shm /tmp; id -u > result.json"
+        second = host.shell(look + ("" if host.kind == "container" else "; ps ax -o uid= | sort -u"), user="bob")
+        (folder / "go").touch()
+    assert SECRET not in second.data["stdout"] and mark not in second.data["stdout"]
+    assert str(first.result().output) not in second.data["stdout"]
+    assert first.result().output != second.output
+    assert host.shell("id -u > result.json", user="ann").output == first.result().output
+
+
+@only(*WITH_MOUNTS)
+def test_blocks_beat_grants_and_survive_a_rename(host):
+    folder = host.workspace({"a/b/key": SECRET, "db/x": SECRET, "db/inner/y": SECRET, "fixed/f": "same", "ro/r": "r"})
+    for path in folder.rglob("*"):
+        path.chmod(0o777)
+    guard = {
+        "write_paths": [str(folder), f"{folder}/db/inner", f"{folder}/fixed/new"],
+        "read_paths": [f"{folder}/ro"],
+        "blocked_paths": [f"{folder}/a/b/key", f"{folder}/db/", f"{folder}/absent", "/etc/hostname"],
+        "blocked_write_paths": [f"{folder}/fixed"],
+    }
+    tries = "cat a/b/key db/x db/inner/y /etc/hostname; ls db; mv a z; mv a/b a/z; rm a/b/key fixed/f ro/r"
+    reply = host.execute(folder, tries + "; echo x > fixed/f; cat fixed/f; touch a/b/new && echo ' ok'", guard=guard)
+    assert reply.data["stdout"] == "same ok\n"
+    assert reply.data["unenforced_blocks"] == [f"{folder}/absent"]
+    assert (folder / "a/b/key").read_text() == SECRET and (folder / "ro/r").exists()
+    assert not (folder / "fixed/new").exists()
+
+
+@only(*WITH_MOUNTS)
+def test_a_grant_below_a_closed_folder_of_another_grant(host):
+    folder = host.workspace({"main.py": HELPER_IMPORT + "set_output(1)"})
+    folder.parent.chmod(0o700)
+    assert host.execute(folder, guard={"read_paths": [str(host.docs)]}).output == 1
+
+
+@only(*WITH_MOUNTS)
+def test_files_can_be_renamed_between_nested_write_paths(host):
+    folder = host.workspace({"main.py": "import os; open('f', 'w').close(); os.rename('f', 'out/f')"})
+    assert host.execute(folder, guard={"write_paths": [str(folder), f"{folder}/out"]}).data["stderr"] == ""
+    assert (folder / "out/f").exists()
+
+
+@only(*WITH_MOUNTS)
+def test_an_offline_command_has_a_loopback_of_its_own(host):
+    step = """
+import socket
+server = socket.socket(); server.bind(("127.0.0.1", 8000)); server.listen()
+client = socket.create_connection(("127.0.0.1", 8000)); server.accept()[0].close(); set_output(client.recv(1) == b"")
+"""
+    assert [host.step(step, guard={"deny_network": True}).output for _ in range(12)] == [True] * 12
+
+
+@only("container", "no-userns")
+@pytest.mark.parametrize(
+    ("fields", "named"),
+    [
+        ({"guard": {"blocked_paths": ["@/x"]}}, "cannot block "),
+        ({"guard": {"blocked_write_paths": ["@/x"]}}, "cannot block writes to"),
+        ({"limits": {"memory_mb": 64}}, "memory"),
+        ({"limits": {"processes": 8}}, "processes"),
+        ({"limits": {"cpus": 1}}, "cpus"),
+        ({"limits": {"tmp_mb": 8}}, "tmp"),
+    ],
+)
+def test_what_the_host_cannot_give_is_refused_by_name(host, fields, named):
+    folder = host.workspace({"x": SECRET})
+    guard = {key: [path.replace("@", str(folder)) for path in paths] for key, paths in fields.get("guard", {}).items()}
+    reply = host.execute(folder, "touch ran", **(fields | {"guard": guard}))
+    assert (reply.status, reply.json["message"]) == (500, "Failed to setup isolated execution")
+    assert reply.json["error"].startswith("SANDBOX_UNAVAILABLE:") and named in reply.json["error"]
+    assert not (folder / "ran").exists()
+
+
+def test_health_and_start_up_say_what_is_not_enforced(host):
+    sandbox = host.call("GET", "/health").json["shell_sandbox"]
+    assert sandbox["available"] and {"files", "network", "tree_kill"} <= set(sandbox["enforced"])
+    assert ("mounts" in sandbox["enforced"]) == (host.kind in WITH_MOUNTS)
+    assert ("slots" in sandbox["enforced"]) == (host.kind in WITH_SLOTS)
+    assert all(f"not enforced: {name} (" in host.log.read_text() for name in sandbox["not_enforced"])
+
+
+def test_only_a_command_outside_a_slot_may_go_unguarded(host):
+    folder = host.workspace({"../other": "seen"})
+    reply = host.execute(folder, "cat ../other; echo 1 > result.json", guard={"enabled": False})
+    if host.kind in WITH_SLOTS:
+        assert reply.status == 403 and "without a folder guard" in reply.json["message"]
+    else:
+        assert (reply.data["stdout"], reply.output) == ("seen", 1)
+
+
+def test_a_link_that_a_command_made_grants_nothing(host, folder):
+    write_files(folder, {"note": SECRET})
+    workspace = host.workspace()
+    assert host.execute(workspace, f"ln -s {folder} out").data["exit_code"] == 0
+    read = host.execute(workspace, "cat out/note", guard={"read_paths": [f"{workspace}/out"]})
+    assert read.data["exit_code"] == 1 and SECRET.encode() not in read.raw
+    written = host.execute(workspace, "true", guard={"write_paths": [f"{workspace}/out/new"]})
+    assert (written.status, os.listdir(folder)) == (400, ["note"])
+
+
+@only(*WITH_SLOTS)
+def test_a_slots_link_is_not_followed_even_inside_the_docs_folder(host):
+    theirs, ours = host.workspace({"note": SECRET}), host.workspace()
+    host.execute(ours, f"ln -s {theirs} out")
+    assert host.execute(ours, "true", guard={"write_paths": [f"{ours}/out"]}).status == 400
+    assert theirs.stat().st_mode & 0o7777 == 0o755
+
+
+def test_an_operators_link_is_followed_and_keeps_its_name(host):
+    folder = host.workspace({"main.py": HELPER_IMPORT + "set_output(1)"})
+    alias = folder.parent / "alias"
+    alias.symlink_to("w")
+    assert host.execute(alias, f"python3 {alias}/main.py").output == 1
