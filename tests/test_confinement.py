@@ -131,7 +131,9 @@ set_output([attempt(ask), attempt(lambda: open({str(host.state / "token")!r})),
 @pytest.mark.parametrize("ending", ["exit", "timeout"])
 def test_the_whole_tree_ends(host, ending):
     mark = f"9{secrets.randbelow(10**9)}"
-    command = f"(setsid sh -c 'trap \"\" TERM; touch up; sleep {mark}' &) ; until [ -e up ]; do sleep 0.01; done; echo up"
+    command = (
+        f"(setsid sh -c 'trap \"\" TERM; touch up; sleep {mark}' &) ; until [ -e up ]; do sleep 0.01; done; echo up"
+    )
     reply = host.shell(command) if ending == "exit" else host.shell(command + "; sleep 99", timeout=2)
     assert processes_naming(mark) == []
     assert (reply.status, reply.data["stdout"]) == (200 if ending == "exit" else 408, "up\n")
@@ -190,10 +192,10 @@ def test_blocks_beat_grants_and_survive_a_rename(host):
     guard = {
         "write_paths": [str(folder), f"{folder}/db/inner", f"{folder}/fixed/new"],
         "read_paths": [f"{folder}/ro"],
-        "blocked_paths": [f"{folder}/a/b/key", f"{folder}/db/", f"{folder}/absent", "/etc/hostname"],
+        "blocked_paths": [f"{folder}/a/b/key", f"{folder}/db/", f"{folder}/absent", "/etc/debian_version"],
         "blocked_write_paths": [f"{folder}/fixed"],
     }
-    tries = "cat a/b/key db/x db/inner/y /etc/hostname; ls db; mv a z; mv a/b a/z; rm a/b/key fixed/f ro/r"
+    tries = "cat a/b/key db/x db/inner/y /etc/debian_version; ls db; mv a z; mv a/b a/z; rm a/b/key fixed/f ro/r"
     reply = host.execute(folder, tries + "; echo x > fixed/f; cat fixed/f; touch a/b/new && echo ' ok'", guard=guard)
     assert reply.data["stdout"] == "same ok\n"
     assert reply.data["unenforced_blocks"] == [f"{folder}/absent"]

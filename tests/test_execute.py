@@ -104,8 +104,18 @@ def test_paths_may_be_relative_missing_or_oddly_named(service):
         ({"working_directory": "to-etc"}, 400, "Invalid working directory", "outside"),
         ({"working_directory": "absent"}, 400, "Working directory does not exist", "absent"),
         ({"working_directory": "a\0"}, 400, "Invalid request body", "NUL"),
-        ({"folder_guard": {"enabled": True, "write_paths": ["new", "/etc"]}}, 400, "Invalid folder guard write path", "/etc"),
-        ({"folder_guard": {"enabled": True, "write_paths": ["to-etc/x"]}}, 400, "Invalid folder guard write path", "outside"),
+        (
+            {"folder_guard": {"enabled": True, "write_paths": ["new", "/etc"]}},
+            400,
+            "Invalid folder guard write path",
+            "/etc",
+        ),
+        (
+            {"folder_guard": {"enabled": True, "write_paths": ["to-etc/x"]}},
+            400,
+            "Invalid folder guard write path",
+            "outside",
+        ),
         ({"folder_guard": {"enabled": True, "read_paths": [1]}}, 400, "Invalid request body", "read_paths"),
         ({"folder_guard": None}, 403, "Commands without a folder guard are not available on this server", "guard"),
     ],
@@ -215,5 +225,7 @@ def test_replies_fit_the_openapi_file(service):
         sent = {"X-Workspace-Token": service.token}
         request = MockRequest("http://127.0.0.1:8080", method, path, data=json.dumps(body).encode(), headers=sent)
         api.validate_request(request)
-        api.validate_response(request, MockResponse(reply.raw, reply.status, content_type=reply.headers["Content-Type"]))
+        api.validate_response(
+            request, MockResponse(reply.raw, reply.status, content_type=reply.headers["Content-Type"])
+        )
         assert reply.status == status

@@ -10,7 +10,11 @@ from hypothesis import strategies as st
 from support import HELPER_IMPORT, Service, wait_until
 
 json_values = st.recursive(
-    st.none() | st.booleans() | st.integers(-(10**60), 10**60) | st.floats(allow_nan=False, allow_infinity=False) | st.text(),
+    st.none()
+    | st.booleans()
+    | st.integers(-(10**60), 10**60)
+    | st.floats(allow_nan=False, allow_infinity=False)
+    | st.text(),
     lambda inner: st.lists(inner, max_size=4) | st.dictionaries(st.text(), inner, max_size=4),
     max_leaves=20,
 )
@@ -52,7 +56,7 @@ def test_an_old_scripts_text_is_kept(service, written, collected):
         ("printf '[1,' > result.json", "line 1, column 4"),
         ("printf '\\n\"\\351\"' > result.json", "line 2, column 2: byte 0xE9 is not UTF-8"),
         (": > result.json", "there is no value"),
-        ("python3 -c 'print(\"[\" * 1001 + \"]\" * 1001)' > result.json", "over the limit of 1000"),
+        ('python3 -c \'print("[" * 1001 + "]" * 1001)\' > result.json', "over the limit of 1000"),
         ("truncate -s 5G result.json", "5368709120 bytes, over the limit of 67108864"),
         ("ln -s /etc/passwd result.json", "a symbolic link"),
         ("mkfifo result.json", "a FIFO"),
@@ -67,7 +71,9 @@ def test_what_is_not_one_json_value_in_a_file_is_refused(service, command, named
     assert "output" not in data and named in data["output_error"] and "`" not in data["output_error"]
 
 
-@pytest.mark.parametrize("change", ["rm -r out", "mv out old; mkdir out; echo 1 > out/result.json", "mv out x; ln -s x out"])
+@pytest.mark.parametrize(
+    "change", ["rm -r out", "mv out old; mkdir out; echo 1 > out/result.json", "mv out x; ln -s x out"]
+)
 def test_an_output_folder_that_was_replaced_is_an_error(service, change):
     folder = service.workspace()
     (folder / "out").mkdir()
@@ -87,7 +93,9 @@ def test_nothing_is_collected_from_outside_the_write_paths(service):
     assert "output" not in data and "output_error" not in data
 
 
-@pytest.mark.parametrize("idle", ["true", "touch result.json", "chmod 664 result.json", "mv result.json x; mv x result.json"])
+@pytest.mark.parametrize(
+    "idle", ["true", "touch result.json", "chmod 664 result.json", "mv result.json x; mv x result.json"]
+)
 def test_an_earlier_result_is_not_reported(service, idle):
     folder = service.workspace()
     assert service.execute(folder, "echo 1 > result.json").output == 1
@@ -97,7 +105,8 @@ def test_an_earlier_result_is_not_reported(service, idle):
 
 
 @pytest.mark.parametrize(
-    "again", ["echo 1 > result.json", "rm result.json; echo 1 > result.json", "cp -p result.json x; cp -p x result.json"]
+    "again",
+    ["echo 1 > result.json", "rm result.json; echo 1 > result.json", "cp -p result.json x; cp -p x result.json"],
 )
 def test_the_same_value_written_again_is_reported(service, again):
     folder = service.workspace()
@@ -125,7 +134,9 @@ def second_service(service):
         yield second
 
 
-@pytest.mark.parametrize("write", ["python3 -c 'import agentworks_output as a; a.set_output({})'", "echo {} > result.json"])
+@pytest.mark.parametrize(
+    "write", ["python3 -c 'import agentworks_output as a; a.set_output({})'", "echo {} > result.json"]
+)
 @pytest.mark.parametrize("same_process", [True, False])
 def test_overlapping_commands_never_get_each_others_value(service, second_service, write, same_process):
     folder = service.workspace()

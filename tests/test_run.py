@@ -10,7 +10,18 @@ from pathlib import Path
 
 import pytest
 
-from support import HELPER_IMPORT, ORDINARY_UID, PYTHON, ROOT, SLOTRUN, clean_env, require, require_root, slotrun, write_files
+from support import (
+    HELPER_IMPORT,
+    ORDINARY_UID,
+    PYTHON,
+    ROOT,
+    SLOTRUN,
+    clean_env,
+    require,
+    require_root,
+    slotrun,
+    write_files,
+)
 from support.hosts import descendants, is_alive, restricted
 
 HELLO = (ROOT / "examples/hello/main.py").read_text()
@@ -32,7 +43,12 @@ def run(folder):
 
 @pytest.mark.parametrize(
     ("uid", "prefix"),
-    [(None, ()), (ORDINARY_UID, ()), (None, restricted("container")), (ORDINARY_UID, restricted("no-userns", ORDINARY_UID))],
+    [
+        (None, ()),
+        (ORDINARY_UID, ()),
+        (None, restricted("container")),
+        (ORDINARY_UID, restricted("no-userns", ORDINARY_UID)),
+    ],
     ids=["root", "user", "container", "no-userns"],
 )
 def test_the_readme_command_prints_only_the_value(run, uid, prefix):
@@ -102,7 +118,10 @@ set_output([os.getuid() != 0, refused(lambda: os.chmod(out + "/tool", 0o4755)),
     for path, mode in closed.items():
         path.chmod(mode)
     assert run(HELPER_IMPORT + step, "--output-dir", "out").stdout == "[true,true,true]\n"
-    assert all((path.stat().st_mode & 0o7777, path.stat().st_uid, path.stat().st_gid) == (mode, 0, 0) for path, mode in closed.items())
+    assert all(
+        (path.stat().st_mode & 0o7777, path.stat().st_uid, path.stat().st_gid) == (mode, 0, 0)
+        for path, mode in closed.items()
+    )
     assert (folder / "out/result.json").read_text() == "[true,true,true]"
 
 
@@ -129,7 +148,12 @@ def test_a_script_directly_in_tmp_still_has_temp_space(folder):
         ("pass", [], 0, ""),
         ("raise SystemExit(7)", [], 7, ""),
         ("import time; time.sleep(99)", ["--timeout", "0.5"], 124, "timed out after 0.5 seconds"),
-        ("import os; open(os.environ['STEP_OUTPUT_DIR'] + '/result.json', 'w').write('{')", [], 125, "line 1, column 2"),
+        (
+            "import os; open(os.environ['STEP_OUTPUT_DIR'] + '/result.json', 'w').write('{')",
+            [],
+            125,
+            "line 1, column 2",
+        ),
         ("x = b'x' * (200 << 20)", ["--memory", "64M"], 137, "memory limit"),
         (ECHO, ["--input", "{name: 1}"], 2, "--input is not valid JSON: line 1, column 2"),
         (ECHO, ["--input", "@absent.json"], 2, "no such file"),
@@ -150,7 +174,10 @@ def test_exit_codes_and_messages(run, source, flags, code, said):
 
 def test_a_missing_script_leaves_nothing(folder):
     done = slotrun("run", "absent.py", "--output-dir", "out", state=folder / "state", cwd=folder)
-    assert (done.returncode, done.stderr) == (2, f"slotrun: the script {folder}/absent.py does not exist; check the path\n")
+    assert (done.returncode, done.stderr) == (
+        2,
+        f"slotrun: the script {folder}/absent.py does not exist; check the path\n",
+    )
     assert os.listdir(folder) == []
 
 
@@ -172,7 +199,11 @@ def test_logs_stream_and_a_signal_leaves_nothing(folder, stop):
     write_files(folder, {"s/main.py": "import os, time; print(os.environ['STEP_OUTPUT_DIR']); time.sleep(99)"})
     command = [SLOTRUN, "run", folder / "s/main.py", "--state-dir", folder / "state"]
     with subprocess.Popen(
-        command, env=clean_env(), stderr=subprocess.PIPE, text=True, preexec_fn=lambda: signal.signal(stop, signal.SIG_DFL)
+        command,
+        env=clean_env(),
+        stderr=subprocess.PIPE,
+        text=True,
+        preexec_fn=lambda: signal.signal(stop, signal.SIG_DFL),
     ) as process:
         area = Path(process.stderr.readline().strip()).parents[1]
         started = descendants(process.pid)

@@ -104,6 +104,7 @@ class Reply:
 
     @property
     def data(self):
+        assert "data" in self.json, self.raw
         return self.json["data"]
 
     @property
@@ -141,7 +142,7 @@ class Service:
                 env=self.env,
                 **({} if self.prefix else as_user(self.uid)),
             )
-        self.port = wait_until(lambda: self.announced("DynamicPort"), "serve to start", 600)
+        self.port = wait_until(lambda: self.announced("DynamicPort"), "serve to start", 300)
 
     def announced(self, name):
         """The number on a line such as `DynamicPort: 8080`."""

@@ -93,7 +93,12 @@ def _claim(parent: str, version: int, controllers: list[str]) -> Tree:
 
 def _enable_for_children(path: str, controllers: list[str]) -> None:
     # Only the true root, which has no cgroup.type, may have both processes and limited children.
-    if os.path.exists(f"{path}/cgroup.type") and kernel.read_file(f"{path}/cgroup.procs"):
+    members = kernel.read_file(f"{path}/cgroup.procs").split() if os.path.exists(f"{path}/cgroup.type") else []
+    if members == [b"%d" % os.getpid()]:
+        # Alone in it, as under systemd's Delegate=. Moving to a leaf keeps every command inside the unit.
+        os.makedirs(f"{path}/launcher", 0o755, exist_ok=True)
+        kernel.write_file(f"{path}/launcher/cgroup.procs", "0")
+    elif members:
         raise OSError("the cgroup has processes")
     kernel.write_file(f"{path}/cgroup.subtree_control", " ".join("+" + name for name in controllers))
 

@@ -27,7 +27,6 @@ PR_CAPBSET_DROP = 24
 PR_SET_CHILD_SUBREAPER = 36
 PR_SET_NO_NEW_PRIVS = 38
 _PR_CAP_AMBIENT = 47
-_CAP_DAC_OVERRIDE, _CAP_SETPCAP, _CAP_SYS_CHROOT, _CAP_SYS_ADMIN = 1, 8, 18, 21
 
 AT_FDCWD = -100
 _AT_EACCESS, _AT_EMPTY_PATH, _AT_RECURSIVE = 0x200, 0x1000, 0x8000
@@ -138,12 +137,11 @@ def drop_capabilities() -> None:
 
 def keep_capabilities_across_exec() -> None:
     """In a user namespace whose one uid is not 0, an exec would otherwise lose them."""
-    kept = (_CAP_DAC_OVERRIDE, _CAP_SETPCAP, _CAP_SYS_CHROOT, _CAP_SYS_ADMIN)
     header, sets = struct.pack("Ii", 0x20080522, 0), ctypes.create_string_buffer(24)
     checked(libc.capget(header, sets), "capget")
-    struct.pack_into("I", sets, 8, sum(1 << capability for capability in kept))
-    checked(libc.capset(header, sets), "capset")
-    for capability in kept:
+    low, high = struct.unpack("4xI8xI4x", sets.raw)
+    checked(libc.capset(header, struct.pack("6I", low, low, low, high, high, high)), "capset")
+    for capability in range((high << 32 | low).bit_length()):
         prctl(_PR_CAP_AMBIENT, 2, capability)
 
 

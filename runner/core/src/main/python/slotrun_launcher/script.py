@@ -25,7 +25,7 @@ _run_file.argtypes = (
 _run_text = python_api.PyRun_StringFlags
 _run_text.restype = ctypes.py_object
 _run_text.argtypes = (ctypes.c_char_p, ctypes.c_int, ctypes.py_object, ctypes.py_object, ctypes.c_char_p)
-_leave_level, _finalize_and_exit, _exit = python_api.Py_LeaveRecursiveCall, python_api.Py_Exit, python_api.exit
+_leave_level, _exit = python_api.Py_LeaveRecursiveCall, python_api.exit
 
 _FILE_INPUT = 257
 _IGNORE_CODING_COMMENT = bytes((ctypes.c_int * 2)(0x800, sys.version_info[1]))
@@ -46,6 +46,7 @@ _QUIET_CALLBACK_MODULES = ("weakref", "_weakrefset", "_frozen_importlib", "impor
 class Script:
     def __init__(self, shelf: Shelf, fresh: set[str]) -> None:
         self._shelf, self._fresh = shelf, fresh
+        self._exit_callbacks = atexit._ncallbacks()
         self._launcher_main = sys.modules["__main__"]
         self._blank_main = {name: value for name, value in vars(self._launcher_main).items() if name.startswith("__")}
 
@@ -53,20 +54,15 @@ class Script:
         """`code` is the text after -c, or None to run the file."""
         witness: list[None] = []
         status = self._execute(path, code)
-        threading = sys.modules.get("threading")
-        try:
-            if threading:
-                threading._shutdown()
-        except BaseException as error:
-            _write_error(f"Exception ignored in: {threading!r}\n")
-            _show(error)
-        atexit._run_exitfuncs()
         # Tearing the interpreter down takes longer than a small step. It is skipped only if nothing could tell.
-        if _QUICK_EXIT_IS_TESTED and not _thread._count() and self._teardown_is_silent(witness) and _flush():
-            _exit(status)
-        del threading
-        _finalize_and_exit(status)
-        raise AssertionError
+        if _QUICK_EXIT_IS_TESTED and not _thread._count() and atexit._ncallbacks() == self._exit_callbacks:
+            if "threading" in sys.modules:
+                sys.modules["threading"]._shutdown()
+            atexit._run_exitfuncs()
+            if self._teardown_is_silent(witness) and _flush():
+                _exit(status)
+        # Nothing beneath catches this, so CPython finalizes as it would have, with no frame of ours left.
+        raise SystemExit(status)
 
     def _execute(self, path: str, code: str | None) -> int:
         """Holds the only references to `__main__` outside the interpreter, so they are gone before it is freed."""
@@ -153,7 +149,7 @@ def _remember_source(code: str) -> None:
 
 
 def _forget_own_depth() -> None:
-    """Gives the script the whole recursion limit. The frames beneath it never return."""
+    """Gives the script the whole recursion limit."""
     if sys.version_info < (3, 12):
         frame: Any = sys._getframe()
         while frame:

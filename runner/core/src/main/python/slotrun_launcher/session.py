@@ -158,7 +158,9 @@ class Session:
         if code == ticket.NOT_FORKED:
             self._unsent += wire.refusal_frame(OSError("cannot fork; the host is out of memory or processes"))
         limit = self._cell.exceeded() if code else None
-        self._unsent += wire.frame(event="exited", code=code, limit=limit, background=background)
+        self._unsent += wire.frame(
+            event="exited", code=code, limit=limit, background=background and not self._cancelled
+        )
         self._flush()
         self._cells.release(self._cell)
         self._update_watches()

@@ -213,6 +213,7 @@ final class Planner {
         // Below a docs folder the modes decide. Anywhere else a command acts for the caller, whose modes stay as they
         // are.
         return given.entrySet().stream()
+                .filter(grant -> grant.getValue().isWritable() || Files.exists(grant.getKey()))
                 .map(grant ->
                         new Grant(grant.getKey(), grant.getValue(), docs == null && asked.containsKey(grant.getKey())))
                 .toList();

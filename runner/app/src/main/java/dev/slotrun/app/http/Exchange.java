@@ -27,6 +27,8 @@ import org.jspecify.annotations.Nullable;
 /** One request and its reply. */
 public final class Exchange {
     static final Duration RECEIVE_TIME = Duration.ofSeconds(10);
+    private static final Duration DISCARD_TIME = Duration.ofSeconds(2);
+    private static final long DISCARD_IDLE_MILLIS = 500;
     private static final long DISCONNECT_POLL_MILLIS = 200;
     private static final Pattern USER = Pattern.compile("[a-zA-Z0-9_-]{1,128}");
     private static final String DEFAULT_USER = Optional.ofNullable(System.getenv("DEFAULT_USER_ID"))
@@ -39,6 +41,7 @@ public final class Exchange {
     private Map<String, String> pathParameters = Map.of();
     private Scheduler.@Nullable Task disconnectPoll;
     private boolean answered;
+    private boolean bodyIsRead;
 
     Exchange(Request request, Response response, BodyBudget budget) {
         this.request = request;
@@ -100,6 +103,7 @@ public final class Exchange {
                 share.add(length);
                 body.write(chunk, 0, length);
             }
+            bodyIsRead = true;
             return body.toByteArray();
         } catch (IOException stalled) {
             throw tooSlow();
@@ -158,9 +162,30 @@ public final class Exchange {
 
     private void begin(int status, String type) {
         stopPolling();
+        if (status >= 400 && !bodyIsRead && header("Expect").isEmpty()) {
+            discardBody();
+        }
         response.setStatus(status);
         setHeader("Content-Type", type);
         setHeader("X-Content-Type-Options", "nosniff");
+    }
+
+    /** Most clients send all of a body before they read, and would see a broken pipe in place of the refusal. */
+    private void discardBody() {
+        long deadline = System.nanoTime() + DISCARD_TIME.toNanos();
+        long usualIdle = endPoint().getIdleTimeout();
+        endPoint().setIdleTimeout(DISCARD_IDLE_MILLIS);
+        try {
+            InputStream in = bodyStream();
+            byte[] chunk = new byte[16384];
+            while (in.read(chunk) >= 0 && deadline - System.nanoTime() > 0) {
+                // Only to let the client finish.
+            }
+        } catch (IOException stalled) {
+            // It is not sending, so it can read.
+        } finally {
+            endPoint().setIdleTimeout(usualIdle);
+        }
     }
 
     private void schedulePoll(Cancellation gone) {

@@ -57,7 +57,7 @@ final class LauncherProcess {
         BufferedReader output = process.inputReader(UTF_8);
         List<String> complaints = new ArrayList<>();
         for (String line = output.readLine(); line != null; line = output.readLine()) {
-            if (line.startsWith("Listening: ")) {
+            if (line.contains("Listening: ")) {
                 Thread.ofPlatform().daemon().name("launcher-log").start(() -> forward(output));
                 return;
             }

@@ -1,0 +1,56 @@
+package dev.slotrun;
+
+import static dev.slotrun.internal.Grant.Access.HIDE;
+import static dev.slotrun.internal.Grant.Access.PIN;
+import static dev.slotrun.internal.Grant.Access.READ;
+import static dev.slotrun.internal.Grant.Access.WRITE;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.entry;
+
+import java.nio.file.Path;
+import java.util.List;
+import org.junit.jupiter.api.Test;
+
+class GrantPlanTest {
+    private final GrantPlan plan = new GrantPlan(
+            List.of(Path.of("/r"), Path.of("/w")),
+            List.of(Path.of("/w"), Path.of("/w/a/b/in")),
+            List.of(Path.of("/etc")));
+
+    @Test
+    void aBlockBeatsTheGrantsBelowItAndPinsTheWayToIt() {
+        assertThat(plan.block(Path.of("/w/a/b"), true)).isTrue();
+
+        assertThat(plan.grants())
+                .containsExactly(
+                        entry(Path.of("/r"), READ),
+                        entry(Path.of("/w"), WRITE),
+                        entry(Path.of("/w/a"), PIN),
+                        entry(Path.of("/w/a/b"), HIDE));
+    }
+
+    @Test
+    void aWriteBlockNeverGrantsReading() {
+        plan.blockWrite(Path.of("/elsewhere"), true);
+        plan.blockWrite(Path.of("/w/a"), true);
+
+        assertThat(plan.accessAt(Path.of("/elsewhere"))).isEmpty();
+        assertThat(plan.accessAt(Path.of("/w/a/b/in/f"))).contains(READ);
+        assertThat(plan.accessAt(Path.of("/w/ab"))).contains(WRITE);
+    }
+
+    @Test
+    void aMissingPathIsUnenforcedOnlyWhereItWouldBeReachable() {
+        assertThat(plan.block(Path.of("/r/new"), false)).isFalse();
+        assertThat(plan.block(Path.of("/elsewhere"), false)).isTrue();
+        assertThat(plan.blockWrite(Path.of("/w/new"), false)).isFalse();
+        assertThat(plan.blockWrite(Path.of("/r/new"), false)).isTrue();
+    }
+
+    @Test
+    void aSystemFileCanBeBlocked() {
+        plan.block(Path.of("/etc/hosts"), true);
+
+        assertThat(plan.grants()).containsEntry(Path.of("/etc/hosts"), HIDE);
+    }
+}

@@ -1,0 +1,35 @@
+package dev.slotrun.internal;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.slotrun.Json;
+import dev.slotrun.internal.Grant.Access;
+import java.io.IOException;
+import java.io.InputStream;
+import java.nio.file.Path;
+import java.util.List;
+import java.util.Map;
+import org.junit.jupiter.api.Test;
+
+class SlotRequestTest {
+    @Test
+    void keepsItsWireShape() throws IOException {
+        SlotRequest request = new SlotRequest(
+                50002,
+                "slot01",
+                List.of(new SlotRequest.Call(Path.of("/usr/bin/python3"), List.of("python3", "main.py"))),
+                true,
+                Path.of("/docs/w"),
+                Map.of("STEP_OUTPUT_DIR", "/docs/w"),
+                true,
+                false,
+                List.of(
+                        new Grant(Path.of("/docs/w"), Access.WRITE, false),
+                        new Grant(Path.of("/docs/w/key"), Access.HIDE, false)),
+                Map.of(Path.of("/docs/alias"), Path.of("w")));
+
+        try (InputStream golden = getClass().getResourceAsStream("/slot-request-v1.json")) {
+            assertThat(Json.parse(request.toJson())).isEqualTo(Json.parse(golden.readAllBytes()));
+        }
+    }
+}

@@ -1,0 +1,112 @@
+"""One tenant's bad afternoon is not another's: limits, admission, metrics and logs."""
+
+import json
+import re
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from support import Service, require_root, wait_until
+
+HOLD = "touch up; until [ -e go ]; do sleep 0.02; done"
+
+
+def metric(service, name):
+    found = re.search(rf"^{re.escape(name)} (\S+)$", service.call("GET", "/metrics").raw.decode(), re.MULTILINE)
+    return float(found[1]) if found else 0
+
+
+@pytest.mark.parametrize("engine", ["auto", "cold"])
+@pytest.mark.parametrize(
+    ("step", "limits", "reason"),
+    [
+        ("x = [b'm' * (16 << 20) for _ in range(64)]", {"memory_mb": 96}, "memory"),
+        ("import subprocess; [subprocess.Popen(['sleep', '60']) for _ in range(50)]", {"processes": 10}, "processes"),
+        (
+            "import threading as t, time; [t.Thread(target=time.sleep, args=(60,), daemon=True).start() for _ in range(50)]",
+            {"processes": 10},
+            "processes",
+        ),
+        ("open('/tmp/big', 'wb').write(bytes(9 << 20))", {"tmp_mb": 8}, "tmp"),
+        ("open('/dev/shm/big', 'wb').write(bytes(9 << 20))", {"tmp_mb": 8}, "tmp"),
+    ],
+)
+def test_each_limit_has_its_own_reason_and_the_next_step_starts_clean(service, step, limits, reason, engine):
+    data = service.step(step, limits=limits, engine=engine).data
+    assert data["exit_code"] != 0 and data["limit_exceeded"] == reason
+    after = service.step("raise SystemExit(3)", limits=limits, engine=engine).data
+    assert after["exit_code"] == 3 and "limit_exceeded" not in after
+
+
+def test_a_cpu_limit_throttles(service):
+    step = "import time\nstart = time.monotonic()\nwhile time.process_time() < 0.3: pass\nset_output(time.monotonic() - start)"
+    assert service.step(step, limits={"cpus": 0.2}).output > 1
+
+
+def test_a_fork_bomb_is_contained_by_default(service):
+    step = "import os, time\nfor _ in range(2000):\n    if not os.fork(): os.execv('/bin/sleep', ['sleep', '60'])"
+    assert service.step(step).data["limit_exceeded"] == "processes"
+    assert service.step("set_output(1)").output == 1
+
+
+def test_a_log_flood_is_cut_to_both_ends(service):
+    data = service.step("print('first', 'x' * 30_000_000, 'last'); set_output(1)").data
+    assert data["stdout"].startswith("first x") and data["stdout"].endswith("x last\n")
+    assert 8 << 20 < len(data["stdout"]) < (8 << 20) + 100
+    assert (data["stdout_total_bytes"], data["output"], "stderr_total_bytes" in data) == (30_000_012, 1, False)
+
+
+@pytest.fixture(scope="module")
+def narrow():
+    require_root()
+    with Service("--max-concurrent", 1, "--max-queue", 3, "--max-memory", "96M", "--max-result", "1K") as started:
+        yield started
+
+
+def test_a_request_cannot_raise_the_servers_limits(narrow):
+    assert narrow.step("x = b'm' * (200 << 20)", limits={"memory_mb": 10**12}).data["limit_exceeded"] == "memory"
+    assert "2002 bytes, over the limit of 1024" in narrow.step("set_output('x' * 2000)").data["output_error"]
+
+
+def test_users_take_turns_and_a_full_queue_refuses_only_its_user(narrow):
+    folder = narrow.workspace()
+    with ThreadPoolExecutor(8) as pool:
+        replies = [pool.submit(narrow.execute, folder, HOLD + "; sleep 1.1", user="busy")]
+        wait_until((folder / "up").exists)
+        for waiting, user in enumerate(["busy", "busy", "busy", "calm", "calm"], 1):
+            if waiting == 4:
+                refused = narrow.execute(folder, "echo refused >> order", user="busy")
+            replies.append(pool.submit(narrow.execute, folder, f"echo {user} >> order", user=user, timeout=1))
+            wait_until(lambda waiting=waiting: metric(narrow, "slotrun_queued_commands") == waiting)
+        (folder / "go").touch()
+    assert (refused.status, refused.headers["Retry-After"]) == (429, "1") and "--max-queue" in refused.json["error"]
+    assert [reply.result().status for reply in replies] == [200] * 6
+    assert (folder / "order").read_text().split() == ["busy", "calm", "busy", "calm", "busy"]
+
+
+def test_a_client_that_leaves_the_queue_never_runs(narrow):
+    folder = narrow.workspace()
+    with ThreadPoolExecutor() as pool:
+        pool.submit(narrow.execute, folder, HOLD)
+        wait_until((folder / "up").exists)
+        connection = narrow.connect()
+        body = json.dumps(narrow.request(folder, "touch ran"))
+        connection.request("POST", "/api/execute", body, {"X-Workspace-Token": narrow.token})
+        wait_until(lambda: metric(narrow, "slotrun_queued_commands") == 1)
+        connection.close()
+        wait_until(lambda: metric(narrow, "slotrun_queued_commands") == 0)
+        (folder / "go").touch()
+    assert narrow.execute(folder, "test -e ran").data["exit_code"] == 1
+
+
+def test_each_command_is_counted_and_logged_once_with_no_secret(narrow):
+    names = ['slotrun_commands_total{engine="warm",outcome="ok"}', 'slotrun_phase_seconds_count{phase="collect"}']
+    before = [metric(narrow, name) for name in names]
+    narrow.step("import os; print(os.environ['SECRET_K']); set_output('hush')", env={"SECRET_K": "hush"}, user="logged")
+    assert [metric(narrow, name) for name in names] == [count + 1 for count in before]
+    narrow.shell("echo hush; exit 4", user="logged")
+    narrow.shell("echo hush", user="logged", working_directory="/hush")
+    log = narrow.log.read_text()
+    lines = [json.loads(line) for line in log.splitlines() if "logged" in line]
+    assert [(line["outcome"], line.get("exit_code")) for line in lines] == [("ok", 0), ("failed", 4), ("refused", None)]
+    assert "hush" not in log and narrow.token not in log

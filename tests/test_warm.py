@@ -1,0 +1,219 @@
+"""Warm equals cold: the same output, errors, exit code and files."""
+
+import re
+import subprocess
+import sys
+
+import pytest
+
+from support import HELPER_IMPORT, PYTHON, Service, require_root, slotrun, write_files
+
+DEL = "class Loud:\n    def __del__(self): print('freed', NAME)\nNAME = 'x'\n"
+SCRIPTS = {
+    "unclosed file": "f = open('kept', 'w'); f.write('text')",
+    "unclosed file in a cycle": "f = open('kept', 'w'); f.write('text'); a = [f]; a.append(a); del f",
+    "unclosed file held by a loaded module": "import json; json.f = open('kept', 'w'); json.f.write('text')",
+    "unclosed gzip": "import gzip; f = gzip.GzipFile('kept', 'w', mtime=0); f.write(b'text')",
+    "unclosed sqlite": "import sqlite3; d = sqlite3.connect('db'); d.executescript('pragma journal_mode=wal; create table t(a)')",
+    "temp file removed at exit": "import tempfile; f = tempfile.NamedTemporaryFile(dir='.'); d = tempfile.TemporaryDirectory(dir='.')",
+    "finalizer": DEL + "x = Loud()",
+    "finalizer in builtins": DEL + "import builtins; builtins.x = Loud()",
+    "finalizer after gc.freeze": DEL + "x = Loud(); import gc; gc.freeze()",
+    "finalizer held by a traceback": DEL + "def f():\n    x = Loud(); 1 / 0\nf()",
+    "finalizer that imports": "class A:\n    def __del__(self): import csv\na = A()",
+    "suspended generator": "def g():\n    try: yield\n    finally: print('closed')\nx = g(); next(x)",
+    "coroutine never awaited": "async def f(): pass\nx = f()",
+    "weak callback": "import os, weakref\nclass A: pass\na = A(); os.r = weakref.ref(a, lambda _, w=os.write: w(1, b'gone'))",
+    "weakref.finalize": "import weakref\nclass A: pass\na = A(); weakref.finalize(a, print, 'gone')",
+    "atexit order and errors": "import atexit; atexit.register(print, 1); atexit.register(int, 'x'); atexit.register(print, 2)",
+    "__file__ at exit": "import atexit; atexit.register(lambda: print('__file__' in globals()))",
+    "thread outlives main": "import threading, time; threading.Thread(target=lambda: (time.sleep(0.1), print('late'))).start()",
+    "daemon thread": "import threading, time; threading.Thread(target=time.sleep, args=(99,), daemon=True).start()",
+    "executor left open": "import concurrent.futures as c, time; c.ThreadPoolExecutor().submit(lambda: (time.sleep(0.1), print(1)))",
+    "buffered log handler": "import logging.handlers as h, logging as l; l.root.addHandler(h.MemoryHandler(9, 99, l.StreamHandler())); l.error('x')",
+    "replaced stdout": "import sys; sys.stdout = open(1, 'w', closefd=False); print('buffered')",
+    "reconfigured stdout": "import sys; sys.stdout.reconfigure(write_through=False); print('held')",
+    "stdout that cannot flush": "import sys; sys.stdout = open('/dev/full', 'w'); print('lost')",
+    "closed streams": "import sys; sys.stdout.close(); sys.stderr = None; raise SystemExit('bye')",
+    "C stdio": "import ctypes; ctypes.CDLL(None).printf(b'from C')",
+    "exit codes": "import os, sys\nfor c in (None, True, 256, -1, 2**70, (1, 2), 0.0):\n    if not os.fork(): sys.exit(c)\n    print(os.wait()[1])",
+    "chained exception": "try: {}['k']\nexcept KeyError as e: raise ValueError('v') from e",
+    "name suggestion": "apple = 1\nprint(appel)",
+    "own excepthook": "import sys; sys.excepthook = lambda *a: print(a[1], sys.exc_info(), a[2].tb_lineno); 1 / 0",
+    "broken excepthook": "import sys; sys.excepthook = lambda *a: {}[1]; 1 / 0",
+    "keyboard interrupt": "import os, time; os.kill(os.getpid(), 2); time.sleep(9)",
+    "segfault": "import ctypes; ctypes.string_at(0)",
+    "syntax error": "x = 1\nif x\n",
+    "syntax warning": "print(1 is 1)",
+    "bad encoding": b"x = '\xe9'\n",
+    "declared encoding": b"# coding: latin-1\r\nprint('\xe9')\r\n",
+    "null byte": b"print(1)\n\0",
+    "empty": "",
+    "future import is not inherited": "def f(a: int): pass\nprint(f.__annotations__)",
+    "endless recursion": "def f(): f()\nf()",
+    "deprecation in main": "import warnings; warnings.warn('old', DeprecationWarning)",
+    "main's names": "print([(k, type(v).__name__) for k, v in globals().items()], __file__, __loader__.path)",
+    "sys": "import sys; print(sys.argv, sys.orig_argv, sys.path, sys.executable, sys.flags, sys.warnoptions, sys.dont_write_bytecode)",
+    "streams": "import sys\nfor s in sys.stdin, sys.stdout, sys.stderr: print(s, s.errors, s.seekable(), s.line_buffering, s.write_through)",
+    "site": "import site; print(site.USER_SITE, site.ENABLE_USER_SITE, site.getusersitepackages())",
+    "signals": "import signal as s; print([str(s.getsignal(n)) for n in range(1, 32)], s.pthread_sigmask(0, []), s.set_wakeup_fd(-1))",
+    "a child's signals and variables": "import os; os.system('grep -E \"Sig(Ign|Blk)\" /proc/self/status; env | sort')",
+    "process": "import os; print(os.listdir('/proc/self/fd'), list(os.environ), os.umask(0), os.getppid()); os.setsid()",
+    "no child of ours": "import os; os.wait()",
+    "gc": "import gc; print(gc.isenabled(), gc.get_threshold(), gc.garbage)",
+    "loaded modules are unseen": "import sys; print([m for m in ('json', 're', 'ctypes', 'typing', 'select') if m in sys.modules])",
+    "real spec of a loaded module": "import importlib.util as u; print(u.find_spec('json').origin); import json; print(json.__spec__.origin)",
+    "reload": "import importlib, json, sys; importlib.reload(json); del sys.modules['json']; import json as j; print(j is json)",
+    "shadow added at run time": "import os, sys; os.mkdir('l'); open('l/json.py', 'w').write('X = 1'); sys.path.insert(0, 'l'); import json; print(json.X)",
+    "shadow of an indirect import": "open('enum.py', 'w').write('raise SystemExit(5)'); import importlib; importlib.invalidate_caches(); import json",
+    "spawned pool": "import multiprocessing as m\ndef f(x): return -x\nif __name__ == '__main__':\n    with m.get_context('spawn').Pool(1) as p: print(p.map(f, [1]))",
+    "pickle of main": "import pickle\nclass A: pass\nprint(type(pickle.loads(pickle.dumps(A()))))",
+    "unittest": "import io, unittest\nclass T(unittest.TestCase):\n    def test(self): self.fail()\nunittest.main(testRunner=unittest.TextTestRunner(io.StringIO()))",
+    "helper error": "import agentworks_output as a; print(a.__file__, a.__path__, a.__spec__.origin); a.set_output({1: {2}})",
+}
+COMMANDS = [
+    "python3 -B -u main.py a 'b c' \"d'\\\"\" '' é",
+    "python3 -Bu ./main.py -c",
+    "python3 link/../link/inner.py",
+    "python3 alias.py",
+    "python3 -c 'import sys; print(sys.argv, sys.path[0], dir()); 1 / 0' x",
+    "python3 -c '# coding: latin-1\nprint(\"é\")'",
+    "python3 -c 'if'",
+    "python3 -c 'print(1)' && python3 -c 'exit(3)' && python3 -c 'print(2)'",
+    'python3 -c \'open("re.py", "w").write("X = 1")\' && python3 -B -c \'import re; print(re.X)\'',
+    "/usr/bin/python3 main.py",
+]
+SHOW = "import sys, beside; print(sys.argv, sys.path, sys.flags, __file__)"
+
+
+@pytest.fixture(scope="module")
+def folder(service):
+    return service.workspace()
+
+
+def both(service, folder, files, command="python3 main.py", **options):
+    """Runs on each engine, at the same path. Returns what auto chose, and what the two have in common."""
+    seen = {}
+    for engine in ("auto", "cold"):
+        subprocess.run(["find", folder, "-mindepth", "1", "-delete"], check=True)
+        write_files(folder, files)
+        (folder / "link").symlink_to("real")
+        (folder / "alias.py").symlink_to("real/inner.py")
+        data = service.execute(folder, command, engine=engine, **options).data
+        left = {str(path): path.suffix != ".pyc" and path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+        text = (re.sub(r"output-helper-\w+|0x[0-9a-f]+", "*", data[stream]) for stream in ("stdout", "stderr"))
+        seen[data["engine"] if engine == "auto" else "peer"] = (data["exit_code"], *text, left)
+    cold = seen.pop("peer")
+    [(chosen, auto)] = seen.items()
+    assert auto == cold
+    return chosen, cold
+
+
+@pytest.mark.parametrize("name", SCRIPTS)
+def test_a_script_behaves_the_same(service, folder, name):
+    assert both(service, folder, {"main.py": SCRIPTS[name]})[0] == "warm"
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_a_plain_call_behaves_the_same_and_as_under_a_shell(service, folder, command):
+    files = {"main.py": SHOW, "beside.py": "", "real/inner.py": SHOW, "real/beside.py": ""}
+    chosen, plain = both(service, folder, files, command, env={"PYTHONPATH": "lib::/usr/share:lib/"})
+    assert chosen == "warm"
+    assert both(service, folder, files, command + " # a comment", env={"PYTHONPATH": "lib::/usr/share:lib/"}) == (
+        "cold",
+        plain,
+    )
+
+
+@pytest.mark.parametrize(
+    ("command", "files", "printed"),
+    [
+        ("python3 -O -c 'print(__debug__)'", {}, "False\n"),
+        ("python3 -m main", {"main.py": "print(__spec__.name)"}, "main\n"),
+        ("python3 app.py", {"app.py/__main__.py": "print('folder')"}, "folder\n"),
+        ("python3 absent.py", {}, ""),
+        ("X=1 python3 -c 'import os; print(os.environ[\"X\"])'", {}, "1\n"),
+        ('python3 -c "print($((1 + 1)))"', {}, "2\n"),
+        ("python3 -c pass", {"lib/sitecustomize.py": "print('site')"}, "site\n"),
+        ("python3 -c pass", {"lib/usercustomize.py": "print('user')"}, "user\n"),
+        ("python3 main.py", {"main.py": "import agentworks_output", "agentworks_output.py": "print('own')"}, "own\n"),
+    ],
+)
+def test_what_could_differ_runs_cold(service, folder, command, files, printed):
+    chosen, (_, stdout, _, _) = both(service, folder, files, command, env={"PYTHONPATH": "lib"})
+    assert (chosen, stdout) == ("cold", printed)
+
+
+def test_a_pth_file_in_the_user_site_folder_is_honoured(service):
+    folder = service.workspace()
+    cache = folder.parent / ".sandbox-cache"
+    site = f"python/lib/python3.{sys.version_info[1]}/site-packages"
+    options = {"guard": {"write_paths": [str(folder), str(cache)]}}
+    show = {"main.py": "import sys, mine; print(sys.path)"}
+    write_files(cache, {f"{site}/mine.py": ""})
+    assert both(service, folder, show, **options)[0] == "warm"
+    write_files(cache, {f"{site}/hook.pth": "import sys; print('hook')"})
+    assert both(service, folder, show, **options)[1][1].startswith("hook\n")
+
+
+def test_nothing_passes_from_one_step_to_the_next(service):
+    leave = "import builtins, json, os; builtins.x = json.x = os.environ['X'] = '1'; open('/tmp/x', 'w'); open('/dev/shm/x', 'w')"
+    look = "import builtins, json, os; set_output([hasattr(builtins, 'x'), hasattr(json, 'x'), 'X' in os.environ, os.listdir('/tmp'), os.listdir('/dev/shm')])"
+    for _ in range(10):
+        assert service.step(leave).data["exit_code"] == 0
+        assert service.step(look).output == [False, False, False, [], []]
+
+
+@pytest.fixture(scope="module")
+def preloading():
+    require_root()
+    with Service("--python", sys.executable, "--preload", "pandas", "--preload", "numpy.random") as started:
+        yield started
+
+
+def test_twenty_steps_draw_twenty_different_values(preloading):
+    step = "import numpy, random, uuid; set_output([random.random(), numpy.random.rand(), numpy.random.default_rng().random(), str(uuid.uuid4())])"
+    replies = [preloading.step(step) for _ in range(20)]
+    assert {reply.data["engine"] for reply in replies} == {"warm"}
+    assert [len(set(column)) for column in zip(*(reply.output for reply in replies), strict=True)] == [20] * 4
+
+
+def test_a_preloaded_module_behaves_the_same_and_can_be_shadowed(preloading):
+    folder = preloading.workspace()
+    work = "import numpy, pandas; f = open('t', 'w'); pandas.DataFrame(numpy.eye(300) @ numpy.eye(300)).to_csv(f)"
+    chosen, (code, _, _, left) = both(preloading, folder, {"main.py": work})
+    assert (chosen, code, len(left)) == ("warm", 0, 2)
+    assert both(preloading, folder, {"main.py": "import pandas", "pandas.py": "print('own')"})[1][1] == "own\n"
+
+
+@pytest.mark.slow
+def test_the_hash_seed_changes_after_a_thousand_steps(service):
+    folder = service.workspace({"main.py": HELPER_IMPORT + "set_output(hash('seed'))"})
+    connection = service.connect()
+    first = service.execute(folder, via=connection).output
+    assert any(service.execute(folder, via=connection).output != first for _ in range(1100))
+
+
+def test_a_start_up_hook_that_prints_or_is_new_is_honoured(tmp_path):
+    require_root()
+    subprocess.run([PYTHON, "-m", "venv", "--without-pip", tmp_path / "v"], check=True)
+    hook = next(tmp_path.glob("v/lib/*/site-packages")) / "hook.pth"
+    with Service("--python", tmp_path / "v/bin/python") as service:
+        assert service.step("pass").data["engine"] == "warm"
+        hook.write_text("import os; os.write(1, b'+')")
+        assert service.step("pass").data["stdout"].startswith("+")
+        service.stop()
+        service.start()
+        assert service.step("pass").data["stdout"].startswith("+")
+
+
+@pytest.mark.parametrize(
+    "variable", ["PYTHONHASHSEED=1", "PYTHONOPTIMIZE=1", "TZ=Asia/Tokyo", "LC_ALL=C", "PYTHONUNBUFFERED="]
+)
+def test_a_start_up_variable_takes_effect(tmp_path, variable):
+    require_root()
+    show = "import locale, sys, time; print(sys.flags, time.tzname, locale.setlocale(0), sys.stdout.write_through)"
+    write_files(tmp_path, {"s/main.py": show})
+    done = slotrun("run", tmp_path / "s/main.py", "--env", variable, state=tmp_path / "state")
+    env = {"LC_ALL": "C.UTF-8", "PYTHONUNBUFFERED": "1"} | dict([variable.split("=")])
+    assert done.stderr == subprocess.check_output([PYTHON, tmp_path / "s/main.py"], env=env, text=True)
