@@ -26,10 +26,12 @@ public class RelayException extends RuntimeException {
     public enum Reason {
         /** The Relay's files, or the settings that they need, are wrong. */
         INVALID,
-        /** There is no such run. */
+        /** There is no such Relay, function or run. */
         NOT_FOUND,
-        /** The run has completed, is being driven already, or was started with another plan. */
+        /** The request does not fit the state of the run, of its key or of the Relay's releases. */
         CONFLICT,
+        /** The driver is at capacity, is stopping, or cannot reach what it needs. Later it may do. */
+        UNAVAILABLE,
         /** The run store or the run's folder cannot be read or written. */
         STORAGE
     }
