@@ -17,7 +17,6 @@ import pytest
 
 from support import (
     HELPER_IMPORT,
-    ORDINARY_UID,
     PYTHON,
     SLOTRUN,
     Service,
@@ -27,6 +26,7 @@ from support import (
     wait_until,
     write_files,
 )
+from support.hosts import deployed
 
 MAIL = {"inbox/a.json": '{"to":"ann"}', "top.json": "{}"}
 AWKWARD = dict.fromkeys(
@@ -45,6 +45,7 @@ for name, attempt in {
     "chmod": lambda: os.chmod(file, 0o777),
     "write": lambda: open(file, "w").write("altered"),
     "create": lambda: open(root + "/inbox/new", "w"),
+    "link": lambda: os.link(file, os.environ["STEP_OUTPUT_DIR"] + "/link"),
     "remove": lambda: os.remove(root + "/inbox/a.json"),
 }.items():
     try:
@@ -109,14 +110,6 @@ class User:
 @pytest.fixture
 def user(service):
     return User(service)
-
-
-@pytest.fixture(scope="module")
-def ordinary_service():
-    """Its commands run under its own uid."""
-    require_root()
-    with Service(uid=ORDINARY_UID) as started:
-        yield started
 
 
 def test_the_commands_put_show_export_verify_and_prune(folder):
@@ -301,21 +294,37 @@ while len(os.listdir("{shared}")) < 2:
         assert list(pool.map(load, range(2))) == [MAIL, MAIL]
 
 
-def test_a_slot_cannot_alter_what_it_was_given(user):
-    user.put(MAIL)
-    assert user.step(TRY_TO_ALTER).output == []
-    assert user.step(READ_TREE).output == MAIL
-
-
-@pytest.mark.parametrize(("guarded", "possible"), [(True, []), (False, ["chmod", "write", "create", "remove"])])
-def test_a_step_with_the_services_uid_alters_neither_the_store_nor_a_later_load(ordinary_service, guarded, possible):
-    user = User(ordinary_service)
+def alter_then_load(user, **options):
+    """What a step managed to do to its load, which has to reach neither the store nor the next load."""
     user.put(MAIL)
     before = user.stored()
-
-    assert user.step(TRY_TO_ALTER, guard={"enabled": guarded}).output == possible
-    assert user.step(READ_TREE, guard={"enabled": guarded}).output == MAIL
+    done = user.step(TRY_TO_ALTER, **options).output
+    modes = "\nassert not any(file.stat().st_mode & 0o111 for file in root.rglob('*.json'))"
+    assert user.step(READ_TREE + modes, **options).output == MAIL
     assert user.stored() == before
+    return done
+
+
+def test_a_slot_cannot_alter_what_it_was_given(user):
+    assert alter_then_load(user) == []
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", ["pair", "container", "user", "no-userns"])
+def test_loads_are_safe_and_collect_works_on_every_kind_of_host(kind):
+    require_root()
+    with deployed(kind) as service:
+        assert alter_then_load(User(service)) == (["chmod"] if kind == "no-userns" else [])
+        if kind == "user":
+            assert "write" in alter_then_load(User(service), guard={"enabled": False})
+
+        user = User(service)
+        made = user.collect("umask 077; mkdir -p out/d; echo 1 > out/d/a; echo 2 > out/run; chmod u+x out/run")
+        assert "collected_artifact" in made.data, made.raw
+        source = (
+            "import os\nset_output([os.access(artifact_path('made') + name, os.X_OK) for name in ('/d/a', '/run')])"
+        )
+        assert user.step(source, artifacts=[{"id": "made"}]).output == [False, True]
 
 
 @pytest.mark.parametrize(
