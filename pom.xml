@@ -21,6 +21,7 @@
     <module>runner/artifacts</module>
     <module>relay-guidance</module>
     <module>runner/relay</module>
+    <module>runner/graalpy</module>
     <module>runner/app</module>
   </modules>
 

@@ -47,7 +47,7 @@ paths:
         "408": { $ref: "#/components/responses/Ran", description: It was ended at its timeout }
         "400": { $ref: "#/components/responses/NotRun", description: "A malformed body, user id or path" }
         "401": { $ref: "#/components/responses/Unauthorized" }
-        "403": { $ref: "#/components/responses/NotRun", description: "The user has no slot, or sent no guard" }
+        "403": { $ref: "#/components/responses/NotRun", description: "The user has no slot, sent no guard, or asked for graalpy without --allow-graalpy" }
         "413": { $ref: "#/components/responses/NotRun", description: The body is over 4 MiB }
         "429": { $ref: "#/components/responses/NotRun", description: This user's queue is full; see Retry-After }
         "500": { $ref: "#/components/responses/NotRun", description: "A protection is unavailable, or the launch failed" }

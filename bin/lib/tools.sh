@@ -4,6 +4,8 @@
 
 # shellcheck source=runner/app/src/dist/libexec/find-java.sh
 . "$root/runner/app/src/dist/libexec/find-java.sh"
+# shellcheck source=runner/app/src/dist/libexec/graalpy.sh
+. "$root/runner/app/src/dist/libexec/graalpy.sh"
 dist=$root/build/slotrun
 
 say() { echo "slotrun: $*" >&2; }
@@ -110,6 +112,16 @@ build() {
     "$dist/libexec/speed-up-start" >>"$log" 2>&1 || say "no start-up cache was made, so starts are slower; see $log"
   fi
   mv "$root/build/started" "$root/build/stamp"
+}
+
+# Records GraalPy's start-up cache at the first `run` that names the engine, so that no other newcomer waits for it.
+ensure_graalpy_cache() {
+  case ${1:-} in run | relay) ;; *) return 0 ;; esac
+  [ -z "${SLOTRUN_QUICK_BUILD:-}" ] && [ -w "$dist/lib/graalpy" ] && names_graalpy "$@" || return 0
+  mkdir "$dist/lib/graalpy/cache-tried" 2>/dev/null || return 0
+  say "recording GraalPy's start-up cache, once"
+  "$dist/libexec/speed-up-start" graalpy </dev/null >>"$root/build/build.log" 2>&1 ||
+    say "no start-up cache was made, so starts are slower; see $root/build/build.log"
 }
 
 # Sets $tools to the folder of the pinned Python test tools.

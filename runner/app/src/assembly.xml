@@ -37,18 +37,23 @@
     </fileSet>
   </fileSets>
   <dependencySets>
-    <!-- Archive uploads use Jimfs, so every command needs it on the class path, whatever its engine. -->
     <dependencySet>
       <outputDirectory>lib</outputDirectory>
+      <fileMode>0644</fileMode>
+      <excludes>
+        <exclude>dev.slotrun:slotrun-graalpy</exclude>
+        <exclude>org.graalvm.*:*</exclude>
+      </excludes>
+    </dependencySet>
+    <!-- Apart, because the start script puts them on the class path only for a command that names this engine. -->
+    <dependencySet>
+      <outputDirectory>lib/graalpy</outputDirectory>
       <fileMode>0644</fileMode>
       <useProjectArtifact>false</useProjectArtifact>
       <includes>
-        <include>com.google.jimfs:jimfs</include>
+        <include>dev.slotrun:slotrun-graalpy</include>
+        <include>org.graalvm.*:*</include>
       </includes>
-    </dependencySet>
-    <dependencySet>
-      <outputDirectory>lib</outputDirectory>
-      <fileMode>0644</fileMode>
     </dependencySet>
   </dependencySets>
 </assembly>

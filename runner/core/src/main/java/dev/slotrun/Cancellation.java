@@ -8,6 +8,9 @@ public final class Cancellation {
     private final List<Runnable> actions = new ArrayList<>();
     private boolean cancelled;
 
+    /** One that is not cancelled yet. Thread-safe. */
+    public Cancellation() {}
+
     /** Ends every command that was given this instance, with its whole process tree. */
     public void cancel() {
         List<Runnable> due;
@@ -19,6 +22,7 @@ public final class Cancellation {
         due.forEach(Runnable::run);
     }
 
+    /** Whether {@link #cancel} has been called. */
     public synchronized boolean isCancelled() {
         return cancelled;
     }

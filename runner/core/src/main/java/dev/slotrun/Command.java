@@ -84,7 +84,7 @@ public final class Command {
         return new Builder(new Program.Script(file.toAbsolutePath(), List.of(arguments)));
     }
 
-    /** Runs Python source text as {@code main.py}. */
+    /** Runs Python source text as {@code main.py}. On {@link Engine#GRAALPY}, with no paths granted, it needs no disk. */
     public static Builder source(String python) {
         return new Builder(new Program.Source(python));
     }
@@ -203,7 +203,7 @@ public final class Command {
             return this;
         }
 
-        /** Gives the command the host's network, its loopback included. */
+        /** Gives the command the host's network, its loopback included. {@link Engine#GRAALPY} has none to give. */
         public Builder allowNetwork(boolean allowed) {
             network = allowed;
             return this;
@@ -224,16 +224,19 @@ public final class Command {
             return this;
         }
 
+        /** The runner caps them, and refuses one that the host or the engine cannot enforce. */
         public Builder limits(Limits value) {
             limits = value;
             return this;
         }
 
+        /** The default is {@link Engine#AUTO}. */
         public Builder engine(Engine value) {
             engine = value;
             return this;
         }
 
+        /** The builder can be changed and used again afterwards. */
         public Command build() {
             return new Command(this);
         }

@@ -1,5 +1,6 @@
 package dev.slotrun;
 
+import com.sun.security.auth.module.UnixSystem;
 import dev.slotrun.Command.Program;
 import dev.slotrun.PathResolver.Resolved;
 import dev.slotrun.RunnerException.Reason;
@@ -24,6 +25,7 @@ import org.jspecify.annotations.Nullable;
 /** Finds the graalpy engine, says whom its steps act as, and refuses what it cannot do. */
 final class Embedded {
     private static final Path SELF = Path.of("/proc/self");
+    private static final boolean LINUX = "Linux".equals(System.getProperty("os.name")) && Files.exists(SELF);
     private static final String USE_CPYTHON = "use the engine auto or cold, which run CPython";
 
     private Embedded() {}
@@ -36,12 +38,10 @@ final class Embedded {
                         Reason.UNAVAILABLE,
                         "the graalpy engine is not installed; add dev.slotrun:slotrun-graalpy to the class path"));
         try {
-            int uid = "Linux".equals(System.getProperty("os.name")) && Files.exists(SELF)
-                    ? FileStatus.of(SELF).uid()
-                    : -1;
+            int uid = ownUid();
             LauncherInfo info = describe(settings.launcher(), uid, peer == null ? null : peer.info());
             // The engine's own run area is the heap, which large artifacts must stay out of.
-            DiskArea disk = uid < 0 ? null : DiskArea.ofThisHost(uid).orElse(null);
+            DiskArea disk = uid < 0 ? null : DiskArea.unclaimed(uid).orElse(null);
             List<Path> hidden = privatePaths(settings, uid, peer);
             Optional.ofNullable(disk).map(DiskArea::base).ifPresent(hidden::add);
             Backend backend = provider.open(info, hidden);
@@ -86,12 +86,20 @@ final class Embedded {
         return calls;
     }
 
+    /** Not through jnr-posix, which is slow to load and unpacks itself to disk. -1 where there are no uids. */
+    private static int ownUid() throws IOException {
+        if (LINUX) {
+            return FileStatus.of(SELF).uid();
+        }
+        return FileStatus.isOnUnixDisk(SELF) ? (int) new UnixSystem().getUid() : -1;
+    }
+
     /** The guard hides paths and makes up a home, as a mount namespace would. Root's steps act as slots. */
     private static LauncherInfo describe(LauncherSettings own, int uid, @Nullable LauncherInfo peer) {
         List<String> names = new ArrayList<>(List.of("python3", "python"));
         names.addAll(peer == null ? List.of() : peer.pythonNames());
         return new LauncherInfo(
-                peer == null ? uid == 0 : peer.slots(),
+                peer == null ? LINUX && uid == 0 : peer.slots(),
                 peer == null ? own.group() : peer.group(),
                 peer == null ? own.firstUid() : peer.firstUid(),
                 peer == null ? own.lastUid() : peer.lastUid(),
@@ -119,7 +127,7 @@ final class Embedded {
 
     private static List<Path> privatePaths(Runner.Settings settings, int uid, @Nullable Site peer) throws IOException {
         List<Path> paths = new ArrayList<>(peer == null ? List.of() : peer.privatePaths());
-        if (peer == null && uid >= 0) {
+        if (peer == null && LINUX) {
             paths.add(Launcher.runBaseOf(uid));
         }
         new PathResolver(_ -> false, null)

@@ -6,6 +6,9 @@ public enum Engine {
     AUTO,
     /** Always starts a new program. */
     COLD,
-    /** Runs a plain Python call inside this JVM. Needs {@code slotrun-graalpy} on the class path. */
+    /**
+     * Runs a plain Python call inside this JVM, with no CPython, root or Linux. The step shares the JVM's uid and heap,
+     * and has no native code, processes or sockets. Needs {@code slotrun-graalpy} on the class path.
+     */
     GRAALPY
 }

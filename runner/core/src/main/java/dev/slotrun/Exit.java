@@ -19,8 +19,11 @@ public sealed interface Exit {
 
     /** What a command can run out of. */
     enum Resource {
+        /** See {@link Limits#memoryMb}. */
         MEMORY,
+        /** See {@link Limits#processes}. */
         PROCESSES,
+        /** See {@link Limits#tmpMb}. */
         TMP
     }
 }

@@ -41,10 +41,12 @@ public final class Host {
         return launcher.python();
     }
 
+    /** Such as {@code 3.11.2}. */
     public String pythonVersion() {
         return launcher.pythonVersion();
     }
 
+    /** Each protection, enforced or not, in the order in which {@code slotrun doctor} lists them. */
     public List<Protection> protections() {
         boolean namespaces = launcher.namespaces();
         int landlock = launcher.landlock();

@@ -28,18 +28,22 @@ public record Limits(
         requireAtLeast("tmp_mb", tmpMb, 1);
     }
 
+    /** A copy with this limit on memory. */
     public Limits withMemoryMb(int value) {
         return new Limits(value, processes, cpus, tmpMb);
     }
 
+    /** A copy with this limit on processes and threads. */
     public Limits withProcesses(int value) {
         return new Limits(memoryMb, value, cpus, tmpMb);
     }
 
+    /** A copy with this limit on processor time. */
     public Limits withCpus(double value) {
         return new Limits(memoryMb, processes, value, tmpMb);
     }
 
+    /** A copy with this limit on temp space. */
     public Limits withTmpMb(int value) {
         return new Limits(memoryMb, processes, cpus, value);
     }

@@ -11,7 +11,9 @@ public interface LogListener {
 
     /** Which stream a chunk was written to. */
     enum Stream {
+        /** Standard output. */
         STDOUT,
+        /** Standard error, which also carries the runner's own remarks. */
         STDERR
     }
 }

@@ -8,6 +8,8 @@ import org.jspecify.annotations.Nullable;
 
 /** What came of a command that ran. Immutable. */
 public final class Outcome {
+    private static final int STDERR_IN_MESSAGE = 2000;
+
     private final Ending ending;
     private final @Nullable Json output;
     private final @Nullable String outputError;
@@ -30,6 +32,7 @@ public final class Outcome {
         this.timings = Map.copyOf(timings);
     }
 
+    /** How it ended: by itself, at its deadline, at a limit, or by cancellation. */
     public Exit exit() {
         return ending.exit();
     }
@@ -47,15 +50,32 @@ public final class Outcome {
         return Optional.ofNullable(output);
     }
 
+    /**
+     * The value of a command that succeeded, for callers to whom anything else is a fault.
+     *
+     * @throws IllegalStateException if it failed or set no value; the message holds the reason and the end of stderr
+     */
+    public Json requireOutput() {
+        if (output != null && succeeded()) {
+            return output;
+        }
+        String log = stderr().text();
+        throw new IllegalStateException("the command %s\n%s"
+                .formatted(summary(), log.substring(Math.max(0, log.length() - STDERR_IN_MESSAGE)))
+                .strip());
+    }
+
     /** Why the command's {@code result.json}, or the folder that it was to leave, was refused. */
     public Optional<String> outputError() {
         return Optional.ofNullable(outputError);
     }
 
+    /** What it printed. Stdout is only a log, and never the value. */
     public Log stdout() {
         return ending.stdout();
     }
 
+    /** What it wrote to stderr, a traceback included. */
     public Log stderr() {
         return ending.stderr();
     }
@@ -70,8 +90,26 @@ public final class Outcome {
         return unenforcedBlocks;
     }
 
+    /** How long one part of its life took. */
     public Duration time(Phase phase) {
         return timings.getOrDefault(phase, Duration.ZERO);
+    }
+
+    /** One line for a log. It holds neither the value nor the streams. */
+    @Override
+    public String toString() {
+        return "Outcome[%s on %s]".formatted(summary(), engine());
+    }
+
+    private String summary() {
+        return switch (exit()) {
+            case Exit.Code(int code) when code != 0 -> "exited with code " + code;
+            case Exit.Code _ when outputError != null -> "left an invalid result: " + outputError;
+            case Exit.Code _ -> output == null ? "set no value" : "succeeded";
+            case Exit.TimedOut(Duration limit) -> "timed out after " + limit.toMillis() + " ms";
+            case Exit.LimitExceeded(Exit.Resource resource, int _) -> "went over its limit on " + resource;
+            case Exit.Cancelled _ -> "was cancelled";
+        };
     }
 
     /**
@@ -85,11 +123,17 @@ public final class Outcome {
 
     /** The parts of a command's life, in order. */
     public enum Phase {
+        /** Waiting for its turn. */
         QUEUE,
+        /** Checking it, and resolving its paths. */
         PLAN,
+        /** Writing the helper, the input and any artifacts. */
         STAGE,
+        /** Running, until nothing of it is left. */
         RUN,
+        /** Reading and checking what it left. */
         COLLECT,
+        /** Removing what was staged. */
         CLEAN
     }
 }

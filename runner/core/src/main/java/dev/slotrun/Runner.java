@@ -19,13 +19,13 @@ import java.util.List;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Runs commands confined. Thread-safe, and meant to live long: the first command starts a launcher that keeps Python
- * loaded for the rest.
+ * Runs commands confined. Thread-safe, and meant to live long: the first command of an {@link Engine} starts it, and it
+ * keeps Python loaded for the rest.
  *
  * {@snippet :
  * try (Runner runner = Runner.builder().build()) {
  *     Outcome outcome = runner.run(Command.script(Path.of("main.py")).input(Map.of("name", "world")).build());
- *     System.out.println(outcome.output().orElseThrow());
+ *     System.out.println(outcome.requireOutput());
  * }
  * }
  */
@@ -35,8 +35,7 @@ public final class Runner implements AutoCloseable {
     private final Settings settings;
     private final Admission admission;
     private final Cancellation closing = new Cancellation();
-    private volatile @Nullable Site site;
-    private volatile @Nullable Site embedded;
+    private final Sites sites;
 
     /** A builder's choices. */
     record Settings(
@@ -56,8 +55,10 @@ public final class Runner implements AutoCloseable {
     private Runner(Settings settings, Admission admission) {
         this.settings = settings;
         this.admission = admission;
+        sites = new Sites(settings);
     }
 
+    /** The start of every runner. {@code builder().build()} is enough for most. */
     public static Builder builder() {
         return new Builder();
     }
@@ -87,20 +88,16 @@ public final class Runner implements AutoCloseable {
 
     private Outcome admit(Command command, LogCapture logs, Cancellation stop) {
         CommandChecks.require(command, settings.maxResultBytes());
-        if (command.engine == Engine.GRAALPY && !settings.allowGraalpy()) {
-            throw new RunnerException(
-                    Reason.ENGINE_FORBIDDEN,
-                    "the graalpy engine runs a step inside the service's own JVM, so it is off; start the service with "
-                            + "--allow-graalpy, or use the engine auto or cold");
-        }
+        sites.requireAllowed(command.engine);
         Stopwatch clock = new Stopwatch();
-        boolean admitted = !stop.isCancelled() && admission.enter(command.user, stop);
+        // A closed runner has cancelled everything, but it is admission that says so.
+        boolean admitted = (closing.isCancelled() || !stop.isCancelled()) && admission.enter(command.user, stop);
         clock.finished(Phase.QUEUE);
         if (!admitted) {
-            return neverStarted(logs, clock);
+            return neverStarted(command, logs, clock);
         }
         try {
-            return execute(command.engine == Engine.GRAALPY ? embeddedSite() : site(), command, logs, stop, clock);
+            return execute(sites.of(command.engine), command, logs, stop, clock);
         } finally {
             admission.leave();
         }
@@ -132,7 +129,7 @@ public final class Runner implements AutoCloseable {
             }
         } catch (IOException error) {
             if (stop.isCancelled() || Thread.currentThread().isInterrupted()) {
-                return neverStarted(logs, clock);
+                return neverStarted(command, logs, clock);
             }
             throw new RunnerException(
                     Reason.START_FAILED, "cannot stage the command: " + Folders.describe(error), error);
@@ -152,8 +149,9 @@ public final class Runner implements AutoCloseable {
                 clock.times());
     }
 
-    private static Outcome neverStarted(LogCapture logs, Stopwatch clock) {
-        return new Outcome(logs.ending(new Exit.Cancelled(), "cold"), null, null, List.of(), clock.times());
+    private static Outcome neverStarted(Command command, LogCapture logs, Stopwatch clock) {
+        String engine = command.engine == Engine.GRAALPY ? "graalpy" : "cold";
+        return new Outcome(logs.ending(new Exit.Cancelled(), engine), null, null, List.of(), clock.times());
     }
 
     /** A failure here must not cost the caller a value. What is left goes with the run area, or at the next start. */
@@ -173,9 +171,20 @@ public final class Runner implements AutoCloseable {
      * @throws RunnerException if there is no usable CPython, or no launcher answers
      */
     public Host host() {
-        return site().host();
+        return sites.of(Engine.AUTO).host();
     }
 
+    /**
+     * Starts an engine now, so that its first command does not wait for that. GraalPy goes on loading after this returns.
+     *
+     * @throws RunnerException if the engine is not allowed, or cannot run here
+     */
+    public void start(Engine engine) {
+        sites.requireAllowed(engine);
+        sites.of(engine);
+    }
+
+    /** How busy this runner is at present. */
     public Load load() {
         return admission.load();
     }
@@ -189,7 +198,7 @@ public final class Runner implements AutoCloseable {
         if (settings.launcherSocket() == null) {
             Trees.remove(folder, Reopener.NONE);
         } else {
-            site().removeTree(folder);
+            sites.of(Engine.AUTO).removeTree(folder);
         }
     }
 
@@ -209,60 +218,7 @@ public final class Runner implements AutoCloseable {
         drain(Duration.ZERO);
         closing.cancel();
         drain(KILL_PATIENCE);
-        synchronized (this) {
-            remove(embedded);
-            embedded = null;
-            remove(site);
-            site = null;
-        }
-    }
-
-    private Site site() {
-        Site open = site;
-        return open != null ? open : openSite();
-    }
-
-    private synchronized Site openSite() {
-        Site open = site;
-        if (open == null) {
-            requireOpen();
-            open = Site.open(settings);
-            site = open;
-        }
-        return open;
-    }
-
-    private Site embeddedSite() {
-        Site open = embedded;
-        return open != null ? open : openEmbeddedSite();
-    }
-
-    private synchronized Site openEmbeddedSite() {
-        Site open = embedded;
-        if (open == null) {
-            requireOpen();
-            open = Embedded.open(settings, siteWithSlots());
-            embedded = open;
-        }
-        return open;
-    }
-
-    /** In a service, a user has one slot whichever engine runs the step. */
-    private @Nullable Site siteWithSlots() {
-        if (settings.launcherSocket() != null) {
-            return site();
-        }
-        try {
-            return settings.docsDir() == null ? null : site();
-        } catch (RunnerException noCpython) {
-            return null;
-        }
-    }
-
-    private void requireOpen() {
-        if (closing.isCancelled()) {
-            throw new RunnerException(Reason.CLOSED, "the runner is closed; make a new one");
-        }
+        remove(sites);
     }
 
     /** Collects a runner's settings. Every one has a default. Not thread-safe. */
@@ -345,6 +301,7 @@ public final class Runner implements AutoCloseable {
             return this;
         }
 
+        /** Which Unix identity each user gets. The default is {@link Slots#auto} as root, else {@link Slots#off}. */
         public Builder slots(Slots mode) {
             slots = mode;
             return this;
@@ -356,6 +313,7 @@ public final class Runner implements AutoCloseable {
             return this;
         }
 
+        /** How many commands may run at once. The default is 4 a core, and at least 16. */
         public Builder maxConcurrent(int commands) {
             maxConcurrent = atLeast(1, commands, "the number of concurrent commands");
             return this;
@@ -379,6 +337,7 @@ public final class Runner implements AutoCloseable {
             return this;
         }
 
+        /** Tells a listener of every outcome and every refusal. */
         public Builder monitor(Monitor listener) {
             monitor = listener;
             return this;

@@ -13,11 +13,13 @@ public final class RunnerException extends RuntimeException {
         this(reason, message, null);
     }
 
+    /** Keeps the underlying error too. */
     public RunnerException(Reason reason, String message, @Nullable Throwable cause) {
         super(message, cause);
         this.reason = reason;
     }
 
+    /** What to branch on. The message is for people, and may change. */
     public Reason reason() {
         return reason;
     }

@@ -95,19 +95,13 @@ final class Stager {
                         env,
                         command.guarded,
                         command.network,
-                        command.guarded ? grants : List.of(),
+                        command.guarded || command.engine == Engine.GRAALPY ? grants : List.of(),
                         plan.links()),
                 outputDir);
     }
 
     /** Through descriptors, because another command of this user may be swapping a folder for a link. */
     private void prepareWritePath(Path path) throws IOException {
-        if (!Descriptor.serves(path)) {
-            if (!Files.isRegularFile(path)) {
-                Files.createDirectories(path.equals(plan.persistentDir()) ? path.resolve("home") : path);
-            }
-            return;
-        }
         boolean share = host.slots() && docs != null && !path.equals(docs);
         Descriptor.Action prepare = share ? opened -> opened.shareWith(host.group()) : _ -> {};
         try (Descriptor opened = Descriptor.makeFolders(path, prepare)) {
@@ -216,7 +210,7 @@ final class Stager {
     }
 
     private Path granted(Path staged, Access access) {
-        grants.add(new Grant(staged, access, false));
+        grants.add(new Grant(staged, access, command.engine == Engine.GRAALPY));
         return staged;
     }
 }

@@ -1,5 +1,7 @@
 package dev.slotrun.staging;
 
+import static java.nio.file.LinkOption.NOFOLLOW_LINKS;
+
 import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
@@ -9,9 +11,13 @@ import java.nio.file.NoSuchFileException;
 import java.nio.file.Path;
 import java.util.Objects;
 
-/** An open file or folder that was reached through no link. It stays the same one, whatever a slot renames. */
+/**
+ * An open file or folder that was reached through no link. It stays the same one, whatever a slot renames. In memory and
+ * on other systems than Linux, where there are no slots, it is only the file's name.
+ */
 public final class Descriptor implements AutoCloseable {
     private static final int OPENAT2 = 437;
+    private static final int ONLY_NAMED = -1;
     private static final int AT_FDCWD = -100;
     private static final long O_NONBLOCK = 04000;
     private static final long O_CLOEXEC = 02000000;
@@ -20,9 +26,11 @@ public final class Descriptor implements AutoCloseable {
     private static final long RESOLVE_NO_SYMLINKS = 4;
 
     private final int number;
+    private final Path path;
 
-    private Descriptor(int number) {
+    private Descriptor(int number, Path path) {
         this.number = number;
+        this.path = path;
     }
 
     /** Whether descriptors work for this path: it is on a real disk, under a Linux that has {@code openat2}. */
@@ -32,7 +40,7 @@ public final class Descriptor implements AutoCloseable {
 
     /** Only names the file, so a FIFO cannot block and a device is not touched. A link is opened as itself. */
     public static Descriptor open(Path absolute) throws IOException {
-        return open(AT_FDCWD, absolute, O_PATH | O_NOFOLLOW);
+        return serves(absolute) ? open(AT_FDCWD, absolute, O_PATH | O_NOFOLLOW) : named(absolute);
     }
 
     /** Opens a folder, making it and its missing parents. {@code onMade} gets each new one. */
@@ -57,7 +65,7 @@ public final class Descriptor implements AutoCloseable {
 
     /** As {@link #open}, for an entry of this folder. */
     public Descriptor child(String name) throws IOException {
-        return open(number, Path.of(name), O_PATH | O_NOFOLLOW);
+        return number == ONLY_NAMED ? named(path.resolve(name)) : open(number, Path.of(name), O_PATH | O_NOFOLLOW);
     }
 
     /** This folder again, opened so that it can be locked. */
@@ -67,11 +75,11 @@ public final class Descriptor implements AutoCloseable {
 
     /** A name for the open file itself, for use with {@link Files}. Never follow it if it is a link. */
     public Path path() {
-        return Path.of("/proc/self/fd/" + number);
+        return path;
     }
 
     public FileStatus status() throws IOException {
-        return FileStatus.of(path());
+        return number == ONLY_NAMED ? FileStatus.of(path, NOFOLLOW_LINKS) : FileStatus.of(path);
     }
 
     /** Lets the group write it, if the service owns it. What a slot then makes in a folder gets that group too. */
@@ -95,7 +103,15 @@ public final class Descriptor implements AutoCloseable {
 
     @Override
     public void close() {
-        Posix.LIBC.close(number);
+        if (number != ONLY_NAMED) {
+            Posix.LIBC.close(number);
+        }
+    }
+
+    private static Descriptor named(Path path) throws IOException {
+        Descriptor named = new Descriptor(ONLY_NAMED, path);
+        named.status();
+        return named;
     }
 
     private static Descriptor open(int folder, Path path, long flags) throws IOException {
@@ -106,7 +122,7 @@ public final class Descriptor implements AutoCloseable {
                 .putLong(RESOLVE_NO_SYMLINKS)
                 .array();
         long result = LinuxCalls.LIBC.syscall(OPENAT2, folder, path.toString(), how, how.length);
-        return new Descriptor(Posix.check((int) result, path));
+        return new Descriptor(Posix.check((int) result, path), Path.of("/proc/self/fd/" + result));
     }
 
     /** Asked only for a path on disk, so that work in memory loads no native code. */
@@ -114,7 +130,7 @@ public final class Descriptor implements AutoCloseable {
         static final boolean WORKS = works();
 
         private static boolean works() {
-            try (Descriptor root = open(Path.of("/"))) {
+            try (Descriptor root = open(AT_FDCWD, Path.of("/"), O_PATH)) {
                 return root.status().isFolder();
             } catch (IOException | LinkageError unavailable) {
                 return false;

@@ -14,6 +14,9 @@ import org.jspecify.annotations.Nullable;
 
 /** A second run area, for loads that the first cannot take: it is often a small tmpfs, mounted noexec. */
 public final class DiskArea implements AutoCloseable {
+    private static final String CHOSEN = Objects.toString(System.getenv("SLOTRUN_LOAD_DIR"), "");
+    private static final Path PARENT = Path.of(CHOSEN.isEmpty() ? "/var/tmp" : CHOSEN);
+
     private final Path base;
     private final int uid;
     private @Nullable RunArea area;
@@ -25,11 +28,10 @@ public final class DiskArea implements AutoCloseable {
 
     /** The area in {@code SLOTRUN_LOAD_DIR}, or else in {@code /var/tmp}, unless that cannot be written. */
     public static Optional<DiskArea> ofThisHost(int uid) throws IOException {
-        String chosen = Objects.toString(System.getenv("SLOTRUN_LOAD_DIR"), "");
         try {
-            return Optional.of(in(Path.of(chosen.isEmpty() ? "/var/tmp" : chosen), uid));
+            return Optional.of(in(PARENT, uid));
         } catch (IOException unusable) {
-            if (!chosen.isEmpty()) {
+            if (!CHOSEN.isEmpty()) {
                 throw new IOException(
                         "SLOTRUN_LOAD_DIR is not a folder that this user can write: " + unusable, unusable);
             }
@@ -38,9 +40,18 @@ public final class DiskArea implements AutoCloseable {
         }
     }
 
+    /** As {@link #ofThisHost}, but where the folder is usable, nothing is written before the first load. */
+    public static Optional<DiskArea> unclaimed(int uid) throws IOException {
+        return Files.isWritable(PARENT) ? Optional.of(new DiskArea(baseIn(PARENT, uid), uid)) : ofThisHost(uid);
+    }
+
+    private static Path baseIn(Path parent, int uid) throws IOException {
+        return parent.toRealPath().resolve("slotrun-loads-" + uid);
+    }
+
     /** Claims this user's folder at once, so that it can be hidden from every grant, and sweeps it. */
     static DiskArea in(Path parent, int uid) throws IOException {
-        Path base = parent.toRealPath().resolve("slotrun-loads-" + uid);
+        Path base = baseIn(parent, uid);
         try {
             Files.createDirectory(
                     base, PosixFilePermissions.asFileAttribute(PosixFilePermissions.fromString("rwx------")));

@@ -10,12 +10,18 @@ import java.nio.file.Path;
 public final class Training {
     private Training() {}
 
+    /** The one argument, if any, is an {@code --engine} flag to train as well. */
     public static void main(String[] arguments) throws IOException {
         Path folder = Files.createTempDirectory("slotrun-training-");
         try {
             String state = "--state-dir=" + folder.resolve("state");
             Path script = Files.createDirectory(folder.resolve("step")).resolve("main.py");
             Files.writeString(script, "from agentworks_output import *\nprint('trained')\nset_output(get_input())\n");
+            if (arguments.length > 0) {
+                Path wider = Files.writeString(
+                        script.resolveSibling("wider.py"), "import main, datetime, json\njson.loads('')\n");
+                Main.execute("run", wider.toString(), "--input={\"a\":[1,2.5,null]}", arguments[0], state);
+            }
             Main.execute("--help");
             Main.execute("doctor", state);
             Main.execute("run", script.toString(), "--input={\"a\":[1,2.5,null]}", "--timeout=60", state);

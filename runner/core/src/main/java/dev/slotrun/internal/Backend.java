@@ -33,6 +33,8 @@ public interface Backend extends Reopener, AutoCloseable {
     /** Makes the backend of the graalpy engine. Found through {@link java.util.ServiceLoader}. */
     interface Provider {
         /**
+         * Returns at once, while the interpreter loads.
+         *
          * @param info whom steps act as
          * @param privatePaths what no step may reach, whether or not it exists yet
          */

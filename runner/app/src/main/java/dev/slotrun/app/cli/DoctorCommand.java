@@ -18,6 +18,12 @@ import picocli.CommandLine.Mixin;
         usageHelpWidth = 100)
 public final class DoctorCommand implements Callable<Integer> {
     private static final String TRIAL = "from agentworks_output import *\nset_output(get_input())\n";
+    private static final String GRAALPY = """
+
+            --engine graalpy needs no CPython, root or Linux. It runs a step inside the JVM:
+              guarded  files, by the same grants; no Java classes, native code, processes or sockets
+              SHARED   the JVM's uid and heap, so no limit on memory, processes or cpus; `serve` needs --allow-graalpy
+            """;
 
     @Mixin
     private LauncherOptions launcher;
@@ -47,6 +53,8 @@ public final class DoctorCommand implements Callable<Integer> {
             }
             System.out.printf("%nA trial step ran confined, %s, and its value came back.%n", trial.engine());
             return 0;
+        } finally {
+            System.out.print(GRAALPY);
         }
     }
 }

@@ -63,7 +63,7 @@ public final class RunCommand implements Callable<Integer> {
     private @Nullable String memory;
 
     @Option(names = "--python", paramLabel = "PATH", description = "Default: python3 on PATH.")
-    private Path python = Path.of("python3");
+    private @Nullable Path python;
 
     @Option(names = "--engine", paramLabel = "auto|cold|graalpy", description = "Default: auto.")
     private Engine engine = Engine.AUTO;
@@ -85,7 +85,10 @@ public final class RunCommand implements Callable<Integer> {
         Command.Builder command = command();
         Optional<Attachment> attached = artifacts.attach(common.stateDir(), user, command);
         Outcome outcome;
-        try (Runner runner = common.runner().python(python).limits(limits()).build()) {
+        try (Runner runner = common.runner()
+                .python(Values.python(python, engine))
+                .limits(limits())
+                .build()) {
             Runtime.getRuntime().addShutdownHook(new Thread(runner::close));
             outcome = runner.run(
                     command.build(), (_, chunk) -> System.err.write(chunk, 0, chunk.length), new Cancellation());
@@ -99,6 +102,9 @@ public final class RunCommand implements Callable<Integer> {
     }
 
     private Command.Builder command() {
+        if (network && engine == Engine.GRAALPY) {
+            throw new IllegalArgumentException("--engine graalpy has no sockets; leave out --allow-net, or use auto");
+        }
         Command.Builder command = Command.script(script, arguments.toArray(String[]::new))
                 .workingDirectory(Path.of(""))
                 .allowNetwork(network)

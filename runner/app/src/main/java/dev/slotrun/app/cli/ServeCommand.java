@@ -18,6 +18,7 @@ import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
+import java.util.Optional;
 import java.util.concurrent.Callable;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine;
@@ -80,9 +81,9 @@ public final class ServeCommand implements Callable<Integer> {
             Path docs = Files.createDirectories(docsDir.toAbsolutePath().normalize());
             requireApart(docs, Folders.makePrivate(common.stateDir()));
             Runner runner = shutdown.closing(settings.docsDir(docs).build());
-            Host host = runner.host();
+            Optional<Host> host = service.start(runner);
             Access access = noToken ? withoutToken(server, host) : Access.byToken(common.stateDir());
-            reportMissing(host);
+            host.ifPresent(ServeCommand::reportMissing);
 
             Health health = new Health(docs, host);
             Routes routes = new Routes();
@@ -104,8 +105,10 @@ public final class ServeCommand implements Callable<Integer> {
         return 0;
     }
 
-    private Access withoutToken(WebServer server, Host host) {
-        boolean slotsOff = service.slots().map(Slots.off()::equals).orElse(!host.hasSlots());
+    private Access withoutToken(WebServer server, Optional<Host> host) {
+        boolean slotsOff = service.slots()
+                .map(Slots.off()::equals)
+                .orElse(!host.map(Host::hasSlots).orElse(true));
         if (!server.isLoopback() || !slotsOff) {
             throw new IllegalArgumentException(
                     "--no-token would let any caller act as any user; it needs a loopback --host and --slots off");

@@ -1,7 +1,10 @@
 package dev.slotrun.app.cli;
 
+import dev.slotrun.Engine;
+import dev.slotrun.Host;
 import dev.slotrun.Limits;
 import dev.slotrun.Runner;
+import dev.slotrun.RunnerException;
 import dev.slotrun.Slots;
 import java.nio.file.Path;
 import java.time.Duration;
@@ -82,6 +85,20 @@ public final class ServiceOptions {
             runner.maxResultBytes((int) bytes);
         }
         return runner;
+    }
+
+    /** Starts the engines. Without CPython there is no host, which will do only where GraalPy is allowed. */
+    public Optional<Host> start(Runner runner) {
+        if (!allowGraalpy) {
+            return Optional.of(runner.host());
+        }
+        runner.start(Engine.GRAALPY);
+        try {
+            return Optional.of(runner.host());
+        } catch (RunnerException noCpython) {
+            System.err.println("slotrun: only the graalpy engine can run: " + noCpython.getMessage());
+            return Optional.empty();
+        }
     }
 
     public Duration drainTime() {

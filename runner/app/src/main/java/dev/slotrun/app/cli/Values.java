@@ -1,5 +1,6 @@
 package dev.slotrun.app.cli;
 
+import dev.slotrun.Engine;
 import dev.slotrun.Json;
 import dev.slotrun.internal.Folders;
 import java.io.IOException;
@@ -11,6 +12,7 @@ import java.time.Duration;
 import java.util.Locale;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
+import org.jspecify.annotations.Nullable;
 
 /** Reads what people type after a flag. Each fault is an {@link IllegalArgumentException} that names the flag. */
 public final class Values {
@@ -60,6 +62,14 @@ public final class Values {
             throw new IllegalArgumentException("%s %s is not a number of seconds above 0".formatted(flag, typed));
         }
         return Duration.ofNanos(new BigDecimal(typed).movePointRight(9).longValue());
+    }
+
+    /** The interpreter that {@code --python} names, or else the usual one. */
+    public static Path python(@Nullable Path typed, Engine engine) {
+        if (typed != null && engine == Engine.GRAALPY) {
+            throw new IllegalArgumentException("--engine graalpy is its own Python; leave out --python, or use auto");
+        }
+        return typed == null ? Path.of("python3") : typed;
     }
 
     private static byte[] read(String name) throws IOException {

@@ -9,6 +9,7 @@ import java.io.IOException;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 
 /** {@code GET /health}. */
 public final class Health implements Route {
@@ -16,13 +17,29 @@ public final class Health implements Route {
     private final Map<String, Object> sandbox;
     private volatile boolean draining;
 
-    public Health(Path docs, Host host) {
+    /** Without a host, only the graalpy engine can run. */
+    public Health(Path docs, Optional<Host> host) {
         this.docs = docs;
+        sandbox = host.map(Health::describe)
+                .orElse(JsonText.object(
+                        "available",
+                        false,
+                        "backend",
+                        "landlock",
+                        "detail",
+                        "only the graalpy engine can run; see `slotrun doctor`",
+                        "enforced",
+                        List.of(),
+                        "not_enforced",
+                        List.of()));
+    }
+
+    private static Map<String, Object> describe(Host host) {
         List<String> enforced = names(host, true);
         List<String> missing = names(host, false);
         String detail = "enforced: " + String.join(", ", enforced)
                 + (missing.isEmpty() ? "" : "; not enforced: " + String.join(", ", missing) + "; see `slotrun doctor`");
-        sandbox = JsonText.object(
+        return JsonText.object(
                 "available", host.canConfine(),
                 "backend", "landlock",
                 "detail", detail,

@@ -3,6 +3,7 @@ package dev.slotrun.app.relay;
 import dev.slotrun.Engine;
 import dev.slotrun.app.cli.CommonOptions;
 import java.nio.file.Path;
+import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Option;
 import picocli.CommandLine.Parameters;
@@ -13,7 +14,8 @@ final class RelayOptions {
     Path folder;
 
     @Option(names = "--python", paramLabel = "PATH", description = "Default: python3 on PATH.")
-    Path python = Path.of("python3");
+    @Nullable
+    Path python;
 
     @Option(names = "--engine", paramLabel = "auto|cold|graalpy", description = "Default: auto.")
     Engine engine = Engine.AUTO;

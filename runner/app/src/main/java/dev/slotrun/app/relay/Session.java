@@ -6,6 +6,7 @@ import dev.slotrun.Cancellation;
 import dev.slotrun.Json;
 import dev.slotrun.Runner;
 import dev.slotrun.app.cli.ExitCodes;
+import dev.slotrun.app.cli.Values;
 import dev.slotrun.artifacts.ArtifactLimits;
 import dev.slotrun.artifacts.ArtifactStore;
 import dev.slotrun.relay.Relay;
@@ -39,7 +40,10 @@ final class Session implements AutoCloseable {
 
     Session(RelayOptions options) {
         this.options = options;
-        this.runner = options.common.runner().python(options.python).build();
+        this.runner = options.common
+                .runner()
+                .python(Values.python(options.python, options.engine))
+                .build();
         this.nodes = new NodeRunner(
                 runner,
                 options.engine,

@@ -1,0 +1,68 @@
+package dev.slotrun;
+
+import dev.slotrun.RunnerException.Reason;
+import java.io.IOException;
+import org.jspecify.annotations.Nullable;
+
+/** A runner's two sites, for CPython and for GraalPy. Each is opened by its first command. Thread-safe. */
+final class Sites implements AutoCloseable {
+    private final Runner.Settings settings;
+    private volatile @Nullable Site cpython;
+    private volatile @Nullable Site embedded;
+    private boolean closed;
+
+    Sites(Runner.Settings settings) {
+        this.settings = settings;
+    }
+
+    void requireAllowed(Engine engine) {
+        if (engine == Engine.GRAALPY && !settings.allowGraalpy()) {
+            throw new RunnerException(
+                    Reason.ENGINE_FORBIDDEN,
+                    "the graalpy engine runs a step inside the service's own JVM, so it is off; start the service with "
+                            + "--allow-graalpy, or use the engine auto or cold");
+        }
+    }
+
+    Site of(Engine engine) {
+        Site open = engine == Engine.GRAALPY ? embedded : cpython;
+        return open != null ? open : open(engine);
+    }
+
+    @Override
+    public synchronized void close() throws IOException {
+        closed = true;
+        try (Site _ = cpython;
+                Site _ = embedded) {
+            cpython = null;
+            embedded = null;
+        }
+    }
+
+    private synchronized Site open(Engine engine) {
+        if (closed) {
+            throw new RunnerException(Reason.CLOSED, "the runner is closed; make a new one");
+        }
+        Site open = engine == Engine.GRAALPY ? embedded : cpython;
+        if (open == null && engine == Engine.GRAALPY) {
+            open = Embedded.open(settings, withSlots());
+            embedded = open;
+        } else if (open == null) {
+            open = Site.open(settings);
+            cpython = open;
+        }
+        return open;
+    }
+
+    /** In a service, a user has one slot whichever engine runs the step. */
+    private @Nullable Site withSlots() {
+        if (settings.launcherSocket() != null) {
+            return of(Engine.AUTO);
+        }
+        try {
+            return settings.docsDir() == null ? null : of(Engine.AUTO);
+        } catch (RunnerException noCpython) {
+            return null;
+        }
+    }
+}
