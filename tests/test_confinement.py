@@ -83,10 +83,11 @@ import ctypes, os
 status = dict(line.split(":\\t") for line in open("/proc/self/status").read().splitlines() if ":\\t" in line)
 libc = ctypes.CDLL(None, use_errno=True)
 set_output([status[key] for key in ("CapEff", "CapPrm", "CapAmb", "NoNewPrivs")] + [
-    libc.unshare(0x10000000), libc.ptrace(0, 0, 0, 0), libc.syscall(425, 1, bytes(120)), 0 in os.getgroups(),
+    libc.unshare(0x10000000), libc.clone(libc.pause, ctypes.byref(ctypes.create_string_buffer(9000), 8192), 0x8000, 0),
+    libc.ptrace(0, 0, 0, 0), libc.syscall(425, 1, bytes(120)), 0 in os.getgroups(),
     "SECRET" in open("/proc/self/environ").read() or "TOKEN" in open("/proc/self/environ").read()])
 """
-    assert host.step(step).output == ["0" * 16] * 3 + ["1", -1, -1, -1, False, False]
+    assert host.step(step).output == ["0" * 16] * 3 + ["1", -1, -1, -1, -1, False, False]
 
 
 def test_deny_network_includes_the_hosts_loopback_and_abstract_sockets(host):

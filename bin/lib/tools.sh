@@ -136,3 +136,11 @@ need_test_tools() {
   # shellcheck disable=SC2034
   tools=$venv/bin
 }
+
+# Builds, and becomes the module $1 of tests/, with the other arguments.
+exec_test_module() {
+  need_packages python3 python3-venv
+  need_test_tools
+  ensure_built
+  PYTHONPATH=$root/tests exec "$tools/python" -m "$@"
+}

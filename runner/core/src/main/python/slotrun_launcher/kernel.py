@@ -37,6 +37,7 @@ _FIONREAD = 0x541B
 libc = ctypes.CDLL(None, use_errno=True)
 libc.syscall.restype = ctypes.c_long
 _long = ctypes.c_long
+_Stack = ctypes.c_char * 16384
 
 
 class closing:
@@ -164,8 +165,8 @@ class Sleeper:
     """
 
     def __init__(self, namespaces: int) -> None:
-        self._stack = (ctypes.c_char * 16384)()
-        top = ctypes.c_void_p((ctypes.addressof(self._stack) + 16384) & ~15)
+        self._stack = _Stack()
+        top = ctypes.c_void_p((ctypes.addressof(self._stack) + len(self._stack)) & ~15)
         pidfd = ctypes.c_int()
         flags = namespaces | CLONE_VM | CLONE_FILES | CLONE_PIDFD | _SIGCHLD
         self.pid = checked(libc.clone(libc.pause, top, flags, None, ctypes.byref(pidfd)), "clone")

@@ -64,6 +64,12 @@ class Script:
         # Nothing beneath catches this, so CPython finalizes as it would have, with no frame of ours left.
         raise SystemExit(status)
 
+    def rehearse(self) -> None:
+        names: dict[str, object] = {}
+        _run_text(b"from sys import intern\nlen({intern('sample'): True})\n", _FILE_INPUT, names, names, None)
+        _flush()
+        self._teardown_is_silent([])
+
     def _execute(self, path: str, code: str | None) -> int:
         """Holds the only references to `__main__` outside the interpreter, so they are gone before it is freed."""
         main = sys.modules["__main__"] = type(sys)("__main__")

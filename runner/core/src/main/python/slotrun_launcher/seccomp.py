@@ -52,6 +52,8 @@ _MODE_ARGUMENTS = (
     {33: 2, 52: 1, 53: 2, 56: 3, 452: 2},
 )
 _NEW_NAMESPACES = 0x7E020000
+# It would make a child of the zygote, which nobody reaps and no init counts as its own.
+_CLONE_PARENT = 0x8000
 _AF_UNIX = 1
 
 _LOAD, _IF_EQUAL, _IF_AT_LEAST, _IF_ANY_BIT, _RETURN = 0x20, 0x15, 0x35, 0x45, 0x06
@@ -95,7 +97,8 @@ def _column() -> int:
 def deny_list() -> bytes:
     numbers = sorted([*(pair[_column()] for pair in _DENIED.values()), *_IO_URING_AND_MOUNT_CALLS])
     # clone3 hides its flags behind a pointer; on ENOSYS libc falls back to clone.
-    rules = _on_call(_CLONE3, _fail(errno.ENOSYS)) + _on_call(_CLONE[_column()], _deny_bits(0, _NEW_NAMESPACES))
+    rules = _on_call(_CLONE3, _fail(errno.ENOSYS))
+    rules += _on_call(_CLONE[_column()], _deny_bits(0, _NEW_NAMESPACES | _CLONE_PARENT))
     return _program(rules + _deny_sorted(numbers))
 
 

@@ -127,11 +127,13 @@ class Session:
         if self._cell.init is None:
             self._kill()
             self._report(code, background)
+            self._cells.release(self._cell)
         else:
             self._end_tree(self._cell.init.pidfd, code, time.monotonic() + ticket.ORPHAN_GRACE_SECONDS)
 
     def _end_tree(self, init: int, code: int, deadline: float) -> None:
         orphans = self._cells.has_orphans(self._cell)
+        is_empty = orphans is False and not self._cancelled
         if orphans is None:
             self._on_log(0)
             orphans = bool(self._pipes)
@@ -142,9 +144,13 @@ class Session:
         def on_init_exit(_events: int) -> None:
             # The kernel lets pid 1 finish only after every other process of its namespace.
             self._loop.forget(init)
-            self._report(code, bool(orphans))
+            if not is_empty:
+                self._report(code, bool(orphans))
+            self._cells.release(self._cell)
 
-        self._kill()
+        if is_empty:
+            self._report(code, False)
+        kernel.kill_by_descriptor(init)
         self._loop.watch(init, on_init_exit)
 
     def _report(self, code: int, background: bool) -> None:
@@ -162,7 +168,6 @@ class Session:
             event="exited", code=code, limit=limit, background=background and not self._cancelled
         )
         self._flush()
-        self._cells.release(self._cell)
         self._update_watches()
         self._close_if_done()
 

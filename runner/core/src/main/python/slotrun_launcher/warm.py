@@ -23,6 +23,7 @@ _START_UP_PREFIXES = (
 _NATIVE_PREFIXES = ("OMP_", "OPENBLAS_", "MKL_", "NPY_", "NUMEXPR_", "GOTO_", "ARROW_", "CUDA_")
 _APPLIED_HERE = {"PYTHONPATH", "PYTHONDONTWRITEBYTECODE", "PYTHONUSERBASE", "HOME"}
 _ALWAYS_DIFFERENT = {"PATH", "PWD", "SHELL", "TMPDIR", "USER", "XDG_CACHE_HOME"}
+_PathBuffer = ctypes.c_char * 4096
 
 
 class _Invocation(NamedTuple):
@@ -113,6 +114,13 @@ class Interpreter:
                 return False
         return True
 
+    def rehearse(self, request: Request) -> None:
+        self.suits(request)
+        _first_path_entry(_Invocation(False, None, ["/"]))
+        self._helper._encode({"sample": [True, 1]}, None)
+        os.path.basename(os.path.join(os.environ.get("HOME", ""), os.urandom(8).hex()))
+        self._script.rehearse()
+
     def run(self, call: Call, request: Request) -> NoReturn:
         invocation = _parse(call.argv)
         assert invocation is not None
@@ -166,7 +174,7 @@ def _user_site() -> list[str]:
 def _first_path_entry(invocation: _Invocation) -> str:
     if invocation.code is not None:
         return ""
-    resolved = ctypes.create_string_buffer(4096)
+    resolved = _PathBuffer()
     kernel.libc.realpath(os.fsencode(invocation.argv[0]), resolved)
     return os.path.dirname(os.fsdecode(resolved.value))
 

@@ -8,6 +8,7 @@ import resource
 from typing import NoReturn
 
 from . import grants, identity, kernel, landlock, seccomp, system_paths, wire
+from .pages import HotPages
 from .settings import Settings
 from .ticket import Ticket
 from .warm import Interpreter
@@ -15,18 +16,25 @@ from .wire import Call, Refusal, Request
 
 _RIGHTS = {"read": landlock.READ, "write": landlock.WRITE, "pin": landlock.WRITE, "list": landlock.LIST}
 _STARTED = {warm: wire.frame(event="started", engine="warm" if warm else "cold") for warm in (True, False)}
+_SAMPLE_REQUEST = b"""{"version": 1, "uid": 1, "name": "", "warm": true, "guarded": true, "network": false, "cwd": "/",
+"calls": [{"program": "/python3", "argv": ["python3", "/dev/null/main.py"]}], "env": {"PYTHONPATH": "/dev/null"},
+"grants": [{"path": "/dev/null", "access": "read", "as_owner": false}], "links": {}}"""
 _PROC_FLAGS = kernel.MS_NOSUID | kernel.MS_NODEV | kernel.MS_NOEXEC
 
 
 class Worker:
     """Made once in the zygote. Each fork calls `serve`."""
 
-    def __init__(self, settings: Settings, interpreter: Interpreter) -> None:
-        self._settings, self._interpreter = settings, interpreter
+    def __init__(self, settings: Settings, interpreter: Interpreter, pages: HotPages) -> None:
+        self._settings, self._interpreter, self._pages = settings, interpreter, pages
         self._system_paths = system_paths.find(settings.system_paths, for_other_user=settings.slots).real
         self._host_mounts = os.open("/proc/self/ns/mnt", os.O_RDONLY) if settings.namespaces else -1
         self._deny_list = seccomp.deny_list() if settings.seccomp else b""
         self._proc = -1
+
+    def rehearse(self) -> None:
+        """Goes through what a small step does, as far as that changes nothing."""
+        self._interpreter.rehearse(wire.parse_request(_SAMPLE_REQUEST))
 
     def serve(self, work: Ticket) -> NoReturn:
         try:
@@ -34,6 +42,9 @@ class Worker:
             request = wire.parse_request(wire.read_message(work.connection))
             self._confine(work, request)
             warm = request.warm and self._interpreter.adopt(request)
+            if warm and not self._pages.known:
+                self.rehearse()
+                self._pages.note()
             os.write(work.connection, _STARTED[warm])
         except BaseException as error:
             try:
@@ -56,8 +67,9 @@ class Worker:
     def _enter_cell(self, work: Ticket) -> None:
         for entrance in work.cgroups:
             os.write(entrance, b"0")
+        self._pages.copy()
         # An idle worker must not keep the zygote's channel, or other workers' descriptors, open.
-        kernel.close_all_but(*work.descriptors(), max(self._host_mounts, 0))
+        kernel.close_all_but(*work.descriptors(), self._pages.descriptor, max(self._host_mounts, 0))
         os.dup2(work.stdout, 1)
         os.dup2(work.stderr, 2)
         if self._settings.namespaces:

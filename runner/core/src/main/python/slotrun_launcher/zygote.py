@@ -19,6 +19,7 @@ from contextlib import suppress  # noqa: E402
 from typing import NoReturn  # noqa: E402
 
 from . import keeper, kernel, ticket  # noqa: E402
+from .pages import HotPages  # noqa: E402
 from .settings import Settings  # noqa: E402
 from .warm import Interpreter  # noqa: E402
 from .worker import Worker  # noqa: E402
@@ -31,7 +32,9 @@ def main(fresh: set[str]) -> NoReturn:
     settings = Settings(*json.loads(sys.argv[2]))
     channel = _socket.socket(_socket.AF_UNIX, _socket.SOCK_SEQPACKET, 0, _CHANNEL)
     os.umask(0o077)
-    worker = Worker(settings, Interpreter(_shelf, fresh, settings.preload))
+    interpreter = Interpreter(_shelf, fresh, settings.preload)
+    pages = HotPages()
+    worker = Worker(settings, interpreter, pages)
     os.umask(0)
     # Neither touches the capabilities that are in effect, and every worker inherits both.
     kernel.prctl(kernel.PR_SET_NO_NEW_PRIVS, 1)
@@ -40,13 +43,17 @@ def main(fresh: set[str]) -> NoReturn:
             kernel.prctl(kernel.PR_CAPBSET_DROP, capability)
     gc.collect()
     gc.freeze()
+    # CPython rewrites code as it gets hot. Done here, that is not a page for every worker to copy.
+    for _ in range(10):
+        worker.rehearse()
+    gc.freeze()
     channel.send(ticket.READY)
-    work = _fork_workers(channel)
+    work = _fork_workers(channel, pages)
     channel.detach()
     worker.serve(work)
 
 
-def _fork_workers(channel: _socket.socket) -> ticket.Ticket:
+def _fork_workers(channel: _socket.socket, pages: HotPages) -> ticket.Ticket:
     """Returns only in a worker."""
     events = select.poll()
     events.register(_CHANNEL, select.POLLIN)
@@ -64,6 +71,7 @@ def _fork_workers(channel: _socket.socket) -> ticket.Ticket:
         if not head:
             os._exit(0)
         work = ticket.unpack(head, rights[0][2])
+        pages.load()
         note, note_end = os.pipe() if work.init < 0 else (-1, -1)
         try:
             if work.init >= 0:

@@ -131,7 +131,7 @@ final class Planner {
         for (Path path : command.guarded ? command.readPaths : List.<Path>of()) {
             existing(path).ifPresent(real -> readable.add(requireGrantable(real, Reason.INVALID)));
         }
-        if (command.program instanceof Program.Script script) {
+        if (command.program instanceof Program.Script script && !ScriptCopy.isNeeded(command, host, docs)) {
             Path file = existing(script.file())
                     .orElseThrow(() -> new RunnerException(
                             Reason.INVALID,

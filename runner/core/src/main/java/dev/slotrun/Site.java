@@ -135,7 +135,7 @@ final class Site implements AutoCloseable {
         var borrower = new Loads.Borrower(command.user, info.slots() || readOnly);
         Loads.Staged loaded =
                 command.loads.isEmpty() ? null : loads.stage(command.loads, borrower, scratch, stop::isCancelled);
-        return new Stager(command, plan, info, settings.docsDir(), scratch).stage(loaded);
+        return new Stager(command, plan, info, settings.docsDir(), scratch, privatePaths).stage(loaded);
     }
 
     ResultCollector.@Nullable Watch watch(@Nullable Path outputDir, Plan plan, Scratch scratch) {

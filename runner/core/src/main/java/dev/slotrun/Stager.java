@@ -43,10 +43,19 @@ final class Stager {
     private final LauncherInfo host;
     private final @Nullable Path docs;
     private final Scratch scratch;
+    private final List<Path> leftOut;
     private final List<Grant> grants;
     private final Map<String, String> env = LauncherInfo.startEnvironment();
 
-    Stager(Command command, Plan plan, LauncherInfo host, @Nullable Path docs, Scratch scratch) {
+    Stager(
+            Command command,
+            Plan plan,
+            LauncherInfo host,
+            @Nullable Path docs,
+            Scratch scratch,
+            List<Path> privatePaths) {
+        this.leftOut = Stream.concat(privatePaths.stream(), command.blockedPaths.stream())
+                .toList();
         this.command = command;
         this.plan = plan;
         this.host = host;
@@ -162,6 +171,12 @@ final class Stager {
 
     private List<Call> calls(Path pythonFolder) throws IOException {
         return switch (command.program) {
+            case Program.Script script
+            when ScriptCopy.isNeeded(command, host, docs) -> {
+                Path copy = ScriptCopy.stage(script.file(), scratch, leftOut);
+                granted(Objects.requireNonNull(copy.getParent()), Access.READ);
+                yield List.of(python(copy, script.arguments()));
+            }
             case Program.Script script -> List.of(python(script.file(), script.arguments()));
             case Program.Source source -> {
                 Path folder = scratch.stageFiles(

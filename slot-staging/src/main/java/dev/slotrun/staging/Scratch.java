@@ -55,7 +55,9 @@ public final class Scratch implements AutoCloseable {
     public Path stageFiles(String purpose, Map<String, byte[]> files) throws IOException {
         Path folder = newFolder(purpose, Use.READ_FOLDER);
         for (Map.Entry<String, byte[]> file : files.entrySet()) {
-            write(folder.resolve(file.getKey()), file.getValue());
+            Path path = folder.resolve(file.getKey());
+            makeParents(path, folder);
+            write(path, file.getValue());
         }
         return folder;
     }
@@ -101,6 +103,14 @@ public final class Scratch implements AutoCloseable {
         onClose(() -> Trees.remove(folder, reopener));
         sharing.allow(folder, use);
         return folder;
+    }
+
+    private void makeParents(Path path, Path top) throws IOException {
+        Path parent = Objects.requireNonNull(path.getParent());
+        if (!parent.equals(top) && !Files.isDirectory(parent)) {
+            makeParents(parent, top);
+            sharing.allow(Files.createDirectory(parent), Use.READ_FOLDER);
+        }
     }
 
     private void write(Path file, byte[] content) throws IOException {

@@ -19,12 +19,14 @@ import java.util.Queue;
 import java.util.concurrent.ArrayBlockingQueue;
 import java.util.concurrent.Future;
 import java.util.concurrent.ScheduledThreadPoolExecutor;
+import java.util.concurrent.ThreadPoolExecutor;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicReference;
 import org.jspecify.annotations.Nullable;
 
 /** Runs requests on the launcher's workers. An open connection is a waiting worker, so a few are kept open. */
 public final class Workers implements AutoCloseable {
+    private static final int MIN_SPARES = 3;
     private static final int MAX_SPARES = 8;
     private static final Duration KILL_PATIENCE = Duration.ofSeconds(30);
 
@@ -32,14 +34,16 @@ public final class Workers implements AutoCloseable {
     private final Limits usualLimits;
     private final Queue<Connection> spares = new ArrayBlockingQueue<>(MAX_SPARES);
     private final ScheduledThreadPoolExecutor timer = new ScheduledThreadPoolExecutor(
-            1, Thread.ofPlatform().daemon().name("slotrun-deadlines").factory());
+            1,
+            Thread.ofPlatform().daemon().name("slotrun-deadlines").factory(),
+            new ThreadPoolExecutor.DiscardPolicy());
 
     /** Every limit in {@code usualLimits} is set. Only commands with those limits find a worker waiting. */
     public Workers(Launcher launcher, Limits usualLimits) {
         this.launcher = launcher;
         this.usualLimits = usualLimits;
         timer.setRemoveOnCancelPolicy(true);
-        replenish();
+        addSpare();
     }
 
     /** Returns once the command's whole process tree is dead. */
@@ -61,8 +65,18 @@ public final class Workers implements AutoCloseable {
         }
     }
 
-    /** Asks for one more waiting worker. Call it when a command is done, so that the two do not compete. */
+    /** Replaces a worker that a command used up, once that command's reply has had time to go out. */
     public void replenish() {
+        Future<?> _ = timer.schedule(this::topUp, 1, TimeUnit.MILLISECONDS);
+    }
+
+    private void topUp() {
+        for (int missing = Math.max(1, MIN_SPARES - spares.size()); missing > 0; missing--) {
+            addSpare();
+        }
+    }
+
+    private void addSpare() {
         try {
             if (spares.size() < MAX_SPARES) {
                 Connection spare = launcher.openNow("command", opening(usualLimits));
