@@ -9,7 +9,7 @@ from bench import SMALL_STEP, baseline, medians, report, timed
 from bench.step import client, rate
 from support import SLOTRUN, Service, clean_env
 
-WARM_UP_STEPS = 100
+WARM_UP_STEPS = 150
 ROUNDS = 30
 
 

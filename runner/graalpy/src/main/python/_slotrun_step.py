@@ -129,6 +129,16 @@ def prepare() -> None:
     vars(os).pop("O_TMPFILE", None)  # GraalPy would leave such a file behind.
 
 
+def rehearse() -> None:
+    """GraalPy sets up each built-in type at its first use in a context. With time to spare, that happens here."""
+    exec(compile(b"[{'a': True}]", "<rehearsal>", "exec", dont_inherit=True), {})
+    _slotrun_helper._encode({"a": [True, 1.5]}, None)
+    memoryview(os.urandom(8).hex().encode())[1:]
+    with _io.FileIO(__file__) as file:
+        os.fstat(file.fileno())
+    sys.path_hooks[-1](sys.base_prefix).find_spec("absent")
+
+
 def compile_library(*sources: str) -> None:
     """Writes bytecode for modules that earlier steps imported. Only a context that has run no step can."""
     sys.dont_write_bytecode = False
@@ -181,7 +191,9 @@ def _run_main(kind: str, target: str) -> None:
         except OSError as error:
             print(f"python3: can't open file {path!r}: [Errno {error.errno}] {error.strerror}", file=sys.stderr)
             raise SystemExit(2) from None
-        sys.path.insert(0, os.path.dirname(os.path.realpath(path) if os.path.islink(path) else os.path.abspath(path)))
+        beside = os.path.dirname(os.path.realpath(path) if os.path.islink(path) else os.path.abspath(path))
+        sys.path.insert(0, beside)
+        sys.path_importer_cache[beside] = sys.path_hooks[-1](beside)  # It is a folder, so zipimport need not look.
         names.update(__file__=path, __cached__=None, __loader__=SourceFileLoader("__main__", path))
         exec(compile(source, path, "exec", dont_inherit=True), names)
 

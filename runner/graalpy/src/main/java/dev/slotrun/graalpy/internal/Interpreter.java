@@ -7,12 +7,15 @@ import dev.slotrun.internal.PythonCall;
 import dev.slotrun.internal.SlotRequest;
 import java.io.IOException;
 import java.io.InputStream;
-import java.io.OutputStream;
 import java.lang.System.Logger.Level;
+import java.time.Duration;
 import java.util.List;
 import java.util.Objects;
 import java.util.concurrent.CancellationException;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.CompletionException;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.locks.LockSupport;
 import org.graalvm.polyglot.Context;
 import org.graalvm.polyglot.EnvironmentAccess;
 import org.graalvm.polyglot.HostAccess;
@@ -26,6 +29,9 @@ import org.jspecify.annotations.Nullable;
 final class Interpreter {
     /** GraalPy has no recursion limit but its stack. This one holds several times CPython's 1,000 calls. */
     private static final long STACK_BYTES = 16L << 20;
+
+    /** Closing one context and preparing the next both wait this long, so that the last step's reply goes first. */
+    private static final Duration GIVE_WAY = Duration.ofMillis(8);
 
     private final Interpreters owner;
     private final Events events = new Events();
@@ -82,9 +88,10 @@ final class Interpreter {
     private void live() {
         Context context = null;
         try {
+            giveWay();
             Interpreters.Shared shared = owner.shared();
             Guard files = new Guard(shared.library(), events);
-            context = newContext(shared, files);
+            context = newContext(shared, files, events);
             Value step = prepare(context, shared.library());
             Job next = job.join();
             if (begin(context, files, next.mounts())) {
@@ -92,8 +99,9 @@ final class Interpreter {
                 int code = run(step, next);
                 finish(files);
                 events.add(new Events.Exited(code, files.filledTemp()));
+                LockSupport.parkNanos(GIVE_WAY.toNanos());
             }
-        } catch (CancellationException neverNeeded) {
+        } catch (CancellationException | CompletionException neverNeeded) {
             // The runner closed, or the command was cancelled while this was being prepared.
         } catch (IOException | RuntimeException | Error failure) {
             events.add(new Events.Failed(failure));
@@ -106,7 +114,14 @@ final class Interpreter {
         }
     }
 
-    private Context newContext(Interpreters.Shared shared, Guard files) {
+    /** Ends early if a step is waiting already. */
+    private void giveWay() {
+        job.copy()
+                .completeOnTimeout(null, GIVE_WAY.toNanos(), TimeUnit.NANOSECONDS)
+                .join();
+    }
+
+    static Context newContext(Interpreters.Shared shared, Guard files, Events events) {
         return Context.newBuilder("python")
                 .engine(shared.engine())
                 .allowIO(IOAccess.newBuilder()
@@ -123,7 +138,6 @@ final class Interpreter {
                 .in(InputStream.nullInputStream())
                 .out(events.stream(Stream.STDOUT))
                 .err(events.stream(Stream.STDERR))
-                .logHandler(OutputStream.nullOutputStream())
                 .allowExperimentalOptions(true)
                 .option("python.PosixModuleBackend", "java")
                 .option("python.PythonHome", Library.HOME.toString())
@@ -143,6 +157,9 @@ final class Interpreter {
         Value step = context.eval("python", "__import__('_slotrun_step')");
         step.invokeMember("compile_library", uncompiled.toArray());
         step.invokeMember("prepare");
+        if (!job.isDone()) {
+            step.invokeMember("rehearse");
+        }
         return step.getMember("run");
     }
 

@@ -1,9 +1,10 @@
 package dev.slotrun.graalpy.internal;
 
 import java.io.IOException;
-import java.io.OutputStream;
 import java.util.ArrayDeque;
 import java.util.Deque;
+import java.util.logging.Handler;
+import java.util.logging.LogRecord;
 import org.graalvm.polyglot.Engine;
 import org.jspecify.annotations.Nullable;
 
@@ -49,7 +50,7 @@ final class Interpreters implements AutoCloseable {
                 Engine engine = Engine.newBuilder("python")
                         .option("engine.WarnInterpreterOnly", "false")
                         .useSystemProperties(false)
-                        .logHandler(OutputStream.nullOutputStream())
+                        .logHandler(new Unlogged())
                         .build();
                 shared = new Shared(engine, library);
             }
@@ -60,6 +61,18 @@ final class Interpreters implements AutoCloseable {
     synchronized void ended() {
         alive--;
         closeEngineIfUnused();
+    }
+
+    /** Truffle's own handler prints a stack trace if the JVM exits while the engine is closing. */
+    private static final class Unlogged extends Handler {
+        @Override
+        public void publish(LogRecord ignored) {}
+
+        @Override
+        public void flush() {}
+
+        @Override
+        public void close() {}
     }
 
     private Interpreter start() {

@@ -19,6 +19,7 @@ import java.util.Locale;
 import java.util.Map;
 import java.util.Objects;
 import java.util.Set;
+import java.util.stream.Stream;
 
 /**
  * Python's standard library, served from GraalPy's jar through memory, so that nothing is unpacked to disk. A folder's
@@ -36,8 +37,12 @@ final class Library {
 
     private final FileSystem memory = Memory.create(Long.MAX_VALUE);
     private final Map<Path, Set<Path>> unvisited = new HashMap<>();
-    private final Map<Path, String> unread = new HashMap<>();
+    private final Map<Path, Content> unread = new HashMap<>();
     private final List<String> uncompiled = new ArrayList<>();
+
+    private interface Content {
+        byte[] read() throws IOException;
+    }
 
     Library() throws IOException {
         Files.createDirectories(Memory.at(memory, BYTECODE));
@@ -49,6 +54,10 @@ final class Library {
                 STDLIB);
         add(STDLIB.resolve("_slotrun_step.py"), "dev/slotrun/graalpy/internal/_slotrun_step.py");
         add(STDLIB.resolve("_slotrun_helper.py"), "dev/slotrun/staging/" + Scratch.HELPER_FILE);
+        String saved = System.getProperty(SavedBytecode.PROPERTY);
+        if (saved != null && Files.isReadable(Path.of(saved))) {
+            addSaved(Path.of(saved));
+        }
         provide(HOME);
     }
 
@@ -66,11 +75,13 @@ final class Library {
             }
         }
         unvisited.remove(name);
-        String resource = unread.get(name);
-        if (resource != null) {
-            Files.setLastModifiedTime(Files.write(Memory.at(memory, name), read(resource)), WRITTEN);
+        Content content = unread.get(name);
+        if (content != null) {
+            Files.setLastModifiedTime(Files.write(Memory.at(memory, name), content.read()), WRITTEN);
             unread.remove(name);
-            uncompiled.add(name.toString());
+            if (!name.startsWith(BYTECODE)) {
+                uncompiled.add(name.toString());
+            }
         }
     }
 
@@ -96,8 +107,19 @@ final class Library {
         }
     }
 
+    private void addSaved(Path folder) throws IOException {
+        try (Stream<Path> files = Files.walk(folder)) {
+            files.filter(Files::isRegularFile)
+                    .forEach(file -> add(BYTECODE.resolve(folder.relativize(file)), () -> Files.readAllBytes(file)));
+        }
+    }
+
     private void add(Path name, String resource) {
-        unread.put(name, resource);
+        add(name, () -> read(resource));
+    }
+
+    private void add(Path name, Content content) {
+        unread.put(name, content);
         for (Path entry = name; !entry.equals(HOME); entry = Objects.requireNonNull(entry.getParent())) {
             if (!unvisited
                     .computeIfAbsent(entry.getParent(), _ -> new HashSet<>())
