@@ -1,5 +1,6 @@
 """A small step on the graalpy engine: over HTTP in a prepared context, back to back, and from the command line."""
 
+import json
 import statistics
 import subprocess
 import time
@@ -28,17 +29,24 @@ def wait_until_idle(pid):
         time.sleep(0.05)
 
 
-def over_http(service):
+def in_a_prepared_context(service, age):
     step, bare = client(service, engine="graalpy"), baseline(service.root / "bare")
-    for _ in range(WARM_UP_STEPS):
-        step()
     laps = []
     for _ in range(ROUNDS):
         wait_until_idle(service.process.pid)
         laps.append((timed(bare), timed(step)))
     b, prepared = (statistics.median(column) for column in zip(*laps, strict=True))
     report("B, bare python3", b)
-    report("small step, prepared context", prepared, b, at_most=0.3)
+    report(f"small step, prepared context, after {age} steps", prepared, b, at_most=0.3)
+    lines = [json.loads(line) for line in service.log.read_text().splitlines() if '"engine":"graalpy"' in line]
+    report("  of which in the context", statistics.median(line["ms"]["run"] for line in lines[-ROUNDS:]), b)
+
+
+def over_http(service):
+    step = client(service, engine="graalpy")
+    for _ in range(WARM_UP_STEPS):
+        step()
+    in_a_prepared_context(service, WARM_UP_STEPS)
     for count in (1, 2):
         steps = [client(service, engine="graalpy") for _ in range(count)]
         bares = [baseline(service.root / f"bare-{number}") for number in range(count)]

@@ -5,7 +5,7 @@ import subprocess
 from pathlib import Path
 
 from bench import report
-from bench.graalpy import resident_mib, wait_until_idle
+from bench.graalpy import in_a_prepared_context, resident_mib, wait_until_idle
 from support import Service
 
 STEPS = 1000
@@ -42,3 +42,4 @@ def main():
         report(f"live heap after {WARM_UP_STEPS} steps", before, unit="MiB")
         report(f"after {STEPS} more, none of which saw another", after, before, unit="MiB", of="that", at_most=1.05)
         report("the service, resident", resident_mib(service.process.pid), unit="MiB")
+        in_a_prepared_context(service, WARM_UP_STEPS + STEPS)
