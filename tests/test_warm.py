@@ -53,7 +53,7 @@ SCRIPTS = {
     "endless recursion": "def f(): f()\nf()",
     "deprecation in main": "import warnings; warnings.warn('old', DeprecationWarning)",
     "main's names": "print([(k, type(v).__name__) for k, v in globals().items()], __file__, __loader__.path)",
-    "sys": "import sys; print(sys.argv, sys.orig_argv, sys.path, sys.executable, sys.flags, sys.warnoptions, sys.dont_write_bytecode)",
+    "sys": "import sys; print(sys.argv, getattr(sys, 'orig_argv', 0), sys.path, sys.executable, sys.flags, sys.warnoptions, sys.dont_write_bytecode)",
     "streams": "import sys\nfor s in sys.stdin, sys.stdout, sys.stderr: print(s, s.errors, s.seekable(), s.line_buffering, s.write_through)",
     "site": "import site; print(site.USER_SITE, site.ENABLE_USER_SITE, site.getusersitepackages())",
     "signals": "import signal as s; print([str(s.getsignal(n)) for n in range(1, 32)], s.pthread_sigmask(0, []), s.set_wakeup_fd(-1))",
@@ -81,7 +81,6 @@ COMMANDS = [
     "python3 -c 'if'",
     "python3 -c 'print(1)' && python3 -c 'exit(3)' && python3 -c 'print(2)'",
     'python3 -c \'open("re.py", "w").write("X = 1")\' && python3 -B -c \'import re; print(re.X)\'',
-    "/usr/bin/python3 main.py",
 ]
 SHOW = "import sys, beside; print(sys.argv, sys.path, sys.flags, __file__)"
 
@@ -123,6 +122,11 @@ def test_a_plain_call_behaves_the_same_and_as_under_a_shell(service, folder, com
         "cold",
         plain,
     )
+
+
+def test_the_configured_python_may_be_named_by_its_path(service, folder):
+    python = service.step("import sys; set_output(sys.executable)").output
+    assert both(service, folder, {"main.py": SHOW, "beside.py": ""}, f"{python} main.py")[0] == "warm"
 
 
 @pytest.mark.parametrize(

@@ -28,7 +28,8 @@ _run_text.argtypes = (ctypes.c_char_p, ctypes.c_int, ctypes.py_object, ctypes.py
 _leave_level, _exit = python_api.Py_LeaveRecursiveCall, python_api.exit
 
 _FILE_INPUT = 257
-_IGNORE_CODING_COMMENT = bytes((ctypes.c_int * 2)(0x800, sys.version_info[1]))
+# Since 3.10, -c ignores a coding comment.
+_FLAGS_OF_C = bytes((ctypes.c_int * 2)(0x800 if sys.version_info >= (3, 10) else 0, sys.version_info[1]))
 _SourceFileLoader = sys.modules["_frozen_importlib_external"].SourceFileLoader
 _IOBase = sys.modules["_io"]._IOBase
 _Generator = type(_ for _ in ())
@@ -59,7 +60,7 @@ class Script:
             if "threading" in sys.modules:
                 sys.modules["threading"]._shutdown()
             atexit._run_exitfuncs()
-            if self._teardown_is_silent(witness) and _flush():
+            if 0 <= status < 256 and self._teardown_is_silent(witness) and _flush():
                 _exit(status)
         # Nothing beneath catches this, so CPython finalizes as it would have, with no frame of ours left.
         raise SystemExit(status)
@@ -87,7 +88,7 @@ class Script:
             else:
                 if sys.version_info >= (3, 13):
                     _remember_source(code)
-                _run_text((code + "\n").encode(), _FILE_INPUT, names, names, _IGNORE_CODING_COMMENT)
+                _run_text((code + "\n").encode(), _FILE_INPUT, names, names, _FLAGS_OF_C)
             failure = None
         except SystemExit as stop:
             return _status_of(stop)
@@ -190,8 +191,7 @@ def _report(error: BaseException) -> int:
 
 def _status_of(stop: SystemExit) -> int:
     if stop.code is None or isinstance(stop.code, int):
-        code = int(stop.code or 0)
-        return code & 0xFF if -(1 << 63) <= code < 1 << 63 else 255
+        return int(stop.code or 0)
     try:
         text = str(stop.code)
     except BaseException:

@@ -7,6 +7,7 @@ import java.nio.file.NoSuchFileException;
 import java.nio.file.NotDirectoryException;
 import java.nio.file.Path;
 import java.util.Arrays;
+import java.util.Objects;
 import java.util.OptionalInt;
 import jnr.posix.Group;
 import jnr.posix.POSIX;
@@ -22,6 +23,12 @@ public final class Posix {
     private static final int ENOTDIR = 20;
 
     private Posix() {}
+
+    /** Does the slow first use now. */
+    public static void load() {
+        uid();
+        Objects.requireNonNull(LinuxCalls.LIBC);
+    }
 
     public static int uid() {
         return LIBC.geteuid();

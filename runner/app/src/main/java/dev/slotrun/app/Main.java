@@ -12,9 +12,12 @@ import dev.slotrun.app.relay.RelayCommand;
 import dev.slotrun.artifacts.ArtifactException;
 import dev.slotrun.internal.Folders;
 import dev.slotrun.relay.RelayException;
+import dev.slotrun.staging.Posix;
 import java.io.IOException;
 import java.io.UncheckedIOException;
+import java.util.Collections;
 import java.util.LinkedHashMap;
+import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.function.Supplier;
@@ -41,9 +44,23 @@ public final class Main {
         return all;
     }
 
-    public static void main(String[] arguments) {
+    public static void main(String[] arguments) throws InterruptedException {
         System.setProperty("java.util.logging.SimpleFormatter.format", "slotrun: %5$s%n");
-        System.exit(execute(arguments));
+        Thread natives = Thread.ofPlatform().start(willRunSteps(arguments) ? Posix::load : () -> {});
+        int code = execute(arguments);
+        // It unpacks a library into the temp folder, and removes that once it is loaded.
+        natives.join();
+        System.exit(code);
+    }
+
+    /** Loading jnr-posix takes as long as reading the command line, so the two are done side by side. */
+    private static boolean willRunSteps(String... arguments) {
+        List<String> words = List.of(arguments);
+        return words.size() > 1
+                && List.of("run", "serve", "worker")
+                        .contains(words.get(words.getFirst().equals("relay") ? 1 : 0))
+                && Collections.disjoint(words, List.of("-h", "--help"))
+                && "Linux".equals(System.getProperty("os.name"));
     }
 
     static int execute(String... arguments) {
