@@ -427,3 +427,24 @@ def test_a_killed_service_leaves_the_store_unchanged_and_its_loads_are_swept():
         wait_until(lambda: not any(load.parent.exists() for load in loads), "the sweep")
         assert user.stored() == before
         assert user.step(READ_TREE).output == MAIL
+
+
+@pytest.mark.slow
+def test_graalpy_loads_and_collects_as_cpython_does(user, folder):
+    source = """
+import os, shutil
+for name in ("mail", "tools"):
+    shutil.copytree(artifact_path(name), os.environ["STEP_OUTPUT_DIR"] + "/out/" + name)
+"""
+    write_files(folder, {"main.py": HELPER_IMPORT + source + TRY_TO_ALTER})
+    user.put(MAIL | AWKWARD)
+    user.put({"run": "lies in the disk area"}, "tools", mode=0o755)
+    flags = ["--user", user.id, "--artifact", "mail", "--artifact", "tools", "--collect-artifact", "copy=out"]
+
+    done = slotrun("run", folder / "main.py", "--engine", "graalpy", *flags, state=user.service.state)
+    assert (done.returncode, done.stdout) == (0, "[]\n"), done.stderr
+    packed = user.call("GET", "/copy/archive?files_only=true").raw
+    expected = {f"mail/{path}": text for path, text in (MAIL | AWKWARD).items()}
+    assert files_in(packed) == expected | {"tools/run": "lies in the disk area"}
+    with tarfile.open(fileobj=io.BytesIO(packed)) as tar:
+        assert [entry.name for entry in tar if entry.mode & 0o100] == ["tools/run"]
