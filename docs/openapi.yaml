@@ -31,6 +31,65 @@ paths:
           content:
             text/plain:
               schema: { type: string }
+  /api/artifacts:
+    get:
+      operationId: listArtifacts
+      summary: The caller's artifacts
+      parameters:
+        - $ref: "#/components/parameters/User"
+      responses:
+        "200":
+          description: Each artifact, in short
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [artifacts]
+                properties:
+                  artifacts:
+                    type: array
+                    items:
+                      $ref: "#/components/schemas/ArtifactRef"
+                      required: [version, type, files, size]
+        default: { $ref: "#/components/responses/ArtifactError" }
+  /api/artifacts/{id}:
+    parameters:
+      - $ref: "#/components/parameters/User"
+      - $ref: "#/components/parameters/ArtifactId"
+    get:
+      operationId: getArtifact
+      summary: An artifact's document
+      parameters:
+        - $ref: "#/components/parameters/ArtifactVersion"
+      responses:
+        "200": { $ref: "#/components/responses/Artifact", description: The stored document }
+        default: { $ref: "#/components/responses/ArtifactError" }
+    put:
+      operationId: putArtifact
+      summary: Store a tar, tar.gz or zip archive as the next version
+      requestBody:
+        required: true
+        content:
+          application/octet-stream: {}
+      responses:
+        "200": { $ref: "#/components/responses/Artifact", description: "Unchanged, so the version is reused" }
+        "201": { $ref: "#/components/responses/Artifact", description: A new version }
+        default: { $ref: "#/components/responses/ArtifactError" }
+  /api/artifacts/{id}/archive:
+    get:
+      operationId: exportArtifact
+      summary: An artifact's files
+      parameters:
+        - $ref: "#/components/parameters/User"
+        - $ref: "#/components/parameters/ArtifactId"
+        - $ref: "#/components/parameters/ArtifactVersion"
+        - { name: files_only, in: query, schema: { type: boolean, default: false } }
+      responses:
+        "200":
+          description: A tar archive
+          content:
+            application/x-tar: {}
+        default: { $ref: "#/components/responses/ArtifactError" }
   /api/execute:
     post:
       operationId: execute
@@ -48,6 +107,7 @@ paths:
         "400": { $ref: "#/components/responses/NotRun", description: "A malformed body, user id or path" }
         "401": { $ref: "#/components/responses/Unauthorized" }
         "403": { $ref: "#/components/responses/NotRun", description: "The user has no slot, sent no guard, or asked for graalpy without --allow-graalpy" }
+        "404": { $ref: "#/components/responses/NotRun", description: An unknown artifact }
         "413": { $ref: "#/components/responses/NotRun", description: The body is over 4 MiB }
         "429": { $ref: "#/components/responses/NotRun", description: This user's queue is full; see Retry-After }
         "500": { $ref: "#/components/responses/NotRun", description: "A protection is unavailable, or the launch failed" }
@@ -59,6 +119,12 @@ components:
     bearer: { type: http, scheme: bearer }
 
   parameters:
+    ArtifactId: { name: id, in: path, required: true, schema: { type: string } }
+    ArtifactVersion:
+      name: version
+      in: query
+      description: Absent means the newest.
+      schema: { type: integer, minimum: 1 }
     User:
       name: X-User-ID
       in: header
@@ -66,6 +132,14 @@ components:
       schema: { type: string, pattern: "^[a-zA-Z0-9_-]{1,128}$" }
 
   responses:
+    Artifact:
+      description: An artifact
+      content:
+        application/json:
+          schema: { $ref: "#/components/schemas/ArtifactRef", required: [version] }
+    ArtifactError:
+      $ref: "#/components/responses/Unauthorized"
+      description: "400 bad input, 401 no token, 404 unknown, 409 a refused export, 413 past a limit, 500 damaged content"
     Unauthorized:
       description: The token is missing or wrong
       content:
@@ -106,6 +180,12 @@ components:
           schema: { $ref: "#/components/schemas/ExecuteReply", required: [error] }
 
   schemas:
+    ArtifactRef:
+      type: object
+      required: [id]
+      properties:
+        id: { type: string }
+        version: { type: [integer, "null"], minimum: 1 }
     Strings:
       type: [array, "null"]
       items: { type: string }
@@ -140,6 +220,15 @@ components:
             cpus: { type: [number, "null"], minimum: 0.01 }
             tmp_mb: { type: [integer, "null"], minimum: 1 }
         engine: { enum: [auto, cold, graalpy, null] }
+        artifacts:
+          type: [array, "null"]
+          items: { $ref: "#/components/schemas/ArtifactRef" }
+        collect_artifact:
+          type: [object, "null"]
+          required: [id, path]
+          properties:
+            id: { type: string }
+            path: { type: string }
     ExecuteReply:
       type: object
       required: [success, message]
@@ -161,6 +250,10 @@ components:
             engine: { enum: [warm, cold, graalpy] }
             output: { description: The value in result.json. Absent if this command wrote none. }
             output_error: { type: string }
+            artifacts:
+              type: array
+              items: { $ref: "#/components/schemas/ArtifactRef" }
+            collected_artifact: { $ref: "#/components/schemas/ArtifactRef" }
             limit_exceeded: { enum: [memory, processes, tmp] }
             ignored_env: { $ref: "#/components/schemas/Strings" }
             unenforced_blocks: { $ref: "#/components/schemas/Strings" }

@@ -211,7 +211,15 @@ def test_replies_fit_the_openapi_file(service):
     api = OpenAPI.from_file_path(str(ROOT / "docs/openapi.yaml"))
     folder = service.workspace()
     good = service.request(folder, "echo [1] > result.json", env={"X": ""}, limits={"tmp_mb": 1}, engine="cold")
+    collecting = {"command": "mkdir t; touch t/a t/b", "collect_artifact": {"id": "spec", "path": f"{folder}/t"}}
     calls = [
+        ("post", "/api/execute", good | collecting, {}, 200),
+        ("post", "/api/execute", good | {"artifacts": [{"id": "spec"}]}, {}, 200),
+        ("post", "/api/execute", good | {"artifacts": [{"id": "absent"}]}, {}, 404),
+        ("get", "/api/artifacts", None, {}, 200),
+        ("get", "/api/artifacts/spec", None, {}, 200),
+        ("get", "/api/artifacts/spec/archive", None, {}, 200),
+        ("get", "/api/artifacts/absent", None, {}, 404),
         ("get", "/health", None, {}, 200),
         ("post", "/api/execute", good, {}, 200),
         ("post", "/api/execute", good | {"command": "mkfifo p; mv p result.json; cat /dev/zero > /tmp/x"}, {}, 200),
