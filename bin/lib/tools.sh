@@ -72,6 +72,18 @@ need_python() {
   command -v python3 >/dev/null || apt_install python3 || say "python3 was not found; run: sudo apt-get install python3"
 }
 
+# Steps get their packages through uv. All else works without it. A shim cannot run confined, so it does not count.
+want_uv() {
+  for uv in "${SLOTRUN_UV:-}" "$(command -v uv || true)" "$own_tools/uv/bin/uv" "$shared_tools/uv/bin/uv"; do
+    if [ -x "$uv" ] && head -c 4 "$uv" | grep -q ELF; then return 0; fi
+  done
+  say "installing uv into $(tools_folder)/uv"
+  timeout 120 python3 -m pip install -q --retries 1 --only-binary :all: --target "$(tools_folder)/uv" \
+    "$(grep '^uv==' "$root/tests/requirements.txt" || echo uv)" >"$root/build/uv.log" 2>&1 ||
+    conda_install uv uv 2>>"$root/build/uv.log" ||
+    say "uv could not be installed, so steps that ask for packages are refused; see $root/build/uv.log"
+}
+
 is_stale() {
   [ -e "$root/build/stamp" ] || return 0
   [ -n "$(cd "$root" && find pom.xml ./*/pom.xml runner/*/pom.xml ./*/src/main runner/*/src/main runner/app/src/dist \
@@ -98,6 +110,7 @@ build() {
   need_jdk
   need_maven
   need_python
+  want_uv
   say "building, once; the first build also downloads its libraries"
   log=$root/build/build.log
   touch "$root/build/started"

@@ -39,9 +39,12 @@ class RootLauncher:
 
 
 @contextmanager
-def deployed(kind, *flags):
+def deployed(kind, *flags, env=None):
     if kind == "pair":
-        with RootLauncher() as launcher, Service("--launcher", launcher.socket, *flags, uid=ORDINARY_UID) as service:
+        with (
+            RootLauncher() as launcher,
+            Service("--launcher", launcher.socket, *flags, env=env, uid=ORDINARY_UID) as service,
+        ):
             service.launcher = launcher
             yield service
         return
@@ -51,7 +54,7 @@ def deployed(kind, *flags):
         "container": {"prefix": restricted("container")},
         "no-userns": {"uid": ORDINARY_UID, "prefix": restricted("no-userns", ORDINARY_UID)},
     }
-    with Service(*flags, **options[kind]) as service:
+    with Service(*flags, env=env, **options[kind]) as service:
         yield service
 
 

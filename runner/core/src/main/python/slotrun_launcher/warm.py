@@ -15,6 +15,8 @@ from .shelf import Shelf, module_names
 from .wire import Call, Request
 
 _HELPER = "agentworks_output"
+# Its sitecustomize only has the .pth files of a step's packages read, which `run` does in its place.
+_PACKAGE_START = "/slotrun-start"
 # Read by the loader, libc, CPython, a start-up hook or a native library while it starts.
 _START_UP_PREFIXES = (
     *("LD_", "LC_", "LANG", "TZ", "MALLOC_", "GLIBC_", "GCONV_", "LOCPATH", "OPENSSL_"),
@@ -102,7 +104,7 @@ class Interpreter:
         if any(_changed_at(folder) != then for folder, then in self._site_folders):
             return False
         python_path, user_site = _python_path(request), _user_site()
-        early = module_names(python_path[1:] + user_site)
+        early = module_names([entry for entry in python_path[1:] if not entry.endswith(_PACKAGE_START)] + user_site)
         if early is None or early & self._started_with or early & self._preloaded or (user_site and "" in early):
             return False
         for call in request.calls:
@@ -127,7 +129,7 @@ class Interpreter:
         python_path = _python_path(request)
         at = self._user_site_at
         later = dict.fromkeys([*python_path, *self._path[:at], *_user_site(), *self._path[at:]])
-        sys.path[:] = [_first_path_entry(invocation), *later]
+        sys.path[:] = later
         sys.argv = invocation.argv
         if sys.version_info >= (3, 10):
             sys.orig_argv = call.argv
@@ -142,6 +144,10 @@ class Interpreter:
             self._numpy_random.seed()
         if python_path:
             self._install_helper(python_path[0])
+        for entry in python_path:
+            if entry.endswith(_PACKAGE_START):
+                site.addsitedir(f"{os.path.dirname(entry)}/site")
+        sys.path.insert(0, _first_path_entry(invocation))
         self._script.run(invocation.argv[0], invocation.code)
 
     def _install_helper(self, staged: str) -> None:

@@ -1,5 +1,6 @@
 package dev.slotrun;
 
+import dev.slotrun.internal.Grant;
 import dev.slotrun.staging.FileTree;
 import dev.slotrun.staging.FolderSink;
 import java.nio.file.Path;
@@ -27,6 +28,8 @@ public final class Command {
     final Output output;
     final Map<String, FileTree> loads;
     final @Nullable Collect collect;
+    final @Nullable Path requirements;
+    final List<Grant> ownGrants;
     final List<Path> readPaths;
     final List<Path> writePaths;
     final List<Path> blockedPaths;
@@ -68,6 +71,8 @@ public final class Command {
         output = builder.output;
         loads = Collections.unmodifiableMap(new LinkedHashMap<>(builder.loads));
         collect = builder.collect;
+        requirements = builder.requirements;
+        ownGrants = builder.ownGrants;
         readPaths = List.copyOf(builder.readPaths);
         writePaths = List.copyOf(builder.writePaths);
         blockedPaths = List.copyOf(builder.blockedPaths);
@@ -105,6 +110,8 @@ public final class Command {
         private Output output = new Output.Private();
         private final Map<String, FileTree> loads = new LinkedHashMap<>();
         private @Nullable Collect collect;
+        private @Nullable Path requirements;
+        private List<Grant> ownGrants = List.of();
         private final List<Path> readPaths = new ArrayList<>();
         private final List<Path> writePaths = new ArrayList<>();
         private final List<Path> blockedPaths = new ArrayList<>();
@@ -176,6 +183,21 @@ public final class Command {
                 throw new IllegalArgumentException("the folder to collect, " + folder + ", leaves the output folder");
             }
             collect = new Collect(folder.normalize(), sink);
+            return this;
+        }
+
+        /**
+         * Installs the packages of a file in pip's format, along with those of the script's PEP 723 header. It may name
+         * files in its own folder, which the command itself is not granted.
+         */
+        public Builder requirements(Path file) {
+            requirements = file.toAbsolutePath();
+            return this;
+        }
+
+        /** For the runner's own commands: these are given as they are, without a plan's checks. */
+        Builder ownGrants(List<Grant> grants) {
+            ownGrants = List.copyOf(grants);
             return this;
         }
 

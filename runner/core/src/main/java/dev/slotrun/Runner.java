@@ -5,6 +5,8 @@ import dev.slotrun.RunnerException.Reason;
 import dev.slotrun.internal.Ended;
 import dev.slotrun.internal.Folders;
 import dev.slotrun.internal.launcher.LauncherSettings;
+import dev.slotrun.internal.packages.Environment;
+import dev.slotrun.internal.packages.Requirements;
 import dev.slotrun.staging.Collected;
 import dev.slotrun.staging.Reopener;
 import dev.slotrun.staging.ResultCollector;
@@ -104,16 +106,19 @@ public final class Runner implements AutoCloseable {
     }
 
     /** The life of a command. Every refusal comes before the first write, and each staged thing removes itself. */
-    private static Outcome execute(Site site, Command command, LogCapture logs, Cancellation stop, Stopwatch clock) {
+    static Outcome execute(Site site, Command command, LogCapture logs, Cancellation stop, Stopwatch clock) {
         Plan plan = site.plan(command);
+        Requirements wanted = PackageNeeds.of(site, command, plan);
         clock.finished(Phase.PLAN);
         Ended ended;
         Collected collected;
         String folderRefusal = null;
         Scratch scratch = null;
         try {
+            Environment packages =
+                    wanted == null ? null : new PackageSupply(site, command, plan, logs, stop).provide(wanted);
             scratch = site.newScratch(plan);
-            Stager.Staged staged = site.stage(command, plan, scratch, stop);
+            Stager.Staged staged = site.stage(command, plan, packages, scratch, stop);
             try (ResultCollector.Watch result = site.watch(staged.outputDir(), plan, scratch)) {
                 clock.finished(Phase.STAGE);
                 ended = site.run(staged, command, plan, logs, stop);

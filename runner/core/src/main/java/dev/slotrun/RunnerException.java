@@ -51,6 +51,8 @@ public final class RunnerException extends RuntimeException {
         /** The launcher died while the command ran. The command is dead too, and may have done part of its work. */
         LOST,
         /** The runner is closed or closing. */
-        CLOSED
+        CLOSED,
+        /** The packages that the command asks for are badly stated, or cannot be installed. It never started. */
+        PACKAGES
     }
 }

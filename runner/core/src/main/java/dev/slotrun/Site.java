@@ -5,19 +5,23 @@ import dev.slotrun.RunnerException.Reason;
 import dev.slotrun.internal.Backend;
 import dev.slotrun.internal.Ended;
 import dev.slotrun.internal.Folders;
+import dev.slotrun.internal.Grant;
 import dev.slotrun.internal.launcher.Launcher;
 import dev.slotrun.internal.launcher.LauncherBackend;
 import dev.slotrun.internal.launcher.LauncherInfo;
 import dev.slotrun.internal.launcher.Workers;
+import dev.slotrun.internal.packages.Environment;
 import dev.slotrun.staging.DiskArea;
 import dev.slotrun.staging.FileStatus;
 import dev.slotrun.staging.Loads;
 import dev.slotrun.staging.Posix;
+import dev.slotrun.staging.Reopener;
 import dev.slotrun.staging.ResultCollector;
 import dev.slotrun.staging.Scratch;
 import dev.slotrun.staging.Sharing;
 import dev.slotrun.staging.Trees;
 import java.io.IOException;
+import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
@@ -33,6 +37,7 @@ final class Site implements AutoCloseable {
     private final Host host;
     private final SlotDirectory slots;
     private final List<Path> privatePaths = new ArrayList<>();
+    private final List<Path> packageCaches = new ArrayList<>();
     private final Limits caps;
     private final ResultCollector results;
     private final @Nullable DiskArea disk;
@@ -49,6 +54,13 @@ final class Site implements AutoCloseable {
                 .resolve(settings.stateDir())
                 .map(Resolved::path)
                 .ifPresent(privatePaths::add);
+        for (Path cache : Folders.packageCaches()) {
+            packageCaches.add(new PathResolver(_ -> false, null)
+                    .resolve(cache)
+                    .map(Resolved::path)
+                    .orElse(cache));
+        }
+        privatePaths.addAll(packageCaches);
         this.disk = disk;
         Optional.ofNullable(disk).map(DiskArea::base).ifPresent(privatePaths::add);
         loads = new Loads(disk);
@@ -101,6 +113,22 @@ final class Site implements AutoCloseable {
         return privatePaths;
     }
 
+    List<Path> packageCaches() {
+        return packageCaches;
+    }
+
+    boolean hasDocsDir() {
+        return settings.docsDir() != null;
+    }
+
+    Reopener reopener() {
+        return launcher;
+    }
+
+    PathResolver newResolver() {
+        return new PathResolver(slots::isSlot, info.slots() ? null : settings.docsDir());
+    }
+
     Host host() {
         return host;
     }
@@ -119,9 +147,9 @@ final class Site implements AutoCloseable {
                 makeStateDir();
             }
         }
-        PathResolver resolver = new PathResolver(slots::isSlot, info.slots() ? null : settings.docsDir());
-        return new Planner(command, info, settings.docsDir(), privatePaths, resolver)
+        Plan plan = new Planner(command, info, settings.docsDir(), privatePaths, newResolver())
                 .plan(() -> slots.slotOf(command.user), command.limits.cappedBy(caps));
+        return madePackageCacheIn(plan.grants()) ? plan(command) : plan;
     }
 
     Scratch newScratch(Plan plan) throws IOException {
@@ -130,12 +158,13 @@ final class Site implements AutoCloseable {
                 : launcher.area().newScratch("own", Sharing.PRIVATE, launcher);
     }
 
-    Stager.Staged stage(Command command, Plan plan, Scratch scratch, Cancellation stop) throws IOException {
+    Stager.Staged stage(Command command, Plan plan, @Nullable Environment packages, Scratch scratch, Cancellation stop)
+            throws IOException {
         boolean readOnly = command.engine == Engine.GRAALPY || (command.guarded && info.namespaces());
         var borrower = new Loads.Borrower(command.user, info.slots() || readOnly);
         Loads.Staged loaded =
                 command.loads.isEmpty() ? null : loads.stage(command.loads, borrower, scratch, stop::isCancelled);
-        return new Stager(command, plan, info, settings.docsDir(), scratch, privatePaths).stage(loaded);
+        return new Stager(command, plan, info, settings.docsDir(), scratch, privatePaths).stage(loaded, packages);
     }
 
     ResultCollector.@Nullable Watch watch(@Nullable Path outputDir, Plan plan, Scratch scratch) {
@@ -173,6 +202,23 @@ final class Site implements AutoCloseable {
                 disk) {
             results.close();
         }
+    }
+
+    /** Only what exists can be hidden, and a command that could make the cache could fill it. */
+    private boolean madePackageCacheIn(List<Grant> grants) {
+        boolean made = false;
+        for (Grant grant : grants) {
+            for (Path cache : packageCaches) {
+                if (grant.access().isWritable() && cache.startsWith(grant.path()) && !Files.exists(cache)) {
+                    try {
+                        made |= Files.exists(Folders.makePrivate(cache));
+                    } catch (IOException closed) {
+                        // A cache is used only if it is this user's own, which one that it cannot make is not.
+                    }
+                }
+            }
+        }
+        return made;
     }
 
     /** It has to exist before the grants are planned, or one that holds it would not hide it. */

@@ -11,6 +11,7 @@ import dev.slotrun.internal.PlainCall;
 import dev.slotrun.internal.SlotRequest;
 import dev.slotrun.internal.SlotRequest.Call;
 import dev.slotrun.internal.launcher.LauncherInfo;
+import dev.slotrun.internal.packages.Environment;
 import dev.slotrun.staging.Descriptor;
 import dev.slotrun.staging.Loads;
 import dev.slotrun.staging.Scratch;
@@ -62,10 +63,11 @@ final class Stager {
         this.docs = docs;
         this.scratch = scratch;
         this.grants = new ArrayList<>(plan.grants());
+        grants.addAll(command.ownGrants);
     }
 
-    /** {@code loads} is null if the command has none. */
-    Staged stage(Loads.@Nullable Staged loads) throws IOException {
+    /** {@code loads} and {@code packages} are null if the command has none. */
+    Staged stage(Loads.@Nullable Staged loads, @Nullable Environment packages) throws IOException {
         for (Path path : plan.toPrepare()) {
             prepareWritePath(path);
         }
@@ -90,6 +92,10 @@ final class Stager {
         }
         String ownPath = env.getOrDefault("PYTHONPATH", "");
         env.put("PYTHONPATH", ownPath.isEmpty() ? helper.toString() : helper + File.pathSeparator + ownPath);
+        if (packages != null) {
+            granted(packages.folder(), Access.READ);
+            packages.addTo(env);
+        }
 
         List<Call> calls = calls(pythonFolder);
         boolean warm =

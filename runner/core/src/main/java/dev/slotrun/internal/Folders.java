@@ -12,6 +12,7 @@ import java.nio.file.NoSuchFileException;
 import java.nio.file.NotDirectoryException;
 import java.nio.file.Path;
 import java.nio.file.attribute.PosixFilePermissions;
+import java.util.List;
 import java.util.Objects;
 
 /** Where Slotrun keeps things, and how it writes there. */
@@ -29,6 +30,13 @@ public final class Folders {
     /** For what is slow to make and safe to share. */
     public static Path cache() {
         return xdg("XDG_CACHE_HOME", ".cache");
+    }
+
+    /** Where steps' packages are kept, and where root keeps them if slots cannot reach that. */
+    public static List<Path> packageCaches() {
+        return List.of(
+                cache().resolve("packages"),
+                Path.of("/var/cache/slotrun-packages").toAbsolutePath());
     }
 
     /** Makes a folder that only this user can enter, unless it exists. */

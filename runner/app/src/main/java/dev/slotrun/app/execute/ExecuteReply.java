@@ -45,6 +45,7 @@ record ExecuteReply(
             case GUARD_REQUIRED ->
                 refusal(403, "Commands without a folder guard are not available on this server", error);
             case ENGINE_FORBIDDEN -> refusal(403, "The graalpy engine is not enabled on this server", error);
+            case PACKAGES -> refusal(400, "Failed to install packages", error);
             case QUEUE_FULL -> refusal(429, "Too many queued commands", error);
             case UNAVAILABLE, UNREACHABLE ->
                 refusal(500, "Failed to setup isolated execution", "SANDBOX_UNAVAILABLE: " + error);

@@ -70,6 +70,10 @@ final class Scripts {
                 .env("WORKFLOW_CODE_ROOT", relay.codeRoot().toString())
                 .env("WORKFLOW_CODE_DEPS", relay.packages().toString())
                 .env("PYTHONPATH", importPath(relay, code));
+        Path requirements = relay.folder().resolve("requirements.txt");
+        if (Files.exists(requirements)) {
+            command.requirements(requirements);
+        }
         relay.variables().forEach((name, value) -> command.env("VAR_" + name, value));
         if (input.size() <= LONGEST_INPUT_VARIABLE) {
             command.env("VAR_INPUT", input.toString());

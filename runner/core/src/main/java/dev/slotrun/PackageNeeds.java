@@ -1,0 +1,132 @@
+package dev.slotrun;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import dev.slotrun.Command.Program;
+import dev.slotrun.RunnerException.Reason;
+import dev.slotrun.internal.PlainCall;
+import dev.slotrun.internal.launcher.LauncherInfo;
+import dev.slotrun.internal.packages.Requirements;
+import dev.slotrun.internal.packages.ScriptHeader;
+import java.io.IOException;
+import java.io.InputStream;
+import java.nio.file.InvalidPathException;
+import java.nio.file.Path;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+
+/** Finds out which packages a command asks for. Every command comes through here, and most ask for none. */
+final class PackageNeeds {
+    private static final int HEAD_BYTES = 64 << 10;
+    /** The graalpy engine states no version, and this is the Python that it implements. */
+    private static final String GRAALPY_LANGUAGE = "3.12";
+
+    private final Command command;
+    private final LauncherInfo host;
+    private final CommandFiles files;
+    private @Nullable Requirements wanted;
+
+    private PackageNeeds(Site site, Command command, Plan plan) {
+        this.command = command;
+        host = site.info();
+        files = new CommandFiles(site, command, plan);
+    }
+
+    /** Null if it asks for none. */
+    static @Nullable Requirements of(Site site, Command command, Plan plan) {
+        return new PackageNeeds(site, command, plan).find(plan.cwd());
+    }
+
+    private @Nullable Requirements find(@Nullable Path cwd) {
+        if (command.requirements != null) {
+            wanted().readFile(command.requirements);
+        }
+        if (command.program instanceof Program.Script script) {
+            readScript(script.file());
+        } else if (command.program instanceof Program.Source source) {
+            readSource(source.text(), null);
+        } else if (command.program instanceof Program.Shell shell) {
+            for (List<String> words : PlainCall.split(shell.text()).orElse(List.of())) {
+                // Any other program, such as cd, may change what the later words mean.
+                if (!isPython(words.getFirst())) {
+                    break;
+                }
+                readCall(words, cwd);
+            }
+        }
+        if (wanted == null || wanted.isEmpty()) {
+            return null;
+        }
+        if (command.engine == Engine.GRAALPY) {
+            throw new RunnerException(
+                    Reason.UNAVAILABLE,
+                    "the graalpy engine cannot install packages; use the engine auto or cold, which run CPython");
+        }
+        return wanted;
+    }
+
+    private boolean isPython(String program) {
+        String name = program.substring(program.lastIndexOf('/') + 1);
+        return program.equals("python3")
+                || (host.pythonNames().contains(name)
+                        && (program.equals(name)
+                                || program.equals(
+                                        host.python().resolveSibling(name).toString())));
+    }
+
+    private void readCall(List<String> words, @Nullable Path cwd) {
+        boolean ignoresPath = false;
+        int at = 1;
+        for (; at < words.size() && words.get(at).startsWith("-"); at++) {
+            String flags = words.get(at);
+            for (int index = 1; index < flags.length(); index++) {
+                char flag = flags.charAt(index);
+                if (flag == 'c' || flag == 'm') {
+                    return;
+                }
+                if (flag == 'W' || flag == 'X') {
+                    at += index == flags.length() - 1 ? 1 : 0;
+                    break;
+                }
+                ignoresPath |= flag == 'I' || flag == 'E';
+            }
+        }
+        if (at < words.size() && (cwd != null || words.get(at).startsWith("/"))) {
+            try {
+                readScript(cwd == null ? Path.of(words.get(at)) : cwd.resolve(words.get(at)));
+            } catch (InvalidPathException beyondTheLocale) {
+                // A JVM outside a UTF-8 locale cannot name the file, but Python can still run it.
+            }
+            if (ignoresPath && wanted != null && !wanted.isEmpty()) {
+                throw new RunnerException(
+                        Reason.PACKAGES, "with -I or -E, Python would not find the script's packages; leave it out");
+            }
+        }
+    }
+
+    private void readScript(Path script) {
+        try (InputStream in = files.open(script)) {
+            readSource(new String(in.readNBytes(HEAD_BYTES), UTF_8), script);
+        } catch (IOException unreadable) {
+            // Python says so itself, and an earlier call may yet make the file.
+        }
+    }
+
+    private void readSource(String text, @Nullable Path script) {
+        if (text.contains(ScriptHeader.OPENING)) {
+            ScriptHeader.read(
+                    text,
+                    script == null ? "the script" : script.toString(),
+                    script == null ? null : script.getParent(),
+                    command.engine == Engine.GRAALPY ? GRAALPY_LANGUAGE : host.pythonVersion(),
+                    wanted());
+        }
+    }
+
+    private Requirements wanted() {
+        if (wanted == null) {
+            wanted = new Requirements(files);
+        }
+        return wanted;
+    }
+}

@@ -1,0 +1,281 @@
+package dev.slotrun.internal.packages;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import dev.slotrun.RunnerException;
+import dev.slotrun.RunnerException.Reason;
+import dev.slotrun.internal.Folders;
+import dev.slotrun.staging.FileStatus;
+import dev.slotrun.staging.PlainPaths;
+import java.io.IOException;
+import java.io.InputStream;
+import java.net.URLDecoder;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.HashSet;
+import java.util.LinkedHashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.Set;
+import java.util.SortedMap;
+import java.util.SortedSet;
+import java.util.TreeMap;
+import java.util.TreeSet;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * All that one command asks for, restated so that it names no file of the host. The installer gets copies of the local
+ * distributions, and nothing else of the folders that they lie in.
+ */
+public final class Requirements {
+    private static final int MAX_FILE_BYTES = 4 << 20;
+    private static final int MAX_FILES = 100;
+    private static final String WHEELS = "wheels";
+    private static final String ARCHIVE = "\\.(?:whl|tar\\.gz|zip)";
+    private static final Pattern DISTRIBUTION = Pattern.compile("[\\w.+!-]+" + ARCHIVE);
+    private static final Pattern COMMENT = Pattern.compile("(?s)(^|\\s)#.*");
+    private static final Pattern OPTION = Pattern.compile("(?s)(--[a-z-]++|-[a-z])[\\s=]*+(.*)");
+    private static final Pattern OPTION_BUT_HASH = Pattern.compile("(^|\\s)(-[a-z]|--(?!hash[=\\s]))");
+    private static final Pattern WEB = Pattern.compile("https?://\\S+");
+    private static final Pattern REMOTE = Pattern.compile("(?:git\\+)?(?:https?|ssh)://");
+    private static final Pattern NAME_AT = Pattern.compile("[\\w.-]++\\s*+(?:\\[[^]]*+])?\\s*+@\\s*+");
+    private static final Pattern PATH = Pattern.compile("\\.|[^;]*/|[^;\\s]*" + ARCHIVE + "(?:$|[\\s;\\[])");
+    private static final Pattern LOCAL = Pattern.compile("(?s)(.*?" + ARCHIVE + ")($|[\\s;\\[].*)");
+
+    private final UserFiles files;
+    private final SortedSet<String> packages = new TreeSet<>();
+    private final SortedSet<String> constraints = new TreeSet<>();
+    private final Set<String> indexLines = new LinkedHashSet<>();
+    private final Set<String> flags = new LinkedHashSet<>();
+    private final SortedMap<String, Local> locals = new TreeMap<>();
+    private final Set<String> included = new HashSet<>();
+
+    /** Where a line stands, and where its relative paths start. */
+    record Origin(String name, @Nullable Path folder) {
+        RunnerException refusal(String problem) {
+            return new RunnerException(Reason.PACKAGES, name + ": " + problem);
+        }
+    }
+
+    private record Local(Path file, long size, long modifiedNanos) {}
+
+    public Requirements(UserFiles files) {
+        this.files = files;
+    }
+
+    public boolean isEmpty() {
+        return packages.isEmpty();
+    }
+
+    /** Adds a file in pip's format. */
+    public void readFile(Path file) {
+        Origin origin = new Origin(file.toString(), file.getParent());
+        include(file, false, origin);
+        addWheelsBeside(origin);
+    }
+
+    /** Equal for two commands that ask for the same, in whatever order and from whatever folder. */
+    List<Object> identity() {
+        List<String> stamps = new ArrayList<>();
+        locals.forEach((name, local) -> stamps.add(name + " " + local.size() + " " + local.modifiedNanos()));
+        return List.of(packages, constraints, indexLines, flags, stamps);
+    }
+
+    boolean insistsOnBuilding() {
+        return flags.stream().anyMatch(flag -> flag.startsWith("--no-binary"));
+    }
+
+    /** Writes all into an empty folder, and returns the arguments for a {@code uv pip install} that starts there. */
+    List<String> writeTo(Path folder) throws IOException {
+        List<String> lines = new ArrayList<>(indexLines);
+        lines.addAll(packages);
+        Files.write(folder.resolve("requirements.txt"), lines);
+        List<String> arguments = new ArrayList<>(List.of("--requirements=requirements.txt"));
+        if (!constraints.isEmpty()) {
+            Files.write(folder.resolve("constraints.txt"), constraints);
+            arguments.add("--constraints=constraints.txt");
+        }
+        Files.createDirectory(folder.resolve(WHEELS));
+        arguments.add("--find-links=" + WHEELS);
+        for (Map.Entry<String, Local> local : locals.entrySet()) {
+            try (InputStream content = files.open(local.getValue().file())) {
+                Files.copy(content, folder.resolve(WHEELS).resolve(local.getKey()));
+            }
+        }
+        arguments.addAll(flags);
+        return arguments;
+    }
+
+    static List<String> lines(String text) {
+        return (text.startsWith("\uFEFF") ? text.substring(1) : text).lines().toList();
+    }
+
+    void require(String requirement, Origin origin) {
+        packages.add(restate(requirement, origin));
+    }
+
+    void constrain(String requirement, Origin origin) {
+        constraints.add(restate(requirement, origin));
+    }
+
+    void option(String name, String value, Origin origin) {
+        requirePlain(value, origin);
+        switch (name) {
+            case "-r", "--requirement" -> include(path(value, origin), false, origin);
+            case "-c", "--constraint" -> include(path(value, origin), true, origin);
+            case "-i", "--index-url", "--extra-index-url" -> {
+                if (!WEB.matcher(value).matches()) {
+                    throw origin.refusal("an index needs an http or https URL; use find-links for a folder of wheels");
+                }
+                indexLines.add(name + " " + value);
+            }
+            case "-f", "--find-links" -> {
+                if (WEB.matcher(value).matches()) {
+                    flags.add("--find-links=" + value);
+                } else {
+                    addFolder(path(value, origin), origin);
+                }
+            }
+            case "--no-index", "--require-hashes", "--pre" -> {
+                if (!value.isEmpty()) {
+                    throw origin.refusal(name + " takes no value; give each option a line of its own");
+                }
+                flags.add(name.equals("--pre") ? "--prerelease=allow" : name);
+            }
+            case "--only-binary", "--no-binary", "--exclude-newer", "--prerelease", "--resolution" ->
+                flags.add(name + "=" + value);
+            default -> throw origin.refusal(name + " is not supported; remove it");
+        }
+    }
+
+    void addWheelsBeside(Origin origin) {
+        Path folder = origin.folder();
+        if (folder != null && !isEmpty() && Files.isDirectory(folder.resolve(WHEELS))) {
+            addFolder(folder.resolve(WHEELS), origin);
+        }
+    }
+
+    private void include(Path file, boolean asConstraints, Origin from) {
+        if (!included.add(asConstraints + " " + file.normalize())) {
+            return;
+        }
+        if (included.size() > MAX_FILES) {
+            throw from.refusal("over %d files are included; join them".formatted(MAX_FILES));
+        }
+        List<String> lines = lines(text(file, from));
+        StringBuilder joined = new StringBuilder();
+        for (int at = 0; at < lines.size(); at++) {
+            String part = COMMENT.matcher(lines.get(at)).replaceFirst("").stripTrailing();
+            boolean continued = part.endsWith("\\");
+            joined.append(part, 0, part.length() - (continued ? 1 : 0));
+            if (!continued || at == lines.size() - 1) {
+                Origin origin = new Origin(file + ", line " + (at + 1), file.getParent());
+                addLine(joined.toString().strip(), asConstraints, origin);
+                joined.setLength(0);
+            }
+        }
+    }
+
+    private String text(Path file, Origin from) {
+        try (InputStream in = files.open(file)) {
+            byte[] bytes = in.readNBytes(MAX_FILE_BYTES + 1);
+            String text = new String(bytes, UTF_8);
+            if (bytes.length > MAX_FILE_BYTES || text.indexOf('\0') >= 0) {
+                throw from.refusal(file + " is not UTF-8 text of at most 4 MiB; save it as that");
+            }
+            return text;
+        } catch (IOException error) {
+            throw unreadable(error, from);
+        }
+    }
+
+    private void addLine(String line, boolean asConstraint, Origin origin) {
+        Matcher option = OPTION.matcher(line);
+        if (option.matches()) {
+            option(option.group(1), option.group(2).replaceFirst("^([\"'])(.*)\\1$", "$2"), origin);
+        } else if (!line.isEmpty()) {
+            (asConstraint ? constraints : packages).add(restate(line, origin));
+        }
+    }
+
+    private String restate(String given, Origin origin) {
+        String requirement = given.strip();
+        requirePlain(requirement, origin);
+        if (requirement.isEmpty()
+                || requirement.endsWith("\\")
+                || OPTION_BUT_HASH.matcher(requirement).find()) {
+            throw origin.refusal(PlainPaths.quote(given) + " is not a requirement; write one like requests>=2");
+        }
+        Matcher name = NAME_AT.matcher(requirement);
+        int start = name.lookingAt() ? name.end() : 0;
+        String place = requirement.substring(start);
+        if (REMOTE.matcher(place).lookingAt()
+                || (start == 0 && !PATH.matcher(place).lookingAt())) {
+            return requirement;
+        }
+        Matcher local = LOCAL.matcher(place);
+        if (!local.matches()) {
+            throw origin.refusal(PlainPaths.quote(given) + " is not a .whl, .tar.gz or .zip file; build a wheel of it");
+        }
+        return requirement.substring(0, start) + "./" + WHEELS + "/" + addFile(path(local.group(1), origin), origin)
+                + local.group(2);
+    }
+
+    private static void requirePlain(String text, Origin origin) {
+        if (text.codePoints().anyMatch(point -> point != '\t' && PlainPaths.isUnprintable(point))) {
+            throw origin.refusal(PlainPaths.quote(text) + " holds a control character; remove it");
+        }
+        if (text.contains("${")) {
+            throw origin.refusal(
+                    "variables such as ${NAME} are not expanded; write the value, or set UV_INDEX for Slotrun");
+        }
+    }
+
+    private static Path path(String named, Origin origin) {
+        Path folder = origin.folder();
+        if (folder == null || named.isEmpty() || REMOTE.matcher(named).lookingAt()) {
+            throw origin.refusal(PlainPaths.quote(named) + " must be a path, named in a file on disk");
+        }
+        try {
+            return folder.resolve(
+                    named.startsWith("file:")
+                            ? URLDecoder.decode(
+                                    named.replaceFirst("^file:(//)?", "").replace("+", "%2B"), UTF_8)
+                            : named);
+        } catch (IllegalArgumentException malformed) {
+            throw origin.refusal(PlainPaths.quote(named) + " is not a path");
+        }
+    }
+
+    private void addFolder(Path folder, Origin origin) {
+        try {
+            files.list(folder).stream()
+                    .filter(DISTRIBUTION.asMatchPredicate())
+                    .forEach(name -> addFile(folder.resolve(name), origin));
+        } catch (IOException error) {
+            throw unreadable(error, origin);
+        }
+    }
+
+    private String addFile(Path file, Origin origin) {
+        String name = Objects.toString(file.getFileName());
+        try {
+            FileStatus status = files.status(file);
+            if (!status.isFile() || !DISTRIBUTION.matcher(name).matches()) {
+                throw origin.refusal(file + " is not a distribution; name a file as its build made it");
+            }
+            locals.putIfAbsent(name, new Local(file, status.size(), status.modifiedNanos()));
+            return name;
+        } catch (IOException error) {
+            throw unreadable(error, origin);
+        }
+    }
+
+    private static RunnerException unreadable(IOException error, Origin origin) {
+        return origin.refusal("cannot read " + Folders.describe(error));
+    }
+}

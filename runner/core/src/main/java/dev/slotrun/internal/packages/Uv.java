@@ -1,0 +1,54 @@
+package dev.slotrun.internal.packages;
+
+import dev.slotrun.RunnerException;
+import dev.slotrun.RunnerException.Reason;
+import dev.slotrun.internal.Folders;
+import java.io.IOException;
+import java.io.InputStream;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.Arrays;
+import java.util.Map;
+import java.util.stream.Stream;
+
+/** Finds the uv program. */
+final class Uv {
+    private static final byte[] ELF = {0x7F, 'E', 'L', 'F'};
+    private static final String IN_TOOLS = "uv/bin/uv";
+
+    private Uv() {}
+
+    /** Its real path. */
+    static Path find(Map<String, String> service) throws IOException {
+        String chosen = service.getOrDefault("SLOTRUN_UV", "");
+        Stream<Path> onPath = Arrays.stream(service.getOrDefault("PATH", "").split(":", -1))
+                .filter(folder -> folder.startsWith("/"))
+                .map(folder -> Path.of(folder, "uv"));
+        Stream<Path> inTools = Stream.of(Folders.cache().resolve(IN_TOOLS), Path.of("/var/cache/slotrun", IN_TOOLS));
+        return (chosen.isEmpty() ? Stream.concat(onPath, inTools) : Stream.of(Path.of(chosen)))
+                .filter(Uv::isProgram)
+                .findFirst()
+                .orElseThrow(() -> new RunnerException(
+                        Reason.UNAVAILABLE,
+                        "packages need uv, and %s; install it with `python3 -m pip install --target %s uv`"
+                                .formatted(
+                                        chosen.isEmpty()
+                                                ? "it is not on PATH"
+                                                : "SLOTRUN_UV names " + chosen
+                                                        + ", which is not that program; unset it",
+                                        Folders.cache().resolve("uv"))))
+                .toRealPath();
+    }
+
+    /** A shim, such as pyenv's, would not find its way once confined. */
+    private static boolean isProgram(Path file) {
+        if (!Files.isRegularFile(file) || !Files.isExecutable(file)) {
+            return false;
+        }
+        try (InputStream in = Files.newInputStream(file)) {
+            return Arrays.equals(in.readNBytes(ELF.length), ELF);
+        } catch (IOException unreadable) {
+            return false;
+        }
+    }
+}

@@ -1,0 +1,285 @@
+"""Steps get their packages through uv. Every distribution here is made by the test."""
+
+import base64
+import functools
+import http.server
+import json
+import os
+import shutil
+import subprocess
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+
+from support import (
+    HELPER_IMPORT,
+    ORDINARY_UID,
+    SLOTRUN,
+    Service,
+    clean_env,
+    new_folder,
+    relays,
+    require_root,
+    slotrun,
+    wait_until,
+    write_files,
+)
+from support.hosts import deployed, restricted
+from support.wheels import UV, header, offline, sdist, wheel
+
+INSTALLING = "[packages] installing"
+VERSION = HELPER_IMPORT + "import greet; set_output(greet.VERSION)"
+SEEN = HELPER_IMPORT + "import built; set_output(built.SEEN)"
+WHERE = HELPER_IMPORT + "import greet; set_output(greet.__file__)"
+
+
+@pytest.fixture(scope="module")
+def served():
+    require_root()
+    root = new_folder()
+    write_files(root, wheel("operators"))
+    env = offline(root / "cache", PIP_FIND_LINKS=str(root / "wheels"))
+    with Service("--max-concurrent", "1", "--preload", "pip", "--allow-graalpy", env=env) as service:
+        service.cache = root / "cache/slotrun/packages"
+        yield service
+    shutil.rmtree(root)
+
+
+def run(service, source, files=None, **options):
+    return service.execute(service.workspace({"main.py": source, **(files or {})}), **options)
+
+
+def refusal(reply):
+    assert (reply.status, reply.json["message"]) == (400, "Failed to install packages"), reply.raw
+    return reply.json["error"]
+
+
+def test_packages_are_installed_once_compiled_and_run_warm(served):
+    files = wheel("greet", "1.0") | wheel("greet", "2.0") | wheel("top", requires=["greet<2"])
+    source = HELPER_IMPORT + (
+        "import sys; compiled = []\n"
+        "sys.addaudithook(lambda event, _: event == 'compile' and compiled.append(event))\n"
+        "import greet, top; set_output([greet.VERSION, compiled])"
+    )
+    folder = served.workspace({"main.py": header("top", "greet") + source, **files})
+    first = served.execute(folder)
+    (folder / "main.py").write_text(header("greet", "top") + source + "\n# edited")
+    second, cold = served.execute(folder), served.execute(folder, engine="cold")
+    assert first.output == second.output == cold.output == ["1.0", []]
+    assert INSTALLING in first.data["stderr"] and second.data["stderr"] == ""
+    assert second.data["engine"] == "warm"
+    (folder / "wheels/top-1.0-py3-none-any.whl").write_bytes(*wheel("top").values())
+    assert served.execute(folder).output == ["2.0", []]
+
+
+@pytest.mark.parametrize("engine", ["auto", "cold"])
+def test_pth_files_and_console_scripts_work_and_backports_do_not_hide_the_library(served, engine):
+    contents = {
+        "tool.py": "def main():\n    import inner; print('ran', inner.X)\n",
+        "tool.pth": "deep\nimport sys; sys.hooked = getattr(sys, 'hooked', 0) + 1\n",
+        "deep/inner.py": "X = 7\n",
+        "pathlib.py": "raise SystemExit('a backport')\n",
+    }
+    source = "import inner, pathlib, subprocess, sys\nset_output([sys.hooked, subprocess.getoutput('say-it')])"
+    files = wheel("tool", files=contents, scripts="say-it = tool:main")
+    reply = run(served, header("tool") + HELPER_IMPORT + source, files, engine=engine)
+    assert reply.output == [1, "ran 7"]
+    assert reply.data["engine"] == ("warm" if engine == "auto" else "cold")
+
+
+def test_a_package_wins_over_a_preloaded_module(served):
+    source = header("pip") + HELPER_IMPORT + "import pip; set_output(pip.VERSION)"
+    assert run(served, source, wheel("pip", "0.1")).output == "0.1"
+
+
+def test_the_operators_settings_reach_the_installer_and_not_the_step(served):
+    source = "import operators, os; set_output([name for name in os.environ if 'UV' in name or 'LINKS' in name])"
+    assert run(served, header("operators") + HELPER_IMPORT + source).output == []
+
+
+def test_build_code_is_confined_outlasts_the_timeout_and_serves_one_user(served):
+    folder = served.workspace({"main.py": header("built") + SEEN, "private.txt": ""})
+    code = f"time.sleep(2.1); seen = [os.getuid(), os.path.exists('{folder}/private.txt'), 'SECRET' in os.environ]"
+    write_files(folder, sdist("built", code))
+    uids = {user: served.step("import os; set_output(os.getuid())", user=user).output for user in ("a", "b")}
+    for user, uid in uids.items():
+        assert uid != 0
+        assert served.execute(folder, user=user, timeout=2, env={"SECRET": "1"}).output == [uid, False, False]
+
+
+def test_a_link_that_build_code_leaves_is_not_kept(served):
+    code = "os.symlink('/etc/hostname', os.environ['TMPDIR'] + '/../site/link.py')"
+    before = set(served.cache.glob("*/"))
+    assert "'link.py' is a symbolic link" in refusal(run(served, header("built"), sdist("built", code)))
+    assert set(served.cache.glob("*/")) == before
+
+
+def test_an_unresolved_package_fails_before_the_step_starts(served):
+    files = wheel("greet", "2.0") | wheel("top", requires=["greet<2"])
+    folder = served.workspace({"main.py": header("top") + "open('started', 'w')", **files})
+    error = refusal(served.execute(folder))
+    assert "No solution found" in error and "greet<2" in error
+    assert not (folder / "started").exists()
+
+
+@pytest.mark.parametrize(
+    ("source", "cause"),
+    [
+        (header(more='requires-python = "<3"'), "requires-python is '<3', and the runner's Python is 3."),
+        ("\n# /// script\n# dependencies = [greet]\n# ///\n", "not TOML near line 3"),
+        ('# /// script\n# dependencies = "greet"\n# ///\n', "must be a list"),
+        ("# /// script\n# dependencies = []\n", "not closed"),
+        (header() + "\n" + header(), "two '# /// script' blocks"),
+        (header(more="dependecies = []"), "'dependecies' is unknown"),
+        (header("greet", more="[tool.uv]\ncache-dir = '/'"), "tool.uv.cache-dir is not supported"),
+        (header("-r other.txt"), "is not a requirement"),
+        (header("greet @ ./project"), "build a wheel"),
+        (header("greet", more="[tool.uv]\nfind-links = ['..']"), "the command may not read it"),
+    ],
+)
+def test_a_bad_header_is_refused_with_its_cause(served, source, cause):
+    assert cause in refusal(run(served, source))
+
+
+def test_a_header_as_windows_saves_it_and_the_folders_that_it_names(served):
+    ((name, content),) = wheel("greet", "3.0").items()
+    files = {"mes roues é/" + Path(name).name: content}
+    named = header("greet", more="requires-python = '>=3.9'\n[tool.uv]\nfind-links = ['mes roues é']")
+    for start in (named, header("greet @ ./" + next(iter(files)))):
+        source = ("\ufeff" + start + VERSION).replace("\n", "\r\n")
+        assert run(served, source, files, command="python3 -u -W ignore main.py").output == "3.0"
+
+
+def test_the_service_reads_only_what_the_command_could(served):
+    bad = header(more="unread = 1")
+    other = served.workspace({"main.py": bad})
+    folder = served.workspace({"closed.py": bad, "shut/main.py": bad, "blocked.py": bad})
+    (folder / "closed.py").chmod(0o600)
+    (folder / "shut").chmod(0o700)
+    os.mkfifo(folder / "pipe.py")
+    assert served.execute(folder, f"ln -s {other}/main.py link.py").data["exit_code"] == 0
+    for script in (other / "main.py", "link.py", "closed.py", "shut/main.py", "blocked.py"):
+        reply = served.execute(folder, f"python3 {script}", guard={"blocked_paths": [str(folder / "blocked.py")]})
+        assert reply.status == 200 and "can't open file" in reply.data["stderr"], (script, reply.raw)
+    assert served.execute(folder, "python3 pipe.py", timeout=1).status == 408
+
+
+def test_graalpy_refuses_packages(served):
+    assert "graalpy engine cannot install packages" in run(served, header("greet"), engine="graalpy").json["error"]
+
+
+@pytest.mark.parametrize("kind", ["user", "pair", "container", "no-userns"])
+def test_every_deployment_shares_one_read_only_environment(kind, folder):
+    require_root()
+    os.chown(folder, *[0 if kind == "container" else ORDINARY_UID] * 2)
+    source = """
+import built, greet, os
+def fails(path):
+    try:
+        open(path, "a").close()
+    except OSError:
+        return True
+set_output([built.SEEN == os.getuid() != 0, fails(greet.__file__), fails(greet.__file__ + "2")])
+"""
+    files = wheel("greet") | sdist("built", "seen = os.getuid()")
+    with deployed(kind, env=offline(folder, SLOTRUN_UV=shutil.copy(UV, folder))) as service:
+        workspace = service.workspace({"main.py": header("greet", "built") + HELPER_IMPORT + source, **files})
+
+        def call(number):
+            return service.execute(workspace, env={"STEP_OUTPUT_DIR": str(outputs[number])}, guard=guards[number])
+
+        outputs = [service.workspace() for _ in range(3)]
+        guards = [{"write_paths": [str(output)], "read_paths": [str(workspace)]} for output in outputs]
+        with ThreadPoolExecutor() as pool:
+            replies = list(pool.map(call, range(3)))
+    assert [reply.output for reply in replies] == [[True, True, True]] * 3
+    assert sum(INSTALLING in reply.data["stderr"] for reply in replies) == 1
+    assert len(list(folder.glob("slotrun/packages/*/"))) == 1
+
+
+def cli(folder, *arguments, env=None, **options):
+    return slotrun(*arguments, state=folder / "state", env=offline(folder / "cache", **(env or {})), **options)
+
+
+def test_a_killed_installation_is_done_again_once_for_two_processes(folder):
+    gate = folder / "gate"
+    gate.mkdir()
+    code = f"open(os.environ['TMPDIR'] + '/building', 'w')\nwhile not os.listdir('{gate}'): time.sleep(0.05)\nseen = 1"
+    write_files(folder / "step", {"main.py": header("built") + SEEN, **sdist("built", code)})
+    settings, cache = {"UV_FIND_LINKS": str(gate)}, folder / "cache/slotrun/packages"
+    env = clean_env(offline(folder / "cache", SLOTRUN_STATE_DIR=str(folder / "state"), **settings))
+    with subprocess.Popen([SLOTRUN, "run", folder / "step/main.py"], env=env) as doomed:
+        try:
+            wait_until(lambda: list(cache.glob("*/written/tmp/building")), "the build")
+        finally:
+            doomed.kill()
+    (gate / "open").touch()
+    with ThreadPoolExecutor() as pool:
+        runs = list(pool.map(lambda _: cli(folder, "run", folder / "step/main.py", env=settings), range(2)))
+    assert [done.stdout for done in runs] == ["1\n", "1\n"], runs
+    assert sum(INSTALLING in done.stderr for done in runs) == 1
+    assert [path.name[:3] for path in cache.glob("*/")] == ["v1-"]
+
+
+def test_a_write_grant_around_the_cache_does_not_open_it(folder):
+    cache = folder / "cache/slotrun/packages"
+    write_files(folder, {"step/main.py": f"import os; os.makedirs('{cache}/planted')", "cache/other": ""})
+    done = cli(folder, "run", folder / "step/main.py", "--allow-write", folder / "cache")
+    assert done.returncode == 1 and list(cache.iterdir()) == [], done.stderr
+
+
+def test_a_missing_uv_is_named_with_its_remedy(folder):
+    write_files(folder, {"step/main.py": header("greet")})
+    done = cli(folder, "run", folder / "step/main.py", env={"SLOTRUN_UV": str(folder / "none")})
+    assert done.returncode == 125 and "packages need uv" in done.stderr and "pip install" in done.stderr
+
+
+def test_without_mounts_a_cache_in_a_closed_home_moves_or_is_refused(folder):
+    require_root()
+    write_files(folder / "step", {"main.py": header("greet") + WHERE, **wheel("greet")})
+    (folder / "cache").mkdir(0o700)
+    call = ("run", folder / "step/main.py")
+    chosen = cli(folder, *call, prefix=restricted("container"), cwd=folder)
+    assert chosen.returncode == 125 and "set XDG_CACHE_HOME" in chosen.stderr, chosen.stderr
+    prefix = ["env", "-u", "XDG_CACHE_HOME", *restricted("container")]
+    moved = cli(folder, *call, prefix=prefix, cwd=folder, env={"HOME": str(folder / "cache")})
+    assert moved.stdout.startswith('"/var/cache/slotrun-packages/v1-'), moved.stderr
+    environment = Path(json.loads(moved.stdout)).parents[1]
+    shutil.rmtree(environment)
+    environment.with_suffix(".lock").unlink()
+
+
+def test_an_indexs_password_is_sent_to_it_and_kept_from_build_code(folder):
+    class Guarded(http.server.SimpleHTTPRequestHandler):
+        def send_head(self):
+            if self.headers["Authorization"] == "Basic " + base64.b64encode(b"me:p@ss word").decode():
+                return super().send_head()
+            return self.send_error(401)
+
+    write_files(folder / "index", wheel("greet") | sdist("built", ""))
+    write_files(folder / "step", {"wheel.py": header("greet") + VERSION, "source.py": header("built")})
+    with http.server.ThreadingHTTPServer(
+        ("127.0.0.1", 0), functools.partial(Guarded, directory=folder / "index")
+    ) as web:
+        threading.Thread(target=web.serve_forever, daemon=True).start()
+        env = {"UV_OFFLINE": "", "UV_FIND_LINKS": f"http://me:p%40ss%20word@127.0.0.1:{web.server_port}/wheels/"}
+        built, fetched = (cli(folder, "run", folder / "step" / name, env=env) for name in ("source.py", "wheel.py"))
+        web.shutdown()
+    assert fetched.stdout == '"1.0"\n', fetched.stderr
+    assert built.returncode == 125 and "SLOTRUN_TRUST_BUILDS" in built.stderr and "p%40ss" not in built.stderr
+
+
+def test_a_relay_gets_its_requirements_and_a_node_its_header_too(folder):
+    last = "import greet, own; set_output([get_output('first'), own.VERSION])"
+    relay = relays.write_relay(
+        folder / "relay",
+        relays.script("first", "import greet; set_output(greet.VERSION)"),
+        relays.script("last", header("own") + last),
+    )
+    requirements = "\ufeff# für alle\r\n-c pins.txt\r\ngreet \\\r\n  >=1  # any\r\n"
+    files = wheel("greet", "1.0") | wheel("greet", "2.0") | wheel("own", "5.0")
+    write_files(relay, {"requirements.txt": requirements, "pins.txt": "greet<2", **files})
+    done = cli(folder, "relay", "run", relay)
+    assert done.returncode == 0 and json.loads(done.stdout) == ["1.0", "5.0"], done.stderr
