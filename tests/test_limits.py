@@ -23,7 +23,10 @@ def metric(service, name):
         ("x = [b'm' * (16 << 20) for _ in range(64)]", {"memory_mb": 96}, "memory"),
         ("import subprocess; [subprocess.Popen(['sleep', '60']) for _ in range(50)]", {"processes": 10}, "processes"),
         (
-            "import threading as t, time; [t.Thread(target=time.sleep, args=(60,), daemon=True).start() for _ in range(50)]",
+            (
+                "import threading as t, time; "
+                "[t.Thread(target=time.sleep, args=(60,), daemon=True).start() for _ in range(50)]"
+            ),
             {"processes": 10},
             "processes",
         ),
@@ -39,7 +42,10 @@ def test_each_limit_has_its_own_reason_and_the_next_step_starts_clean(service, s
 
 
 def test_a_cpu_limit_throttles(service):
-    step = "import time\nstart = time.monotonic()\nwhile time.process_time() < 0.3: pass\nset_output(time.monotonic() - start)"
+    step = (
+        "import time\nstart = time.monotonic()\nwhile time.process_time() < 0.3: pass\n"
+        "set_output(time.monotonic() - start)"
+    )
     assert service.step(step, limits={"cpus": 0.2}).output > 1
 
 

@@ -14,8 +14,12 @@ SCRIPTS = {
     "unclosed file in a cycle": "f = open('kept', 'w'); f.write('text'); a = [f]; a.append(a); del f",
     "unclosed file held by a loaded module": "import json; json.f = open('kept', 'w'); json.f.write('text')",
     "unclosed gzip": "import gzip; f = gzip.GzipFile('kept', 'w', mtime=0); f.write(b'text')",
-    "unclosed sqlite": "import sqlite3; d = sqlite3.connect('db'); d.executescript('pragma journal_mode=wal; create table t(a)')",
-    "temp file removed at exit": "import tempfile; f = tempfile.NamedTemporaryFile(dir='.'); d = tempfile.TemporaryDirectory(dir='.')",
+    "unclosed sqlite": (
+        "import sqlite3; d = sqlite3.connect('db'); d.executescript('pragma journal_mode=wal; create table t(a)')"
+    ),
+    "temp file removed at exit": (
+        "import tempfile; f = tempfile.NamedTemporaryFile(dir='.'); d = tempfile.TemporaryDirectory(dir='.')"
+    ),
     "finalizer": DEL + "x = Loud()",
     "finalizer in builtins": DEL + "import builtins; builtins.x = Loud()",
     "finalizer after gc.freeze": DEL + "x = Loud(); import gc; gc.freeze()",
@@ -23,20 +27,34 @@ SCRIPTS = {
     "finalizer that imports": "class A:\n    def __del__(self): import csv\na = A()",
     "suspended generator": "def g():\n    try: yield\n    finally: print('closed')\nx = g(); next(x)",
     "coroutine never awaited": "async def f(): pass\nx = f()",
-    "weak callback": "import os, weakref\nclass A: pass\na = A(); os.r = weakref.ref(a, lambda _, w=os.write: w(1, b'gone'))",
+    "weak callback": (
+        "import os, weakref\nclass A: pass\na = A(); os.r = weakref.ref(a, lambda _, w=os.write: w(1, b'gone'))"
+    ),
     "weakref.finalize": "import weakref\nclass A: pass\na = A(); weakref.finalize(a, print, 'gone')",
-    "atexit order and errors": "import atexit; atexit.register(print, 1); atexit.register(int, 'x'); atexit.register(print, 2)",
+    "atexit order and errors": (
+        "import atexit; atexit.register(print, 1); atexit.register(int, 'x'); atexit.register(print, 2)"
+    ),
     "__file__ at exit": "import atexit; atexit.register(lambda: print('__file__' in globals()))",
-    "thread outlives main": "import threading, time; threading.Thread(target=lambda: (time.sleep(0.1), print('late'))).start()",
+    "thread outlives main": (
+        "import threading, time; threading.Thread(target=lambda: (time.sleep(0.1), print('late'))).start()"
+    ),
     "daemon thread": "import threading, time; threading.Thread(target=time.sleep, args=(99,), daemon=True).start()",
-    "executor left open": "import concurrent.futures as c, time; c.ThreadPoolExecutor().submit(lambda: (time.sleep(0.1), print(1)))",
-    "buffered log handler": "import logging.handlers as h, logging as l; l.root.addHandler(h.MemoryHandler(9, 99, l.StreamHandler())); l.error('x')",
+    "executor left open": (
+        "import concurrent.futures as c, time; c.ThreadPoolExecutor().submit(lambda: (time.sleep(0.1), print(1)))"
+    ),
+    "buffered log handler": (
+        "import logging.handlers as h, logging as l; "
+        "l.root.addHandler(h.MemoryHandler(9, 99, l.StreamHandler())); l.error('x')"
+    ),
     "replaced stdout": "import sys; sys.stdout = open(1, 'w', closefd=False); print('buffered')",
     "reconfigured stdout": "import sys; sys.stdout.reconfigure(write_through=False); print('held')",
     "stdout that cannot flush": "import sys; sys.stdout = open('/dev/full', 'w'); print('lost')",
     "closed streams": "import sys; sys.stdout.close(); sys.stderr = None; raise SystemExit('bye')",
     "C stdio": "import ctypes; ctypes.CDLL(None).printf(b'from C')",
-    "exit codes": "import os, sys\nfor c in (None, True, 256, -1, 2**70, (1, 2), 0.0):\n    if not os.fork(): sys.exit(c)\n    print(os.wait()[1])",
+    "exit codes": (
+        "import os, sys\nfor c in (None, True, 256, -1, 2**70, (1, 2), 0.0):\n    if not os.fork(): sys.exit(c)\n"
+        "    print(os.wait()[1])"
+    ),
     "chained exception": "try: {}['k']\nexcept KeyError as e: raise ValueError('v') from e",
     "name suggestion": "apple = 1\nprint(appel)",
     "own excepthook": "import sys; sys.excepthook = lambda *a: print(a[1], sys.exc_info(), a[2].tb_lineno); 1 / 0",
@@ -53,23 +71,55 @@ SCRIPTS = {
     "endless recursion": "def f(): f()\nf()",
     "deprecation in main": "import warnings; warnings.warn('old', DeprecationWarning)",
     "main's names": "print([(k, type(v).__name__) for k, v in globals().items()], __file__, __loader__.path)",
-    "sys": "import sys; print(sys.argv, getattr(sys, 'orig_argv', 0), sys.path, sys.executable, sys.flags, sys.warnoptions, sys.dont_write_bytecode)",
-    "streams": "import sys\nfor s in sys.stdin, sys.stdout, sys.stderr: print(s, s.errors, s.seekable(), s.line_buffering, s.write_through)",
+    "sys": (
+        "import sys; print(sys.argv, getattr(sys, 'orig_argv', 0), sys.path, sys.executable, sys.flags, "
+        "sys.warnoptions, sys.dont_write_bytecode)"
+    ),
+    "streams": (
+        "import sys\nfor s in sys.stdin, sys.stdout, sys.stderr: print(s, s.errors, s.seekable(), "
+        "s.line_buffering, s.write_through)"
+    ),
     "site": "import site; print(site.USER_SITE, site.ENABLE_USER_SITE, site.getusersitepackages())",
-    "signals": "import signal as s; print([str(s.getsignal(n)) for n in range(1, 32)], s.pthread_sigmask(0, []), s.set_wakeup_fd(-1))",
+    "signals": (
+        "import signal as s; print([str(s.getsignal(n)) for n in range(1, 32)], s.pthread_sigmask(0, []), "
+        "s.set_wakeup_fd(-1))"
+    ),
     "a child's signals and variables": "import os; os.system('grep -E \"Sig(Ign|Blk)\" /proc/self/status; env | sort')",
-    "process": "import os; print(os.listdir('/proc/self/fd'), list(os.environ), os.umask(0), os.getppid()); os.setsid()",
+    "process": (
+        "import os; print(os.listdir('/proc/self/fd'), list(os.environ), os.umask(0), os.getppid()); os.setsid()"
+    ),
     "no child of ours": "import os; os.wait()",
     "gc": "import gc; print(gc.isenabled(), gc.get_threshold(), gc.garbage)",
-    "loaded modules are unseen": "import sys; print([m for m in ('json', 're', 'ctypes', 'typing', 'select') if m in sys.modules])",
-    "real spec of a loaded module": "import importlib.util as u; print(u.find_spec('json').origin); import json; print(json.__spec__.origin)",
-    "reload": "import importlib, json, sys; importlib.reload(json); del sys.modules['json']; import json as j; print(j is json)",
-    "shadow added at run time": "import os, sys; os.mkdir('l'); open('l/json.py', 'w').write('X = 1'); sys.path.insert(0, 'l'); import json; print(json.X)",
-    "shadow of an indirect import": "open('enum.py', 'w').write('raise SystemExit(5)'); import importlib; importlib.invalidate_caches(); import json",
-    "spawned pool": "import multiprocessing as m\ndef f(x): return -x\nif __name__ == '__main__':\n    with m.get_context('spawn').Pool(1) as p: print(p.map(f, [1]))",
+    "loaded modules are unseen": (
+        "import sys; print([m for m in ('json', 're', 'ctypes', 'typing', 'select') if m in sys.modules])"
+    ),
+    "real spec of a loaded module": (
+        "import importlib.util as u; print(u.find_spec('json').origin); import json; print(json.__spec__.origin)"
+    ),
+    "reload": (
+        "import importlib, json, sys; importlib.reload(json); del sys.modules['json']; import json as j; "
+        "print(j is json)"
+    ),
+    "shadow added at run time": (
+        "import os, sys; os.mkdir('l'); open('l/json.py', 'w').write('X = 1'); sys.path.insert(0, 'l'); "
+        "import json; print(json.X)"
+    ),
+    "shadow of an indirect import": (
+        "open('enum.py', 'w').write('raise SystemExit(5)'); import importlib; importlib.invalidate_caches(); "
+        "import json"
+    ),
+    "spawned pool": (
+        "import multiprocessing as m\ndef f(x): return -x\nif __name__ == '__main__':\n"
+        "    with m.get_context('spawn').Pool(1) as p: print(p.map(f, [1]))"
+    ),
     "pickle of main": "import pickle\nclass A: pass\nprint(type(pickle.loads(pickle.dumps(A()))))",
-    "unittest": "import io, unittest\nclass T(unittest.TestCase):\n    def test(self): self.fail()\nunittest.main(testRunner=unittest.TextTestRunner(io.StringIO()))",
-    "helper error": "import agentworks_output as a; print(a.__file__, a.__path__, a.__spec__.origin); a.set_output({1: {2}})",
+    "unittest": (
+        "import io, unittest\nclass T(unittest.TestCase):\n    def test(self): self.fail()\n"
+        "unittest.main(testRunner=unittest.TextTestRunner(io.StringIO()))"
+    ),
+    "helper error": (
+        "import agentworks_output as a; print(a.__file__, a.__path__, a.__spec__.origin); a.set_output({1: {2}})"
+    ),
 }
 COMMANDS = [
     "python3 -B -u main.py a 'b c' \"d'\\\"\" '' é",
@@ -161,8 +211,15 @@ def test_a_pth_file_in_the_user_site_folder_is_honoured(service):
 
 
 def test_nothing_passes_from_one_step_to_the_next(service):
-    leave = "import builtins, json, os; builtins.x = json.x = os.environ['X'] = '1'; open('/tmp/x', 'w'); open('/dev/shm/x', 'w')"
-    look = "import builtins, json, os; set_output([hasattr(builtins, 'x'), hasattr(json, 'x'), 'X' in os.environ, os.listdir('/tmp'), os.listdir('/dev/shm')])"
+    leave = (
+        "import builtins, json, os; builtins.x = json.x = os.environ['X'] = '1'; open('/tmp/x', 'w'); "
+        "open('/dev/shm/x', 'w')"
+    )
+    look = (
+        "import builtins, json, os; "
+        "set_output([hasattr(builtins, 'x'), hasattr(json, 'x'), 'X' in os.environ, os.listdir('/tmp'), "
+        "os.listdir('/dev/shm')])"
+    )
     for _ in range(10):
         assert service.step(leave).data["exit_code"] == 0
         assert service.step(look).output == [False, False, False, [], []]
@@ -176,7 +233,11 @@ def preloading():
 
 
 def test_twenty_steps_draw_twenty_different_values(preloading):
-    step = "import numpy, random, uuid; set_output([random.random(), numpy.random.rand(), numpy.random.default_rng().random(), str(uuid.uuid4())])"
+    step = (
+        "import numpy, random, uuid; "
+        "set_output([random.random(), numpy.random.rand(), numpy.random.default_rng().random(), "
+        "str(uuid.uuid4())])"
+    )
     replies = [preloading.step(step) for _ in range(20)]
     assert {reply.data["engine"] for reply in replies} == {"warm"}
     assert [len(set(column)) for column in zip(*(reply.output for reply in replies), strict=True)] == [20] * 4
