@@ -112,6 +112,264 @@ paths:
         "429": { $ref: "#/components/responses/NotRun", description: This user's queue is full; see Retry-After }
         "500": { $ref: "#/components/responses/NotRun", description: "A protection is unavailable, or the launch failed" }
         "503": { $ref: "#/components/responses/NotRun", description: The service is shutting down }
+  /api/guidance/{name}:
+    get:
+      operationId: getGuidance
+      summary: A text for those who build Relays
+      parameters:
+        - { name: name, in: path, required: true, schema: { enum: [builder, code-flow] } }
+      responses:
+        "200":
+          description: Markdown
+          content:
+            text/markdown:
+              schema: { type: string }
+        "404": { $ref: "#/components/responses/Refused", description: "No such text" }
+        "401": { $ref: "#/components/responses/Unauthorized" }
+  /api/relays:
+    get:
+      operationId: listRelays
+      summary: Every Relay, broken ones too
+      responses:
+        "200":
+          description: In the order of their folders
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/RelayList" }
+        "401": { $ref: "#/components/responses/Unauthorized" }
+  /api/relays/{id}/releases:
+    parameters:
+      - $ref: "#/components/parameters/RelayId"
+      - $ref: "#/components/parameters/User"
+    get:
+      operationId: listReleases
+      summary: A Relay's releases
+      responses:
+        "200":
+          description: Oldest first
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/ReleaseList" }
+        "404": { $ref: "#/components/responses/Refused", description: "No such Relay" }
+        "401": { $ref: "#/components/responses/Unauthorized" }
+    post:
+      operationId: publishRelay
+      summary: Check the Relay's folder, and make a copy of it the active release
+      responses:
+        "201":
+          description: Published
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Release" }
+        "200":
+          description: The active release has this content already
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Release" }
+        "400": { $ref: "#/components/responses/Refused", description: "The Relay's problems, one a line" }
+        "403": { $ref: "#/components/responses/Refused", description: "The user has no slot" }
+        "404": { $ref: "#/components/responses/Refused", description: "No such Relay" }
+        "401": { $ref: "#/components/responses/Unauthorized" }
+  /api/relays/{id}/runs:
+    parameters:
+      - $ref: "#/components/parameters/RelayId"
+      - $ref: "#/components/parameters/User"
+    get:
+      operationId: listRuns
+      summary: The caller's runs, newest first
+      parameters:
+        - $ref: "#/components/parameters/AllUsers"
+        - { name: limit, in: query, schema: { type: integer, minimum: 1, maximum: 200, default: 50 } }
+        - { name: cursor, in: query, description: The next_cursor of the page before, schema: { type: string } }
+      responses:
+        "200":
+          description: One page
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/RunList" }
+        "400": { $ref: "#/components/responses/Refused", description: "A bad limit or cursor" }
+        "404": { $ref: "#/components/responses/Refused", description: "No such Relay" }
+        "401": { $ref: "#/components/responses/Unauthorized" }
+    post:
+      operationId: triggerRun
+      summary: Call a Relay's function
+      parameters:
+        - $ref: "#/components/parameters/Wait"
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: { $ref: "#/components/schemas/Trigger" }
+      responses:
+        "202":
+          description: The run is durable, and has started
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/TriggeredRun" }
+        "200":
+          description: This caller sent this key and input before
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/TriggeredRun" }
+        "400": { $ref: "#/components/responses/Refused", description: "A malformed body, an altered release or an unset secret" }
+        "404": { $ref: "#/components/responses/Refused", description: "No such Relay or function" }
+        "409": { $ref: "#/components/responses/Refused", description: "The key was used with other input, nothing is published, or no such version" }
+        "413": { $ref: "#/components/responses/Refused", description: "The body is over 32 MiB" }
+        "503": { $ref: "#/components/responses/Refused", description: "At capacity, or stopping; see Retry-After" }
+        "401": { $ref: "#/components/responses/Unauthorized" }
+  /api/relays/{id}/runs/{run}:
+    parameters:
+      - $ref: "#/components/parameters/RelayId"
+      - $ref: "#/components/parameters/RunId"
+      - $ref: "#/components/parameters/Wait"
+      - $ref: "#/components/parameters/User"
+      - $ref: "#/components/parameters/AllUsers"
+    get:
+      operationId: getRun
+      summary: A run with its values
+      responses:
+        "200":
+          description: The run
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Run" }
+        "400": { $ref: "#/components/responses/Refused", description: "A bad header or parameter" }
+        "404": { $ref: "#/components/responses/Refused", description: "No such run for this caller" }
+        "401": { $ref: "#/components/responses/Unauthorized" }
+  /api/relays/{id}/runs/{run}/stop:
+    parameters:
+      - $ref: "#/components/parameters/RelayId"
+      - $ref: "#/components/parameters/RunId"
+      - $ref: "#/components/parameters/Wait"
+      - $ref: "#/components/parameters/User"
+      - $ref: "#/components/parameters/AllUsers"
+    post:
+      operationId: stopRun
+      summary: Stop a run, and wait up to 10 seconds for its end
+      responses:
+        "200":
+          description: The run; one that had ended stays as it was
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Run" }
+        "400": { $ref: "#/components/responses/Refused", description: "A bad header or parameter" }
+        "404": { $ref: "#/components/responses/Refused", description: "No such run for this caller" }
+        "401": { $ref: "#/components/responses/Unauthorized" }
+  /api/relays/{id}/runs/{run}/resume:
+    parameters:
+      - $ref: "#/components/parameters/RelayId"
+      - $ref: "#/components/parameters/RunId"
+      - $ref: "#/components/parameters/Wait"
+      - $ref: "#/components/parameters/User"
+      - $ref: "#/components/parameters/AllUsers"
+    post:
+      operationId: resumeRun
+      summary: Continue a failed or stopped run, with its own release
+      responses:
+        "202":
+          description: The run
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Run" }
+        "400": { $ref: "#/components/responses/Refused", description: "A bad header or parameter" }
+        "404": { $ref: "#/components/responses/Refused", description: "No such run for this caller" }
+        "409": { $ref: "#/components/responses/Refused", description: "It has completed, or is still going" }
+        "503": { $ref: "#/components/responses/Refused", description: "At capacity, or stopping" }
+        "401": { $ref: "#/components/responses/Unauthorized" }
+  /api/relays/{id}/runs/{run}/events:
+    parameters:
+      - $ref: "#/components/parameters/RelayId"
+      - $ref: "#/components/parameters/RunId"
+      - $ref: "#/components/parameters/User"
+      - $ref: "#/components/parameters/AllUsers"
+    get:
+      operationId: followRun
+      summary: States and log lines, from the start of the run to its end
+      responses:
+        "200":
+          description: "Events: run (a RunSummary), step (an Attempt) and log (step_id, attempt, line)"
+          content:
+            text/event-stream:
+              schema: { type: string }
+        "400": { $ref: "#/components/responses/Refused", description: "A bad header or parameter" }
+        "404": { $ref: "#/components/responses/Refused", description: "No such run for this caller" }
+        "401": { $ref: "#/components/responses/Unauthorized" }
+  /api/relays/{id}/runs/{run}/trace:
+    parameters:
+      - $ref: "#/components/parameters/RelayId"
+      - $ref: "#/components/parameters/RunId"
+      - $ref: "#/components/parameters/User"
+      - $ref: "#/components/parameters/AllUsers"
+    get:
+      operationId: traceRun
+      summary: A run's graph and attempts, without values
+      responses:
+        "200":
+          description: The trace
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Trace" }
+        "400": { $ref: "#/components/responses/Refused", description: "A bad header or parameter" }
+        "404": { $ref: "#/components/responses/Refused", description: "No such run for this caller" }
+        "401": { $ref: "#/components/responses/Unauthorized" }
+  /api/relays/{id}/runs/{run}/input:
+    parameters:
+      - $ref: "#/components/parameters/RelayId"
+      - $ref: "#/components/parameters/RunId"
+      - $ref: "#/components/parameters/User"
+      - $ref: "#/components/parameters/AllUsers"
+    get:
+      operationId: showInput
+      summary: A run's input, for display
+      responses:
+        "200":
+          description: The input
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/ShownValue" }
+        "400": { $ref: "#/components/responses/Refused", description: "A bad header or parameter" }
+        "404": { $ref: "#/components/responses/Refused", description: "No such run for this caller" }
+        "401": { $ref: "#/components/responses/Unauthorized" }
+  /api/relays/{id}/runs/{run}/steps/{step}:
+    parameters:
+      - $ref: "#/components/parameters/RelayId"
+      - $ref: "#/components/parameters/RunId"
+      - $ref: "#/components/parameters/StepId"
+      - $ref: "#/components/parameters/User"
+      - $ref: "#/components/parameters/AllUsers"
+    get:
+      operationId: showStep
+      summary: A node's attempts, prompts and output, for display
+      responses:
+        "200":
+          description: The node
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Step" }
+        "404": { $ref: "#/components/responses/Refused", description: "No such run, or it has not reached this node" }
+        "401": { $ref: "#/components/responses/Unauthorized" }
+  /api/relays/{id}/runs/{run}/steps/{step}/logs/{attempt}:
+    parameters:
+      - $ref: "#/components/parameters/RelayId"
+      - $ref: "#/components/parameters/RunId"
+      - $ref: "#/components/parameters/StepId"
+      - $ref: "#/components/parameters/User"
+      - $ref: "#/components/parameters/AllUsers"
+    get:
+      operationId: readLog
+      summary: Up to 1 MiB of an attempt's log
+      parameters:
+        - { name: attempt, in: path, required: true, schema: { type: integer, minimum: 1 } }
+        - { name: offset, in: query, description: In bytes, schema: { type: integer, minimum: 0 } }
+      responses:
+        "200":
+          description: Empty at the end. It may stop inside a character.
+          content:
+            text/plain:
+              schema: { type: string }
+        "400": { $ref: "#/components/responses/Refused", description: "A bad offset" }
+        "404": { $ref: "#/components/responses/Refused", description: "No such run or attempt" }
+        "401": { $ref: "#/components/responses/Unauthorized" }
 
 components:
   securitySchemes:
@@ -119,6 +377,15 @@ components:
     bearer: { type: http, scheme: bearer }
 
   parameters:
+    RelayId: { name: id, in: path, required: true, description: The id in workflow.json, schema: { type: string } }
+    RunId: { name: run, in: path, required: true, schema: { type: string } }
+    StepId: { name: step, in: path, required: true, schema: { type: string } }
+    Wait:
+      name: wait
+      in: query
+      description: Holds the reply until the run ends, for at most this many seconds.
+      schema: { type: number, minimum: 0, maximum: 3600 }
+    AllUsers: { name: X-All-Users, in: header, description: Every user's runs count., schema: { type: boolean } }
     ArtifactId: { name: id, in: path, required: true, schema: { type: string } }
     ArtifactVersion:
       name: version
@@ -132,6 +399,11 @@ components:
       schema: { type: string, pattern: "^[a-zA-Z0-9_-]{1,128}$" }
 
   responses:
+    Refused:
+      description: The cause and the remedy
+      content:
+        text/plain:
+          schema: { type: string }
     Artifact:
       description: An artifact
       content:
@@ -159,6 +431,7 @@ components:
             properties:
               status: { type: string }
               docs_dir: { type: string }
+              problems: { $ref: "#/components/schemas/Strings" }
               shell_sandbox:
                 type: object
                 required: [available, backend, detail, enforced, not_enforced]
@@ -180,6 +453,160 @@ components:
           schema: { $ref: "#/components/schemas/ExecuteReply", required: [error] }
 
   schemas:
+    Time: { type: string, format: date-time }
+    RelayList:
+      type: object
+      required: [relays]
+      properties:
+        relays:
+          type: array
+          items:
+            type: object
+            required: [id, label, workspace, active_version, functions, sample_input_text, problems]
+            additionalProperties: false
+            properties:
+              id: { type: string }
+              label: { type: string }
+              workspace: { type: string }
+              active_version: { type: [string, "null"] }
+              functions: { $ref: "#/components/schemas/Strings", description: Those of the active release. }
+              sample_input_text: { type: string, description: The variable INPUT as JSON text. }
+              problems: { $ref: "#/components/schemas/Strings" }
+    Release:
+      type: object
+      required: [version, source_workspace, hash, published_at, functions, output_step_id, file_count, files]
+      additionalProperties: false
+      properties:
+        version: { type: string, pattern: "^v[0-9]+$" }
+        source_workspace: { type: string }
+        hash: { type: string, pattern: "^[0-9a-f]{64}$" }
+        published_at: { $ref: "#/components/schemas/Time" }
+        functions: { $ref: "#/components/schemas/Strings" }
+        output_step_id: { type: string }
+        file_count: { type: integer }
+        files: { $ref: "#/components/schemas/Strings" }
+    ReleaseList:
+      type: object
+      required: [active_version, releases]
+      properties:
+        active_version: { type: [string, "null"] }
+        releases: { type: array, items: { $ref: "#/components/schemas/Release" } }
+    Trigger:
+      type: object
+      required: [function, input, idempotency_key]
+      properties:
+        function: { type: string }
+        input: { type: object }
+        idempotency_key: { type: string, minLength: 1, description: At most 128 bytes. }
+        version: { type: [string, "null"], description: Absent means the active release. }
+    RunSummary:
+      type: object
+      required: [run_id, status, terminal, version, function, user_id, run_folder, started_at]
+      properties:
+        run_id: { type: string }
+        status: { enum: [starting, waiting_for_capacity, workflow_running, completed, failed, stopped] }
+        terminal: { type: boolean }
+        version: { type: string }
+        function: { type: string }
+        user_id: { type: string }
+        run_folder: { type: string }
+        started_at: { $ref: "#/components/schemas/Time" }
+        finished_at: { $ref: "#/components/schemas/Time" }
+        error: { type: string }
+    RunValues:
+      type: object
+      properties:
+        result: { description: The output node's value. Present once the run has completed. }
+        steps:
+          type: array
+          description: The finished nodes, in the order in which they ran.
+          items:
+            type: object
+            required: [step_id, outputs]
+            properties:
+              step_id: { type: string }
+              outputs: { type: object, properties: { result.json: {} } }
+    Run:
+      allOf:
+        - $ref: "#/components/schemas/RunSummary"
+        - $ref: "#/components/schemas/RunValues"
+        - { type: object, required: [steps] }
+    TriggeredRun:
+      description: It has steps and result only with wait.
+      allOf:
+        - $ref: "#/components/schemas/RunSummary"
+        - $ref: "#/components/schemas/RunValues"
+        - type: object
+          required: [duplicate, poll_url]
+          properties:
+            duplicate: { type: boolean }
+            poll_url: { type: string }
+    RunList:
+      type: object
+      required: [runs]
+      properties:
+        runs: { type: array, items: { $ref: "#/components/schemas/RunSummary" } }
+        next_cursor: { type: string, description: Absent on the last page. }
+    Attempt:
+      type: object
+      required: [step_id, attempt, status, started_at]
+      additionalProperties: false
+      properties:
+        step_id: { type: string }
+        attempt: { type: integer }
+        status: { enum: [running, completed, failed, interrupted] }
+        started_at: { $ref: "#/components/schemas/Time" }
+        finished_at: { $ref: "#/components/schemas/Time" }
+        route_id: { type: string, description: The route that a branch took. }
+        error: { type: string }
+        prompt:
+          type: object
+          description: An agent's rendered prompt, masked. Only a Step has it.
+          properties:
+            system: { type: string }
+            messages: { $ref: "#/components/schemas/Strings" }
+    Trace:
+      allOf:
+        - $ref: "#/components/schemas/RunSummary"
+        - type: object
+          required: [now, attempts, graph]
+          properties:
+            now: { $ref: "#/components/schemas/Time" }
+            attempts: { type: array, items: { $ref: "#/components/schemas/Attempt" } }
+            graph_error: { type: string, description: Why the graph is empty. }
+            graph:
+              type: array
+              items:
+                type: object
+                required: [step_id, kind, title, description, next]
+                properties:
+                  step_id: { type: string }
+                  kind: { enum: [script, branch, agent] }
+                  title: { type: string }
+                  description: { type: string }
+                  next:
+                    type: array
+                    items:
+                      type: object
+                      required: [step_id]
+                      properties:
+                        step_id: { type: string, description: A node or `end`. }
+                        route_id: { type: string }
+                        route_name: { type: string }
+    ShownValue:
+      type: object
+      required: [text, cut, bytes]
+      properties:
+        text: { type: string, description: Up to 200000 characters of its JSON with secrets masked. }
+        cut: { type: boolean }
+        bytes: { type: integer }
+    Step:
+      type: object
+      required: [step_id, attempts]
+      properties:
+        step_id: { type: string }
+        attempts: { type: array, items: { $ref: "#/components/schemas/Attempt" } }
+        output: { $ref: "#/components/schemas/ShownValue" }
     ArtifactRef:
       type: object
       required: [id]

@@ -3,7 +3,7 @@ import subprocess
 
 import pytest
 
-from support import SLOTRUN, clean_env, slotrun
+from support import SLOTRUN, Service, clean_env, require_root, slotrun
 from support.model_server import ModelServer
 
 
@@ -40,4 +40,12 @@ def cli(tmp_path):
 @pytest.fixture
 def models():
     with ModelServer() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def relay_server():
+    """For every test of the runs API that leaves the service running."""
+    require_root()
+    with Service(env={"SECRET_PIN": "hunter2-hunter2"}) as server:
         yield server

@@ -37,6 +37,13 @@ final class PathResolver {
         this.fence = fence;
     }
 
+    /** One with the same rules, whose links do not count among the command's. */
+    PathResolver withoutLinks() {
+        PathResolver other = new PathResolver(isSlot, fence);
+        other.seen.putAll(seen);
+        return other;
+    }
+
     /** Nothing if the path leads through an untrusted link, or a loop of links. */
     Optional<Resolved> resolve(Path absolute) {
         Deque<Path> rest = new ArrayDeque<>();

@@ -13,6 +13,7 @@ import org.jspecify.annotations.Nullable;
  * @param cwd null if the command starts in its own home
  * @param toPrepare write paths to make if they are missing
  * @param outputDir the caller's folder to collect from; null if there is none, or the runner makes a private one
+ * @param sealedDir a folder inside a write grant that stays read-only, and is made if it is missing
  * @param persistentDir the write path named {@code .sandbox-cache}
  */
 record Plan(
@@ -23,6 +24,7 @@ record Plan(
         List<Path> toPrepare,
         @Nullable Path outputDir,
         @Nullable Path persistentDir,
+        @Nullable Path sealedDir,
         List<String> unenforcedBlocks,
         Limits limits,
         @Nullable Harvest harvest) {}

@@ -23,6 +23,7 @@ import org.jspecify.annotations.Nullable;
 /** Turns one command's paths into a plan, or refuses it. It reads the disk and writes nothing. */
 final class Planner {
     private static final String PERSISTENT_NAME = ".sandbox-cache";
+    private static final String RELEASES = "Workflow/.relay_releases";
 
     private final Command command;
     private final LauncherInfo host;
@@ -54,6 +55,7 @@ final class Planner {
         if (command.guarded) {
             applyBlocks(access);
         }
+        Path sealed = docs == null || writable.isEmpty() ? null : seal(docs.resolve(RELEASES), access, writable);
         Path outputDir = outputDir(access);
         List<Path> toPrepare =
                 new ArrayList<>(writable.stream().filter(access::isWritable).toList());
@@ -64,7 +66,7 @@ final class Planner {
                 .filter(path -> path.endsWith(PERSISTENT_NAME))
                 .findFirst()
                 .orElse(null);
-        List<Grant> grants = command.guarded ? grants(access) : List.of();
+        List<Grant> grants = command.guarded ? grants(access, sealed) : List.of();
         Harvest harvest = command.collect == null ? null : harvest(command.collect, access, writable, outputDir);
         return new Plan(
                 slot.get(),
@@ -74,6 +76,7 @@ final class Planner {
                 toPrepare,
                 outputDir,
                 persistent,
+                sealed,
                 unenforced,
                 limits,
                 harvest);
@@ -170,6 +173,26 @@ final class Planner {
         }
     }
 
+    /** Keeps every write grant off the published Relays. Returns their folder if it has to exist for that to hold. */
+    private @Nullable Path seal(Path releases, GrantPlan access, List<Path> writable) {
+        PathResolver own = resolver.withoutLinks();
+        Path real = own.resolve(releases).map(Resolved::path).orElse(releases);
+        for (Path path : writable) {
+            // A link on the way cannot be pinned as a folder can.
+            if (path.startsWith(real) || own.links().keySet().stream().anyMatch(link -> link.startsWith(path))) {
+                throw new RunnerException(
+                        Reason.WRITE_PATH,
+                        "the write path %s would let a command change the published Relays in %s; grant another"
+                                .formatted(path, releases));
+            }
+        }
+        if (!access.isWritable(real)) {
+            return null;
+        }
+        access.blockWrite(real, true);
+        return real;
+    }
+
     private @Nullable Path outputDir(GrantPlan access) {
         if (command.output instanceof Output.Folder(Path folder)) {
             Path real = writePath(folder);
@@ -207,13 +230,14 @@ final class Planner {
         return Harvest.within(access.isWritable(folder) ? writable : List.of(), hidden, folder, collect.sink());
     }
 
-    private List<Grant> grants(GrantPlan access) {
+    private List<Grant> grants(GrantPlan access, @Nullable Path sealed) {
         Map<Path, Access> asked = access.grants();
         Map<Path, Access> given = host.namespaces() ? asked : WithoutMounts.restate(access, privatePaths);
         // Below a docs folder the modes decide. Anywhere else a command acts for the caller, whose modes stay as they
         // are.
         return given.entrySet().stream()
-                .filter(grant -> grant.getValue().isWritable() || Files.exists(grant.getKey()))
+                .filter(grant ->
+                        grant.getValue().isWritable() || grant.getKey().equals(sealed) || Files.exists(grant.getKey()))
                 .map(grant ->
                         new Grant(grant.getKey(), grant.getValue(), docs == null && asked.containsKey(grant.getKey())))
                 .toList();

@@ -2,12 +2,15 @@ package dev.slotrun;
 
 import dev.slotrun.Outcome.Phase;
 import dev.slotrun.RunnerException.Reason;
+import dev.slotrun.internal.Admission;
 import dev.slotrun.internal.Ended;
 import dev.slotrun.internal.Folders;
+import dev.slotrun.internal.launcher.LauncherInfo;
 import dev.slotrun.internal.launcher.LauncherSettings;
 import dev.slotrun.internal.packages.Environment;
 import dev.slotrun.internal.packages.Requirements;
 import dev.slotrun.staging.Collected;
+import dev.slotrun.staging.Descriptor;
 import dev.slotrun.staging.Reopener;
 import dev.slotrun.staging.ResultCollector;
 import dev.slotrun.staging.Scratch;
@@ -194,6 +197,26 @@ public final class Runner implements AutoCloseable {
         return admission.load();
     }
 
+    /** How many commands may run at once. */
+    public int capacity() {
+        return admission.capacity();
+    }
+
+    /**
+     * Lets slots read one file or folder that this process made below the docs folder, whatever its umask. A command
+     * still needs a grant. It does nothing where commands act as this process, and follows no link.
+     */
+    public void letRead(Path path) throws IOException {
+        Path docs = settings.docsDir();
+        if (docs == null || !path.startsWith(docs) || path.equals(docs)) {
+            return;
+        }
+        LauncherInfo info = sites.of(Engine.AUTO).info();
+        if (info.slots()) {
+            Descriptor.letGroupRead(path, info.group());
+        }
+    }
+
     /**
      * Removes a folder that commands have written, whatever modes they left in it. It follows no link. No command may
      * be using the folder.
@@ -255,7 +278,8 @@ public final class Runner implements AutoCloseable {
 
         /**
          * For a service: working folders and write paths must lie inside this folder, and write paths below it are
-         * given to the slots' group. Without it, no mode is ever changed, and a command acts as its grants' owner.
+         * given to the slots' group. No grant lets a command change {@code Workflow/.relay_releases} in it.
+         * Without it, no mode is ever changed, and a command acts as its grants' owner.
          */
         public Builder docsDir(Path folder) {
             try {

@@ -4,6 +4,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.slotrun.Command.Output;
 import dev.slotrun.Command.Program;
+import dev.slotrun.internal.Folders;
 import dev.slotrun.internal.Grant;
 import dev.slotrun.internal.Grant.Access;
 import dev.slotrun.internal.JsonText;
@@ -70,6 +71,10 @@ final class Stager {
     Staged stage(Loads.@Nullable Staged loads, @Nullable Environment packages) throws IOException {
         for (Path path : plan.toPrepare()) {
             prepareWritePath(path);
+        }
+        Path sealed = plan.sealedDir();
+        if (sealed != null && !Files.exists(sealed)) {
+            Folders.makeReadable(sealed);
         }
         Path helper = granted(scratch.stageHelper(filesForHelper(loads)), Access.READ);
         Path outputDir = command.output instanceof Output.Private

@@ -7,6 +7,7 @@ import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
 import java.nio.file.FileAlreadyExistsException;
 import java.nio.file.Files;
+import java.nio.file.LinkOption;
 import java.nio.file.NoSuchFileException;
 import java.nio.file.Path;
 import java.util.Objects;
@@ -94,6 +95,24 @@ public final class Descriptor implements AutoCloseable {
         }
         if (status.permissions() != mode) {
             Posix.setMode(path(), mode);
+        }
+    }
+
+    /** Adds what the group needs to read a file or enter a folder, if the service owns it. */
+    public static void letGroupRead(Path absolute, int gid) throws IOException {
+        FileStatus seen = FileStatus.of(absolute, LinkOption.NOFOLLOW_LINKS);
+        int needed = seen.isFolder() ? 050 : 040;
+        if (seen.gid() == gid && (seen.mode() & needed) == needed) {
+            return;
+        }
+        try (Descriptor opened = open(absolute)) {
+            FileStatus status = opened.status();
+            if (status.uid() == Posix.uid() && (status.isFolder() || status.isFile())) {
+                if (status.gid() != gid) {
+                    Posix.setGroup(opened.path(), gid);
+                }
+                Posix.setMode(opened.path(), (status.permissions() & ~070) | needed);
+            }
         }
     }
 

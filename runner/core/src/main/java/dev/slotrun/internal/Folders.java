@@ -50,6 +50,16 @@ public final class Folders {
         return folder;
     }
 
+    /** Makes a folder and its missing parents, each with mode 0755 whatever the umask. */
+    public static Path makeReadable(Path folder) throws IOException {
+        if (!Files.isDirectory(folder)) {
+            makeReadable(Objects.requireNonNull(folder.getParent()));
+            Files.setPosixFilePermissions(
+                    Files.createDirectories(folder), PosixFilePermissions.fromString("rwxr-xr-x"));
+        }
+        return folder;
+    }
+
     /** Replaces a file, mode 0600, so that a crash leaves the old content or the new. */
     public static void replace(Path file, byte[] content) throws IOException {
         Path draft = Files.createTempFile(Objects.requireNonNull(file.getParent()), ".draft-", "");

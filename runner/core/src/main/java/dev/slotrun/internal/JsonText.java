@@ -3,6 +3,7 @@ package dev.slotrun.internal;
 import com.fasterxml.jackson.core.JsonGenerator;
 import com.fasterxml.jackson.core.JsonParser;
 import com.fasterxml.jackson.core.JsonToken;
+import dev.slotrun.Json;
 import dev.slotrun.staging.StrictJson;
 import java.io.ByteArrayOutputStream;
 import java.io.IOException;
@@ -27,7 +28,7 @@ public final class JsonText {
         return object;
     }
 
-    /** Anything but a map, a collection, a number or a boolean is written as its text. */
+    /** Anything but a map, a collection, JSON, a number or a boolean is written as its text. */
     public static byte[] write(Object value) {
         ByteArrayOutputStream bytes = new ByteArrayOutputStream(1024);
         try (JsonGenerator out = StrictJson.FACTORY.createGenerator(bytes)) {
@@ -66,6 +67,8 @@ public final class JsonText {
                 write(out, item);
             }
             out.writeEndArray();
+        } else if (value instanceof Json json) {
+            out.writeRawValue(json.toString());
         } else if (value == null || value instanceof Number || value instanceof Boolean) {
             out.writeObject(value);
         } else {

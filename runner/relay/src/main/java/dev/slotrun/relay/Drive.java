@@ -1,6 +1,8 @@
 package dev.slotrun.relay;
 
 import dev.slotrun.Cancellation;
+import dev.slotrun.Json;
+import dev.slotrun.internal.Folders;
 import dev.slotrun.relay.internal.node.Attempt;
 import dev.slotrun.relay.internal.node.AttemptResult;
 import dev.slotrun.relay.internal.node.AttemptSink;
@@ -12,6 +14,7 @@ import dev.slotrun.relay.internal.plan.Plan;
 import dev.slotrun.relay.internal.plan.Retry;
 import dev.slotrun.relay.internal.store.RunStore;
 import dev.slotrun.relay.internal.store.StoredRun;
+import java.io.IOException;
 import java.time.Duration;
 import java.util.HashMap;
 import java.util.List;
@@ -86,31 +89,61 @@ final class Drive {
     private @Nullable Failure complete(Node node, Retry retry) {
         Failure previous = null;
         int losses = 0;
-        while (!cancellation.isCancelled() && !Thread.currentThread().isInterrupted()) {
-            int number = store.startAttempt(run, node.id());
-            listener.started(node, number);
-            var attempt = new Attempt(context, node.id(), number, Set.copyOf(finished.keySet()), previous);
-            switch (nodes.run(attempt, sink(node, number), cancellation)) {
-                case AttemptResult.Done(String route) -> {
-                    store.finishNode(run, node.id(), number, route);
-                    finished.put(node.id(), route);
-                    listener.finished(node, number, route);
+        while (!cancellation.isCancelled() && !Thread.currentThread().isInterrupted() && listener.awaitTurn(node)) {
+            Duration wait;
+            try {
+                int number = store.startAttempt(run, node.id());
+                listener.started(node, number);
+                var attempt = new Attempt(context, node.id(), number, Set.copyOf(finished.keySet()), previous);
+                Failure failure = switch (nodes.run(attempt, sink(node, number), cancellation)) {
+                    case AttemptResult.Done(String route) -> keep(node, number, route);
+                    case Failure failed -> failed;
+                };
+                if (failure == null) {
                     return null;
                 }
-                case Failure failure -> {
-                    int failures = store.failAttempt(run, node.id(), number, failure);
-                    losses += failure.kind() == Failure.Kind.LOST ? 1 : 0;
-                    Duration wait = waitAfter(failure, retry, failures, losses);
-                    listener.failed(node, number, failure, wait);
-                    if (wait == null) {
-                        return failure;
-                    }
-                    previous = failure.kind().usesAnAttempt() ? failure : previous;
-                    pause(wait);
+                int failures = store.failAttempt(run, node.id(), number, failure);
+                losses += failure.kind() == Failure.Kind.LOST ? 1 : 0;
+                wait = waitAfter(failure, retry, failures, losses);
+                listener.failed(node, number, failure, wait);
+                if (wait == null) {
+                    return failure;
                 }
+                previous = failure.kind().usesAnAttempt() ? failure : previous;
+            } finally {
+                listener.endTurn(node);
             }
+            pause(wait);
         }
         return new Failure(Failure.Kind.INTERRUPTED, "it was stopped", 0);
+    }
+
+    /**
+     * Makes a node's end durable, and returns null if it could. Most nodes leave one small value, which goes into the
+     * commit and costs no sync of its own. Not so after an earlier attempt, whose files a power cut could bring back.
+     */
+    private @Nullable Failure keep(Node node, int number, String route) {
+        boolean branch = node instanceof Node.Branch;
+        Json result = null;
+        try {
+            if (!branch && number == 1) {
+                result = context.folder()
+                        .soleOutput(node.id(), RunStore.LARGEST_KEPT_VALUE)
+                        .orElse(null);
+            }
+            if (!branch && result == null) {
+                context.folder().syncNode(node.id());
+            }
+        } catch (IOException error) {
+            String message = "cannot sync its files (%s); check the disk".formatted(Folders.describe(error));
+            return new Failure(Failure.Kind.PERMANENT, nodes.mask(message), 0);
+        }
+        // A branch would only choose the same route again, and the run's own end is synced right after its last node.
+        boolean last = node.id().equals(context.relay().plan().outputId());
+        store.finishNode(run, node.id(), number, route, result, !branch && !last);
+        finished.put(node.id(), route);
+        listener.finished(node, number, route);
+        return null;
     }
 
     private static @Nullable Duration waitAfter(Failure failure, Retry retry, int failures, int losses) {

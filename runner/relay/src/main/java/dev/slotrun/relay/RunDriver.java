@@ -9,17 +9,25 @@ import dev.slotrun.Cancellation;
 import dev.slotrun.Json;
 import dev.slotrun.relay.internal.node.Attempt;
 import dev.slotrun.relay.internal.node.NodeRunner;
+import dev.slotrun.relay.internal.node.RunFolder;
 import dev.slotrun.relay.internal.store.RunStore;
 import dev.slotrun.relay.internal.store.StoredRun;
+import dev.slotrun.relay.service.Trigger;
+import dev.slotrun.staging.Reopener;
+import dev.slotrun.staging.Trees;
 import java.io.Closeable;
 import java.io.IOException;
+import java.lang.System.Logger.Level;
 import java.nio.file.Path;
 import java.time.Instant;
 import java.time.ZoneOffset;
 import java.time.format.DateTimeFormatter;
 import java.util.HexFormat;
 import java.util.List;
+import java.util.Optional;
 import java.util.concurrent.ThreadLocalRandom;
+import java.util.function.Supplier;
+import org.jspecify.annotations.Nullable;
 
 /** The embedded driver: runs Relays in this process and keeps their state in a {@link RunStore}. Thread-safe. */
 public final class RunDriver {
@@ -36,16 +44,44 @@ public final class RunDriver {
 
     /** Records a new run, durably, and starts nothing. Its files go under {@code runs/} in the workspace. */
     public StoredRun create(Relay relay, Path workspace, Json input, String user) {
+        return create(relay, relay.manifest().id(), workspace, input, user, null)
+                .orElseThrow();
+    }
+
+    /** As {@link #create}, for a service. Nothing if another process has just taken the call's key. */
+    public Optional<StoredRun> accept(Relay relay, Path workspace, Trigger trigger, StoredRun.Call call) {
+        return create(relay, trigger.relayId(), workspace, trigger.input(), trigger.user(), call);
+    }
+
+    private Optional<StoredRun> create(
+            Relay relay, String relayId, Path workspace, Json input, String user, StoredRun.@Nullable Call call) {
         requireSecrets(relay);
         String id = ID_TIME.format(Instant.now())
                 + HexFormat.of().toHexDigits(ThreadLocalRandom.current().nextLong(), 10);
+        boolean small = input.size() <= RunStore.LARGEST_KEPT_VALUE;
         try {
-            StoredRun.folder(workspace, id).create(input);
+            // A script's grants are never resolved through a link, so the run's paths have none.
+            Path real = workspace.toRealPath();
+            RunFolder folder = StoredRun.folder(real, id);
+            Optional<StoredRun> run = Optional.empty();
+            try {
+                folder.create(input);
+                if (!small) {
+                    folder.syncInput();
+                }
+                var made = new RunStore.NewRun(
+                        id, relayId, real, user, relay.plan().fingerprint(), call);
+                run = store.create(made, small ? input : null);
+                return run;
+            } finally {
+                if (run.isEmpty()) {
+                    Trees.remove(folder.root(), Reopener.NONE);
+                }
+            }
         } catch (IOException error) {
             throw new RelayException(
                     STORAGE, "cannot make the run's folder (%s); make %s writable".formatted(error, workspace), error);
         }
-        return store.create(id, relay, workspace, user);
     }
 
     /**
@@ -71,23 +107,84 @@ public final class RunDriver {
                         "the plan has changed since run %s started; restore planning/plan.json and relay_output_step_id, or start a new run"
                                 .formatted(id));
             }
-            requireSecrets(relay);
-            var context = new Attempt.Run(
-                    relay, run.folder(), run.user(), run.folder().input());
-            store.reopen(run);
-            return new Drive(store, nodes, run, context, listener, cancellation).toEnd();
+            Drive drive = prepare(relay, run, listener, cancellation);
+            if (run.status() != StoredRun.Status.RUNNING) {
+                store.resume(run);
+            }
+            return drive.toEnd();
         } catch (IOException error) {
-            throw new RelayException(
-                    STORAGE,
-                    "cannot read the folder of run %s (%s); restore it, or start a new run".formatted(id, error),
-                    error);
+            throw unreadable(known, error);
         }
     }
 
-    private void requireSecrets(Relay relay) {
+    /**
+     * As {@link #drive}, with nobody to tell: a run that cannot go on fails, and one that has ended or that another
+     * process is driving is left alone.
+     *
+     * @throws RelayException only if the store fails, which leaves the run to be taken up again
+     */
+    public void driveServed(StoredRun known, Supplier<Relay> release, RunListener listener, Cancellation cancellation) {
+        try (Closeable claim = store.claim(known).orElse(null)) {
+            StoredRun run = claim == null ? null : store.find(known.id()).orElse(null);
+            if (run == null || run.status() != StoredRun.Status.RUNNING) {
+                return;
+            }
+            if (run.stopping()) {
+                store.finish(run, StoredRun.Status.STOPPED, null);
+                return;
+            }
+            Drive drive = null;
+            try {
+                drive = prepare(release.get(), run, listener, cancellation);
+                drive.toEnd();
+            } catch (RelayException refused) {
+                if (drive != null) {
+                    throw refused;
+                }
+                store.finish(run, StoredRun.Status.FAILED, refused.getMessage());
+            } catch (RuntimeException | OutOfMemoryError | StackOverflowError fault) {
+                // Left unfinished, it would be taken up again and again.
+                System.getLogger("dev.slotrun").log(Level.ERROR, "run " + run.id() + " met a fault", fault);
+                store.finish(run, StoredRun.Status.FAILED, nodes.mask("Slotrun itself failed: " + fault));
+            }
+        } catch (IOException error) {
+            throw unreadable(known, error);
+        }
+    }
+
+    public void requireSecrets(Relay relay) {
         List<String> missing = nodes.missingSecrets(relay);
         if (!missing.isEmpty()) {
             throw new RelayException(INVALID, String.join("\n", missing));
         }
+    }
+
+    /** Puts back the files that a power cut may have taken, because only the store's copy of them was synced. */
+    private Drive prepare(Relay relay, StoredRun run, RunListener listener, Cancellation cancellation) {
+        requireSecrets(relay);
+        RunFolder folder = run.folder();
+        try {
+            Optional<Json> kept = store.input(run);
+            if (kept.isPresent()) {
+                folder.restoreInput(kept.get());
+            }
+            for (String nodeId : store.finishedNodes(run).keySet()) {
+                Optional<Json> result = store.result(run, nodeId);
+                if (result.isPresent() && !folder.hasOutput(nodeId)) {
+                    nodes.save(folder, nodeId, result.get());
+                }
+            }
+            var context = new Attempt.Run(relay, folder, run.user(), kept.isPresent() ? kept.get() : folder.input());
+            return new Drive(store, nodes, run, context, listener, cancellation);
+        } catch (IOException error) {
+            throw unreadable(run, error);
+        }
+    }
+
+    private static RelayException unreadable(StoredRun run, IOException error) {
+        return new RelayException(
+                STORAGE,
+                "cannot read the folder of run %s (%s); restore it, or start a new run".formatted(run.id(), error),
+                error);
     }
 }

@@ -5,12 +5,20 @@ import dev.slotrun.relay.internal.plan.Node;
 import java.time.Duration;
 import org.jspecify.annotations.Nullable;
 
-/** Follows a run. Each state is in the store before it is told here, and nothing told here holds a secret. */
+/** Follows a run, and may hold it back. Each state is in the store before it is told here, and nothing told here holds a secret. */
 public interface RunListener {
     RunListener NONE = new RunListener() {};
 
     /** The node finished before this run was resumed. */
     default void kept(Node node) {}
+
+    /** May wait until there is room for an attempt. False leaves the run as it is, or stopped if it was cancelled. */
+    default boolean awaitTurn(Node node) {
+        return true;
+    }
+
+    /** Follows each turn that was given, once the attempt is in the store. */
+    default void endTurn(Node node) {}
 
     default void started(Node node, int attempt) {}
 

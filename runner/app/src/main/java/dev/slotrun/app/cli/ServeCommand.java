@@ -1,5 +1,6 @@
 package dev.slotrun.app.cli;
 
+import dev.slotrun.Engine;
 import dev.slotrun.Host;
 import dev.slotrun.Runner;
 import dev.slotrun.Slots;
@@ -12,8 +13,11 @@ import dev.slotrun.app.http.WebServer;
 import dev.slotrun.app.ops.Health;
 import dev.slotrun.app.ops.Telemetry;
 import dev.slotrun.app.relay.GuidanceRoute;
+import dev.slotrun.app.relay.RelayService;
+import dev.slotrun.app.relay.ServedRelayOptions;
 import dev.slotrun.artifacts.ArtifactStore;
 import dev.slotrun.internal.Folders;
+import dev.slotrun.relay.internal.node.NodeRunner;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -62,6 +66,9 @@ public final class ServeCommand implements Callable<Integer> {
     private ServiceOptions service;
 
     @Mixin
+    private ServedRelayOptions relayOptions;
+
+    @Mixin
     private ArtifactLimitOptions artifactLimits;
 
     @Mixin
@@ -85,17 +92,23 @@ public final class ServeCommand implements Callable<Integer> {
             Access access = noToken ? withoutToken(server, host) : Access.byToken(common.stateDir());
             host.ifPresent(ServeCommand::reportMissing);
 
-            Health health = new Health(docs, host);
+            var nodes = new NodeRunner(runner, Engine.AUTO, System.getenv(), artifacts);
+            RelayService relays = shutdown.closing(RelayService.embedded(
+                    relayOptions.settings(docs.toRealPath(), common.stateDir(), drainTime), runner, nodes));
+
+            Health health = new Health(docs, host, relays::problems);
             Routes routes = new Routes();
             routes.add("GET", "/health", health);
             routes.add("GET", "/metrics", telemetry.metricsOf(runner));
             routes.add("GET", "/api/guidance/{name}", new GuidanceRoute());
             routes.add("POST", "/api/execute", new ExecuteRoute(runner, docs, artifacts));
             new ArtifactRoutes(artifacts).addTo(routes);
+            relays.addTo(routes);
 
             // Closed in reverse order, so this comes first.
             shutdown.closing(() -> {
                 health.startDraining();
+                relays.startDraining();
                 runner.drain(drainTime);
             });
             server.start(routes, access);

@@ -10,15 +10,18 @@ import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.function.Supplier;
 
 /** {@code GET /health}. */
 public final class Health implements Route {
     private final Path docs;
     private final Map<String, Object> sandbox;
+    private final Supplier<List<String>> problems;
     private volatile boolean draining;
 
-    /** Without a host, only the graalpy engine can run. */
-    public Health(Path docs, Optional<Host> host) {
+    /** Without a host, only the graalpy engine can run. While there are problems, the service is unhealthy. */
+    public Health(Path docs, Optional<Host> host, Supplier<List<String>> problems) {
+        this.problems = problems;
         this.docs = docs;
         sandbox = host.map(Health::describe)
                 .orElse(JsonText.object(
@@ -54,11 +57,13 @@ public final class Health implements Route {
 
     @Override
     public void answer(Exchange exchange) throws IOException {
-        boolean well = !draining;
-        exchange.sendJson(
-                well ? 200 : 503,
-                JsonText.write(JsonText.object(
-                        "status", well ? "healthy" : "draining", "docs_dir", docs, "shell_sandbox", sandbox)));
+        List<String> found = problems.get();
+        String status = draining ? "draining" : found.isEmpty() ? "healthy" : "unhealthy";
+        Map<String, Object> reply = JsonText.object("status", status, "docs_dir", docs, "shell_sandbox", sandbox);
+        if (!found.isEmpty()) {
+            reply.put("problems", found);
+        }
+        exchange.sendJson(status.equals("healthy") ? 200 : 503, JsonText.write(reply));
     }
 
     private static List<String> names(Host host, boolean enforced) {

@@ -22,7 +22,8 @@ import picocli.CommandLine.Parameters;
             RelayCommand.Init.class,
             RelayCommand.Check.class,
             RelayCommand.Run.class,
-            RelayCommand.Resume.class
+            RelayCommand.Resume.class,
+            RelayCommand.Publish.class
         })
 public final class RelayCommand {
     private static final String RUN_FOOTER =
@@ -87,6 +88,23 @@ public final class RelayCommand {
             try (Session session = new Session(options)) {
                 Relay relay = session.load();
                 return session.run(relay, given == null ? relay.sampleInput() : given);
+            }
+        }
+    }
+
+    @Command(
+            name = "publish",
+            description = "Checks a Relay in DOCS/Workflow, and freezes a copy for `serve` to run.",
+            footer = "%nPrints the release's record as JSON. An unchanged Relay keeps its release.")
+    static final class Publish implements Callable<Integer> {
+        @Mixin
+        private RelayOptions options;
+
+        @Override
+        public Integer call() throws IOException {
+            try (Session session = new Session(options)) {
+                session.publish();
+                return 0;
             }
         }
     }

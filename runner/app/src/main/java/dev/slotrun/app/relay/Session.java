@@ -9,15 +9,21 @@ import dev.slotrun.app.cli.ExitCodes;
 import dev.slotrun.app.cli.Values;
 import dev.slotrun.artifacts.ArtifactLimits;
 import dev.slotrun.artifacts.ArtifactStore;
+import dev.slotrun.internal.JsonText;
 import dev.slotrun.relay.Relay;
 import dev.slotrun.relay.RelayCheck;
 import dev.slotrun.relay.RelayException;
 import dev.slotrun.relay.RunDriver;
 import dev.slotrun.relay.internal.node.NodeRunner;
 import dev.slotrun.relay.internal.store.RunStore;
-import dev.slotrun.relay.internal.store.StoredAttempt;
 import dev.slotrun.relay.internal.store.StoredRun;
+import dev.slotrun.relay.release.FolderReleases;
+import dev.slotrun.relay.release.ReleaseFiles;
+import dev.slotrun.relay.service.Release;
+import dev.slotrun.relay.service.Releases;
+import dev.slotrun.relay.service.RunState.NodeAttempt;
 import java.io.IOException;
+import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.List;
@@ -63,6 +69,26 @@ final class Session implements AutoCloseable {
         nodes.missingSecrets(relay).forEach(Session::note);
     }
 
+    void publish() throws IOException {
+        Releases.Publication publication = FolderReleases.publish(options.folder, nodes, USER);
+        Release release = publication.release();
+        if (release.functions().isEmpty()) {
+            note("nothing can call this Relay; add an enabled function trigger to \"schedules\" in workflow.json");
+        }
+        if (Files.isDirectory(options.folder.resolve(".sandbox-cache/python-packages"))) {
+            note("a release leaves out .sandbox-cache; list the packages in requirements.txt instead");
+        }
+        System.err.printf(
+                publication.created() ? "Published %s as %s.%n" : "%s is unchanged since %s.%n",
+                release.workspace(),
+                release.version());
+        System.out.writeBytes(JsonText.write(ReleaseFiles.fields(release)));
+        System.out.println();
+        if (System.out.checkError()) {
+            throw new IOException("cannot write to stdout; the release is published all the same");
+        }
+    }
+
     int run(Relay relay, Json input) throws IOException {
         try (RunStore store = RunStore.open(options.common.stateDir())) {
             return drive(store, relay, new RunDriver(store, nodes).create(relay, relay.folder(), input, USER));
@@ -81,7 +107,8 @@ final class Session implements AutoCloseable {
             StoredRun run = id == null
                     ? unfinished.stream().findFirst().orElseThrow(() -> new RelayException(NOT_FOUND, choices))
                     : store.find(id)
-                            .filter(found -> found.workspace().equals(relay.folder()))
+                            .filter(found ->
+                                    found.call() == null && found.workspace().equals(relay.folder()))
                             .orElseThrow(() -> new RelayException(
                                     NOT_FOUND, "this Relay has no run '%s'; %s".formatted(id, choices)));
             return drive(store, relay, run);
@@ -111,7 +138,7 @@ final class Session implements AutoCloseable {
         return failed ? NODE_FAILED : ExitCodes.CANCELLED;
     }
 
-    private static void showLog(StoredRun run, StoredAttempt last) throws IOException {
+    private static void showLog(StoredRun run, NodeAttempt last) throws IOException {
         List<String> lines = run.folder()
                 .logTail(last.nodeId(), last.number(), LOG_BYTES_SHOWN)
                 .lines()

@@ -56,6 +56,9 @@ public interface Runs {
     /** What keeps the driver from working now, a sentence each. Must not block. */
     List<String> problems();
 
+    /** The service has been asked to stop, and sends no more triggers. */
+    default void startDraining() {}
+
     record Accepted(RunSummary run, boolean duplicate) {}
 
     /**

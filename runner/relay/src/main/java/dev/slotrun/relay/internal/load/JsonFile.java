@@ -12,6 +12,7 @@ import java.nio.charset.CharacterCodingException;
 import java.nio.file.Files;
 import java.nio.file.NoSuchFileException;
 import java.nio.file.Path;
+import java.nio.file.attribute.BasicFileAttributes;
 import java.util.ArrayList;
 import java.util.LinkedHashMap;
 import java.util.List;
@@ -40,6 +41,9 @@ final class JsonFile {
     static Optional<Element> read(Path folder, String name, List<Problem> problems) {
         Path file = folder.resolve(name);
         try {
+            if (Files.readAttributes(file, BasicFileAttributes.class).isOther()) {
+                throw new IOException("it is not a regular file");
+            }
             try {
                 return new JsonFile(name, Files.readString(file), problems).parse();
             } catch (CharacterCodingException error) {

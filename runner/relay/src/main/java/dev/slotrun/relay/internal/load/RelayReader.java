@@ -62,6 +62,20 @@ public final class RelayReader {
                 .map(root -> root.get("kind").text());
     }
 
+    /** What a manifest says it is, however much else is wrong. The id is empty if it gives none. */
+    public record Identity(String id, String label, boolean isRelay) {}
+
+    /** Nothing if the manifest cannot be read. One with a mistyped kind still counts as a Relay's. */
+    public static Optional<Identity> identity(Path folder) {
+        return new RelayReader(folder).required(MANIFEST).map(root -> {
+            String id = root.get("id").text();
+            String label = root.get("label").text();
+            boolean isRelay = root.get("kind").text().equals("relay")
+                    || !root.get("relay_output_step_id").text().isEmpty();
+            return new Identity(id, label.isEmpty() ? id : label, isRelay);
+        });
+    }
+
     private static Path realFolder(Path folder) {
         try {
             if (Files.exists(folder.resolve(MANIFEST)) || Files.isDirectory(folder.resolve("planning"))) {

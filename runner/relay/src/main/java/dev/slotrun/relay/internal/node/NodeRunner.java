@@ -8,6 +8,7 @@ import dev.slotrun.Command;
 import dev.slotrun.Engine;
 import dev.slotrun.Json;
 import dev.slotrun.Runner;
+import dev.slotrun.RunnerException;
 import dev.slotrun.artifacts.ArtifactStore;
 import dev.slotrun.relay.Problem;
 import dev.slotrun.relay.Relay;
@@ -21,6 +22,7 @@ import java.nio.file.LinkOption;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.Optional;
 import java.util.stream.Collectors;
 
@@ -65,6 +67,18 @@ public final class NodeRunner {
         }
     }
 
+    /** Writes a node's value where later scripts can read it. */
+    public void save(RunFolder folder, String nodeId, Json value) throws IOException {
+        folder.save(nodeId, value);
+        letRead(folder.nodeFolder(nodeId));
+        letRead(folder.resultFile(nodeId));
+    }
+
+    /** The text with each of the service's secrets hidden. */
+    public String mask(String text) {
+        return secrets.mask(text);
+    }
+
     /** Compiles every Python file under {@code codeRoot}, confined, and runs none. */
     public List<Problem> syntaxProblems(Path codeRoot, String user) {
         return syntax.problems(codeRoot, user);
@@ -92,6 +106,13 @@ public final class NodeRunner {
         if (Files.exists(folder.nodeFolder(node.id()), LinkOption.NOFOLLOW_LINKS)) {
             runner.removeTree(folder.nodeFolder(node.id()));
         }
+        if (!(node instanceof Node.Branch)) {
+            // The two upper ones matter where there are no mounts, and a slot has to walk to its grants.
+            Path runs = Objects.requireNonNull(folder.root().getParent());
+            for (Path path : List.of(runs, folder.root(), folder.execution(), folder.inputFile())) {
+                letRead(path);
+            }
+        }
         switch (node) {
             case Node.Branch branch -> {
                 return choose(branch, new EarlierValues(attempt).render(branch.value()), log);
@@ -101,10 +122,9 @@ public final class NodeRunner {
                 var deadline = new Deadline(agent.policy().timeout(), cancellation);
                 var tools = new ToolCalls(attempt, agent, scripts, secrets, log, deadline);
                 Json reply = new Conversation(agent, models.endpoint(agent), tools, log, deadline).hold(attempt);
-                folder.save(agent.id(), reply);
+                save(folder, agent.id(), reply);
             }
         }
-        folder.makeDurable(node.id());
         return Flow.ONLY_ROUTE;
     }
 
@@ -118,6 +138,14 @@ public final class NodeRunner {
                     FAILED, "it is the output node, but left no result.json; call set_output in its script");
         }
         Scripts.requireFit(script.policy(), value, FAILED);
+    }
+
+    private void letRead(Path path) throws IOException {
+        try {
+            runner.letRead(path);
+        } catch (RunnerException noLauncher) {
+            // Then no slot can run either, and the next script says why.
+        }
     }
 
     private static String choose(Node.Branch branch, String value, AttemptLog log) {

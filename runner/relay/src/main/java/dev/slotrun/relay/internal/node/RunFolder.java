@@ -7,7 +7,9 @@ import dev.slotrun.Json;
 import dev.slotrun.relay.internal.plan.Node;
 import java.io.IOException;
 import java.io.InputStream;
+import java.nio.channels.Channels;
 import java.nio.channels.FileChannel;
+import java.nio.channels.SeekableByteChannel;
 import java.nio.file.AccessDeniedException;
 import java.nio.file.FileVisitResult;
 import java.nio.file.Files;
@@ -16,7 +18,9 @@ import java.nio.file.Path;
 import java.nio.file.SimpleFileVisitor;
 import java.nio.file.StandardCopyOption;
 import java.nio.file.attribute.BasicFileAttributes;
+import java.util.List;
 import java.util.Optional;
+import java.util.stream.Stream;
 
 /**
  * The files of one run. Scripts write only below {@code execution/<their id>}, and are dead when those files are read
@@ -24,14 +28,22 @@ import java.util.Optional;
  */
 public record RunFolder(Path root) {
 
-    /** Makes the folder of a new run, durably. */
+    /** Makes the folder of a new run. Nothing here is synced unless its name says so. */
     public void create(Json input) throws IOException {
         Files.createDirectories(execution());
         Files.write(inputFile(), input.toBytes());
-        syncTree(root);
-        Path runs = root.resolve("..");
-        sync(runs);
-        sync(runs.resolve(".."));
+    }
+
+    /** Makes the folder again, if a power cut has taken it or its input. */
+    public void restoreInput(Json input) throws IOException {
+        if (!Files.isDirectory(execution()) || !Files.exists(inputFile()) || Files.size(inputFile()) != input.size()) {
+            create(input);
+        }
+    }
+
+    public void syncInput() throws IOException {
+        sync(inputFile());
+        syncParents();
     }
 
     public Path inputFile() {
@@ -76,6 +88,34 @@ public record RunFolder(Path root) {
         }
     }
 
+    public boolean hasOutput(String nodeId) {
+        try {
+            return output(nodeId).isPresent();
+        } catch (IOException damaged) {
+            return false;
+        }
+    }
+
+    /** A finished node's value, if that is all that it left and is no larger than {@code limit}. */
+    public Optional<Json> soleOutput(String nodeId, int limit) throws IOException {
+        Path result = resultFile(nodeId);
+        try (Stream<Path> entries = Files.list(nodeFolder(nodeId))) {
+            boolean alone = entries.limit(2).toList().equals(List.of(result));
+            return alone && Files.size(result) <= limit ? output(nodeId) : Optional.empty();
+        }
+    }
+
+    /** A part of a log; empty past its end, or if there is none. */
+    public byte[] log(String nodeId, int attempt, long offset, int limit) throws IOException {
+        try (SeekableByteChannel log = Files.newByteChannel(logFile(nodeId, attempt))) {
+            return offset >= log.size()
+                    ? new byte[0]
+                    : Channels.newInputStream(log.position(offset)).readNBytes(limit);
+        } catch (NoSuchFileException absent) {
+            return new byte[0];
+        }
+    }
+
     /** The last bytes of a log, or nothing if there is none. */
     public String logTail(String nodeId, int attempt, int bytes) throws IOException {
         Path log = logFile(nodeId, attempt);
@@ -112,9 +152,15 @@ public record RunFolder(Path root) {
     }
 
     /** After this, a power cut loses none of the node's files. */
-    void makeDurable(String nodeId) throws IOException {
+    public void syncNode(String nodeId) throws IOException {
         syncTree(nodeFolder(nodeId));
-        sync(execution());
+        syncParents();
+    }
+
+    private void syncParents() throws IOException {
+        for (String folder : List.of("execution", ".", "..", "../..")) {
+            sync(root.resolve(folder));
+        }
     }
 
     private static void syncTree(Path top) throws IOException {

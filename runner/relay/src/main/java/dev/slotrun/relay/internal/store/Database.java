@@ -29,6 +29,7 @@ final class Database implements AutoCloseable {
     private final Path file;
     private final Connection connection;
     private final Map<String, PreparedStatement> statements = new HashMap<>();
+    private @Nullable Durability current;
 
     /** Makes a value of the current row. */
     interface RowReader<T> {
@@ -45,8 +46,11 @@ final class Database implements AutoCloseable {
     /** The caller keeps other processes from opening meanwhile: SQLite does not wait to switch a new file to WAL. */
     Database(Path file) throws IOException, SQLException {
         this.file = file;
+        Properties options = new Properties();
+        // Or the driver matches every statement against a pattern, and follows each insert with a query.
+        options.setProperty("jdbc.get_generated_keys", "false");
         // As a URI, so that a '?' in the path is not taken for the start of options.
-        connection = JDBC.createConnection("jdbc:sqlite:" + file.toUri(), new Properties());
+        connection = JDBC.createConnection("jdbc:sqlite:" + file.toUri(), options);
         try {
             script("PRAGMA busy_timeout = 60000; PRAGMA journal_mode = WAL; PRAGMA foreign_keys = ON;");
             migrate();
@@ -73,7 +77,10 @@ final class Database implements AutoCloseable {
     }
 
     synchronized <T> T transaction(Durability durability, Supplier<T> work) {
-        script(durability == Durability.SYNCED ? "PRAGMA synchronous = FULL" : "PRAGMA synchronous = NORMAL");
+        if (durability != current) {
+            script(durability == Durability.SYNCED ? "PRAGMA synchronous = FULL" : "PRAGMA synchronous = NORMAL");
+            current = durability;
+        }
         // Immediate, because a reader that turns writer fails at once instead of waiting for another process.
         update("BEGIN IMMEDIATE");
         try {

@@ -6,9 +6,10 @@ import static java.nio.file.StandardOpenOption.CREATE;
 import static java.nio.file.StandardOpenOption.WRITE;
 import static java.util.stream.Collectors.joining;
 
-import dev.slotrun.relay.Relay;
+import dev.slotrun.Json;
 import dev.slotrun.relay.internal.node.Failure;
 import dev.slotrun.relay.internal.plan.ValueText;
+import dev.slotrun.relay.service.RunState.NodeAttempt;
 import java.io.Closeable;
 import java.io.IOException;
 import java.nio.channels.FileChannel;
@@ -24,6 +25,7 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -31,6 +33,22 @@ import org.jspecify.annotations.Nullable;
  * one store on a state folder: closing a second would drop the first one's claims, as POSIX locks do.
  */
 public final class RunStore implements AutoCloseable {
+    /** An input or a result up to this size is kept in its row. */
+    public static final int LARGEST_KEPT_VALUE = 16 << 10;
+
+    private static final String COLUMNS = """
+            number, id, relay_id, workspace, user_id, fingerprint, status, error, started_at, finished_at, stopping,
+            bytes, docs, version, function, call_key, digest""";
+    static final String SELECT_RUN = "SELECT " + COLUMNS + " FROM runs ";
+    private static final String INSERT_RUN = """
+            INSERT INTO runs (id, relay_id, workspace, user_id, fingerprint, status, started_at,
+                              docs, version, function, call_key, digest, input)
+            VALUES (?, ?, ?, ?, ?, 'RUNNING', ?, ?, ?, ?, ?, ?, ?)
+            ON CONFLICT (docs, relay_id, user_id, call_key) WHERE docs IS NOT NULL DO NOTHING
+            RETURNING
+            """ + COLUMNS;
+    private static final String ONE_ATTEMPT = " WHERE run = ? AND node = ? AND number = ?";
+
     private final Path folder;
     private final Database database;
 
@@ -62,36 +80,68 @@ public final class RunStore implements AutoCloseable {
         }
     }
 
-    /** Records a run whose folder is on disk. Once this returns, the run survives a power cut. */
-    public StoredRun create(String id, Relay relay, Path workspace, String user) {
+    /** What is known of a run before it is recorded. */
+    public record NewRun(
+            String id,
+            String relayId,
+            Path workspace,
+            String user,
+            String fingerprint,
+            StoredRun.@Nullable Call call) {}
+
+    /**
+     * Records a run, or nothing if its call's key is taken. Once this returns, the run survives a power cut.
+     *
+     * @param input null if it is too large to keep here, and is synced in the run's folder
+     */
+    public Optional<StoredRun> create(NewRun run, @Nullable Json input) {
+        Optional<StoredRun.Call> call = Optional.ofNullable(run.call());
         return database.transaction(
                 SYNCED,
-                () -> database.query(
-                                """
-                        INSERT INTO runs (id, relay_id, workspace, user_id, fingerprint, status, started_at)
-                        VALUES (?, ?, ?, ?, ?, 'RUNNING', ?) RETURNING *""",
+                () -> database
+                        .query(
+                                INSERT_RUN,
                                 RunStore::run,
-                                id,
-                                relay.manifest().id(),
-                                workspace.toString(),
-                                user,
-                                relay.plan().fingerprint(),
-                                now())
-                        .getFirst());
+                                run.id(),
+                                run.relayId(),
+                                run.workspace().toString(),
+                                run.user(),
+                                run.fingerprint(),
+                                now(),
+                                call.map(made -> made.docs().toString()).orElse(null),
+                                call.map(StoredRun.Call::version).orElse(null),
+                                call.map(StoredRun.Call::function).orElse(null),
+                                call.map(StoredRun.Call::key).orElse(null),
+                                call.map(StoredRun.Call::digest).orElse(null),
+                                input == null ? null : input.toBytes())
+                        .stream()
+                        .findFirst());
     }
 
     public Optional<StoredRun> find(String id) {
-        return database.query("SELECT * FROM runs WHERE id = ?", RunStore::run, id).stream()
+        return database.query(SELECT_RUN + "WHERE id = ?", RunStore::run, id).stream()
                 .findFirst();
     }
 
-    /** The newest runs of a workspace that have not completed, newest first. */
+    /** The command line's newest runs in a workspace that have not completed, newest first. */
     public List<StoredRun> unfinished(Path workspace, int limit) {
         return database.query(
-                "SELECT * FROM runs WHERE workspace = ? AND status != 'COMPLETED' ORDER BY number DESC LIMIT ?",
+                SELECT_RUN
+                        + "WHERE workspace = ? AND docs IS NULL AND status != 'COMPLETED' ORDER BY number DESC LIMIT ?",
                 RunStore::run,
                 workspace.toString(),
                 limit);
+    }
+
+    public ServedRuns servedFrom(Path docs) {
+        return new ServedRuns(database, docs);
+    }
+
+    /** Makes several reads with no write of this process between them. */
+    public <T> T atOneMoment(Supplier<T> reads) {
+        synchronized (database) {
+            return reads.get();
+        }
     }
 
     /** The sole right to drive a run, until it is closed or the process dies; nothing if someone else has it. */
@@ -106,42 +156,39 @@ public final class RunStore implements AutoCloseable {
         }
     }
 
-    /**
-     * Makes a claimed run ready to go on. An attempt that a crash cut off is closed and not counted. A run that had
-     * failed or was stopped gets its attempts anew.
-     */
-    public void reopen(StoredRun run) {
-        database.transaction(DEFERRED, () -> {
-            database.update("""
-                    UPDATE attempts SET finished_at = ?, outcome = 'LOST', error = 'Slotrun ended during this attempt'
-                    WHERE run = ? AND outcome IS NULL""", now(), run.number());
-            if (run.status() != StoredRun.Status.RUNNING) {
-                database.update("UPDATE nodes SET failures = 0 WHERE run = ? AND route IS NULL", run.number());
+    /** Makes a failed or stopped run unfinished again, with its attempts anew. False for any other run. */
+    public boolean resume(StoredRun run) {
+        return database.transaction(SYNCED, () -> {
+            int resumed = database.update("""
+                    UPDATE runs SET status = 'RUNNING', error = NULL, finished_at = NULL, stopping = 0, bytes = NULL
+                    WHERE number = ? AND status IN ('FAILED', 'STOPPED')""", run.number());
+            if (resumed > 0) {
+                database.update("UPDATE attempts SET counted = 0 WHERE run = ?", run.number());
             }
-            return database.update(
-                    "UPDATE runs SET status = 'RUNNING', error = NULL, finished_at = NULL WHERE number = ?",
-                    run.number());
+            return resumed > 0;
         });
     }
 
     public StoredRun finish(StoredRun run, StoredRun.Status status, @Nullable String error) {
-        return database.transaction(
-                SYNCED,
-                () -> database.query(
-                                "UPDATE runs SET status = ?, error = ?, finished_at = ? WHERE number = ? RETURNING *",
-                                RunStore::run,
-                                status.name(),
-                                error,
-                                now(),
-                                run.number())
-                        .getFirst());
+        return database.transaction(SYNCED, () -> {
+            closeCutOff(run);
+            return database.query(
+                            "UPDATE runs SET status = ?, error = ?, finished_at = ? WHERE number = ? RETURNING "
+                                    + COLUMNS,
+                            RunStore::run,
+                            status.name(),
+                            error,
+                            now(),
+                            run.number())
+                    .getFirst();
+        });
     }
 
     /** From the id of each finished node to the route that it took: what {@code Flow.next} asks for. */
     public Map<String, String> finishedNodes(StoredRun run) {
         Map<String, String> routes = new HashMap<>();
         database.query(
-                        "SELECT id, route FROM nodes WHERE run = ? AND route IS NOT NULL",
+                        "SELECT node, route FROM attempts WHERE run = ? AND route IS NOT NULL",
                         row -> Map.entry(row.getString(1), row.getString(2)),
                         run.number())
                 .forEach(node -> routes.put(node.getKey(), node.getValue()));
@@ -151,10 +198,15 @@ public final class RunStore implements AutoCloseable {
     /** Returns the new attempt's number. */
     public int startAttempt(StoredRun run, String nodeId) {
         return database.transaction(DEFERRED, () -> {
-            int number = database.query("""
-                            INSERT INTO nodes (run, id, attempts) VALUES (?, ?, 1)
-                            ON CONFLICT DO UPDATE SET attempts = attempts + 1 RETURNING attempts""", row -> row.getInt(1), run.number(), nodeId)
+            int number = database.query(
+                            "SELECT count(*) + 1 FROM attempts WHERE run = ? AND node = ?",
+                            row -> row.getInt(1),
+                            run.number(),
+                            nodeId)
                     .getFirst();
+            if (number > 1) {
+                closeCutOff(run);
+            }
             database.update(
                     "INSERT INTO attempts (run, node, number, started_at) VALUES (?, ?, ?, ?)",
                     run.number(),
@@ -173,29 +225,44 @@ public final class RunStore implements AutoCloseable {
         database.transaction(
                 DEFERRED,
                 () -> database.update(
-                        "UPDATE attempts SET prompt = ? WHERE run = ? AND node = ? AND number = ?",
-                        prompt,
+                        "UPDATE attempts SET prompt = ?" + ONE_ATTEMPT, prompt, run.number(), nodeId, attempt));
+    }
+
+    /**
+     * From here on the node never runs again.
+     *
+     * @param result its one small file; null if it has no files, or they are synced
+     * @param sync false if a synced commit follows before anything else runs
+     */
+    public void finishNode(
+            StoredRun run, String nodeId, int attempt, String route, @Nullable Json result, boolean sync) {
+        database.transaction(
+                sync ? SYNCED : DEFERRED,
+                () -> database.update(
+                        "UPDATE attempts SET finished_at = ?, outcome = 'DONE', route = ?, result = ?" + ONE_ATTEMPT,
+                        now(),
+                        route,
+                        result == null ? null : result.toBytes(),
                         run.number(),
                         nodeId,
                         attempt));
     }
 
-    /** Call this only once the node's files are durable: from here on the node never runs again. */
-    public void finishNode(StoredRun run, String nodeId, int attempt, String route) {
-        database.transaction(SYNCED, () -> {
-            endAttempt(run, nodeId, attempt, "DONE", null);
-            return database.update("UPDATE nodes SET route = ? WHERE run = ? AND id = ?", route, run.number(), nodeId);
-        });
-    }
-
     /** Returns how many of the node's failures now count toward its {@code max_attempts}. */
     public int failAttempt(StoredRun run, String nodeId, int attempt, Failure failure) {
         return database.transaction(SYNCED, () -> {
-            endAttempt(run, nodeId, attempt, failure.kind().name(), failure.message());
+            database.update(
+                    "UPDATE attempts SET finished_at = ?, outcome = ?, error = ?, counted = ?" + ONE_ATTEMPT,
+                    now(),
+                    failure.kind().name(),
+                    failure.message(),
+                    failure.kind().usesAnAttempt() ? 1 : 0,
+                    run.number(),
+                    nodeId,
+                    attempt);
             return database.query(
-                            "UPDATE nodes SET failures = failures + ? WHERE run = ? AND id = ? RETURNING failures",
+                            "SELECT sum(counted) FROM attempts WHERE run = ? AND node = ?",
                             row -> row.getInt(1),
-                            failure.kind().usesAnAttempt() ? 1 : 0,
                             run.number(),
                             nodeId)
                     .getFirst();
@@ -203,48 +270,81 @@ public final class RunStore implements AutoCloseable {
     }
 
     /** Every attempt of a run, in the order in which they started. */
-    public List<StoredAttempt> attempts(StoredRun run) {
-        return database.query("SELECT * FROM attempts WHERE run = ? ORDER BY rowid", RunStore::attempt, run.number());
+    public List<NodeAttempt> attempts(StoredRun run) {
+        return database.query("""
+                SELECT node, number, started_at, finished_at, outcome, route, error
+                FROM attempts WHERE run = ? ORDER BY rowid""", RunStore::attempt, run.number());
     }
 
-    private void endAttempt(StoredRun run, String nodeId, int attempt, String outcome, @Nullable String error) {
-        database.update(
-                "UPDATE attempts SET finished_at = ?, outcome = ?, error = ? WHERE run = ? AND node = ? AND number = ?",
-                now(),
-                outcome,
-                error,
-                run.number(),
-                nodeId,
-                attempt);
+    /** The run's input, if it was small enough to keep. */
+    public Optional<Json> input(StoredRun run) {
+        return value("SELECT input FROM runs WHERE number = ? AND input IS NOT NULL", run.number());
     }
 
-    private static StoredRun run(ResultSet row) throws SQLException {
+    /** A finished node's value, if it was kept. */
+    public Optional<Json> result(StoredRun run, String nodeId) {
+        return value(
+                "SELECT result FROM attempts WHERE run = ? AND node = ? AND result IS NOT NULL", run.number(), nodeId);
+    }
+
+    /** An agent's {@code {"system", "messages"}}, masked. */
+    public Optional<Json> prompt(StoredRun run, String nodeId, int attempt) {
+        return value(
+                "SELECT prompt FROM attempts" + ONE_ATTEMPT + " AND prompt IS NOT NULL", run.number(), nodeId, attempt);
+    }
+
+    private Optional<Json> value(String sql, Object... values) {
+        return database.query(sql, row -> row.getBytes(1), values).stream()
+                .findFirst()
+                .map(Json::parse);
+    }
+
+    /** An attempt that a crash cut off uses up none. */
+    private void closeCutOff(StoredRun run) {
+        database.update("""
+                UPDATE attempts SET finished_at = ?, outcome = 'LOST', error = 'Slotrun ended during this attempt'
+                WHERE run = ? AND outcome IS NULL""", now(), run.number());
+    }
+
+    /** By position, in the order of {@link #COLUMNS}: the driver would look each name up anew for every query. */
+    static StoredRun run(ResultSet row) throws SQLException {
+        String docs = row.getString(13);
         return new StoredRun(
-                row.getLong("number"),
-                row.getString("id"),
-                row.getString("relay_id"),
-                Path.of(row.getString("workspace")),
-                row.getString("user_id"),
-                row.getString("fingerprint"),
-                StoredRun.Status.valueOf(row.getString("status")),
-                row.getString("error"),
-                Instant.ofEpochMilli(row.getLong("started_at")),
-                finishedAt(row));
+                row.getLong(1),
+                row.getString(2),
+                row.getString(3),
+                Path.of(row.getString(4)),
+                row.getString(5),
+                row.getString(6),
+                StoredRun.Status.valueOf(row.getString(7)),
+                row.getString(8),
+                Instant.ofEpochMilli(row.getLong(9)),
+                time(row, 10),
+                row.getBoolean(11),
+                row.getLong(12),
+                docs == null
+                        ? null
+                        : new StoredRun.Call(
+                                Path.of(docs),
+                                row.getString(14),
+                                row.getString(15),
+                                row.getString(16),
+                                row.getString(17)));
     }
 
-    private static StoredAttempt attempt(ResultSet row) throws SQLException {
-        String error = row.getString("error");
-        return new StoredAttempt(
-                row.getString("node"),
-                row.getInt("number"),
-                Instant.ofEpochMilli(row.getLong("started_at")),
-                finishedAt(row),
-                error == null ? null : new Failure(Failure.Kind.valueOf(row.getString("outcome")), error, 0),
-                row.getString("prompt"));
+    private static NodeAttempt attempt(ResultSet row) throws SQLException {
+        String error = row.getString(7);
+        return new NodeAttempt(
+                row.getString(1),
+                row.getInt(2),
+                Instant.ofEpochMilli(row.getLong(3)),
+                time(row, 4),
+                row.getString(6),
+                error == null ? null : new Failure(Failure.Kind.valueOf(row.getString(5)), error, 0));
     }
 
-    private static @Nullable Instant finishedAt(ResultSet row) throws SQLException {
-        long millis = row.getLong("finished_at");
+    private static @Nullable Instant time(ResultSet row, int column) throws SQLException {
+        long millis = row.getLong(column);
         return row.wasNull() ? null : Instant.ofEpochMilli(millis);
     }
 

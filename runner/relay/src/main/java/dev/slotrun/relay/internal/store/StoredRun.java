@@ -3,6 +3,7 @@ package dev.slotrun.relay.internal.store;
 import dev.slotrun.relay.internal.node.RunFolder;
 import java.nio.file.Path;
 import java.time.Instant;
+import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -11,6 +12,9 @@ import org.jspecify.annotations.Nullable;
  * @param number rises with each run of this store, and is never used again
  * @param workspace the folder that holds {@code runs/}
  * @param fingerprint of the plan that it started with
+ * @param stopping whether it has been asked to stop
+ * @param bytes on disk, or 0 until retention has measured it
+ * @param call null for a run of the command line
  */
 public record StoredRun(
         long number,
@@ -22,7 +26,17 @@ public record StoredRun(
         Status status,
         @Nullable String error,
         Instant startedAt,
-        @Nullable Instant finishedAt) {
+        @Nullable Instant finishedAt,
+        boolean stopping,
+        long bytes,
+        @Nullable Call call) {
+
+    /** How a service came by a run: its docs folder, the release, and the trigger's function, key and digest. */
+    public record Call(Path docs, String version, String function, String key, String digest) {}
+
+    public Call served() {
+        return Objects.requireNonNull(call, "the run is the command line's");
+    }
 
     /** The names are stored. A run whose process died is still {@code RUNNING}. */
     public enum Status {

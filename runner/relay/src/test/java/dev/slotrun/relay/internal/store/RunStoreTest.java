@@ -3,6 +3,7 @@ package dev.slotrun.relay.internal.store;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import dev.slotrun.Json;
 import dev.slotrun.relay.Relay;
 import dev.slotrun.relay.Starter;
 import dev.slotrun.relay.internal.node.Failure;
@@ -38,8 +39,8 @@ class RunStoreTest {
     void aCrashUsesNoAttemptAndAResumedFailureGetsThemAnew() {
         StoredRun run;
         try (RunStore store = RunStore.open(state)) {
-            run = store.create("r", relay, folder, "ada");
-            store.finishNode(run, "total", store.startAttempt(run, "total"), "");
+            run = create(store, "r");
+            store.finishNode(run, "total", store.startAttempt(run, "total"), "", Json.parse("[1]"), true);
             assertThat(store.failAttempt(run, "invoice", store.startAttempt(run, "invoice"), FAILED))
                     .isEqualTo(1);
             store.savePrompt(run, "invoice", store.startAttempt(run, "invoice"), "be \"brief\"", List.of("a", "b"));
@@ -47,15 +48,18 @@ class RunStoreTest {
         assertThat(state.resolve("relays/runs.db")).isNotEmptyFile();
         try (RunStore store = RunStore.open(state)) {
             assertThat(store.unfinished(folder, 5)).containsExactly(run);
-            store.reopen(run);
+            int next = store.startAttempt(run, "invoice");
+            assertThat(store.result(run, "total")).contains(Json.parse("[1]"));
             assertThat(store.finishedNodes(run)).isEqualTo(Map.of("total", ""));
-            StoredAttempt cutOff = store.attempts(run).getLast();
+            var cutOff = store.attempts(run).get(2);
             assertThat(cutOff.failure().kind()).isEqualTo(Failure.Kind.LOST);
-            assertThat(cutOff.prompt()).isEqualTo("{\"system\":\"be \\\"brief\\\"\",\"messages\":[\"a\",\"b\"]}");
-            assertThat(store.failAttempt(run, "invoice", store.startAttempt(run, "invoice"), FAILED))
-                    .isEqualTo(2);
+            assertThat(store.prompt(run, "invoice", 2).orElseThrow().toString())
+                    .isEqualTo("{\"system\":\"be \\\"brief\\\"\",\"messages\":[\"a\",\"b\"]}");
+            assertThat(store.failAttempt(run, "invoice", next, FAILED)).isEqualTo(2);
 
-            store.reopen(store.finish(run, StoredRun.Status.FAILED, "why"));
+            assertThat(store.resume(run)).isFalse();
+            assertThat(store.resume(store.finish(run, StoredRun.Status.FAILED, "why")))
+                    .isTrue();
             assertThat(store.startAttempt(run, "invoice")).isEqualTo(4);
             assertThat(store.failAttempt(run, "invoice", 4, FAILED)).isEqualTo(1);
             store.finish(run, StoredRun.Status.COMPLETED, null);
@@ -63,13 +67,42 @@ class RunStoreTest {
         }
     }
 
+    private StoredRun create(RunStore store, String id) {
+        return store.create(
+                        new RunStore.NewRun(id, "r", folder, "ada", relay.plan().fingerprint(), null), null)
+                .orElseThrow();
+    }
+
+    @Test
+    void aKeyNamesOneRunAndRetentionSparesARunThatWasResumedMeanwhile() {
+        try (RunStore store = RunStore.open(state)) {
+            var call = new StoredRun.Call(folder, "v1", "f", "key", "digest");
+            StoredRun run = store.create(new RunStore.NewRun("a", "r", folder, "ada", "", call), null)
+                    .orElseThrow();
+            assertThat(store.create(new RunStore.NewRun("b", "r", folder, "ada", "", call), null))
+                    .isEmpty();
+
+            ServedRuns served = store.servedFrom(folder);
+            StoredRun failed = store.finish(run, StoredRun.Status.FAILED, "why");
+            store.resume(failed);
+            served.drop(List.of(failed));
+            assertThat(served.unfinished()).containsExactly(run);
+            assertThat(served.leftovers()).isEmpty();
+            assertThat(store.servedFrom(state).find("r", "a")).isEmpty();
+
+            served.drop(List.of(store.finish(run, StoredRun.Status.COMPLETED, null)));
+            assertThat(served.find("r", "a")).isEmpty();
+            assertThat(served.leftovers()).containsExactly(run.folder().root());
+        }
+    }
+
     @Test
     void aRunHasOneDriverAtATime() throws IOException {
         try (RunStore store = RunStore.open(state)) {
-            StoredRun run = store.create("a", relay, folder, "ada");
+            StoredRun run = create(store, "a");
             try (Closeable _ = store.claim(run).orElseThrow()) {
                 assertThat(store.claim(run)).isEmpty();
-                assertThat(store.claim(store.create("b", relay, folder, "ada"))).isPresent();
+                assertThat(store.claim(create(store, "b"))).isPresent();
             }
             assertThat(store.claim(run)).isPresent();
         }
@@ -78,9 +111,9 @@ class RunStoreTest {
     @Test
     void aFailedWriteLeavesTheStoreUsable() {
         try (RunStore store = RunStore.open(state)) {
-            store.create("a", relay, folder, "ada");
-            assertThatThrownBy(() -> store.create("a", relay, folder, "ada")).hasMessageContaining("UNIQUE");
-            assertThat(store.create("b", relay, folder, "ada").id()).isEqualTo("b");
+            create(store, "a");
+            assertThatThrownBy(() -> create(store, "a")).hasMessageContaining("UNIQUE");
+            assertThat(create(store, "b").id()).isEqualTo("b");
         }
     }
 

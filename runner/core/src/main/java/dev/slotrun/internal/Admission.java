@@ -1,5 +1,8 @@
-package dev.slotrun;
+package dev.slotrun.internal;
 
+import dev.slotrun.Cancellation;
+import dev.slotrun.Runner;
+import dev.slotrun.RunnerException;
 import dev.slotrun.RunnerException.Reason;
 import java.time.Duration;
 import java.util.ArrayDeque;
@@ -12,20 +15,20 @@ import java.util.concurrent.ExecutionException;
 import java.util.concurrent.TimeUnit;
 
 /** Lets a fixed number of commands run. The rest wait, each user in a queue of their own, and users take turns. */
-final class Admission {
+public final class Admission {
     private final int maxConcurrent;
     private final int maxQueue;
     private final SequencedMap<String, Deque<CompletableFuture<Boolean>>> queues = new LinkedHashMap<>();
     private int running;
     private boolean closed;
 
-    Admission(int maxConcurrent, int maxQueue) {
+    public Admission(int maxConcurrent, int maxQueue) {
         this.maxConcurrent = maxConcurrent;
         this.maxQueue = maxQueue;
     }
 
     /** Waits for a turn. After true, call {@link #leave}; false means that the wait was cancelled or interrupted. */
-    boolean enter(String user, Cancellation cancellation) {
+    public boolean enter(String user, Cancellation cancellation) {
         CompletableFuture<Boolean> turn = new CompletableFuture<>();
         synchronized (this) {
             if (closed) {
@@ -54,7 +57,7 @@ final class Admission {
         }
     }
 
-    synchronized void leave() {
+    public synchronized void leave() {
         Map.Entry<String, Deque<CompletableFuture<Boolean>>> next = queues.pollFirstEntry();
         if (next == null) {
             running--;
@@ -68,7 +71,7 @@ final class Admission {
     }
 
     /** Refuses new commands, and waits for those that were accepted. False if some are left. */
-    synchronized boolean drain(Duration patience) throws InterruptedException {
+    public synchronized boolean drain(Duration patience) throws InterruptedException {
         closed = true;
         long deadline = System.nanoTime() + patience.toNanos();
         while (running > 0 && deadline - System.nanoTime() > 0) {
@@ -77,7 +80,11 @@ final class Admission {
         return running == 0;
     }
 
-    synchronized Runner.Load load() {
+    public int capacity() {
+        return maxConcurrent;
+    }
+
+    public synchronized Runner.Load load() {
         return new Runner.Load(
                 running, queues.values().stream().mapToInt(Deque::size).sum());
     }

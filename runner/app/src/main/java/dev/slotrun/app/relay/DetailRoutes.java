@@ -1,0 +1,120 @@
+package dev.slotrun.app.relay;
+
+import dev.slotrun.Cancellation;
+import dev.slotrun.Json;
+import dev.slotrun.app.http.Exchange;
+import dev.slotrun.app.http.HttpError;
+import dev.slotrun.internal.JsonText;
+import dev.slotrun.relay.RelayException;
+import dev.slotrun.relay.internal.node.NodeRunner;
+import dev.slotrun.relay.service.Releases;
+import dev.slotrun.relay.service.RunState;
+import dev.slotrun.relay.service.RunState.NodeAttempt;
+import dev.slotrun.relay.service.RunSummary;
+import dev.slotrun.relay.service.Runs;
+import java.io.IOException;
+import java.io.OutputStream;
+import java.time.Instant;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+
+/** What a person looks at. Values go out as masked text, so that a browser neither rounds a number nor shows a secret. */
+final class DetailRoutes {
+    private static final int LONGEST_SHOWN_VALUE = 200_000;
+    private static final int LOG_BYTES_A_REPLY = 1 << 20;
+
+    private final Releases releases;
+    private final Runs runs;
+    private final NodeRunner nodes;
+    private final Cancellation closed;
+
+    DetailRoutes(Releases releases, Runs runs, NodeRunner nodes, Cancellation closed) {
+        this.releases = releases;
+        this.runs = runs;
+        this.nodes = nodes;
+        this.closed = closed;
+    }
+
+    void trace(Exchange exchange) throws IOException {
+        RunState state = new RunRequest(exchange).run(runs);
+        RunSummary run = state.summary();
+        Map<String, Object> reply = RunJson.summary(run);
+        reply.put("now", Instant.now());
+        reply.put("attempts", state.attempts().stream().map(RunJson::attempt).toList());
+        try {
+            var plan = releases.open(run.relayId(), run.version()).relay().plan();
+            reply.put("graph", plan.nodes().stream().map(RunJson::node).toList());
+        } catch (RelayException refusal) {
+            // What happened is still worth showing, and most of all when the release was altered.
+            reply.put("graph", List.of());
+            reply.put("graph_error", String.valueOf(refusal.getMessage()));
+        }
+        exchange.sendJson(200, JsonText.write(reply));
+    }
+
+    void input(Exchange exchange) throws IOException {
+        RunSummary run = new RunRequest(exchange).run(runs).summary();
+        exchange.sendJson(200, JsonText.write(shown(runs.input(run))));
+    }
+
+    void step(Exchange exchange) throws IOException {
+        RunState state = new RunRequest(exchange).run(runs);
+        String step = exchange.pathParameter("step");
+        List<Object> attempts = new ArrayList<>();
+        Map<String, Object> reply = JsonText.object("step_id", step, "attempts", attempts);
+        for (NodeAttempt attempt : attemptsAt(state, step)) {
+            Map<String, Object> json = RunJson.attempt(attempt);
+            runs.prompt(state.summary(), step, attempt.number()).ifPresent(prompt -> json.put("prompt", prompt));
+            attempts.add(json);
+            if (attempt.route() != null) {
+                runs.output(state.summary(), step).ifPresent(value -> reply.put("output", shown(value)));
+            }
+        }
+        exchange.sendJson(200, JsonText.write(reply));
+    }
+
+    void log(Exchange exchange) throws IOException {
+        var request = new RunRequest(exchange);
+        RunState state = request.run(runs);
+        NodeAttempt attempt = attemptsAt(state, exchange.pathParameter("step")).stream()
+                .filter(known -> Integer.toString(known.number()).equals(exchange.pathParameter("attempt")))
+                .findFirst()
+                .orElseThrow(() -> new HttpError(404, "this step has no such attempt"));
+        long offset = request.number("offset", 0, Integer.MAX_VALUE, 0);
+        exchange.send(
+                200,
+                "text/plain; charset=utf-8",
+                runs.log(state.summary(), attempt.nodeId(), attempt.number(), offset, LOG_BYTES_A_REPLY));
+    }
+
+    void events(Exchange exchange) throws IOException {
+        RunState state = new RunRequest(exchange).run(runs);
+        exchange.setHeader("Cache-Control", "no-store");
+        exchange.setHeader("X-Accel-Buffering", "no");
+        // Not closed after a failure: the client must be able to tell a broken stream from a whole one.
+        OutputStream out = exchange.stream(200, "text/event-stream");
+        if (!exchange.method().equals("HEAD")) {
+            new EventStream(runs, out).follow(state, closed);
+        }
+        out.close();
+    }
+
+    private static List<NodeAttempt> attemptsAt(RunState state, String step) {
+        List<NodeAttempt> attempts = state.attempts().stream()
+                .filter(attempt -> attempt.nodeId().equals(step))
+                .toList();
+        if (attempts.isEmpty()) {
+            throw new HttpError(404, "this run has not reached such a step");
+        }
+        return attempts;
+    }
+
+    /** Masked before it is cut, or the cut could leave half a secret. */
+    private Map<String, Object> shown(Json value) {
+        String text = nodes.mask(value.toString());
+        int end = Math.min(text.length(), LONGEST_SHOWN_VALUE);
+        end -= Character.isHighSurrogate(text.charAt(end - 1)) ? 1 : 0;
+        return JsonText.object("text", text.substring(0, end), "cut", end < text.length(), "bytes", value.size());
+    }
+}

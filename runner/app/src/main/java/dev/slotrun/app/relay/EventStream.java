@@ -1,0 +1,122 @@
+package dev.slotrun.app.relay;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import dev.slotrun.Cancellation;
+import dev.slotrun.internal.JsonText;
+import dev.slotrun.relay.service.RunState;
+import dev.slotrun.relay.service.RunState.NodeAttempt;
+import dev.slotrun.relay.service.RunSummary;
+import dev.slotrun.relay.service.Runs;
+import java.io.BufferedOutputStream;
+import java.io.ByteArrayOutputStream;
+import java.io.IOException;
+import java.io.OutputStream;
+import java.time.Duration;
+import java.time.Instant;
+import java.util.Map;
+import org.jspecify.annotations.Nullable;
+
+/** One run as server-sent events, from its beginning. Attempts follow one another, so one place in one log is enough. */
+final class EventStream {
+    private static final Duration LONGEST_PAUSE = Duration.ofMillis(500);
+    private static final Duration KEEP_ALIVE = Duration.ofSeconds(10);
+    private static final int CHUNK_BYTES = 256 << 10;
+    private static final int LONGEST_LINE = 64 << 10;
+
+    private final Runs runs;
+    private final OutputStream out;
+    private final ByteArrayOutputStream line = new ByteArrayOutputStream();
+    private RunSummary.@Nullable Status told;
+    private int current;
+    private boolean announced;
+    private long offset;
+    private Instant lastWrite = Instant.now();
+
+    EventStream(Runs runs, OutputStream out) {
+        this.runs = runs;
+        this.out = new BufferedOutputStream(out, 32 << 10);
+    }
+
+    /** The last event is the run's terminal state, unless the service closes first. */
+    void follow(RunState first, Cancellation closed) throws IOException {
+        for (RunState state = first; !closed.isCancelled(); state = runs.awaitChange(state, LONGEST_PAUSE)) {
+            RunSummary run = state.summary();
+            if (run.status().isTerminal()) {
+                catchUp(state);
+                send("run", RunJson.summary(run));
+                break;
+            }
+            if (run.status() != told) {
+                told = run.status();
+                send("run", RunJson.summary(run));
+            }
+            catchUp(state);
+            if (Instant.now().isAfter(lastWrite.plus(KEEP_ALIVE))) {
+                // Keeps proxies from closing the connection, and finds out if the client has gone.
+                write(":\n\n".getBytes(UTF_8));
+            }
+            out.flush();
+        }
+        out.flush();
+    }
+
+    private void catchUp(RunState state) throws IOException {
+        for (; current < state.attempts().size(); current++) {
+            NodeAttempt attempt = state.attempts().get(current);
+            if (!announced) {
+                announced = true;
+                var begun = new NodeAttempt(attempt.nodeId(), attempt.number(), attempt.startedAt(), null, null, null);
+                send("step", RunJson.attempt(begun));
+            }
+            sendLog(state.summary(), attempt);
+            if (attempt.finishedAt() == null) {
+                return;
+            }
+            if (line.size() > 0) {
+                sendLine(attempt);
+            }
+            send("step", RunJson.attempt(attempt));
+            announced = false;
+            offset = 0;
+        }
+    }
+
+    private void sendLog(RunSummary run, NodeAttempt attempt) throws IOException {
+        while (true) {
+            byte[] chunk = runs.log(run, attempt.nodeId(), attempt.number(), offset, CHUNK_BYTES);
+            if (chunk.length == 0) {
+                return;
+            }
+            offset += chunk.length;
+            for (byte next : chunk) {
+                boolean startsCharacter = (next & 0xC0) != 0x80;
+                if (next == '\n' || line.size() >= LONGEST_LINE + (startsCharacter ? 0 : 4)) {
+                    sendLine(attempt);
+                }
+                if (next != '\n') {
+                    line.write(next);
+                }
+            }
+        }
+    }
+
+    private void sendLine(NodeAttempt attempt) throws IOException {
+        send(
+                "log",
+                JsonText.object(
+                        "step_id", attempt.nodeId(), "attempt", attempt.number(), "line", line.toString(UTF_8)));
+        line.reset();
+    }
+
+    private void send(String event, Map<String, Object> data) throws IOException {
+        out.write(("event: " + event + "\ndata: ").getBytes(UTF_8));
+        out.write(JsonText.write(data));
+        write("\n\n".getBytes(UTF_8));
+    }
+
+    private void write(byte[] bytes) throws IOException {
+        out.write(bytes);
+        lastWrite = Instant.now();
+    }
+}

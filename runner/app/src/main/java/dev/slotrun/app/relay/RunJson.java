@@ -1,0 +1,80 @@
+package dev.slotrun.app.relay;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import dev.slotrun.internal.JsonText;
+import dev.slotrun.relay.internal.node.Failure;
+import dev.slotrun.relay.internal.plan.Flow;
+import dev.slotrun.relay.internal.plan.Node;
+import dev.slotrun.relay.service.RunState.NodeAttempt;
+import dev.slotrun.relay.service.RunSummary;
+import java.net.URLEncoder;
+import java.util.List;
+import java.util.Locale;
+import java.util.Map;
+import org.jspecify.annotations.Nullable;
+
+/** The wire shapes that several routes share. */
+final class RunJson {
+    private RunJson() {}
+
+    static Map<String, Object> summary(RunSummary run) {
+        Map<String, Object> json = JsonText.object(
+                "run_id", run.id(),
+                "status", run.status().name().toLowerCase(Locale.ROOT),
+                "terminal", run.status().isTerminal(),
+                "version", run.version(),
+                "function", run.function(),
+                "user_id", run.user(),
+                "run_folder", run.folder(),
+                "started_at", run.startedAt());
+        putIfSet(json, "finished_at", run.finishedAt());
+        putIfSet(json, "error", run.error());
+        return json;
+    }
+
+    static Map<String, Object> attempt(NodeAttempt attempt) {
+        Failure failure = attempt.failure();
+        String route = attempt.route();
+        String status = route != null
+                ? "completed"
+                : failure == null ? "running" : failure.kind().usesAnAttempt() ? "failed" : "interrupted";
+        Map<String, Object> json = JsonText.object(
+                "step_id", attempt.nodeId(),
+                "attempt", attempt.number(),
+                "status", status,
+                "started_at", attempt.startedAt());
+        putIfSet(json, "finished_at", attempt.finishedAt());
+        putIfSet(json, "route_id", Flow.ONLY_ROUTE.equals(route) ? null : route);
+        putIfSet(json, "error", failure == null ? null : failure.message());
+        return json;
+    }
+
+    static Map<String, Object> node(Node node) {
+        List<Map<String, Object>> next = switch (node) {
+            case Node.Script script -> List.of(JsonText.object("step_id", script.next()));
+            case Node.Agent agent -> List.of(JsonText.object("step_id", agent.next()));
+            case Node.Branch branch ->
+                branch.routes().stream()
+                        .map(route -> JsonText.object(
+                                "step_id", route.next(), "route_id", route.id(), "route_name", route.name()))
+                        .toList();
+        };
+        return JsonText.object(
+                "step_id", node.id(),
+                "kind", node.kind(),
+                "title", node.header().title(),
+                "description", node.header().description(),
+                "next", next);
+    }
+
+    static String url(RunSummary run) {
+        return "/api/relays/" + URLEncoder.encode(run.relayId(), UTF_8).replace("+", "%20") + "/runs/" + run.id();
+    }
+
+    static void putIfSet(Map<String, Object> json, String name, @Nullable Object value) {
+        if (value != null) {
+            json.put(name, value);
+        }
+    }
+}

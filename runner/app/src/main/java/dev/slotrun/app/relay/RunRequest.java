@@ -1,0 +1,68 @@
+package dev.slotrun.app.relay;
+
+import dev.slotrun.Cancellation;
+import dev.slotrun.app.http.Exchange;
+import dev.slotrun.app.http.HttpError;
+import dev.slotrun.relay.service.RunState;
+import dev.slotrun.relay.service.Runs;
+import java.time.Duration;
+import java.util.Optional;
+
+/** What the routes of runs read from a request, apart from a body. */
+record RunRequest(Exchange exchange) {
+    private static final int LONGEST_WAIT_SECONDS = 3600;
+
+    String relayId() {
+        return exchange.pathParameter("id");
+    }
+
+    /** Nothing if the caller asks for every user's runs, as whoever holds the token may. */
+    Optional<String> owner() {
+        String user = exchange.user();
+        return switch (exchange.header("X-All-Users").orElse("false")) {
+            case "true" -> Optional.empty();
+            case "false" -> Optional.of(user);
+            default -> throw new HttpError(400, "X-All-Users must be true or false");
+        };
+    }
+
+    /** Another user's run gets the same answer as one that never was. */
+    RunState run(Runs runs) {
+        Optional<String> owner = owner();
+        String id = exchange.pathParameter("run");
+        return runs.find(relayId(), id)
+                .filter(run -> owner.map(run.summary().user()::equals).orElse(true))
+                .orElseThrow(
+                        () -> new HttpError(
+                                404,
+                                "there is no such run; check the Relay's id and X-User-ID, or it has been removed by retention"));
+    }
+
+    Optional<Duration> waitTime() {
+        return exchange.query("wait").map(text -> {
+            if (!text.matches("[0-9]{1,9}(\\.[0-9]{1,9})?") || Double.parseDouble(text) > LONGEST_WAIT_SECONDS) {
+                throw new HttpError(400, "wait must be 0 to %d seconds".formatted(LONGEST_WAIT_SECONDS));
+            }
+            return Duration.ofMillis((long) (Double.parseDouble(text) * 1000));
+        });
+    }
+
+    long number(String name, long least, long most, long ifAbsent) {
+        String text = exchange.query(name).orElse(Long.toString(ifAbsent));
+        if (!text.matches("[0-9]{1,18}") || Long.parseLong(text) < least || Long.parseLong(text) > most) {
+            throw new HttpError(400, "%s must be a whole number from %d to %d".formatted(name, least, most));
+        }
+        return Long.parseLong(text);
+    }
+
+    /** Waits for the run's end, unless the caller leaves or the service closes. Neither stops the run. */
+    RunState awaitEnd(Runs runs, RunState run, Duration limit, Cancellation closed) {
+        if (run.summary().status().isTerminal() || limit.isZero()) {
+            return run;
+        }
+        Cancellation gone = exchange.onDisconnect();
+        try (var _ = closed.onCancel(gone::cancel)) {
+            return runs.awaitEnd(run.summary(), limit, gone);
+        }
+    }
+}

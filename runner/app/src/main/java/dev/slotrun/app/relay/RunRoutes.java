@@ -1,0 +1,155 @@
+package dev.slotrun.app.relay;
+
+import dev.slotrun.Cancellation;
+import dev.slotrun.Json;
+import dev.slotrun.app.http.Exchange;
+import dev.slotrun.app.http.HttpError;
+import dev.slotrun.internal.JsonText;
+import dev.slotrun.relay.RelayException;
+import dev.slotrun.relay.internal.plan.Flow;
+import dev.slotrun.relay.internal.plan.Node;
+import dev.slotrun.relay.service.Releases;
+import dev.slotrun.relay.service.RunState;
+import dev.slotrun.relay.service.RunSummary;
+import dev.slotrun.relay.service.Runs;
+import dev.slotrun.relay.service.Trigger;
+import java.io.IOException;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.function.UnaryOperator;
+
+/** What a product calls: trigger, poll, list, stop and resume. */
+final class RunRoutes {
+    private static final int LARGEST_BODY = 32 << 20;
+    private static final Duration STOP_PATIENCE = Duration.ofSeconds(10);
+
+    private final Releases releases;
+    private final Runs runs;
+    private final Cancellation draining;
+    private final Cancellation closed;
+
+    RunRoutes(Releases releases, Runs runs, Cancellation draining, Cancellation closed) {
+        this.releases = releases;
+        this.runs = runs;
+        this.draining = draining;
+        this.closed = closed;
+    }
+
+    void trigger(Exchange exchange) throws IOException {
+        var request = new RunRequest(exchange);
+        byte[] body = exchange.body(LARGEST_BODY);
+        Optional<Duration> wait = request.waitTime();
+        Runs.Accepted accepted = accept(TriggerRequest.parse(request.relayId(), exchange.user(), body));
+        RunSummary run = accepted.run();
+        Map<String, Object> reply = RunJson.summary(run);
+        if (wait.isPresent()) {
+            RunState known = accepted.duplicate()
+                    ? runs.find(run.relayId(), run.id()).orElse(new RunState(run, List.of()))
+                    : new RunState(run, List.of());
+            reply = withValues(request.awaitEnd(runs, known, wait.get(), closed));
+        }
+        reply.put("duplicate", accepted.duplicate());
+        reply.put("poll_url", RunJson.url(run));
+        exchange.sendJson(accepted.duplicate() ? 200 : 202, JsonText.write(reply));
+    }
+
+    void get(Exchange exchange) throws IOException {
+        answer(new RunRequest(exchange), 200, Duration.ZERO, run -> run);
+    }
+
+    void stop(Exchange exchange) throws IOException {
+        answer(new RunRequest(exchange), 200, STOP_PATIENCE, run -> {
+            runs.stop(run.summary());
+            return run;
+        });
+    }
+
+    void resume(Exchange exchange) throws IOException {
+        var request = new RunRequest(exchange);
+        answer(request, 202, Duration.ZERO, run -> {
+            requireServing();
+            runs.resume(run.summary());
+            return request.run(runs);
+        });
+    }
+
+    void list(Exchange exchange) throws IOException {
+        var request = new RunRequest(exchange);
+        Runs.Page page = runs.list(new Runs.Query(
+                request.relayId(),
+                request.owner().orElse(null),
+                exchange.query("cursor").orElse(null),
+                (int) request.number("limit", 1, 200, 50)));
+        if (page.runs().isEmpty()) {
+            // Tells a Relay without runs from one that does not exist.
+            var _ = releases.list(request.relayId());
+        }
+        Map<String, Object> reply = JsonText.object(
+                "runs", page.runs().stream().map(RunJson::summary).toList());
+        RunJson.putIfSet(reply, "next_cursor", page.next());
+        exchange.sendJson(200, JsonText.write(reply));
+    }
+
+    private void answer(RunRequest request, int status, Duration usualWait, UnaryOperator<RunState> action)
+            throws IOException {
+        Duration wait = request.waitTime().orElse(usualWait);
+        // A body means nothing here, but left unread it would look like the next request.
+        request.exchange().body(1 << 16);
+        RunState run = request.awaitEnd(runs, action.apply(request.run(runs)), wait, closed);
+        request.exchange().sendJson(status, JsonText.write(withValues(run)));
+    }
+
+    private Runs.Accepted accept(TriggerRequest request) {
+        Trigger trigger = request.trigger();
+        Releases.Opened release;
+        try {
+            requireServing();
+            release = releases.open(trigger.relayId(), request.version());
+            List<String> functions = release.relay().manifest().functions();
+            if (!functions.contains(trigger.function())) {
+                throw new RelayException(
+                        RelayException.Reason.NOT_FOUND,
+                        "%s has no function '%.200s'; its functions are %s"
+                                .formatted(release.release().version(), trigger.function(), functions));
+            }
+        } catch (RelayException refusal) {
+            // A caller that only repeats itself gets its run, whatever has been published since.
+            return new Runs.Accepted(runs.earlier(trigger).orElseThrow(() -> refusal), true);
+        }
+        return runs.trigger(trigger, release);
+    }
+
+    private void requireServing() {
+        if (draining.isCancelled()) {
+            throw new RelayException(RelayException.Reason.UNAVAILABLE, "the service is stopping; try again later");
+        }
+    }
+
+    private Map<String, Object> withValues(RunState run) {
+        List<Object> steps = new ArrayList<>();
+        Optional<Json> last = Optional.empty();
+        for (RunState.NodeAttempt attempt : run.attempts()) {
+            String route = attempt.route();
+            if (route != null) {
+                last = route.equals(Flow.ONLY_ROUTE) ? runs.output(run.summary(), attempt.nodeId()) : Optional.empty();
+                Object outputs =
+                        last.map(value -> Map.of(Node.RESULT_FILE, value)).orElse(Map.of());
+                steps.add(JsonText.object("step_id", attempt.nodeId(), "outputs", outputs));
+            }
+        }
+        Map<String, Object> reply = RunJson.summary(run.summary());
+        reply.put("steps", steps);
+        if (run.summary().status() == RunSummary.Status.COMPLETED) {
+            reply.put(
+                    "result",
+                    last.orElseThrow(() -> new HttpError(
+                            500,
+                            "the result has been removed from %s; restore it"
+                                    .formatted(run.summary().folder()))));
+        }
+        return reply;
+    }
+}

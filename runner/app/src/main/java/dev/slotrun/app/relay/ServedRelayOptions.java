@@ -1,0 +1,52 @@
+package dev.slotrun.app.relay;
+
+import dev.slotrun.app.cli.Values;
+import dev.slotrun.relay.embedded.EmbeddedRuns;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.Objects;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
+import org.jspecify.annotations.Nullable;
+import picocli.CommandLine.Option;
+
+/** How many runs of Relays a service takes, and how long it keeps them. */
+public final class ServedRelayOptions {
+    @Option(names = "--max-runs", paramLabel = "N", description = "Unfinished runs of Relays. Default: 10000.")
+    private @Nullable Integer maxRuns;
+
+    @Option(names = "--keep-runs", paramLabel = "AGE", description = "How long finished runs are kept. Default: 30d.")
+    private @Nullable String keepRuns;
+
+    @Option(names = "--keep-runs-size", paramLabel = "SIZE", description = "The disk that they may take. Default: 10G.")
+    private @Nullable String keepRunsSize;
+
+    /** Whether any of these was typed, for a driver that has to refuse them. */
+    public boolean given() {
+        return maxRuns != null || keepRuns != null || keepRunsSize != null;
+    }
+
+    public EmbeddedRuns.Settings settings(Path docs, Path stateDir, Duration drainTime) {
+        int most = Objects.requireNonNullElse(maxRuns, 10_000);
+        if (most < 1) {
+            throw new IllegalArgumentException("--max-runs is %d; use 1 or more".formatted(most));
+        }
+        return new EmbeddedRuns.Settings(
+                docs,
+                stateDir,
+                most,
+                age(Objects.requireNonNullElse(keepRuns, "30d")),
+                (long) Values.mebibytes("--keep-runs-size", Objects.requireNonNullElse(keepRunsSize, "10G")) << 20,
+                drainTime);
+    }
+
+    /** A bare number is refused: taken in the wrong unit, it would remove every run. */
+    private static Duration age(String typed) {
+        Matcher age = Pattern.compile("([1-9][0-9]{0,5})([smhd])").matcher(typed);
+        if (!age.matches()) {
+            throw new IllegalArgumentException(
+                    "--keep-runs %s is not an age; write it like 90m, 12h or 30d".formatted(typed));
+        }
+        return Duration.parse((age.group(2).equals("d") ? "P" : "PT") + typed);
+    }
+}

@@ -1,0 +1,334 @@
+package dev.slotrun.relay.embedded;
+
+import static dev.slotrun.relay.RelayException.Reason.CONFLICT;
+import static dev.slotrun.relay.RelayException.Reason.INVALID;
+import static dev.slotrun.relay.RelayException.Reason.NOT_FOUND;
+import static dev.slotrun.relay.RelayException.Reason.STORAGE;
+import static dev.slotrun.relay.RelayException.Reason.UNAVAILABLE;
+
+import dev.slotrun.Cancellation;
+import dev.slotrun.Json;
+import dev.slotrun.Runner;
+import dev.slotrun.internal.Folders;
+import dev.slotrun.relay.Relay;
+import dev.slotrun.relay.RelayException;
+import dev.slotrun.relay.RunDriver;
+import dev.slotrun.relay.internal.node.NodeRunner;
+import dev.slotrun.relay.internal.store.RunStore;
+import dev.slotrun.relay.internal.store.ServedRuns;
+import dev.slotrun.relay.internal.store.StoredRun;
+import dev.slotrun.relay.release.FolderReleases;
+import dev.slotrun.relay.service.Releases;
+import dev.slotrun.relay.service.RunState;
+import dev.slotrun.relay.service.RunSummary;
+import dev.slotrun.relay.service.RunSummary.Status;
+import dev.slotrun.relay.service.Runs;
+import dev.slotrun.relay.service.Trigger;
+import java.io.IOException;
+import java.lang.System.Logger.Level;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.time.Instant;
+import java.util.Collections;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.CountDownLatch;
+
+/** {@link Runs} in this process. Unfinished runs go on by themselves from the moment that it is started. */
+public final class EmbeddedRuns implements Runs, AutoCloseable {
+    static final System.Logger LOG = System.getLogger("dev.slotrun");
+
+    private static final Duration ADOPT_EVERY = Duration.ofSeconds(3);
+    private static final Duration SWEEP_EVERY = Duration.ofMinutes(1);
+
+    /** How often to look at a run that another process drives. */
+    private static final Duration POLL = Duration.ofMillis(200);
+
+    /**
+     * A service's choices.
+     *
+     * @param docs with no link in it
+     * @param maxRuns how many may be unfinished
+     * @param keepFor how long a finished run is kept
+     * @param keepBytes what all finished runs may take on disk
+     * @param drainTime how long running nodes get once the service is asked to stop
+     */
+    public record Settings(
+            Path docs, Path stateDir, int maxRuns, Duration keepFor, long keepBytes, Duration drainTime) {}
+
+    private final Settings settings;
+    private final FolderReleases releases;
+    private final RunStore store;
+    private final ServedRuns served;
+    private final RunDriver driver;
+    private final Drivers drivers;
+    private final Retention retention;
+    private final Object accepting = new Object();
+    private final Map<String, String> problems = new ConcurrentHashMap<>();
+    private volatile Instant drainedBy = Instant.MIN;
+
+    public EmbeddedRuns(Settings settings, FolderReleases releases, Runner runner, NodeRunner nodes) {
+        this.settings = settings;
+        this.releases = releases;
+        store = RunStore.open(settings.stateDir());
+        served = store.servedFrom(settings.docs());
+        driver = new RunDriver(store, nodes);
+        drivers = new Drivers(store, served, driver, this::releaseOf, runner.capacity());
+        retention = new Retention(served, runner, settings, drivers.draining());
+    }
+
+    /** Starts recovery and retention. */
+    public void start() {
+        drivers.adopt();
+        repeat("recovery", ADOPT_EVERY, drivers::adopt);
+        repeat("retention", Collections.min(List.of(SWEEP_EVERY, settings.keepFor())), retention::sweep);
+    }
+
+    @Override
+    public Accepted trigger(Trigger trigger, Releases.Opened release) {
+        // The store takes one write at a time anyway. Between processes, its index on the key decides.
+        synchronized (accepting) {
+            Optional<RunSummary> earlier = earlier(trigger);
+            if (earlier.isPresent()) {
+                return new Accepted(earlier.get(), true);
+            }
+            requireRoom();
+            var call = new StoredRun.Call(
+                    settings.docs(), release.release().version(), trigger.function(), trigger.key(), trigger.digest());
+            Path workspace = settings.docs().resolve(release.release().workspace());
+            Optional<StoredRun> run = driver.accept(release.relay(), workspace, trigger, call);
+            run.ifPresent(made -> drivers.start(made, release.relay()));
+            return run.map(made -> new Accepted(summary(made), false))
+                    .orElseGet(() -> new Accepted(earlier(trigger).orElseThrow(), true));
+        }
+    }
+
+    @Override
+    public Optional<RunSummary> earlier(Trigger trigger) {
+        Optional<StoredRun> run = served.withKey(trigger.relayId(), trigger.user(), trigger.key());
+        if (run.isPresent() && !run.get().served().digest().equals(trigger.digest())) {
+            throw new RelayException(
+                    CONFLICT,
+                    "this idempotency_key started run %s with other input; send that input, or use a new key"
+                            .formatted(run.get().id()));
+        }
+        return run.map(this::summary);
+    }
+
+    @Override
+    public Optional<RunState> find(String relayId, String runId) {
+        return store.atOneMoment(
+                () -> served.find(relayId, runId).map(run -> new RunState(summary(run), store.attempts(run))));
+    }
+
+    @Override
+    public RunState awaitEnd(RunSummary run, Duration limit, Cancellation caller) {
+        long deadline = System.nanoTime() + limit.toNanos();
+        while (true) {
+            LiveRun mine = drivers.of(run.id());
+            if (mine != null) {
+                LiveRun.awaitEither(mine.released, caller, Duration.ofNanos(deadline - System.nanoTime()));
+            }
+            RunState state = state(run);
+            Duration left = Duration.ofNanos(deadline - System.nanoTime());
+            if (state.summary().status().isTerminal() || !left.isPositive() || caller.isCancelled()) {
+                return state;
+            }
+            LiveRun.awaitEither(caller, caller, Collections.min(List.of(left, POLL)));
+        }
+    }
+
+    @Override
+    public RunState awaitChange(RunState seen, Duration limit) {
+        LiveRun mine = drivers.of(seen.summary().id());
+        CountDownLatch change = mine == null ? new CountDownLatch(1) : mine.nextChange();
+        RunState now = state(seen.summary());
+        if (!now.equals(seen)) {
+            return now;
+        }
+        LiveRun.await(change, mine == null ? Collections.min(List.of(limit, POLL)) : limit);
+        return state(seen.summary());
+    }
+
+    @Override
+    public Page list(Query query) {
+        String cursor = query.cursor();
+        if (cursor != null && !cursor.matches("[0-9]{1,18}")) {
+            throw new RelayException(INVALID, "the cursor is not valid; pass the next_cursor of the page before");
+        }
+        long before = cursor == null ? Long.MAX_VALUE : Long.parseLong(cursor);
+        List<StoredRun> found = served.page(query.relayId(), query.user(), before, query.limit() + 1);
+        return new Page(
+                found.stream().limit(query.limit()).map(this::summary).toList(),
+                found.size() > query.limit()
+                        ? Long.toString(found.get(query.limit() - 1).number())
+                        : null);
+    }
+
+    @Override
+    public void stop(RunSummary run) {
+        served.askToStop(stored(run));
+        LiveRun mine = drivers.of(run.id());
+        if (mine != null) {
+            mine.stop.cancel();
+        }
+    }
+
+    @Override
+    public void resume(RunSummary summary) {
+        StoredRun run = stored(summary);
+        if (run.status() == StoredRun.Status.FAILED || run.status() == StoredRun.Status.STOPPED) {
+            Relay relay = releaseOf(run);
+            driver.requireSecrets(relay);
+            LiveRun last = drivers.of(run.id());
+            if (last != null) {
+                // Its thread has recorded the end, and is about to let go.
+                LiveRun.awaitEither(last.released, last.released, POLL);
+            }
+            synchronized (accepting) {
+                requireRoom();
+                if (store.resume(run)) {
+                    drivers.start(run, relay);
+                    return;
+                }
+            }
+        }
+        throw new RelayException(
+                CONFLICT,
+                "run %s %s; only a failed or stopped run can be resumed"
+                        .formatted(
+                                run.id(),
+                                run.status() == StoredRun.Status.COMPLETED ? "has completed" : "is still going"));
+    }
+
+    @Override
+    public Json input(RunSummary summary) {
+        StoredRun run = stored(summary);
+        return store.input(run).orElseGet(() -> read(run, () -> run.folder().input()));
+    }
+
+    @Override
+    public Optional<Json> output(RunSummary summary, String nodeId) {
+        StoredRun run = stored(summary);
+        return store.result(run, nodeId).or(() -> read(run, () -> run.folder().output(nodeId)));
+    }
+
+    @Override
+    public Optional<Json> prompt(RunSummary run, String nodeId, int attempt) {
+        return store.prompt(stored(run), nodeId, attempt);
+    }
+
+    @Override
+    public byte[] log(RunSummary summary, String nodeId, int attempt, long offset, int limit) {
+        StoredRun run = stored(summary);
+        return read(run, () -> run.folder().log(nodeId, attempt, offset, limit));
+    }
+
+    @Override
+    public List<String> problems() {
+        return problems.values().stream().distinct().toList();
+    }
+
+    @Override
+    public void startDraining() {
+        drainedBy = Instant.now().plus(settings.drainTime());
+        drivers.draining().cancel();
+    }
+
+    /** What has not finished by the end of the drain time goes on at the next start. */
+    @Override
+    public void close() {
+        drivers.draining().cancel();
+        try {
+            Instant now = Instant.now();
+            drivers.awaitNodes(Duration.between(now, Collections.max(List.of(drainedBy, now.plusSeconds(1)))));
+        } catch (InterruptedException interrupted) {
+            Thread.currentThread().interrupt();
+        } finally {
+            store.close();
+        }
+    }
+
+    private void requireRoom() {
+        if (drivers.count() >= settings.maxRuns()) {
+            throw new RelayException(
+                    UNAVAILABLE,
+                    "%d runs are unfinished, the limit of --max-runs; try again later".formatted(settings.maxRuns()));
+        }
+    }
+
+    private Relay releaseOf(StoredRun run) {
+        return releases.openByFolder(
+                        String.valueOf(run.workspace().getFileName()),
+                        run.served().version())
+                .relay();
+    }
+
+    private RunState state(RunSummary run) {
+        return find(run.relayId(), run.id()).orElseThrow(() -> gone(run));
+    }
+
+    private StoredRun stored(RunSummary run) {
+        return served.find(run.relayId(), run.id()).orElseThrow(() -> gone(run));
+    }
+
+    private static RelayException gone(RunSummary run) {
+        return new RelayException(NOT_FOUND, "run %s has been removed by retention".formatted(run.id()));
+    }
+
+    private RunSummary summary(StoredRun run) {
+        LiveRun mine = drivers.of(run.id());
+        Status status = switch (run.status()) {
+            case RUNNING -> mine == null ? Status.WORKFLOW_RUNNING : mine.status();
+            case COMPLETED -> Status.COMPLETED;
+            case FAILED -> Status.FAILED;
+            case STOPPED -> Status.STOPPED;
+        };
+        return new RunSummary(
+                run.relayId(),
+                run.id(),
+                run.user(),
+                run.served().function(),
+                run.served().version(),
+                status,
+                settings.docs().relativize(run.folder().root()).toString(),
+                run.startedAt(),
+                run.finishedAt(),
+                run.error());
+    }
+
+    private void repeat(String name, Duration pause, Runnable chore) {
+        Cancellation draining = drivers.draining();
+        Thread.ofPlatform().daemon().name("runs-" + name).start(() -> {
+            while (!draining.isCancelled()) {
+                try {
+                    chore.run();
+                    problems.remove(name);
+                } catch (RuntimeException failed) {
+                    String problem = String.valueOf(failed.getMessage());
+                    if (!draining.isCancelled() && !problem.equals(problems.put(name, problem))) {
+                        LOG.log(Level.WARNING, name + ": " + problem);
+                    }
+                }
+                LiveRun.awaitEither(draining, draining, pause);
+            }
+        });
+    }
+
+    private interface FileReading<T> {
+        T read() throws IOException;
+    }
+
+    private static <T> T read(StoredRun run, FileReading<T> reading) {
+        try {
+            return reading.read();
+        } catch (IOException error) {
+            throw new RelayException(
+                    STORAGE,
+                    "cannot read the files of run %s (%s); restore them".formatted(run.id(), Folders.describe(error)),
+                    error);
+        }
+    }
+}

@@ -1,0 +1,129 @@
+package dev.slotrun.relay.internal.store;
+
+import static dev.slotrun.relay.internal.store.Database.Durability.DEFERRED;
+import static dev.slotrun.relay.internal.store.Database.Durability.SYNCED;
+import static dev.slotrun.relay.internal.store.RunStore.SELECT_RUN;
+
+import java.nio.file.Path;
+import java.time.Instant;
+import java.util.List;
+import java.util.Optional;
+import org.jspecify.annotations.Nullable;
+
+/** The runs that services on one docs folder have accepted. Each query follows an index, however many are stored. */
+public final class ServedRuns {
+    private final Database database;
+    private final String docs;
+
+    ServedRuns(Database database, Path docs) {
+        this.database = database;
+        this.docs = docs.toString();
+    }
+
+    public Optional<StoredRun> find(String relayId, String id) {
+        return runs("WHERE id = ? AND +docs = ? AND +relay_id = ?", id, docs, relayId).stream()
+                .findFirst();
+    }
+
+    public Optional<StoredRun> withKey(String relayId, String user, String key) {
+        return runs("WHERE docs = ? AND relay_id = ? AND user_id = ? AND call_key = ?", docs, relayId, user, key)
+                .stream()
+                .findFirst();
+    }
+
+    /** Newest first, from below the run number {@code before}. */
+    public List<StoredRun> page(String relayId, @Nullable String user, long before, int limit) {
+        String rest = "AND number < ? ORDER BY number DESC LIMIT ?";
+        return user == null
+                ? runs("INDEXED BY runs_by_relay WHERE docs = ? AND relay_id = ? " + rest, docs, relayId, before, limit)
+                : runs(
+                        "INDEXED BY runs_by_user WHERE docs = ? AND relay_id = ? AND user_id = ? " + rest,
+                        docs,
+                        relayId,
+                        user,
+                        before,
+                        limit);
+    }
+
+    /** Oldest first. */
+    public List<StoredRun> unfinished() {
+        return runs("INDEXED BY runs_by_end WHERE docs = ? AND finished_at IS NULL ORDER BY number", docs);
+    }
+
+    /** Whoever drives the run, now or after a restart, ends it as stopped. */
+    public void askToStop(StoredRun run) {
+        database.transaction(
+                SYNCED,
+                () -> database.update(
+                        "UPDATE runs SET stopping = 1 WHERE number = ? AND finished_at IS NULL", run.number()));
+    }
+
+    public List<StoredRun> unmeasured(int limit) {
+        return runs(
+                "INDEXED BY runs_unmeasured WHERE docs = ? AND finished_at IS NOT NULL AND bytes IS NULL LIMIT ?",
+                docs,
+                limit);
+    }
+
+    /** Does nothing if the run has been resumed since it was read. */
+    public void setSize(StoredRun run, long bytes) {
+        database.transaction(
+                DEFERRED,
+                () -> database.update(
+                        "UPDATE runs SET bytes = ? WHERE number = ? AND finished_at = ?",
+                        bytes,
+                        run.number(),
+                        endOf(run)));
+    }
+
+    public long totalSize() {
+        return database.query(
+                        "SELECT sum(bytes) FROM runs INDEXED BY runs_by_end WHERE docs = ?",
+                        row -> row.getLong(1),
+                        docs)
+                .getFirst();
+    }
+
+    /** Those that ended first come first. */
+    public List<StoredRun> endedBefore(Instant time, int limit) {
+        return runs(
+                "INDEXED BY runs_by_end WHERE docs = ? AND finished_at < ? ORDER BY finished_at LIMIT ?",
+                docs,
+                time.toEpochMilli(),
+                limit);
+    }
+
+    /** Forgets runs that have not been resumed since they were read. Their folders become {@link #leftovers}. */
+    public void drop(List<StoredRun> runs) {
+        // Synced, or a power cut could bring back a run whose files are gone.
+        database.transaction(SYNCED, () -> {
+            for (StoredRun run : runs) {
+                if (database.update("DELETE FROM runs WHERE number = ? AND finished_at = ?", run.number(), endOf(run))
+                        > 0) {
+                    database.update(
+                            "INSERT OR IGNORE INTO leftovers VALUES (?, ?)",
+                            run.folder().root().toString(),
+                            docs);
+                }
+            }
+            return runs.size();
+        });
+    }
+
+    public List<Path> leftovers() {
+        return database.query("SELECT folder FROM leftovers WHERE docs = ?", row -> Path.of(row.getString(1)), docs);
+    }
+
+    public void removed(Path leftover) {
+        database.transaction(
+                DEFERRED, () -> database.update("DELETE FROM leftovers WHERE folder = ?", leftover.toString()));
+    }
+
+    private List<StoredRun> runs(String rest, Object... values) {
+        return database.query(SELECT_RUN + rest, RunStore::run, values);
+    }
+
+    private static @Nullable Long endOf(StoredRun run) {
+        return run.finishedAt() == null ? null : run.finishedAt().toEpochMilli();
+    }
+}

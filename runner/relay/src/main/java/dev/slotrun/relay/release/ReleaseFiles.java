@@ -1,0 +1,148 @@
+package dev.slotrun.relay.release;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static java.nio.file.LinkOption.NOFOLLOW_LINKS;
+
+import dev.slotrun.internal.JsonText;
+import dev.slotrun.relay.RelayException;
+import dev.slotrun.relay.service.Release;
+import java.io.IOException;
+import java.io.InputStream;
+import java.io.OutputStream;
+import java.nio.file.Files;
+import java.nio.file.NoSuchFileException;
+import java.nio.file.Path;
+import java.security.DigestOutputStream;
+import java.security.MessageDigest;
+import java.security.NoSuchAlgorithmException;
+import java.time.Instant;
+import java.time.OffsetDateTime;
+import java.time.format.DateTimeParseException;
+import java.util.Arrays;
+import java.util.Comparator;
+import java.util.HexFormat;
+import java.util.List;
+import java.util.Map;
+import java.util.stream.Stream;
+
+/** The stored form of a release: its hash, its {@code release.json}, and the check of a folder against them. */
+public final class ReleaseFiles {
+    static final String RECORD = "release.json";
+    static final Comparator<String> BYTE_ORDER =
+            Comparator.comparing(path -> path.getBytes(UTF_8), Arrays::compareUnsigned);
+
+    private static final int FORMAT = 1;
+
+    private ReleaseFiles() {}
+
+    public static String hash(Path folder, List<String> files) throws IOException {
+        MessageDigest digest = newDigest();
+        try (var out = new DigestOutputStream(OutputStream.nullOutputStream(), digest)) {
+            for (String name : files.stream().sorted(BYTE_ORDER).toList()) {
+                out.write((name + "\0").getBytes(UTF_8));
+                try (InputStream in = Files.newInputStream(folder.resolve(name), NOFOLLOW_LINKS)) {
+                    in.transferTo(out);
+                }
+                out.write(0);
+            }
+        }
+        return HexFormat.of().formatHex(digest.digest());
+    }
+
+    /** The SHA-256 of a text, in hex. */
+    public static String hash(String text) {
+        return HexFormat.of().formatHex(newDigest().digest(text.getBytes(UTF_8)));
+    }
+
+    /** Refuses a folder in which a file was changed, removed, added or replaced by a link. */
+    public static void verify(Path folder, Release release) throws IOException {
+        List<String> found;
+        try (Stream<Path> all = Files.walk(folder)) {
+            found = all.filter(path -> !Files.isDirectory(path, NOFOLLOW_LINKS))
+                    .map(path -> folder.relativize(path).toString())
+                    .filter(name -> !name.equals(RECORD))
+                    .sorted(BYTE_ORDER)
+                    .toList();
+        } catch (NoSuchFileException gone) {
+            throw altered(release.version());
+        }
+        if (!found.equals(release.files())
+                || !found.stream().allMatch(name -> Files.isRegularFile(folder.resolve(name), NOFOLLOW_LINKS))
+                || !hash(folder, found).equals(release.hash())) {
+            throw altered(release.version());
+        }
+    }
+
+    /** The fields of {@code release.json}, which the API shows too. */
+    public static Map<String, Object> fields(Release release) {
+        return JsonText.object(
+                "version", release.version(),
+                "source_workspace", release.workspace(),
+                "hash", release.hash(),
+                "published_at", release.publishedAt(),
+                "functions", release.functions(),
+                "output_step_id", release.outputStepId(),
+                "file_count", release.files().size(),
+                "files", release.files());
+    }
+
+    public static byte[] toJson(Release release) {
+        Map<String, Object> fields = fields(release);
+        fields.put("format", FORMAT);
+        return JsonText.write(fields);
+    }
+
+    /** Reads a {@code release.json}. One without a format, as AgentWorks writes them, is format 1. */
+    public static Release fromJson(byte[] json) throws IOException {
+        Map<String, Object> fields = JsonText.readObject(json);
+        if (!fields.getOrDefault("format", FORMAT).equals(FORMAT)) {
+            throw new RelayException(
+                    RelayException.Reason.STORAGE,
+                    "a release has format %s, and this Slotrun knows format %d; upgrade it"
+                            .formatted(fields.get("format"), FORMAT));
+        }
+        return new Release(
+                text(fields, "version"),
+                text(fields, "source_workspace"),
+                text(fields, "hash"),
+                time(text(fields, "published_at")),
+                texts(fields, "functions"),
+                text(fields, "output_step_id"),
+                texts(fields, "files").stream().sorted(BYTE_ORDER).toList());
+    }
+
+    static RelayException altered(String version) {
+        return new RelayException(
+                RelayException.Reason.INVALID,
+                "published Relay %s changed after publishing; restore it, or publish again".formatted(version));
+    }
+
+    private static String text(Map<String, Object> fields, String name) throws IOException {
+        if (fields.get(name) instanceof String text) {
+            return text;
+        }
+        throw new IOException(RECORD + " has no " + name);
+    }
+
+    private static List<String> texts(Map<String, Object> fields, String name) {
+        return fields.get(name) instanceof List<?> items
+                ? items.stream().map(String::valueOf).toList()
+                : List.of();
+    }
+
+    private static Instant time(String text) throws IOException {
+        try {
+            return OffsetDateTime.parse(text).toInstant();
+        } catch (DateTimeParseException error) {
+            throw new IOException(RECORD + " has no valid published_at", error);
+        }
+    }
+
+    private static MessageDigest newDigest() {
+        try {
+            return MessageDigest.getInstance("SHA-256");
+        } catch (NoSuchAlgorithmException impossible) {
+            throw new IllegalStateException(impossible);
+        }
+    }
+}
