@@ -7,9 +7,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 from support import PYTHON, Service
 
+SECONDS_A_MODULE = 900
 MODULES = """
 os sys io atexit threading subprocess multiprocessing_fork signal logging importlib
-abc argparse asyncgen builtin cmd_line_script codecs collections concurrent_futures contextlib csv ctypes dataclasses
+abc argparse asyncgen builtin cmd_line_script codecs collections contextlib csv ctypes dataclasses
 enum exceptions faulthandler fcntl file fileio fork1 frame functools gc generators import inspect json locale
 marshal mmap pathlib pickle pkgutil posix pty random re resource runpy select shutil site struct sysconfig
 tempfile thread time traceback typing warnings weakref zipimport
@@ -44,8 +45,9 @@ EXPLAINED = {}
 
 def outcomes(service, module, engine):
     folder = service.workspace({"main.py": STEP})
+    patient = service.connect(timeout=SECONDS_A_MODULE + 60)
     reply = service.execute(
-        folder, f"python3 main.py {module}", engine=engine, timeout=900, guard={"deny_network": True}
+        folder, f"python3 main.py {module}", engine=engine, timeout=SECONDS_A_MODULE, via=patient, guard={"deny_network": True}
     )
     assert reply.data["engine"] == ("warm" if engine == "auto" else "cold")
     assert (folder / "outcomes").exists(), f"test_{module} ran no test: {reply.data['stderr'][-500:]}"

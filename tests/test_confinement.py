@@ -187,20 +187,20 @@ def test_users_keep_their_own_uids_and_cannot_reach_each_other(host):
 
 @only(*WITH_MOUNTS)
 def test_blocks_beat_grants_and_survive_a_rename(host):
-    folder = host.workspace({"a/b/key": SECRET, "db/x": SECRET, "db/inner/y": SECRET, "fixed/f": "same", "ro/r": "r"})
+    folder = host.workspace({"a/b/key": SECRET, "db/x": SECRET, "db/inner/y": SECRET, "fixed/f": "same", "p/ro/r": "r"})
     for path in folder.rglob("*"):
         path.chmod(0o777)
     guard = {
         "write_paths": [str(folder), f"{folder}/db/inner", f"{folder}/fixed/new"],
-        "read_paths": [f"{folder}/ro"],
+        "read_paths": [f"{folder}/p/ro"],
         "blocked_paths": [f"{folder}/a/b/key", f"{folder}/db/", f"{folder}/absent", "/etc/debian_version"],
         "blocked_write_paths": [f"{folder}/fixed"],
     }
-    tries = "cat a/b/key db/x db/inner/y /etc/debian_version; ls db; mv a z; mv a/b a/z; rm a/b/key fixed/f ro/r"
+    tries = "cat a/b/key db/x db/inner/y /etc/debian_version; ls db; mv a z; mv a/b a/z; rm a/b/key fixed/f p/ro/r; mv p q"
     reply = host.execute(folder, tries + "; echo x > fixed/f; cat fixed/f; touch a/b/new && echo ' ok'", guard=guard)
     assert reply.data["stdout"] == "same ok\n"
     assert reply.data["unenforced_blocks"] == [f"{folder}/absent"]
-    assert (folder / "a/b/key").read_text() == SECRET and (folder / "ro/r").exists()
+    assert (folder / "a/b/key").read_text() == SECRET and (folder / "p/ro/r").exists()
     assert not (folder / "fixed/new").exists()
 
 

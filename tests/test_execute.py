@@ -63,6 +63,12 @@ def test_the_environment_is_the_base_and_the_allowed_names(service):
     assert service.shell('test "$(id -un)" = "$USER" && id -un').data["stdout"].startswith("slot")
 
 
+def test_granting_a_system_path_changes_nothing(service):
+    guard = {"read_paths": ["/etc", "/usr/lib", "/dev/null", "/dev/urandom"]}
+    data = service.shell("head -c 1 /dev/urandom > /dev/null && id -un", guard=guard).data
+    assert data["stdout"].startswith("slot"), data
+
+
 def test_the_sandbox_cache_persists_between_commands(service):
     folder = service.workspace()
     guard = {"write_paths": [str(folder), f"{folder.parent}/.sandbox-cache"]}
@@ -117,6 +123,8 @@ def test_paths_may_be_relative_missing_or_oddly_named(service):
             "outside",
         ),
         ({"folder_guard": {"enabled": True, "read_paths": [1]}}, 400, "Invalid request body", "read_paths"),
+        ({"folder_guard": {"enabled": True, "write_paths": ["new", "x" * 256]}}, 400, "Invalid request body", "255"),
+        ({"folder_guard": {"enabled": True, "read_paths": ["a/" * 1990] * 9}}, 400, "Invalid request body", "names"),
         ({"folder_guard": None}, 403, "Commands without a folder guard are not available on this server", "guard"),
     ],
     ids=lambda value: str(value)[:40],

@@ -90,6 +90,17 @@ def test_users_take_turns_and_a_full_queue_refuses_only_its_user(narrow):
     assert (folder / "order").read_text().split() == ["busy", "calm", "busy", "calm", "busy"]
 
 
+def test_one_users_hung_commands_leave_a_place_for_others():
+    require_root()
+    with Service("--max-concurrent", 8) as service, ThreadPoolExecutor(9) as pool:
+        folder = service.workspace()
+        hung = [pool.submit(service.execute, folder, HOLD, user="hung") for _ in range(9)]
+        wait_until(lambda: metric(service, "slotrun_queued_commands") == 2)
+        assert service.step("set_output(1)", user="other").output == 1
+        (folder / "go").touch()
+        assert [reply.result().status for reply in hung] == [200] * 9
+
+
 def test_a_client_that_leaves_the_queue_never_runs(narrow):
     folder = narrow.workspace()
     with ThreadPoolExecutor() as pool:

@@ -87,6 +87,19 @@ def test_the_command_may_make_its_output_folder(service):
     assert reply.output == 1
 
 
+def test_commands_that_overlap_on_a_folder_that_is_yet_to_be_made(service):
+    folder = service.workspace()
+    env = {"STEP_OUTPUT_DIR": f"{folder}/new"}
+    first = "touch a; until [ -e b ]; do sleep 0.02; done; mkdir new; echo 1 > new/result.json; touch written"
+    second = "touch b; until [ -e written ]; do sleep 0.02; done; echo 2 > new/result.json"
+    with ThreadPoolExecutor() as pool:
+        outer = pool.submit(service.execute, folder, first + "; until [ -e go ]; do sleep 0.02; done", env=env)
+        wait_until((folder / "a").exists)
+        service.execute(folder, second, env=env)
+        (folder / "go").touch()
+    assert "output" not in outer.result().data
+
+
 def test_nothing_is_collected_from_outside_the_write_paths(service):
     other = service.workspace({"result.json": "1"})
     data = service.shell("true", env={"STEP_OUTPUT_DIR": str(other)}, guard={"read_paths": [str(other)]}).data

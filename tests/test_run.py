@@ -132,6 +132,11 @@ def test_a_private_script_in_a_container_is_copied(run, folder):
     assert (done.returncode, done.stdout, folder.stat().st_mode & 0o777) == (0, "3\n", 0o700)
 
 
+def test_a_script_cannot_make_the_state_folder_itself(run, folder):
+    done = run("import os; os.makedirs('state', exist_ok=True); open('state/token', 'w')", "--allow-write", ".", uid=ORDINARY_UID)
+    assert done.returncode == 1 and not (folder / "state/token").exists()
+
+
 def test_a_script_directly_in_tmp_still_has_temp_space(folder):
     require_root()
     script = Path(f"/tmp/{folder.name}.py")

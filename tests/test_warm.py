@@ -96,6 +96,9 @@ SCRIPTS = {
     "real spec of a loaded module": (
         "import importlib.util as u; print(u.find_spec('json').origin); import json; print(json.__spec__.origin)"
     ),
+    "submodule that was not imported": "import collections; collections.abc",
+    "submodule that was": "import collections.abc; print(collections.abc.Sized)",
+    "replaced builtins": "import builtins, sys; builtins.map = sys.modules['threading'] = None",
     "reload": (
         "import importlib, json, sys; importlib.reload(json); del sys.modules['json']; import json as j; "
         "print(j is json)"

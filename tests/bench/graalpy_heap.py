@@ -36,6 +36,9 @@ def main():
         def heap_after(count):
             for number in range(count):
                 assert service.step(MARKING.format(number=number), engine="graalpy").output == [number, False]
+            # Truffle drops a dead script's code only when it next compiles one, after a collection.
+            live_heap_mib(service.process.pid)
+            service.step("pass", engine="graalpy")
             return live_heap_mib(service.process.pid)
 
         before, after = heap_after(WARM_UP_STEPS), heap_after(STEPS)

@@ -150,8 +150,8 @@ class Service:
         assert self.process.poll() is None, "serve ended: " + "\n".join(lines)
         return next((int(line.split()[1]) for line in lines if line.startswith(name + ": ")), None)
 
-    def connect(self):
-        return http.client.HTTPConnection("127.0.0.1", self.port, timeout=180)
+    def connect(self, timeout=180):
+        return http.client.HTTPConnection("127.0.0.1", self.port, timeout=timeout)
 
     def call(self, method, path, body=None, *, user="user-a", headers=None, via=None):
         """`body` is bytes or anything that `json` writes. A header whose value is None is left out."""

@@ -22,12 +22,14 @@ class Mounts:
         self._covers: list[int] = []
         self._id_maps: dict[tuple[int, int], int] = {}
         self._trees: dict[str, int] = {}
-        self._writable: dict[str, bool] = {}
+        self._writable = dict.fromkeys(system_paths, False)
         self.writes_as_owner = False
 
     def copy(self, grant: Grant, opened: int) -> None:
         tree = self._trees[grant.path] = kernel.clone_tree(opened)
-        kernel.set_mount_attributes(tree, ATTR_NOSUID | ATTR_NODEV | (0 if grant.writable else ATTR_RDONLY))
+        # A device works only if it is granted by its own name.
+        devices = 0 if stat.S_ISCHR(os.fstat(opened).st_mode) else ATTR_NODEV
+        kernel.set_mount_attributes(tree, ATTR_NOSUID | devices | (0 if grant.writable else ATTR_RDONLY))
         if grant.as_owner and self._settings.slots:
             self._lend_ownership(grant, tree)
 

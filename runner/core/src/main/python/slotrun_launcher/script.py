@@ -32,6 +32,7 @@ _FILE_INPUT = 257
 _FLAGS_OF_C = bytes((ctypes.c_int * 2)(0x800 if sys.version_info >= (3, 10) else 0, sys.version_info[1]))
 _SourceFileLoader = sys.modules["_frozen_importlib_external"].SourceFileLoader
 _IOBase = sys.modules["_io"]._IOBase
+_Anything, _SystemExit = BaseException, SystemExit
 _Generator = type(_ for _ in ())
 _QUICK_EXIT_IS_TESTED = sys.version_info < (3, 14)
 
@@ -56,14 +57,17 @@ class Script:
         witness: list[None] = []
         status = self._execute(path, code)
         # Tearing the interpreter down takes longer than a small step. It is skipped only if nothing could tell.
-        if _QUICK_EXIT_IS_TESTED and not _thread._count() and atexit._ncallbacks() == self._exit_callbacks:
-            if "threading" in sys.modules:
-                sys.modules["threading"]._shutdown()
-            atexit._run_exitfuncs()
-            if 0 <= status < 256 and self._teardown_is_silent(witness) and _flush():
-                _exit(status)
+        try:
+            if _QUICK_EXIT_IS_TESTED and not _thread._count() and atexit._ncallbacks() == self._exit_callbacks:
+                if "threading" in sys.modules:
+                    sys.modules["threading"]._shutdown()
+                atexit._run_exitfuncs()
+                if 0 <= status < 256 and self._teardown_is_silent(witness) and _flush():
+                    _exit(status)
+        except _Anything:
+            pass  # The step replaced something that the check relies on.
         # Nothing beneath catches this, so CPython finalizes as it would have, with no frame of ours left.
-        raise SystemExit(status)
+        raise _SystemExit(status)
 
     def rehearse(self) -> None:
         names: dict[str, object] = {}

@@ -24,6 +24,7 @@ class Shelf:
     def __init__(self) -> None:
         self._batches: list[dict[str, ModuleType]] = []
         self._batch_of: dict[str, int] = {}
+        self._detached: dict[str, dict[str, object]] = {}
         self._taken = 0
         self._own_path: set[str] = set()
 
@@ -45,6 +46,14 @@ class Shelf:
         for name in list(self._batch_of):
             if name in fresh or name.partition(".")[0] == private:
                 del self._batches[self._batch_of.pop(name)][name]
+        for name, batch in self._batch_of.items():
+            # `import collections` alone gives no `collections.abc`.
+            parent, _, child = name.rpartition(".")
+            if self._batch_of.get(parent, batch) < batch:
+                names = vars(self._batches[self._batch_of[parent]][parent])
+                if names.get(child) is self._batches[batch][name]:
+                    self._detached[name] = names
+                    del names[child]
         self._own_path = set(sys.path)
         sys.meta_path.insert(0, self)
 
@@ -69,6 +78,8 @@ class Shelf:
             self._taken = len(self._batches)
             return None
         self._taken = last + 1
+        for submodule in self._detached.keys() & due.keys():
+            self._detached[submodule][submodule.rpartition(".")[2]] = due[submodule]
         spec: ModuleSpec = _ModuleSpec(name, _Handover(due))
         return spec
 

@@ -54,7 +54,11 @@ class Worker:
                 os._exit(125)
         kernel.close_all_but()
         for call in request.calls[:-1]:
-            child = os.fork()
+            try:
+                child = os.fork()
+            except OSError as error:
+                os.write(2, f"cannot start {call.argv[0]}: {error.strerror}; raise the limit on processes\n".encode())
+                os._exit(126)
             if child == 0:
                 self._become(call, request, warm)
             code = kernel.exit_code(os.waitpid(child, 0)[1])

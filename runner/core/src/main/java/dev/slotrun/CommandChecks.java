@@ -6,7 +6,9 @@ import dev.slotrun.Command.Program;
 import dev.slotrun.RunnerException.Reason;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.List;
 import java.util.regex.Pattern;
+import java.util.stream.Stream;
 
 /** What is wrong with a command on any host and any engine. */
 final class CommandChecks {
@@ -14,6 +16,8 @@ final class CommandChecks {
     private static final int MAX_STRING_BYTES = 128 * 1024 - 1;
     private static final int MAX_TOTAL_BYTES = 1536 * 1024;
     private static final int MAX_PATHS = 1000;
+    private static final int MAX_NAMES = 16_000;
+    private static final int MAX_NAME_BYTES = 255;
     private static final Pattern USER = Pattern.compile("[a-zA-Z0-9_-]{1,128}");
 
     private long total;
@@ -39,8 +43,14 @@ final class CommandChecks {
             }
             strings.add("the variable " + name.substring(0, Math.min(name.length(), 80)), name + "=" + value);
         });
-        int paths = command.readPaths.size() + command.writePaths.size();
-        if (paths + command.blockedPaths.size() + command.blockedWritePaths.size() > MAX_PATHS) {
+        List<Path> paths = Stream.of(command.readPaths, command.writePaths, command.blockedPaths, command.blockedWritePaths)
+                .flatMap(List::stream)
+                .toList();
+        paths.forEach(CommandChecks::requireNameable);
+        if (paths.stream().mapToInt(Path::getNameCount).sum() > MAX_NAMES) {
+            throw invalid("the guard's paths have over %d names together, the limit".formatted(MAX_NAMES));
+        }
+        if (paths.size() > MAX_PATHS) {
             throw invalid("the guard has over %d paths, the limit; grant their common folder".formatted(MAX_PATHS));
         }
         if (command.input != null && command.input.size() > maxInputBytes) {
@@ -65,6 +75,14 @@ final class CommandChecks {
         if (total > MAX_TOTAL_BYTES) {
             throw invalid("the command and its variables are over the limit of %d bytes together; pass data in files"
                     .formatted(MAX_TOTAL_BYTES));
+        }
+    }
+
+    private static void requireNameable(Path path) {
+        for (Path name : path) {
+            if (name.toString().getBytes(UTF_8).length > MAX_NAME_BYTES) {
+                throw invalid("the name %.40s... is over the limit of %d bytes".formatted(name, MAX_NAME_BYTES));
+            }
         }
     }
 

@@ -18,6 +18,7 @@ final class GrantPlan {
     GrantPlan(Collection<Path> readable, Collection<Path> writable, List<Path> systemPaths) {
         readable.forEach(path -> access.put(path, Access.READ));
         writable.forEach(path -> access.put(path, Access.WRITE));
+        readable.stream().filter(path -> !isWritable(path)).forEach(this::pinParents);
         this.systemPaths = systemPaths;
     }
 
@@ -63,7 +64,7 @@ final class GrantPlan {
         return new TreeMap<>(access);
     }
 
-    /** Renaming a blocked path's parent would unblock it for the next command. */
+    /** Renaming the parent of a blocked or read-only path would free it for the next command. */
     private void pinParents(Path path) {
         for (Path parent = path.getParent(); parent != null; parent = parent.getParent()) {
             Path above = parent.getParent();

@@ -5,10 +5,12 @@ import dev.slotrun.Command.Program;
 import dev.slotrun.PathResolver.Resolved;
 import dev.slotrun.RunnerException.Reason;
 import dev.slotrun.SlotDirectory.Slot;
+import dev.slotrun.internal.Folders;
 import dev.slotrun.internal.Grant;
 import dev.slotrun.internal.Grant.Access;
 import dev.slotrun.internal.launcher.LauncherInfo;
 import dev.slotrun.staging.FileStatus;
+import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
@@ -169,6 +171,9 @@ final class Planner {
             }
         }
         for (Path path : privatePaths) {
+            if (access.accessAt(path).isPresent() && !Files.exists(path)) {
+                makePrivate(path);
+            }
             access.block(path, Files.exists(path));
         }
     }
@@ -191,6 +196,15 @@ final class Planner {
         }
         access.blockWrite(real, true);
         return real;
+    }
+
+    /** The one write of planning: only what exists can be covered, and a command must not be the one to make it. */
+    private static void makePrivate(Path runnersOwn) {
+        try {
+            Folders.makePrivate(runnersOwn);
+        } catch (IOException closed) {
+            // Then the command cannot make it either.
+        }
     }
 
     private @Nullable Path outputDir(GrantPlan access) {

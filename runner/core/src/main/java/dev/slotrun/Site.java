@@ -143,9 +143,6 @@ final class Site implements AutoCloseable {
             Embedded.require(command, settings.limits(), info);
         } else {
             host.require(command.guarded, command.limits);
-            if (info.slots()) {
-                makeStateDir();
-            }
         }
         Plan plan = new Planner(command, info, settings.docsDir(), privatePaths, newResolver())
                 .plan(() -> slots.slotOf(command.user), command.limits.cappedBy(caps));
@@ -219,17 +216,5 @@ final class Site implements AutoCloseable {
             }
         }
         return made;
-    }
-
-    /** It has to exist before the grants are planned, or one that holds it would not hide it. */
-    private void makeStateDir() {
-        try {
-            Folders.makePrivate(settings.stateDir());
-        } catch (IOException error) {
-            throw new RunnerException(
-                    Reason.START_FAILED,
-                    "cannot make the state folder (%s); pass another --state-dir".formatted(Folders.describe(error)),
-                    error);
-        }
     }
 }

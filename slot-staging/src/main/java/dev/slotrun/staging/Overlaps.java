@@ -3,6 +3,7 @@ package dev.slotrun.staging;
 import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
+import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
@@ -18,18 +19,16 @@ final class Overlaps {
 
     private final List<Stay> stays = new ArrayList<>();
 
-    Stay enter(Descriptor folder, Object identity) {
-        Stay stay = new Stay(identity, lock(folder));
-        synchronized (this) {
-            for (Stay other : stays) {
-                if (other.identity.equals(identity)) {
-                    other.shared = true;
-                    stay.shared = true;
-                }
+    /** By its path, because the folder may not exist yet. */
+    synchronized Stay enter(Path folder) {
+        Stay stay = new Stay(folder);
+        for (Stay other : stays) {
+            if (other.path.equals(folder)) {
+                other.shared = true;
+                stay.shared = true;
             }
-            stays.add(stay);
         }
-        stay.wasShared();
+        stays.add(stay);
         return stay;
     }
 
@@ -52,13 +51,20 @@ final class Overlaps {
 
     /** One command's time in a folder. */
     final class Stay implements AutoCloseable {
-        private final Object identity;
-        private final @Nullable Descriptor lock;
+        private final Path path;
+        private @Nullable Descriptor lock;
         private volatile boolean shared;
 
-        private Stay(Object identity, @Nullable Descriptor lock) {
-            this.identity = identity;
-            this.lock = lock;
+        private Stay(Path path) {
+            this.path = path;
+        }
+
+        /** Lets other runners know, once the folder exists. */
+        void announceIn(Descriptor folder) {
+            if (lock == null) {
+                lock = lock(folder);
+                wasShared();
+            }
         }
 
         boolean wasShared() {

@@ -4,6 +4,7 @@ import dev.slotrun.staging.Collected.Nothing;
 import java.io.IOException;
 import java.nio.file.AccessDeniedException;
 import java.nio.file.NoSuchFileException;
+import java.nio.file.NotDirectoryException;
 import java.nio.file.Path;
 import java.util.HashSet;
 import java.util.Optional;
@@ -68,21 +69,25 @@ public final class ResultCollector implements AutoCloseable {
         private final Reopener reopener;
         private final long startedNanos = TimeUnit.MILLISECONDS.toNanos(System.currentTimeMillis());
         private @Nullable Descriptor folder;
-        private Overlaps.@Nullable Stay stay;
+        private final Overlaps.Stay stay;
+        private @Nullable IOException firstLookFailed;
         private @Nullable Earlier earlier;
 
         private LinuxWatch(Path path, Writer writer, Reopener reopener) {
             this.path = path;
             this.writer = writer;
             this.reopener = reopener;
+            stay = overlaps.enter(path);
             try {
                 folder = Descriptor.open(path);
-                stay = overlaps.enter(folder, folder.status().identity());
+                stay.announceIn(folder);
                 Descriptor file = openResult(folder);
                 FileStatus status = file.status();
                 earlier = new Earlier(file, status, status.isFile() ? writes.watch(file) : null);
-            } catch (IOException absent) {
-                // The command may make the folder itself; anything else shows again when it is collected.
+            } catch (NoSuchFileException | NotDirectoryException absent) {
+                // The command may make the folder itself.
+            } catch (IOException error) {
+                firstLookFailed = error;
             }
         }
 
@@ -94,10 +99,8 @@ public final class ResultCollector implements AutoCloseable {
                         || (folder != null && !folder.status().identity().equals(status.identity()))) {
                     return folderChanged();
                 }
-                if (stay == null) {
-                    stay = overlaps.enter(now, status.identity());
-                }
-                return collectFrom(now, status, stay);
+                stay.announceIn(now);
+                return collectFrom(now, status);
             } catch (NoSuchFileException missing) {
                 return folder == null ? new Nothing() : folderChanged();
             } catch (IOException error) {
@@ -112,19 +115,22 @@ public final class ResultCollector implements AutoCloseable {
             }
         }
 
-        private Collected collectFrom(Descriptor current, FileStatus folderStatus, Overlaps.Stay during)
-                throws IOException {
+        private Collected collectFrom(Descriptor current, FileStatus folderStatus) throws IOException {
             try (Descriptor file = openResult(current)) {
                 FileStatus status = file.status();
                 if (earlier != null && earlier.is(status)) {
                     return new Nothing();
+                }
+                if (firstLookFailed != null) {
+                    // It may be an earlier command's.
+                    throw firstLookFailed;
                 }
                 Optional<Collected> refusal = ResultRules.refusalOf(status, folderStatus, writer);
                 if (refusal.isPresent()) {
                     return refusal.get();
                 }
                 Collected content = read(file, status);
-                return isOwn(file, during) ? content : ResultRules.DISPUTED;
+                return isOwn(file) ? content : ResultRules.DISPUTED;
             } catch (NoSuchFileException none) {
                 return new Nothing();
             }
@@ -149,8 +155,8 @@ public final class ResultCollector implements AutoCloseable {
         }
 
         /** Asked after the read, so that a write during it counts too. */
-        private boolean isOwn(Descriptor file, Overlaps.Stay during) throws IOException {
-            boolean shared = during.wasShared();
+        private boolean isOwn(Descriptor file) throws IOException {
+            boolean shared = stay.wasShared();
             FileStatus status = file.status();
             Optional<String> signer = Signature.writerOf(file, status);
             if (signer.isPresent() && signer.get().equals(writer.id())) {
@@ -178,9 +184,7 @@ public final class ResultCollector implements AutoCloseable {
                 }
                 earlier.file().close();
             }
-            if (stay != null) {
-                stay.close();
-            }
+            stay.close();
             if (folder != null) {
                 folder.close();
             }

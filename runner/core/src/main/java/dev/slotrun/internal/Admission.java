@@ -7,18 +7,22 @@ import dev.slotrun.RunnerException.Reason;
 import java.time.Duration;
 import java.util.ArrayDeque;
 import java.util.Deque;
+import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.Map;
+import java.util.Objects;
 import java.util.SequencedMap;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ExecutionException;
 import java.util.concurrent.TimeUnit;
+import org.jspecify.annotations.Nullable;
 
 /** Lets a fixed number of commands run. The rest wait, each user in a queue of their own, and users take turns. */
 public final class Admission {
     private final int maxConcurrent;
     private final int maxQueue;
     private final SequencedMap<String, Deque<CompletableFuture<Boolean>>> queues = new LinkedHashMap<>();
+    private final Map<String, Integer> runningOf = new HashMap<>();
     private int running;
     private boolean closed;
 
@@ -34,8 +38,8 @@ public final class Admission {
             if (closed) {
                 throw new RunnerException(Reason.CLOSED, "the runner is shutting down; send the command to another");
             }
-            if (running < maxConcurrent) {
-                running++;
+            if (hasPlace(user)) {
+                start(user);
                 return true;
             }
             if (queues.getOrDefault(user, new ArrayDeque<>()).size() >= maxQueue) {
@@ -57,17 +61,32 @@ public final class Admission {
         }
     }
 
-    public synchronized void leave() {
-        Map.Entry<String, Deque<CompletableFuture<Boolean>>> next = queues.pollFirstEntry();
-        if (next == null) {
-            running--;
-            notifyAll();
-            return;
+    public synchronized void leave(String user) {
+        running--;
+        runningOf.computeIfPresent(user, (_, count) -> count == 1 ? null : count - 1);
+        for (String next = nextInTurn(); next != null; next = nextInTurn()) {
+            Deque<CompletableFuture<Boolean>> queue = Objects.requireNonNull(queues.remove(next));
+            start(next);
+            queue.remove().complete(true);
+            if (!queue.isEmpty()) {
+                queues.putLast(next, queue);
+            }
         }
-        next.getValue().remove().complete(true);
-        if (!next.getValue().isEmpty()) {
-            queues.putLast(next.getKey(), next.getValue());
-        }
+        notifyAll();
+    }
+
+    private @Nullable String nextInTurn() {
+        return queues.keySet().stream().filter(this::hasPlace).findFirst().orElse(null);
+    }
+
+    /** The last eighth of the places is for users who run nothing, so that one user's hung commands stop no other. */
+    private boolean hasPlace(String user) {
+        return running < maxConcurrent - (runningOf.containsKey(user) ? maxConcurrent / 8 : 0);
+    }
+
+    private void start(String user) {
+        running++;
+        runningOf.merge(user, 1, Integer::sum);
     }
 
     /** Refuses new commands, and waits for those that were accepted. False if some are left. */

@@ -1,12 +1,14 @@
 package dev.slotrun.internal;
 
 import com.fasterxml.jackson.core.JsonGenerator;
+import com.fasterxml.jackson.core.JsonGenerator.Feature;
 import com.fasterxml.jackson.core.JsonParser;
 import com.fasterxml.jackson.core.JsonToken;
 import dev.slotrun.Json;
 import dev.slotrun.staging.StrictJson;
 import java.io.ByteArrayOutputStream;
 import java.io.IOException;
+import java.io.OutputStream;
 import java.io.UncheckedIOException;
 import java.util.ArrayList;
 import java.util.Collection;
@@ -28,15 +30,23 @@ public final class JsonText {
         return object;
     }
 
-    /** Anything but a map, a collection, JSON, a number or a boolean is written as its text. */
+    /** Anything but a map, a collection, a number, a boolean or a {@link Json} is written as its text. */
     public static byte[] write(Object value) {
         ByteArrayOutputStream bytes = new ByteArrayOutputStream(1024);
-        try (JsonGenerator out = StrictJson.FACTORY.createGenerator(bytes)) {
-            write(out, value);
+        try {
+            write(value, bytes);
         } catch (IOException error) {
             throw new UncheckedIOException(error);
         }
         return bytes.toByteArray();
+    }
+
+    /** As {@link #write(Object)}, in fixed memory. It neither flushes nor closes the stream. */
+    public static void write(Object value, OutputStream stream) throws IOException {
+        try (JsonGenerator out = StrictJson.FACTORY.createGenerator(stream)) {
+            out.disable(Feature.AUTO_CLOSE_TARGET).disable(Feature.FLUSH_PASSED_TO_STREAM);
+            write(out, value);
+        }
     }
 
     /** Reads one object. A key whose value is null is left out. */
@@ -67,8 +77,11 @@ public final class JsonText {
                 write(out, item);
             }
             out.writeEndArray();
-        } else if (value instanceof Json json) {
-            out.writeRawValue(json.toString());
+        } else if (value instanceof Json exact) {
+            // Its bytes go out as they are: nothing parses and prints them again.
+            out.writeRawValue("");
+            out.flush();
+            exact.writeTo((OutputStream) out.getOutputTarget());
         } else if (value == null || value instanceof Number || value instanceof Boolean) {
             out.writeObject(value);
         } else {

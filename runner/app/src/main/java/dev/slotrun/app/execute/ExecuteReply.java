@@ -28,8 +28,6 @@ record ExecuteReply(
         String error,
         Map<String, Object> data,
         @Nullable Json output) {
-    private static final byte[] OUTPUT_KEY = ",\"output\":".getBytes(UTF_8);
-
     static ExecuteReply refusal(int status, String message, @Nullable String error) {
         return new ExecuteReply(status, message, Objects.toString(error, ""), Map.of(), null);
     }
@@ -107,11 +105,13 @@ record ExecuteReply(
         return this;
     }
 
-    /** The value's bytes go out as they were collected: nothing parses and prints them again. */
     void sendTo(Exchange exchange) throws IOException {
         Map<String, Object> body = JsonText.object("success", status == 200, "message", message);
         if (!error.isEmpty()) {
             body.put("error", error);
+        }
+        if (output != null) {
+            data.put("output", output);
         }
         if (!data.isEmpty()) {
             body.put("data", data);
@@ -119,21 +119,7 @@ record ExecuteReply(
         if (status == 429) {
             exchange.setHeader("Retry-After", "1");
         }
-        byte[] json = JsonText.write(body);
-        if (output == null) {
-            exchange.sendJson(status, json);
-            return;
-        }
-        int length = json.length + OUTPUT_KEY.length + output.size();
-        exchange.setHeader("Content-Length", Integer.toString(length));
-        try (OutputStream out =
-                new BufferedOutputStream(exchange.stream(status, "application/json"), Math.min(length + 1, 65536))) {
-            int closingBraces = json.length - 2;
-            out.write(json, 0, closingBraces);
-            out.write(OUTPUT_KEY);
-            output.writeTo(out);
-            out.write(json, closingBraces, 2);
-        }
+        exchange.sendJson(status, body);
     }
 
     private static ExecuteReply ran(

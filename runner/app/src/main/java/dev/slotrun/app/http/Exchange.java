@@ -3,6 +3,7 @@ package dev.slotrun.app.http;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.slotrun.Cancellation;
+import dev.slotrun.internal.JsonText;
 import java.io.ByteArrayOutputStream;
 import java.io.IOException;
 import java.io.InputStream;
@@ -130,6 +131,15 @@ public final class Exchange {
 
     public void sendJson(int status, byte[] json) throws IOException {
         send(status, "application/json", json);
+    }
+
+    /** Written as it is encoded, because escapes can make a log six times its size. */
+    public void sendJson(int status, Map<String, Object> object) throws IOException {
+        begin(status, "application/json");
+        // Not closed after a failure: that would end the reply as if it were whole.
+        OutputStream out = Response.asBufferedOutputStream(request, response);
+        JsonText.write(object, out);
+        out.close();
     }
 
     public void sendText(int status, String text) throws IOException {
