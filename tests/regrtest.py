@@ -39,15 +39,17 @@ if __name__ == "__main__":
     unittest.defaultTestLoader.loadTestsFromModule(module).run(Result())
 """
 
-# Each is introspection that docs/architecture.md lists.
-EXPLAINED = {}
-
 
 def outcomes(service, module, engine):
     folder = service.workspace({"main.py": STEP})
     patient = service.connect(timeout=SECONDS_A_MODULE + 60)
     reply = service.execute(
-        folder, f"python3 main.py {module}", engine=engine, timeout=SECONDS_A_MODULE, via=patient, guard={"deny_network": True}
+        folder,
+        f"python3 main.py {module}",
+        engine=engine,
+        timeout=SECONDS_A_MODULE,
+        via=patient,
+        guard={"deny_network": True},
     )
     assert reply.data["engine"] == ("warm" if engine == "auto" else "cold")
     assert (folder / "outcomes").exists(), f"test_{module} ran no test: {reply.data['stderr'][-500:]}"
@@ -56,7 +58,7 @@ def outcomes(service, module, engine):
 
 
 def main(modules):
-    totals, unexplained = Counter(), 0
+    totals, differences = Counter(), 0
     with Service("--python", PYTHON) as service, ThreadPoolExecutor(4) as pool:
         runs = [[pool.submit(outcomes, service, module, engine) for engine in ("auto", "cold")] for module in modules]
         for module, pair in zip(modules, runs, strict=True):
@@ -64,11 +66,11 @@ def main(modules):
             totals.update(outcome for outcome in cold.values() if isinstance(outcome, str))
             differing = sorted(test for test in warm | cold if warm.get(test) != cold.get(test))
             print(f"test_{module}: {len(cold) - 1} tests, {len(differing)} differ", flush=True)
+            differences += len(differing)
             for test in differing:
-                unexplained += test not in EXPLAINED
-                print(f"  {test}: warm {warm.get(test)}, cold {cold.get(test)}: {EXPLAINED.get(test, 'UNEXPLAINED')}")
-    print(f"{len(modules)} modules; cold: {dict(totals)}; {unexplained} unexplained differences")
-    return 1 if unexplained else 0
+                print(f"  {test}: warm {warm.get(test)}, cold {cold.get(test)}")
+    print(f"{len(modules)} modules; cold: {dict(totals)}; {differences} differences")
+    return 1 if differences else 0
 
 
 if __name__ == "__main__":

@@ -13,7 +13,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from support import HELPER_IMPORT, Service, wait_until
-from support.hosts import cgroups_of, children, descendants, is_alive, run_area, scratch_in
+from support.hosts import cgroups_of, descendants, is_alive, process_tree, run_area, scratch_in
 
 USERS = 8
 MAX_MEMORY_MIB = 400
@@ -40,6 +40,7 @@ class Soak:
         self.counts, self.lock = Counter(), threading.Lock()
         self.seen_processes, self.seen_cgroups, self.areas = set(), set(), set()
         self.killing = False
+        self.guardian = None
         self.peak_memory = 0
 
     def count(self, what):
@@ -68,7 +69,8 @@ class Soak:
                 reply = self.service.execute(folder, command, **options)
                 if reply.status == 200:
                     return reply.data
-                assert self.killing and reply.json["message"] == "Command was lost", reply.raw
+                # It died under the command, or was killed again while it started.
+                assert self.killing and reply.status == 500 and "the launcher" in reply.json["error"], reply.raw
                 self.count("lost with the launcher")
             except (OSError, http.client.HTTPException):
                 assert self.killing
@@ -99,10 +101,11 @@ class Soak:
 
     def launcher(self):
         """Its guardian, supervisor, zygotes and inits; then every worker and what it started."""
-        own = children(self.service.process.pid)
+        tree = process_tree()
+        own = list(tree[self.service.process.pid])
         for _ in range(2):
-            own += [child for parent in own for child in children(parent) if child not in own]
-        return own, [pid for pid in descendants(self.service.process.pid) if pid not in own]
+            own += [child for parent in own for child in tree[parent] if child not in own]
+        return own, [pid for pid in descendants(self.service.process.pid, tree) if pid not in own]
 
     def kill(self, target, chance):
         self.count(f"kills of a {target}")
@@ -118,7 +121,9 @@ class Soak:
     def observe(self):
         own, workers = self.launcher()
         self.seen_processes.update(map(birth, own + workers))
-        self.seen_cgroups.update(cgroups_of(workers[:2]))
+        if own[:1] != self.guardian and (found := cgroups_of(workers[:2])):
+            self.guardian = own[:1]
+            self.seen_cgroups.update(found)
         self.peak_memory = max(self.peak_memory, memory_mib([self.service.process.pid, *own[:3]]))
 
     def at_rest(self):

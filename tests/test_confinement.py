@@ -196,7 +196,9 @@ def test_blocks_beat_grants_and_survive_a_rename(host):
         "blocked_paths": [f"{folder}/a/b/key", f"{folder}/db/", f"{folder}/absent", "/etc/debian_version"],
         "blocked_write_paths": [f"{folder}/fixed"],
     }
-    tries = "cat a/b/key db/x db/inner/y /etc/debian_version; ls db; mv a z; mv a/b a/z; rm a/b/key fixed/f p/ro/r; mv p q"
+    tries = (
+        "cat a/b/key db/x db/inner/y /etc/debian_version; ls db; mv a z; mv a/b a/z; rm a/b/key fixed/f p/ro/r; mv p q"
+    )
     reply = host.execute(folder, tries + "; echo x > fixed/f; cat fixed/f; touch a/b/new && echo ' ok'", guard=guard)
     assert reply.data["stdout"] == "same ok\n"
     assert reply.data["unenforced_blocks"] == [f"{folder}/absent"]

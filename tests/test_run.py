@@ -133,7 +133,12 @@ def test_a_private_script_in_a_container_is_copied(run, folder):
 
 
 def test_a_script_cannot_make_the_state_folder_itself(run, folder):
-    done = run("import os; os.makedirs('state', exist_ok=True); open('state/token', 'w')", "--allow-write", ".", uid=ORDINARY_UID)
+    done = run(
+        "import os; os.makedirs('state', exist_ok=True); open('state/token', 'w')",
+        "--allow-write",
+        ".",
+        uid=ORDINARY_UID,
+    )
     assert done.returncode == 1 and not (folder / "state/token").exists()
 
 

@@ -1,6 +1,7 @@
 """The ways that Slotrun is deployed, and a look at what it leaves on the host."""
 
 import subprocess
+from collections import defaultdict
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -68,12 +69,21 @@ def processes_naming(text):
     return [pid for pid, line in _proc_files("cmdline") if text in line]
 
 
+def process_tree():
+    """Each pid's children, from one pass over /proc."""
+    tree = defaultdict(list)
+    for pid, stat in _proc_files("stat"):
+        tree[int(stat.rpartition(")")[2].split()[1])].append(pid)
+    return tree
+
+
 def children(parent):
-    return [pid for pid, stat in _proc_files("stat") if int(stat.rpartition(")")[2].split()[1]) == parent]
+    return process_tree()[parent]
 
 
-def descendants(parent):
-    return [found for child in children(parent) for found in (child, *descendants(child))]
+def descendants(parent, tree=None):
+    tree = tree or process_tree()
+    return [found for child in tree[parent] for found in (child, *descendants(child, tree))]
 
 
 def is_alive(pid):

@@ -43,7 +43,8 @@ final class CommandChecks {
             }
             strings.add("the variable " + name.substring(0, Math.min(name.length(), 80)), name + "=" + value);
         });
-        List<Path> paths = Stream.of(command.readPaths, command.writePaths, command.blockedPaths, command.blockedWritePaths)
+        List<Path> paths = Stream.of(
+                        command.readPaths, command.writePaths, command.blockedPaths, command.blockedWritePaths)
                 .flatMap(List::stream)
                 .toList();
         paths.forEach(CommandChecks::requireNameable);

@@ -104,7 +104,7 @@ public final class Runner implements AutoCloseable {
         try {
             return execute(sites.of(command.engine), command, logs, stop, clock);
         } finally {
-            admission.leave();
+            admission.leave(command.user);
         }
     }
 

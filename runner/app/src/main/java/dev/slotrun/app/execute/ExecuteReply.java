@@ -1,7 +1,5 @@
 package dev.slotrun.app.execute;
 
-import static java.nio.charset.StandardCharsets.UTF_8;
-
 import dev.slotrun.Exit;
 import dev.slotrun.Json;
 import dev.slotrun.Outcome;
@@ -12,9 +10,7 @@ import dev.slotrun.app.http.Exchange;
 import dev.slotrun.artifacts.ArtifactException;
 import dev.slotrun.artifacts.Attachment;
 import dev.slotrun.internal.JsonText;
-import java.io.BufferedOutputStream;
 import java.io.IOException;
-import java.io.OutputStream;
 import java.util.Arrays;
 import java.util.Locale;
 import java.util.Map;
