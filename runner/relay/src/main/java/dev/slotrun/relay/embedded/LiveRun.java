@@ -58,7 +58,7 @@ final class LiveRun implements RunListener {
     @Override
     public void endTurn(Node node) {
         if (!(node instanceof Node.Branch)) {
-            queueOf(node).leave();
+            queueOf(node).leave(user);
         }
     }
 
