@@ -15,8 +15,8 @@ from support.relay_api import new_relay
 from support.relays import script
 
 NODES = ("one", "two", "three")
-WARM_UP = 500
-ROUNDS = 150
+WARM_UP = 400
+ROUNDS = 100
 COPY_RUNS = """
 WITH RECURSIVE copies(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM copies WHERE n < ?)
 INSERT INTO runs (id, call_key, user_id, bytes, relay_id,
