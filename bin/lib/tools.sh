@@ -62,6 +62,14 @@ need_jdk() {
   export JAVA_HOME="$java_home"
 }
 
+# For E2B's TypeScript clients. Debian 12's Node.js is too old for them.
+need_node() {
+  PATH=$(tools_folder)/node/bin:$PATH
+  has_node() { command -v npm >/dev/null && node -e 'process.exit(+(parseInt(process.versions.node) < 20))'; }
+  has_node || conda_install node 'nodejs>=20' || apt_install nodejs npm || true
+  has_node || give_up "Node.js 20 or later was not found; install it with npm"
+}
+
 need_maven() {
   PATH=$PATH:$shared_tools/maven/bin:$own_tools/maven/bin
   command -v mvn >/dev/null || apt_install maven || conda_install maven maven ||

@@ -34,6 +34,8 @@
         <targetPath>dev/slotrun/internal/launcher</targetPath>
         <includes>
           <include>**/*.py</include>
+          <include>**/*.js</include>
+          <include>**/*.sh</include>
         </includes>
       </resource>
       <resource>

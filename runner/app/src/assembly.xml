@@ -14,6 +14,8 @@
       <fileMode>0644</fileMode>
       <includes>
         <include>**/*.py</include>
+        <include>**/*.js</include>
+        <include>**/*.sh</include>
       </includes>
     </fileSet>
     <fileSet>

@@ -30,7 +30,7 @@ class Tree(NamedTuple):
 def claim_trees() -> list[Tree]:
     """Makes a folder in each hierarchy that can be written, and removes those of dead launchers."""
     trees = []
-    for version, controllers, parents in _hierarchies():
+    for version, controllers, parents in hierarchies(CONTROLLERS):
         for parent in parents:
             try:
                 trees.append(_claim(parent, version, controllers))
@@ -40,7 +40,8 @@ def claim_trees() -> list[Tree]:
     return trees
 
 
-def _hierarchies() -> list[tuple[int, list[str], list[str]]]:
+def hierarchies(wanted: tuple[str, ...]) -> list[tuple[int, list[str], list[str]]]:
+    """Each one's version, controllers, and the folders where a cgroup of ours could go, nearest first."""
     lines = (line.split(":", 2) for line in kernel.read_file("/proc/self/cgroup").decode().splitlines())
     own = {controller: path for _, names, path in lines for controller in names.split(",")}
     found: list[tuple[int, list[str], list[str]]] = []
@@ -49,12 +50,12 @@ def _hierarchies() -> list[tuple[int, list[str], list[str]]]:
         kind, (root, point) = after.split(" ")[0], before.split(" ")[3:5]
         taken = {name for _, names, _ in found for name in names}
         if kind == "cgroup":
-            names = [name for name in CONTROLLERS if name in after.split(" ")[-1].split(",") and name not in taken]
+            names = [name for name in wanted if name in after.split(" ")[-1].split(",") and name not in taken]
             if names:
                 found.append((1, names, [_below(point, root, own[names[0]])]))
         elif kind == "cgroup2" and os.access(point, os.X_OK):
             offered = kernel.read_file(f"{point}/cgroup.controllers").decode().split()
-            names = [name for name in CONTROLLERS if name in offered and name not in taken]
+            names = [name for name in wanted if name in offered and name not in taken]
             # A v2 cgroup with processes cannot give its children limits, so an ancestor may have to do.
             parents = [_below(point, root, own.get("", "/"))]
             while parents[-1] != point:
@@ -69,7 +70,8 @@ def _below(point: str, root: str, path: str) -> str:
     return point if relative == "." or relative.startswith("..") else os.path.join(point, relative)
 
 
-def _claim(parent: str, version: int, controllers: list[str]) -> Tree:
+def delegate(parent: str, version: int, controllers: list[str]) -> list[str]:
+    """Returns those of the controllers that children of `parent` now have."""
     if not os.access(parent, os.W_OK):
         raise PermissionError(parent)
     if version == 2:
@@ -78,6 +80,11 @@ def _claim(parent: str, version: int, controllers: list[str]) -> Tree:
         if not controllers:
             raise OSError("no controller is delegated")
         _enable_for_children(parent, controllers)
+    return controllers
+
+
+def _claim(parent: str, version: int, controllers: list[str]) -> Tree:
+    controllers = delegate(parent, version, controllers)
     with kernel.closing(os.open(parent, os.O_RDONLY)) as guard:
         # Held until the new folder is locked, so that no other launcher takes it for a dead one's.
         fcntl.flock(guard, fcntl.LOCK_EX)

@@ -13,7 +13,7 @@ import subprocess
 import sys
 from typing import NoReturn
 
-from .settings import START_ENVIRONMENT, Settings, python_command
+from .settings import DEFAULT_SANDBOX_DIR, START_ENVIRONMENT, Settings, python_command
 
 _DEFAULT_GROUP = 50000
 
@@ -30,6 +30,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--uid-range", default="50001-59999", metavar="A-B", help="the slots' uids; default: %(default)s")
     add("--python", default="python3", metavar="PATH", help="the Python that steps run on; default: %(default)s")
     add("--preload", action="append", default=[], metavar="MODULE", help="import this once, ahead of every step")
+    add("--sandbox-dir", default=DEFAULT_SANDBOX_DIR, metavar="DIR", help="E2B sandboxes' files; default: %(default)s")
     add("--state-dir", metavar="DIR", help="as on every command; the launcher keeps no state")
     return parser
 
@@ -59,6 +60,7 @@ def _settings(arguments: argparse.Namespace) -> Settings:
         raise ValueError(f"--uid-range holds the service's own uid, {uid}; choose another range")
     socket = os.path.abspath(arguments.socket)
     socket = os.path.join(os.path.realpath(os.path.dirname(socket)), os.path.basename(socket))
+    cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~root/.cache")
     return Settings(
         socket=socket,
         service_uid=uid,
@@ -70,6 +72,8 @@ def _settings(arguments: argparse.Namespace) -> Settings:
         preload=[name for listed in arguments.preload for name in listed.split(",")],
         system_paths=[path for path in os.environ.get("SANDBOX_EXTRA_SYSTEM_PATHS", "").split(":") if path],
         run_area=socket + ".d",
+        sandbox_dir=os.path.abspath(arguments.sandbox_dir),
+        sandbox_cache=os.path.join(cache if cache.startswith("/") else "/root/.cache", "slotrun/sandbox-templates"),
     )
 
 

@@ -8,6 +8,7 @@ import fcntl
 import json
 import os
 import resource
+import select
 import stat
 import sys
 from contextlib import suppress
@@ -90,21 +91,24 @@ def _start_supervisor(settings: Settings, listener: _socket.socket, trees: list[
     # Without slots a command has the service's uid, so the uid alone would let it in. Every command is inside the
     # supervisor's pid namespace, and whoever is outside it shows as pid 0.
     peer = -1 if settings.slots else 0 if settings.namespaces else os.getppid()
+    warden = _start_warden(settings) if settings.sandbox_dir and settings.slots and settings.namespaces else None
     if settings.namespaces:
         host.enter_namespaces(settings)
     pid = os.fork()
     if pid != 0:
         listener.close()
+        if warden:
+            warden.close()
         return pid
     try:
         kernel.prctl(kernel.PR_SET_PDEATHSIG, _signal.SIGKILL)
-        kernel.close_all_but(listener.fileno())
+        kernel.close_all_but(listener.fileno(), *([warden.fileno()] if warden else []))
         os.setsid()
         # Each init copies these: it must reap its orphans, and must run no handler in memory that it shares.
         _signal.signal(_signal.SIGCHLD, _signal.SIG_IGN)
         _signal.signal(_signal.SIGINT, _signal.SIG_DFL)
         _signal.pthread_sigmask(_signal.SIG_SETMASK, ())
-        Supervisor(settings, listener, system, trees, peer).run_forever()
+        Supervisor(settings, listener, system, trees, peer, warden).run_forever()
     except SystemExit as stop:
         if not stop.code:
             os._exit(0)
@@ -114,6 +118,27 @@ def _start_supervisor(settings: Settings, listener: _socket.socket, trees: list[
     except BaseException as error:
         sys.excepthook(type(error), error, error.__traceback__)
     os._exit(1)
+
+
+def _start_warden(settings: Settings) -> _socket.socket:
+    """Forked before the supervisor's pid namespace is made, because sandboxes outlive that."""
+    ours, theirs = _socket.socketpair(_socket.AF_UNIX, _socket.SOCK_SEQPACKET)
+    if os.fork() != 0:
+        theirs.close()
+        return ours
+    try:
+        kernel.prctl(kernel.PR_SET_PDEATHSIG, _signal.SIGKILL)
+        kernel.close_all_but(theirs.fileno())
+        os.setsid()
+        _signal.pthread_sigmask(_signal.SIG_SETMASK, ())
+        # A launcher that is never asked for a sandbox never loads their code.
+        if select.select([theirs], [], []) and theirs.recv(1, _socket.MSG_PEEK):
+            from .sandboxes.warden import Warden
+
+            Warden(settings, theirs.detach()).run()
+    except BaseException as error:
+        sys.excepthook(type(error), error, error.__traceback__)
+    os._exit(0)
 
 
 def _wait_for(supervisor: int) -> int:

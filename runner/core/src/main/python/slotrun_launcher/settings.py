@@ -13,6 +13,7 @@ from .wire import Refusal
 PRIVATE = "/slot"
 HOME = PRIVATE + "/home"
 PASSWD = PRIVATE + "/passwd"
+DEFAULT_SANDBOX_DIR = "/var/lib/slotrun-sandboxes"
 START_ENVIRONMENT = {"HOME": HOME, "LANG": "C.UTF-8", "LC_ALL": "C.UTF-8", "PYTHONUNBUFFERED": "1"}
 
 
@@ -28,6 +29,8 @@ class Settings(NamedTuple):
     system_paths: list[str]
     follows_service: bool = False
     run_area: str = ""
+    sandbox_dir: str = ""
+    sandbox_cache: str = ""
     slots: bool = False
     namespaces: bool = False
     landlock: int = 0

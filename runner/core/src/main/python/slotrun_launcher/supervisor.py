@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import _socket
 import itertools
+import json
 import os
 import struct
 import sys
@@ -24,11 +25,18 @@ _MAX_OPENING_BYTES = 16384
 
 class Supervisor:
     def __init__(
-        self, settings: Settings, listener: _socket.socket, system: SystemPaths, trees: list[cgroups.Tree], peer: int
+        self,
+        settings: Settings,
+        listener: _socket.socket,
+        system: SystemPaths,
+        trees: list[cgroups.Tree],
+        peer: int,
+        warden: _socket.socket | None,
     ) -> None:
         """`peer` is the pid that the service has in this namespace, or -1 if any process of its user will do."""
         self._settings, self._listener, self._peer = settings, listener, peer
         self._description = wire.frame(event="described", **host.describe(settings, system, trees))
+        self._warden = warden
         self._numbers = itertools.count()
         self._loop = Loop()
         self._zygotes = Zygotes(self._loop, settings, self._on_ready)
@@ -90,8 +98,21 @@ class Supervisor:
             if os.fork() == 0:
                 reopen.serve(self._settings, connection.fileno(), opening)
             connection.close()
+        elif kind == "sandbox":
+            self._pass_to_warden(connection, opening)
         else:
             raise Refusal("invalid", f"this launcher has no request of kind {kind!r}")
+
+    def _pass_to_warden(self, connection: _socket.socket, opening: dict[str, Any]) -> None:
+        if self._warden is None:
+            raise Refusal("unavailable", "sandboxes need a launcher that is root and may make namespaces")
+        rights = (_socket.SOL_SOCKET, _socket.SCM_RIGHTS, struct.pack("i", connection.fileno()))
+        try:
+            self._warden.sendmsg([json.dumps(opening).encode()], [rights])
+        except ConnectionError:
+            # Whoever started this launcher starts another, with a new warden.
+            raise SystemExit("the launcher's sandbox process ended") from None
+        connection.close()
 
     def _refuse(self, connection: _socket.socket, error: Exception) -> None:
         self._loop.forget(connection.fileno())

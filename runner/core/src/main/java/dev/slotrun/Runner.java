@@ -5,6 +5,8 @@ import dev.slotrun.RunnerException.Reason;
 import dev.slotrun.internal.Admission;
 import dev.slotrun.internal.Ended;
 import dev.slotrun.internal.Folders;
+import dev.slotrun.internal.launcher.Launcher;
+import dev.slotrun.internal.launcher.LauncherBackend;
 import dev.slotrun.internal.launcher.LauncherInfo;
 import dev.slotrun.internal.launcher.LauncherSettings;
 import dev.slotrun.internal.packages.Environment;
@@ -182,6 +184,11 @@ public final class Runner implements AutoCloseable {
         return sites.of(Engine.AUTO).host();
     }
 
+    /** For Slotrun's own modules. Like every type in an {@code internal} package, it may change in any release. */
+    public Launcher internalLauncher() {
+        return ((LauncherBackend) sites.of(Engine.AUTO).backend()).launcher();
+    }
+
     /**
      * Starts an engine now, so that its first command does not wait for that. GraalPy goes on loading after this returns.
      *
@@ -260,6 +267,7 @@ public final class Runner implements AutoCloseable {
         private int firstUid = 50001;
         private int lastUid = 59999;
         private @Nullable Path launcherSocket;
+        private @Nullable Path sandboxDir;
         private @Nullable Slots slots;
         private Limits limits = Limits.UNSET;
         private int maxConcurrent = Math.max(16, 4 * Runtime.getRuntime().availableProcessors());
@@ -330,6 +338,12 @@ public final class Runner implements AutoCloseable {
             return this;
         }
 
+        /** Lets a launcher that this runner starts as root keep long-lived sandboxes there. */
+        public Builder sandboxDir(Path folder) {
+            sandboxDir = folder.toAbsolutePath().normalize();
+            return this;
+        }
+
         /** Which Unix identity each user gets. The default is {@link Slots#auto} as root, else {@link Slots#off}. */
         public Builder slots(Slots mode) {
             slots = mode;
@@ -375,7 +389,7 @@ public final class Runner implements AutoCloseable {
         /** Starts nothing yet. */
         public Runner build() {
             LauncherSettings own = new LauncherSettings(
-                    python, List.copyOf(preload), List.copyOf(systemPaths), group, firstUid, lastUid);
+                    python, List.copyOf(preload), List.copyOf(systemPaths), group, firstUid, lastUid, sandboxDir);
             return new Runner(
                     new Settings(
                             stateDir,

@@ -101,6 +101,10 @@ final class Site implements AutoCloseable {
         return new Site(settings, new LauncherBackend(launcher, workers), slots, disk);
     }
 
+    Backend backend() {
+        return launcher;
+    }
+
     LauncherInfo info() {
         return info;
     }

@@ -7,6 +7,7 @@ import dev.slotrun.app.cli.DoctorCommand;
 import dev.slotrun.app.cli.ExitCodes;
 import dev.slotrun.app.cli.RunCommand;
 import dev.slotrun.app.cli.ServeCommand;
+import dev.slotrun.app.e2b.KeyCommand;
 import dev.slotrun.app.relay.GuidanceCommand;
 import dev.slotrun.app.relay.RelayCommand;
 import dev.slotrun.artifacts.ArtifactException;
@@ -36,7 +37,9 @@ public final class Main {
         Map<String, Supplier<Object>> all = new LinkedHashMap<>();
         all.put("run", RunCommand::new);
         all.put("serve", ServeCommand::new);
-        all.put("launcher", Main::launcherSummary);
+        all.put("launcher", () -> summary("Starts commands as root, for a service that has no root."));
+        all.put("template", () -> summary("Makes, lists and deletes the templates of E2B sandboxes."));
+        all.put("e2b-key", KeyCommand::new);
         all.put("doctor", DoctorCommand::new);
         all.put("relay", RelayCommand::new);
         all.put("guidance", GuidanceCommand::new);
@@ -91,10 +94,10 @@ public final class Main {
                 .execute(arguments);
     }
 
-    /** The start script runs the launcher without a JVM. This only lists it. */
-    private static CommandSpec launcherSummary() {
+    /** The start script runs root's commands without a JVM. This only lists one. */
+    private static CommandSpec summary(String description) {
         CommandSpec spec = CommandSpec.create();
-        spec.usageMessage().description("Starts commands as root, for a service that has no root.");
+        spec.usageMessage().description(description);
         return spec;
     }
 

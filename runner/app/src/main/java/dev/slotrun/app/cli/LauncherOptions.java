@@ -27,6 +27,10 @@ public final class LauncherOptions {
     @Option(names = "--uid-range", paramLabel = "A-B", description = "The slots' uids. Default: 50001-59999.")
     private @Nullable String uidRange;
 
+    boolean isOwn() {
+        return socket == null;
+    }
+
     public Runner.Builder apply(Runner.Builder runner) {
         if (socket != null) {
             if (python != null || !preload.isEmpty() || group != null || uidRange != null) {

@@ -6,6 +6,7 @@ import dev.slotrun.Runner;
 import dev.slotrun.Slots;
 import dev.slotrun.app.artifact.ArtifactLimitOptions;
 import dev.slotrun.app.artifact.ArtifactRoutes;
+import dev.slotrun.app.e2b.E2bOptions;
 import dev.slotrun.app.execute.ExecuteRoute;
 import dev.slotrun.app.http.Access;
 import dev.slotrun.app.http.Routes;
@@ -72,6 +73,9 @@ public final class ServeCommand implements Callable<Integer> {
     private ArtifactLimitOptions artifactLimits;
 
     @Mixin
+    private E2bOptions e2b;
+
+    @Mixin
     private CommonOptions common;
 
     @Override
@@ -83,6 +87,7 @@ public final class ServeCommand implements Callable<Integer> {
         ArtifactStore artifacts = ArtifactStore.inStateFolder(common.stateDir(), artifactLimits.limits());
         Telemetry telemetry = new Telemetry();
         Runner.Builder settings = service.apply(common.runner()).monitor(telemetry);
+        e2b.apply(settings, common.stateDir(), service.hasOwnLauncher());
         try (Shutdown shutdown = new Shutdown()) {
             WebServer server = shutdown.closing(WebServer.bind(bindHost, port));
             Path docs = Files.createDirectories(docsDir.toAbsolutePath().normalize());
@@ -91,6 +96,7 @@ public final class ServeCommand implements Callable<Integer> {
             Optional<Host> host = service.start(runner);
             Access access = noToken ? withoutToken(server, host) : Access.byToken(common.stateDir());
             host.ifPresent(ServeCommand::reportMissing);
+            e2b.start(shutdown, bindHost, runner, artifacts, common.stateDir());
 
             var nodes = new NodeRunner(runner, Engine.AUTO, System.getenv(), artifacts);
             RelayService relays = shutdown.closing(RelayService.embedded(

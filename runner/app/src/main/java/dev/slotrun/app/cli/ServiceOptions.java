@@ -101,6 +101,10 @@ public final class ServiceOptions {
         }
     }
 
+    public boolean hasOwnLauncher() {
+        return launcher.isOwn();
+    }
+
     public Duration drainTime() {
         return Values.seconds("--drain", drain);
     }

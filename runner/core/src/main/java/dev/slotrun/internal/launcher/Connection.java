@@ -57,6 +57,11 @@ public final class Connection implements AutoCloseable {
         }
     }
 
+    /** For a request whose replies the caller reads by itself, and never through {@link #receive}. */
+    public SocketChannel channel() {
+        return channel;
+    }
+
     /** Asks the launcher to end the command. Its last logs and its exit still arrive. */
     public void hangUp() {
         try {

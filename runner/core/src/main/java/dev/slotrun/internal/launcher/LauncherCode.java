@@ -32,7 +32,9 @@ final class LauncherCode {
         Files.write(folder.resolve(Scratch.HELPER_FILE), Scratch.helperSource());
         for (String name : moduleFiles()) {
             try (var source = resource(name).openStream()) {
-                Files.write(folder.resolve(PACKAGE).resolve(name), source.readAllBytes());
+                Path copy = folder.resolve(PACKAGE).resolve(name);
+                Files.createDirectories(copy.getParent());
+                Files.write(copy, source.readAllBytes());
             }
         }
         return folder;
@@ -46,18 +48,25 @@ final class LauncherCode {
             try (JarFile jar = connection.getJarFile()) {
                 return Collections.list(jar.entries()).stream()
                         .map(JarEntry::getName)
-                        .filter(name -> name.startsWith(prefix) && name.endsWith(".py"))
+                        .filter(name -> name.startsWith(prefix) && isSource(name))
                         .map(name -> name.substring(prefix.length()))
                         .toList();
             }
         }
-        try (Stream<Path> files = Files.list(Path.of(first.toURI()).getParent())) {
-            return files.map(file -> file.getFileName().toString())
-                    .filter(name -> name.endsWith(".py"))
-                    .toList();
+        try {
+            Path root = Objects.requireNonNull(Path.of(first.toURI()).getParent());
+            try (Stream<Path> files = Files.walk(root)) {
+                return files.map(file -> root.relativize(file).toString())
+                        .filter(LauncherCode::isSource)
+                        .toList();
+            }
         } catch (URISyntaxException error) {
             throw new IOException(error);
         }
+    }
+
+    private static boolean isSource(String name) {
+        return name.endsWith(".py") || name.endsWith(".js") || name.endsWith(".sh");
     }
 
     private static URL resource(String name) {

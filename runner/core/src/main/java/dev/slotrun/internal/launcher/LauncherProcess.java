@@ -4,6 +4,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.slotrun.RunnerException;
 import dev.slotrun.RunnerException.Reason;
+import dev.slotrun.internal.Folders;
 import dev.slotrun.internal.JsonText;
 import java.io.BufferedReader;
 import java.io.IOException;
@@ -11,6 +12,7 @@ import java.lang.System.Logger.Level;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Objects;
 import java.util.concurrent.TimeUnit;
 
 /** A launcher that this service started. It ends when its stdin closes, so also when the service is killed. */
@@ -39,6 +41,9 @@ final class LauncherProcess {
                 "last_uid", settings.lastUid(),
                 "preload", settings.preload(),
                 "system_paths", settings.systemPaths(),
+                "sandbox_dir", Objects.toString(settings.sandboxDir(), ""),
+                "sandbox_cache",
+                        settings.sandboxDir() == null ? "" : Folders.cache().resolve("sandbox-templates"),
                 "follows_service", true));
         String code = LauncherCode.installIn(area).toString();
         ProcessBuilder builder = new ProcessBuilder(python.toString(), "-c", BOOTSTRAP, code, new String(json, UTF_8));

@@ -1,0 +1,130 @@
+"""A sandbox's way out: slirp4netns behind a packet filter.
+
+The filter lies in the sandbox's network namespace. That belongs to the host's user namespace, so root in the sandbox
+can neither read nor change it, and the host's own firewall stays as it is.
+"""
+
+from __future__ import annotations
+
+import ipaddress
+import os
+import re
+import subprocess
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from .. import kernel, wire
+from ..wire import Refusal
+from . import tools
+from .groups import Groups
+
+RESOLVER = "10.0.2.3"
+# Loopback, slirp's stand-ins for the host, link-local with the clouds' metadata services, multicast and broadcast.
+_NEVER = ["0.0.0.0/8", "127.0.0.0/8", "10.0.2.0/24", "169.254.0.0/16", "224.0.0.0/3"]
+
+
+class Rules(NamedTuple):
+    allow: list[str]
+    deny: list[str]
+
+    @staticmethod
+    def parse(message: Any) -> Rules:
+        try:
+            lists = [wire.field(message, key, list) for key in Rules._fields]
+            return Rules(*([str(ipaddress.IPv4Network(str(entry), False)) for entry in listed] for listed in lists))
+        except ValueError as error:
+            raise Refusal("invalid", f"a network rule is not an IPv4 address or block: {error}") from None
+
+    @property
+    def closed(self) -> bool:
+        return "0.0.0.0/0" in self.deny and not self.allow
+
+
+def host_addresses() -> list[str]:
+    """Everything that this namespace delivers to itself, from its routing table."""
+    found, address = set(), ""
+    for line in kernel.read_file("/proc/thread-self/net/fib_trie").decode().splitlines():
+        if leaf := re.search(r"\|-- (\S+)", line):
+            address = leaf[1]
+        elif route := re.search(r"(/\d+) \w+ (LOCAL|BROADCAST)", line):
+            found.add(address + route[1])
+    return sorted(found)
+
+
+def _filter(rules: Rules) -> str:
+    def to(blocks: list[str], verdict: str) -> str:
+        merged = ipaddress.collapse_addresses(ipaddress.IPv4Network(block, False) for block in blocks)
+        return "".join(f"ip daddr {block} {verdict}\n" for block in merged)
+
+    resolver = (
+        "" if "0.0.0.0/0" in rules.deny else f"ip daddr {RESOLVER} meta l4proto {{ tcp, udp }} th dport 53 accept\n"
+    )
+    return (
+        "table inet slotrun\ndelete table inet slotrun\ntable inet slotrun {\n"
+        "chain refuse { meta l4proto tcp reject with tcp reset; reject; }\n"
+        "chain out {\ntype filter hook output priority 0\noif lo accept\nmeta nfproto ipv6 goto refuse\n"
+        + resolver
+        + to(_NEVER + host_addresses(), "goto refuse")
+        + to(rules.allow, "accept")
+        + to(rules.deny, "goto refuse")
+        + "}\n}\n"
+    )
+
+
+def begin_filtering(namespace: int, rules: Rules) -> subprocess.Popen[bytes]:
+    """Replaces the rules in one step. They cut connections that are open, too."""
+    with kernel.closing(os.memfd_create("rules")) as source:
+        os.pwrite(source, _filter(rules).encode(), 0)
+        return subprocess.Popen(
+            [tools.find("nft"), "-f", f"/proc/self/fd/{source}"],
+            pass_fds=[source],
+            stderr=subprocess.PIPE,
+            env=tools.ENVIRONMENT,
+            preexec_fn=lambda: kernel.setns(namespace, kernel.CLONE_NEWNET),
+        )
+
+
+def finish_filtering(nft: subprocess.Popen[bytes]) -> None:
+    complaint = nft.communicate()[1].decode(errors="replace")
+    if nft.returncode:
+        raise Refusal("unavailable", f"cannot filter the sandbox's network; it needs nf_tables: {complaint}")
+
+
+def begin_forwarding(namespace: int, groups: Groups) -> int:
+    """Starts slirp4netns. Returns a pipe for `finish_forwarding`."""
+    ready, tell = os.pipe()
+    options = ["--configure", "--mtu=65520", "--disable-host-loopback", "--enable-sandbox", "--enable-seccomp"]
+    where = [f"--ready-fd={tell}", "--netns-type=path", f"/proc/self/fd/{namespace}", "tap0"]
+    program = tools.find("slirp4netns")
+    if os.fork() == 0:
+        try:
+            os.setsid()
+            groups.join()
+            _hide_host_files()
+            for descriptor in (0, 1, 2):
+                os.dup2(os.open(os.devnull, os.O_RDWR), descriptor)
+            kernel.close_all_but(namespace, tell)
+            os.set_inheritable(namespace, True)
+            os.set_inheritable(tell, True)
+            os.execve(program, ["slirp4netns", *options, *where], {})
+        finally:
+            os._exit(1)
+    os.close(tell)
+    return ready
+
+
+def _hide_host_files() -> None:
+    """slirp4netns keeps /etc and /run in its own confinement, and it parses what sandboxes send."""
+    resolvers = b""
+    with suppress(OSError):
+        resolvers = kernel.read_file("/etc/resolv.conf")
+    tools.private_mounts()
+    for folder in ("/etc", "/run"):
+        kernel.mount("tmpfs", folder, "tmpfs", options="mode=755,size=64k")
+    tools.write("/etc/resolv.conf", resolvers)
+
+
+def finish_forwarding(ready: int) -> None:
+    with kernel.closing(ready):
+        if not os.read(ready, 1):
+            raise Refusal("unavailable", "slirp4netns did not start; check that /dev/net/tun exists")

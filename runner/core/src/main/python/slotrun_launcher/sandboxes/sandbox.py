@@ -1,0 +1,179 @@
+"""One sandbox, as the host sees it."""
+
+from __future__ import annotations
+
+import fcntl
+import os
+import socket
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+
+from .. import cgroups, kernel
+from ..wire import Limits, Refusal
+from . import boot, disks, groups, outbound, tools, volumes
+from .groups import Groups
+from .outbound import Rules
+from .store import Record, Store, locked, read_record, write_record
+
+_MAX_LAYERS = 128
+
+
+class Sandbox:
+    """Whoever changes one holds the lock on its folder, which `held` and `create` take."""
+
+    def __init__(self, store: Store, sandbox_id: str, record: Record) -> None:
+        self._store, self._id, self._record = store, sandbox_id, record
+        self._folder = store.sandbox(sandbox_id)
+
+    @staticmethod
+    @contextmanager
+    def held(store: Store, sandbox_id: str, *, wait: bool = True) -> Iterator[Sandbox]:
+        """Without `wait`, BlockingIOError says that another request is at work on it."""
+        with ExitStack() as stack:
+            try:
+                stack.enter_context(locked(store.sandbox(sandbox_id), fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB)))
+                record = read_record(f"{store.sandbox(sandbox_id)}/record.json")
+            except (FileNotFoundError, ValueError):
+                raise Refusal("missing", f"there is no sandbox {sandbox_id}") from None
+            yield Sandbox(store, sandbox_id, record)
+
+    @staticmethod
+    @contextmanager
+    def create(store: Store, sandbox_id: str, image_id: str, disk_mb: int) -> Iterator[Sandbox]:
+        """The sandbox is removed again if the block fails."""
+        folder = store.sandbox(sandbox_id)
+        with ExitStack() as stack:
+            with locked(store.root, fcntl.LOCK_SH):
+                sandbox = Sandbox(store, sandbox_id, {"image": image_id, "layers": store.layers_of(image_id)})
+                os.mkdir(folder, 0o700)
+                stack.enter_context(locked(folder))
+                sandbox._save()
+            try:
+                disks.make(store, f"{folder}/disk.img", disk_mb)
+                yield sandbox
+            except BaseException:
+                sandbox.remove()
+                raise
+
+    @property
+    def _groups(self) -> Groups:
+        return Groups(self._record.get("cgroups", []))
+
+    def _save(self, **changes: object) -> None:
+        # Not flushed: ext4 and its peers write a file that replaces another before the rename.
+        self._record.update(changes)
+        write_record(f"{self._folder}/record.json", self._record, durable=False)
+
+    def state(self) -> str:
+        if self._record.get("pid") not in self._groups.processes():
+            return "stopped"
+        return "frozen" if self._groups.is_frozen() else "running"
+
+    def usage(self) -> dict[str, int]:
+        with suppress(OSError, KeyError):
+            disk = os.statvfs(f"/proc/{self._record['pid']}/root")
+            used = (disk.f_blocks - disk.f_bfree) * disk.f_frsize
+            return {**self._groups.usage(), "disk_used": used, "disk_total": disk.f_blocks * disk.f_frsize}
+        return {}
+
+    def _device(self, **changes: object) -> disks.Device:
+        device = disks.Device(f"{self._folder}/disk.img", self._record.get("loop"))
+        self._save(loop=device.number, **changes)
+        return device
+
+    def start(self, parents: list[cgroups.Tree], limits: Limits, rules: Rules, mounts: dict[str, str]) -> None:
+        self.stop()
+        try:
+            network = boot.new_network()
+            nft = None if rules.closed else outbound.begin_filtering(network, rules)
+            disk = self._device(cgroups=groups.paths_for(parents, self._id))
+            Groups.make(parents, self._id, limits)
+            plan = boot.Plan(
+                sandbox_id=self._id,
+                stage=self._store.stage,
+                layers=[self._store.layer(name) for name in self._record["layers"]],
+                disk=disk,
+                volumes={path: volumes.device(self._store, volume_id) for path, volume_id in mounts.items()},
+                limits=limits,
+                groups=self._groups,
+                network=network,
+                listener=self._listen(),
+            )
+            pid, booted = boot.begin(plan)
+            for device in (disk, *plan.volumes.values()):
+                device.close()
+            # No code of the sandbox's runs before this request is answered, so the filter may come last.
+            if nft:
+                outbound.finish_forwarding(outbound.begin_forwarding(network, self._groups))
+                outbound.finish_filtering(nft)
+            boot.finish(booted)
+            self._save(pid=pid, rules=rules._asdict(), forwarding=nft is not None)
+        except BaseException:
+            self.stop()
+            raise
+
+    def _listen(self) -> socket.socket:
+        listener = socket.socket(socket.AF_UNIX)
+        # The whole path could be too long for a socket's.
+        os.chdir(self._folder)
+        listener.bind("agent.sock")
+        listener.listen(1024)
+        return listener
+
+    def apply_rules(self, rules: Rules | None = None) -> None:
+        """With no rules, applies the last ones again, for the host's present addresses."""
+        if self.state() == "stopped" or not (rules or self._record["forwarding"]):
+            return
+        rules = rules or Rules(**self._record["rules"])
+        with kernel.closing(os.open(f"/proc/{self._record['pid']}/ns/net", os.O_RDONLY)) as network:
+            outbound.finish_filtering(outbound.begin_filtering(network, rules))
+            self._save(rules=rules._asdict())
+            if not self._record["forwarding"] and not rules.closed:
+                if self.state() == "frozen":
+                    raise Refusal("conflict", "the sandbox is paused; connect to it first")
+                self._save(forwarding=True)
+                outbound.finish_forwarding(outbound.begin_forwarding(network, self._groups))
+
+    def set_frozen(self, frozen: bool) -> None:
+        if self.state() == "stopped":
+            raise Refusal("stopped", f"sandbox {self._id} has no processes")
+        (self._groups.freeze if frozen else self._groups.thaw)()
+
+    def stop(self) -> None:
+        """Ends the processes, and with them the mounts. The files stay."""
+        if self._record.get("cgroups"):
+            self._groups.end()
+            disks.retire(self._record.get("loop"))
+        with suppress(FileNotFoundError):
+            os.unlink(f"{self._folder}/agent.sock")
+
+    def remove(self) -> None:
+        self.stop()
+        self._store.discard(self._folder)
+        # Its template may have been rebuilt since, which leaves the old layers to the sandboxes that use them.
+        with suppress(Refusal):
+            if self._store.layers_of(self._record["image"]) == self._record["layers"]:
+                return
+        self._store.remove_unused_layers()
+
+    def capture(self, image_id: str) -> None:
+        """Makes an image of the files. A running sandbox stands still while its own are copied."""
+        if len(self._record["layers"]) >= _MAX_LAYERS:
+            raise Refusal("invalid", f"snapshots of snapshots go {_MAX_LAYERS} deep at most; start from a template")
+        with self._store.work_folder() as work:
+            tools.private_mounts()
+            device = self._device()
+            device.mount(self._store.stage)
+            device.close()
+            running = self.state() == "running"
+            try:
+                if running:
+                    self._groups.freeze()
+                # Without the overlay's own xattrs, deleted files would return. `--archive` alone skips them in silence.
+                tools.run("cp", "--archive", "--preserve=xattr", f"{self._store.stage}/files", f"{work}/files")
+            finally:
+                if running:
+                    self._groups.thaw()
+                kernel.libc.umount2(os.fsencode(self._store.stage), kernel.MNT_DETACH)
+            tools.run("sync", "--file-system", work)
+            self._store.publish(image_id, self._record["layers"], f"{work}/files")

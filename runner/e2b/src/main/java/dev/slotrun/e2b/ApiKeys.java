@@ -1,0 +1,60 @@
+package dev.slotrun.e2b;
+
+import java.io.IOException;
+import java.nio.file.Path;
+import java.util.HexFormat;
+import java.util.List;
+import java.util.Optional;
+
+/** The API keys of a state folder: one for each owner, stored as a digest. Safe to use while a server runs. */
+public final class ApiKeys implements AutoCloseable {
+    static final String FIRST_OWNER = "default";
+
+    private final Database database;
+
+    ApiKeys(Database database) {
+        this.database = database;
+    }
+
+    public static ApiKeys open(Path stateDir) throws IOException {
+        return new ApiKeys(Database.open(stateDir));
+    }
+
+    /** Returns a new key, which replaces the owner's old one and cannot be read again. */
+    public String create(String owner) {
+        if (!owner.matches("[a-zA-Z0-9_-]{1,128}")) {
+            throw new IllegalArgumentException("'" + owner + "' cannot name an owner; use letters, digits, - and _");
+        }
+        String key = "e2b_" + Wire.randomHex(20);
+        set(owner, key);
+        return key;
+    }
+
+    public List<String> owners() {
+        return database.query(row -> row.getString(1), "SELECT owner FROM keys ORDER BY owner");
+    }
+
+    public void revoke(String owner) {
+        if (database.commit("DELETE FROM keys WHERE owner = ?", owner) == 0) {
+            throw new IllegalArgumentException("'" + owner + "' has no key; see `slotrun e2b-key list`");
+        }
+    }
+
+    void set(String owner, String key) {
+        database.commit("INSERT OR REPLACE INTO keys VALUES (?, ?)", owner, digest(key));
+    }
+
+    Optional<String> ownerOf(String key) {
+        return database.query(row -> row.getString(1), "SELECT owner FROM keys WHERE sha256 = ?", digest(key)).stream()
+                .findFirst();
+    }
+
+    private static String digest(String key) {
+        return HexFormat.of().formatHex(Wire.sha256(key));
+    }
+
+    @Override
+    public void close() throws IOException {
+        database.close();
+    }
+}

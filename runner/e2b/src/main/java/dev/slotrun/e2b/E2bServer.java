@@ -1,0 +1,111 @@
+package dev.slotrun.e2b;
+
+import com.fasterxml.jackson.databind.JsonNode;
+import dev.slotrun.Runner;
+import dev.slotrun.artifacts.ArtifactStore;
+import java.io.IOException;
+import java.lang.System.Logger.Level;
+import java.nio.channels.FileChannel;
+import java.nio.file.Path;
+import java.nio.file.StandardOpenOption;
+import java.util.ArrayDeque;
+import java.util.Deque;
+import java.util.function.Consumer;
+import org.jspecify.annotations.Nullable;
+
+/** Serves E2B's protocol on one port. Closing it leaves the sandboxes running, for the next server to take up. */
+public final class E2bServer implements AutoCloseable {
+    private final Deque<AutoCloseable> parts = new ArrayDeque<>();
+    private int port;
+
+    private E2bServer() {}
+
+    /**
+     * Returns once the templates are built and requests are served.
+     *
+     * @param runner whose launcher is root and has a sandbox folder
+     * @param progress takes lines for the operator, among them a key that was made
+     */
+    public static E2bServer start(
+            E2bSettings settings, Runner runner, ArtifactStore artifacts, Consumer<String> progress)
+            throws IOException {
+        if (!runner.internalLauncher().info().slots()) {
+            throw new IllegalArgumentException(
+                    "--e2b-port needs the root launcher; start serve as root, or run `slotrun launcher` as root and pass --launcher");
+        }
+        E2bServer server = new E2bServer();
+        try {
+            server.assemble(settings, new Machines(runner.internalLauncher()), artifacts, progress);
+            return server;
+        } catch (ApiError refusal) {
+            server.close();
+            throw new IOException(refusal.text(), refusal);
+        } catch (IOException | RuntimeException error) {
+            server.close();
+            throw error;
+        }
+    }
+
+    private void assemble(E2bSettings settings, Machines machines, ArtifactStore artifacts, Consumer<String> progress)
+            throws IOException {
+        Path folder = Database.folderIn(settings.stateDir());
+        if (own(FileChannel.open(folder.resolve("lock"), StandardOpenOption.CREATE, StandardOpenOption.WRITE))
+                        .tryLock()
+                == null) {
+            throw new IOException(
+                    "another service has the sandboxes of " + settings.stateDir() + "; pass another --state-dir");
+        }
+        Database database = own(Database.open(settings.stateDir()));
+        Fleet fleet = own(new Fleet(machines, database, settings.maxSandboxes()));
+        Edge edge = own(new Edge(settings.host(), settings.port(), Certificates.identity(settings, folder)));
+        port = edge.port();
+
+        String service = database.query(row -> row.getString(1), "SELECT id FROM service")
+                .getFirst();
+        machines.prepare(service, settings.interpreter(), progress);
+        JsonNode survey = machines.survey(true);
+        Storage storage = new Storage(machines, database, fleet);
+        fleet.start(survey);
+        storage.removeGarbage(survey);
+
+        String domain = settings.domain().contains(":") ? settings.domain() : settings.domain() + ":" + port;
+        Views views = new Views(domain.replaceFirst(":443$", ""));
+        ControlPlane routes = new ControlPlane(keys(database, settings.firstKey(), progress));
+        new LifecycleRoutes(fleet, new Creation(fleet, storage, settings.size()), views).addTo(routes);
+        new QueryRoutes(fleet, views).addTo(routes);
+        new StorageRoutes(fleet, storage, artifacts, settings.size().diskMb()).addTo(routes);
+        edge.start(new Router(fleet, routes, new VolumeContent(machines, storage)));
+    }
+
+    private static ApiKeys keys(Database database, @Nullable String firstKey, Consumer<String> progress) {
+        ApiKeys keys = new ApiKeys(database);
+        if (firstKey != null && !firstKey.isEmpty()) {
+            if (keys.ownerOf(firstKey).isEmpty()) {
+                keys.set(ApiKeys.FIRST_OWNER, firstKey);
+            }
+        } else if (keys.owners().isEmpty()) {
+            progress.accept("this key is shown once: E2B_API_KEY=" + keys.create(ApiKeys.FIRST_OWNER));
+        }
+        return keys;
+    }
+
+    private <T extends AutoCloseable> T own(T part) {
+        parts.push(part);
+        return part;
+    }
+
+    public int port() {
+        return port;
+    }
+
+    @Override
+    public void close() {
+        while (!parts.isEmpty()) {
+            try {
+                parts.pop().close();
+            } catch (Exception error) {
+                System.getLogger("dev.slotrun").log(Level.WARNING, "while stopping the E2B server: " + error);
+            }
+        }
+    }
+}

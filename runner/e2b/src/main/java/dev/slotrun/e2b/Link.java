@@ -1,0 +1,129 @@
+package dev.slotrun.e2b;
+
+import com.fasterxml.jackson.databind.JsonNode;
+import java.io.EOFException;
+import java.io.IOException;
+import java.io.InputStream;
+import java.nio.ByteBuffer;
+import java.nio.channels.SocketChannel;
+import java.util.function.Consumer;
+
+/**
+ * One request's connection to the launcher, or through it to a sandbox's agent. When that side goes away, methods
+ * throw {@link ApiError#gone}.
+ */
+final class Link implements AutoCloseable {
+    static final int CHUNK = 1 << 18;
+    private static final int MAX_FRAME_BYTES = 64 << 20;
+
+    private final SocketChannel channel;
+    private final Consumer<Link> onClose;
+    private final ByteBuffer header = ByteBuffer.allocate(5);
+    private ByteBuffer payload = ByteBuffer.allocate(0);
+
+    Link(SocketChannel channel, Consumer<Link> onClose) {
+        this.channel = channel;
+        this.onClose = onClose;
+    }
+
+    Link send(Object message) {
+        send('j', ByteBuffer.wrap(Wire.bytes(message)));
+        return this;
+    }
+
+    void sendData(ByteBuffer content) {
+        if (content.hasRemaining()) {
+            send('d', content);
+        }
+    }
+
+    /** Sends all of it, and the mark for its end. */
+    void sendData(InputStream content) throws IOException {
+        byte[] buffer = new byte[CHUNK / 4];
+        for (int count; (count = content.readNBytes(buffer, 0, buffer.length)) > 0; ) {
+            sendData(ByteBuffer.wrap(buffer, 0, count));
+        }
+        endData();
+    }
+
+    void endData() {
+        send('d', ByteBuffer.allocate(0));
+    }
+
+    private void send(char kind, ByteBuffer content) {
+        ByteBuffer[] frame = {
+            ByteBuffer.allocate(5).put((byte) kind).putInt(content.remaining()).flip(), content
+        };
+        try {
+            while (frame[0].hasRemaining() || content.hasRemaining()) {
+                channel.write(frame);
+            }
+        } catch (IOException closed) {
+            // The other side may have said why before it closed.
+            receive();
+            throw ApiError.gone();
+        }
+    }
+
+    /** The next frame's payload, good until the next call. A refusal is thrown. */
+    ByteBuffer receive() {
+        try {
+            fill(header.clear());
+            int length = header.getInt(1);
+            if (length < 0 || length > MAX_FRAME_BYTES) {
+                throw new ApiError("too_large", "the sandbox's reply is over " + (MAX_FRAME_BYTES >> 20) + " MiB");
+            }
+            payload = length > payload.capacity()
+                    ? ByteBuffer.allocate(length)
+                    : payload.clear().limit(length);
+            fill(payload);
+            payload.flip();
+        } catch (IOException closed) {
+            throw ApiError.gone();
+        }
+        byte kind = header.get(0);
+        if (kind == 'x' || (kind == 'j' && parse().path("event").asText().equals("refused"))) {
+            JsonNode refusal = parse();
+            throw new ApiError(
+                    refusal.path(kind == 'x' ? "code" : "reason").asText(),
+                    refusal.path("message").asText());
+        }
+        return payload;
+    }
+
+    JsonNode receiveJson() {
+        receive();
+        return parse();
+    }
+
+    private JsonNode parse() {
+        try {
+            return Wire.JSON.readTree(payload.array(), 0, payload.limit());
+        } catch (IOException error) {
+            throw new ApiError("internal", "the sandbox's reply is not JSON");
+        }
+    }
+
+    private void fill(ByteBuffer buffer) throws IOException {
+        while (buffer.hasRemaining()) {
+            if (channel.read(buffer) < 0) {
+                throw new EOFException();
+            }
+        }
+    }
+
+    /** For the plain bytes that follow the reply to {@code dial}. */
+    SocketChannel channel() {
+        return channel;
+    }
+
+    @Override
+    public void close() {
+        onClose.accept(this);
+        try {
+            channel.close();
+        } catch (IOException error) {
+            // The descriptor is released all the same.
+        }
+    }
+}

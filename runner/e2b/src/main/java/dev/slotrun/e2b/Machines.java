@@ -1,0 +1,116 @@
+package dev.slotrun.e2b;
+
+import com.fasterxml.jackson.databind.JsonNode;
+import dev.slotrun.RunnerException;
+import dev.slotrun.internal.launcher.Launcher;
+import java.io.IOException;
+import java.util.HashMap;
+import java.util.Map;
+import java.util.function.Consumer;
+
+/** The launcher's side of sandboxes: their processes, disks and images. They are named by id, never by path. */
+final class Machines {
+    static final String TEMPLATE_PREFIX = "template-";
+    private static final int MAX_PROCESSES = 1024;
+
+    private final Launcher launcher;
+
+    Machines(Launcher launcher) {
+        this.launcher = launcher;
+    }
+
+    /** Claims the sandbox folder, and builds the templates that are not in the cache. */
+    void prepare(String service, boolean interpreter, Consumer<String> progress) {
+        ask(Wire.object("op", "prepare", "service", service, "interpreter", interpreter), progress);
+    }
+
+    /** What exists. Unless it waits, a sandbox that another request is changing has the state {@code busy}. */
+    JsonNode survey(boolean wait) {
+        return ask(Wire.object("op", "survey", "wait", wait), _ -> {});
+    }
+
+    /** One sandbox's state ({@code running}, {@code frozen}, {@code stopped} or {@code missing}) and usage. */
+    JsonNode inspect(String id) {
+        return ask("survey", id, "wait", true).path("sandboxes").path(id);
+    }
+
+    void create(SandboxRecord sandbox) {
+        boot("create", sandbox);
+    }
+
+    /** Starts new processes on the files of a stopped one. */
+    void start(SandboxRecord sandbox) {
+        boot("start", sandbox);
+    }
+
+    private void boot(String operation, SandboxRecord sandbox) {
+        SandboxRecord.Spec spec = sandbox.spec();
+        E2bSettings.Size size = spec.size();
+        Map<String, String> mounts = new HashMap<>();
+        spec.mounts().forEach(mount -> mounts.put(mount.path(), mount.volumeId()));
+        Map<String, Object> limits = Wire.object(
+                "memory_mb",
+                size.memoryMb(),
+                "processes",
+                MAX_PROCESSES,
+                "cpu_percent",
+                size.cpus() * 100,
+                "tmp_mb",
+                size.memoryMb() / 2);
+        ask(
+                operation,
+                sandbox.id(),
+                "image",
+                spec.image(),
+                "disk_mb",
+                size.diskMb(),
+                "limits",
+                limits,
+                "mounts",
+                mounts,
+                "rules",
+                sandbox.outbound().rules());
+    }
+
+    JsonNode ask(String operation, String id, Object... details) {
+        Map<String, Object> request = Wire.object(details);
+        request.putAll(Map.of("op", operation, "id", id));
+        return ask(request, _ -> {});
+    }
+
+    private JsonNode ask(Map<String, Object> request, Consumer<String> progress) {
+        try (Link link = open(request, _ -> {})) {
+            while (true) {
+                JsonNode reply = link.receiveJson();
+                if (!reply.path("event").asText().equals("progress")) {
+                    return reply;
+                }
+                progress.accept(reply.path("message").asText());
+            }
+        } catch (ApiError error) {
+            throw error.text().equals(ApiError.gone().text())
+                    ? new ApiError("unavailable", "the launcher ended before it answered; try again")
+                    : error;
+        }
+    }
+
+    /** Connects to a sandbox's agent, or with {@code attach_volume} to a volume's, and sends it one request. */
+    Link attach(String how, String id, Map<String, Object> request, Consumer<Link> onClose) {
+        Link link = open(Map.of("op", how, "id", id), onClose);
+        try {
+            request.put("version", 1);
+            return link.send(request);
+        } catch (ApiError error) {
+            link.close();
+            throw error;
+        }
+    }
+
+    private Link open(Map<String, Object> request, Consumer<Link> onClose) {
+        try {
+            return new Link(launcher.open("sandbox", request).channel(), onClose);
+        } catch (IOException | RunnerException error) {
+            throw new ApiError("unavailable", "the launcher does not answer: " + error.getMessage());
+        }
+    }
+}

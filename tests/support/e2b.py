@@ -1,0 +1,126 @@
+"""A service with an E2B port, and the official clients to drive it."""
+
+import contextlib
+import functools
+import hashlib
+import http.client
+import json
+import os
+import secrets
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+from support import PYTHON, ROOT, Reply, Service, require, require_root
+
+CLIENTS = ROOT / "tests/e2b_clients"
+URL_VARIABLES = ("E2B_API_URL", "E2B_SANDBOX_URL", "E2B_VOLUME_API_URL")
+
+
+@functools.cache
+def installed(name):
+    """The folder that holds the clients of one tuple, installed from their lock files."""
+    require(shutil.which("npm"), "Node.js 20 with npm, for the TypeScript clients")
+    locks = [CLIENTS / name / file for file in ("requirements.txt", "package.json", "package-lock.json")]
+    digest = hashlib.sha256(b"".join(lock.read_bytes() for lock in locks)).hexdigest()[:12]
+    folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / f"slotrun/e2b-clients-{digest}"
+    if not (folder / "complete").exists():
+        shutil.rmtree(folder, ignore_errors=True)
+        folder.mkdir(parents=True)
+        for lock in locks:
+            shutil.copy(lock, folder)
+        pip = [PYTHON, "-m", "pip", "install", "-q", "--require-hashes", "--target", "python", "-r", locks[0]]
+        subprocess.run(pip, cwd=folder, check=True)
+        subprocess.run(["npm", "ci", "--silent", "--ignore-scripts", "--no-audit"], cwd=folder, check=True)
+        (folder / "complete").touch()
+    return folder
+
+
+class E2bService(Service):
+    """Kills its sandboxes when it closes, and fails if anything of theirs is left on the host."""
+
+    def __init__(self, *flags, interpreter=False, env=None, sandbox_dir=None, **options):
+        require_root()
+        self.key = "e2b_" + secrets.token_hex(20)
+        self._sandbox_dir = sandbox_dir
+        self._seen = set()
+        flags = ["--e2b-port", "0", *([] if interpreter else ["--e2b-no-interpreter"]), *flags]
+        super().__init__(*flags, env={"E2B_API_KEY": self.key, **(env or {})}, **options)
+
+    def start(self):
+        super().start()
+        self.e2b_port = self.announced("E2bPort")
+        # A restart keeps the port, so that clients carry on.
+        self.flags[1] = str(self.e2b_port)
+
+    @property
+    def sandbox_dir(self):
+        return Path(self._sandbox_dir or self.state / "sandboxes")
+
+    @property
+    def client_env(self):
+        """With any of the URLs unset, a client would call the public cloud."""
+        return {"E2B_API_KEY": self.key} | dict.fromkeys(URL_VARIABLES, f"http://127.0.0.1:{self.e2b_port}")
+
+    def client(self, name="pinned"):
+        """The Python package `e2b`, pointed at this service."""
+        os.environ.update(self.client_env)
+        if (path := str(installed(name) / "python")) not in sys.path:
+            sys.path.append(path)
+        import e2b
+
+        return e2b
+
+    def api(self, method, path, body=None, headers=None):
+        """One plain request to the E2B port, with the key unless `headers` sets that to None."""
+        sent = {"X-API-KEY": self.key, "Content-Type": "application/json", **(headers or {})}
+        content = body if body is None or isinstance(body, bytes) else json.dumps(body).encode()
+        with contextlib.closing(http.client.HTTPConnection("127.0.0.1", self.e2b_port, timeout=120)) as connection:
+            connection.request(method, path, content, {k: v for k, v in sent.items() if v is not None})
+            reply = connection.getresponse()
+            return Reply(reply.status, reply.read(), reply.headers)
+
+    def envd(self, sandbox, method, path, body=None, headers=None):
+        own = {"X-API-KEY": None, "E2b-Sandbox-Id": sandbox.sandbox_id, "X-Access-Token": sandbox._envd_access_token}
+        return self.api(method, path, body, own | (headers or {}))
+
+    def stored(self, kind):
+        return sorted(path.name.removesuffix(".json") for path in self.sandbox_dir.glob(f"{kind}/*"))
+
+    def kill_sandboxes(self):
+        while listed := self.api("GET", "/v2/sandboxes").json:
+            for sandbox in listed:
+                assert self.api("DELETE", f"/sandboxes/{sandbox['sandboxID']}").status in (204, 404)
+
+    def loop_devices(self):
+        backing = []
+        for path in Path("/sys/block").glob("loop*/loop/backing_file"):
+            with contextlib.suppress(OSError):
+                backing.append(path.read_text())
+        return [file for file in backing if str(self.sandbox_dir) in file]
+
+    def close(self):
+        try:
+            if hasattr(self, "e2b_port"):
+                if self.process.poll() is not None:
+                    self.start()
+                self._seen.update(self.stored("sandboxes"))
+                self.kill_sandboxes()
+                assert self.stored("sandboxes") == self.loop_devices() == []
+                assert [group for one in self._seen for group in cgroups_of(one)] == []
+                assert str(self.sandbox_dir) not in Path("/proc/self/mountinfo").read_text()
+        finally:
+            super().close()
+
+
+def cgroups_of(sandbox_id):
+    name = f"slotrun-sandbox-{sandbox_id}"
+    return [Path(folder, name) for folder, inside, _ in os.walk("/sys/fs/cgroup") if name in inside]
+
+
+def processes_of(sandbox_id):
+    """Their pids on the host."""
+    return sorted(
+        {int(pid) for group in cgroups_of(sandbox_id) for pid in (group / "cgroup.procs").read_text().split()}
+    )
