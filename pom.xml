@@ -22,6 +22,7 @@
     <module>relay-guidance</module>
     <module>runner/relay</module>
     <module>runner/graalpy</module>
+    <module>runner/temporal</module>
     <module>runner/e2b</module>
     <module>runner/app</module>
   </modules>

@@ -5,6 +5,7 @@ import pytest
 from hypothesis import settings
 
 from support import Service, new_folder, require_root
+from support.cluster import S3, Temporal
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -28,3 +29,16 @@ def service():
     require_root()
     with Service("--python", os.environ.get("SLOTRUN_TEST_PYTHON", "python3")) as started:
         yield started
+
+
+@pytest.fixture(scope="session")
+def temporal():
+    """A Temporal server, for every test that leaves it running."""
+    with Temporal() as server:
+        yield server.start()
+
+
+@pytest.fixture(scope="session")
+def s3():
+    with S3() as server:
+        yield server.start()

@@ -165,3 +165,12 @@ exec_test_module() {
   ensure_built
   PYTHONPATH=$root/tests exec "$tools/python" -m "$@"
 }
+
+# Exports the folder of the real Temporal and S3 servers that tests and benchmarks start.
+need_cluster_servers() {
+  SLOTRUN_TEST_SERVERS=$(tools_folder)/temporal/bin
+  export SLOTRUN_TEST_SERVERS
+  [ -x "$SLOTRUN_TEST_SERVERS/temporal" ] && [ -x "$SLOTRUN_TEST_SERVERS/weed" ] ||
+    conda_install temporal temporalio-cli seaweedfs ||
+    say "Temporal and SeaweedFS could not be installed, so their tests cannot run; they need micromamba on PATH"
+}

@@ -40,6 +40,11 @@
     </dependency>
     <dependency>
       <groupId>dev.slotrun</groupId>
+      <artifactId>slotrun-temporal</artifactId>
+      <version>${project.version}</version>
+    </dependency>
+    <dependency>
+      <groupId>dev.slotrun</groupId>
       <artifactId>slotrun-e2b</artifactId>
       <version>${project.version}</version>
     </dependency>

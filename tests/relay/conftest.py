@@ -4,6 +4,7 @@ import subprocess
 import pytest
 
 from support import SLOTRUN, Service, clean_env, require_root, slotrun
+from support.cluster import Cluster
 from support.model_server import ModelServer
 
 
@@ -44,8 +45,24 @@ def models():
 
 
 @pytest.fixture(scope="session")
-def relay_server():
+def embedded_relay_server():
     """For every test of the runs API that leaves the service running."""
     require_root()
     with Service(env={"SECRET_PIN": "hunter2-hunter2"}) as server:
         yield server
+
+
+@pytest.fixture(scope="module")
+def temporal_relay_server(temporal, s3):
+    require_root()
+    with Cluster(temporal.address, s3.new_url(), s3.env | {"SECRET_PIN": "hunter2-hunter2"}) as cluster:
+        worker = cluster.worker(wait=False)
+        server = cluster.serve()
+        server.worker = worker.ready()
+        yield server
+
+
+@pytest.fixture(scope="module")
+def relay_server(request):
+    """A module runs on both drivers by parametrizing this with `support.cluster.ON_BOTH_DRIVERS`."""
+    return request.getfixturevalue(getattr(request, "param", "embedded") + "_relay_server")

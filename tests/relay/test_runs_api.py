@@ -9,9 +9,11 @@ from openapi_core import Config, OpenAPI
 from openapi_core.testing import MockRequest, MockResponse
 
 from support import ROOT
+from support.cluster import ON_BOTH_DRIVERS
 from support.relay_api import HOLD, RelayApi, new_relay
 from support.relays import branch, script
 
+pytestmark = ON_BOTH_DRIVERS
 ECHO = script("echo", "set_output(get_input())")
 
 

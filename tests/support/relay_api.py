@@ -76,7 +76,8 @@ class RelayApi:
 
     def let_go(self, run, step, attempt=1):
         self.await_hold(run, step, attempt)
-        (self.folder / "runs" / run / "execution" / step / "go").touch()
+        runs = self.server.worker.work / "runs" if hasattr(self.server, "worker") else self.folder / "runs"
+        (runs / run / "execution" / step / "go").touch()
 
     def events(self, run):
         with closing(self.server.connect()) as connection:

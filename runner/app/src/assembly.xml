@@ -45,6 +45,14 @@
       <excludes>
         <exclude>dev.slotrun:slotrun-graalpy</exclude>
         <exclude>org.graalvm.*:*</exclude>
+        <exclude>io.temporal:*</exclude>
+        <exclude>io.grpc:*</exclude>
+        <exclude>io.nexusrpc:*</exclude>
+        <exclude>io.perfmark:*</exclude>
+        <exclude>com.google.api.grpc:*</exclude>
+        <exclude>com.uber.m3:*</exclude>
+        <exclude>software.amazon.*:*</exclude>
+        <exclude>org.reactivestreams:*</exclude>
       </excludes>
     </dependencySet>
     <!-- Apart, because the start script puts them on the class path only for a command that names this engine. -->
@@ -55,6 +63,22 @@
       <includes>
         <include>dev.slotrun:slotrun-graalpy</include>
         <include>org.graalvm.*:*</include>
+      </includes>
+    </dependencySet>
+    <!-- Likewise, for a command that names a store. -->
+    <dependencySet>
+      <outputDirectory>lib/cluster</outputDirectory>
+      <fileMode>0644</fileMode>
+      <useProjectArtifact>false</useProjectArtifact>
+      <includes>
+        <include>io.temporal:*</include>
+        <include>io.grpc:*</include>
+        <include>io.nexusrpc:*</include>
+        <include>io.perfmark:*</include>
+        <include>com.google.api.grpc:*</include>
+        <include>com.uber.m3:*</include>
+        <include>software.amazon.*:*</include>
+        <include>org.reactivestreams:*</include>
       </includes>
     </dependencySet>
   </dependencySets>

@@ -7,6 +7,7 @@ import dev.slotrun.app.cli.DoctorCommand;
 import dev.slotrun.app.cli.ExitCodes;
 import dev.slotrun.app.cli.RunCommand;
 import dev.slotrun.app.cli.ServeCommand;
+import dev.slotrun.app.cluster.WorkerCommand;
 import dev.slotrun.app.e2b.KeyCommand;
 import dev.slotrun.app.relay.GuidanceCommand;
 import dev.slotrun.app.relay.RelayCommand;
@@ -37,6 +38,7 @@ public final class Main {
         Map<String, Supplier<Object>> all = new LinkedHashMap<>();
         all.put("run", RunCommand::new);
         all.put("serve", ServeCommand::new);
+        all.put("worker", WorkerCommand::new);
         all.put("launcher", () -> summary("Starts commands as root, for a service that has no root."));
         all.put("template", () -> summary("Makes, lists and deletes the templates of E2B sandboxes."));
         all.put("e2b-key", KeyCommand::new);

@@ -27,11 +27,6 @@ import org.jspecify.annotations.Nullable;
 
 /** One pass over a claimed run: ask the flow for the next node, attempt it, commit, and again. */
 final class Drive {
-    /** A loss uses no attempt, but a runner that keeps losing one node will not do better the next time. */
-    private static final int MOST_LOSSES = 3;
-
-    private static final Duration PAUSE = Duration.ofMillis(500);
-
     private final RunStore store;
     private final NodeRunner nodes;
     private final StoredRun run;
@@ -104,7 +99,7 @@ final class Drive {
                 }
                 int failures = store.failAttempt(run, node.id(), number, failure);
                 losses += failure.kind() == Failure.Kind.LOST ? 1 : 0;
-                wait = waitAfter(failure, retry, failures, losses);
+                wait = failure.nextAttemptIn(retry, failures, losses);
                 listener.failed(node, number, failure, wait);
                 if (wait == null) {
                     return failure;
@@ -144,18 +139,6 @@ final class Drive {
         finished.put(node.id(), route);
         listener.finished(node, number, route);
         return null;
-    }
-
-    private static @Nullable Duration waitAfter(Failure failure, Retry retry, int failures, int losses) {
-        return switch (failure.kind()) {
-            case FAILED, REJECTED ->
-                failures >= retry.maxAttempts()
-                        ? null
-                        : Duration.ofMillis(Math.max(retry.waitAfter(failures).toMillis(), failure.retryAfterMillis()));
-            case LOST -> losses < MOST_LOSSES ? PAUSE : null;
-            case BUSY -> PAUSE;
-            case PERMANENT, INTERRUPTED -> null;
-        };
     }
 
     private void pause(Duration time) {

@@ -42,6 +42,12 @@ public final class RunDriver {
         this.nodes = nodes;
     }
 
+    /** An id for a run of any driver. */
+    public static String newId() {
+        return ID_TIME.format(Instant.now())
+                + HexFormat.of().toHexDigits(ThreadLocalRandom.current().nextLong(), 10);
+    }
+
     /** Records a new run, durably, and starts nothing. Its files go under {@code runs/} in the workspace. */
     public StoredRun create(Relay relay, Path workspace, Json input, String user) {
         return create(relay, relay.manifest().id(), workspace, input, user, null)
@@ -56,8 +62,7 @@ public final class RunDriver {
     private Optional<StoredRun> create(
             Relay relay, String relayId, Path workspace, Json input, String user, StoredRun.@Nullable Call call) {
         requireSecrets(relay);
-        String id = ID_TIME.format(Instant.now())
-                + HexFormat.of().toHexDigits(ThreadLocalRandom.current().nextLong(), 10);
+        String id = newId();
         boolean small = input.size() <= RunStore.LARGEST_KEPT_VALUE;
         try {
             // A script's grants are never resolved through a link, so the run's paths have none.

@@ -1,6 +1,7 @@
 package dev.slotrun.app.artifact;
 
 import dev.slotrun.app.cli.CommonOptions;
+import dev.slotrun.app.cluster.StoreOption;
 import dev.slotrun.artifacts.Artifact;
 import dev.slotrun.artifacts.ArtifactLimits;
 import dev.slotrun.artifacts.ArtifactRef;
@@ -39,8 +40,14 @@ public final class ArtifactCommand {
         @Mixin
         private CommonOptions common;
 
+        @Mixin
+        private StoreOption shared;
+
         Artifacts open(ArtifactLimits limits) {
-            return ArtifactStore.inStateFolder(common.stateDir(), limits).of(user);
+            ArtifactStore store = shared.isGiven()
+                    ? shared.inStateFolder(common.stateDir()).artifacts(limits)
+                    : ArtifactStore.inStateFolder(common.stateDir(), limits);
+            return store.of(user);
         }
 
         Artifacts open() {

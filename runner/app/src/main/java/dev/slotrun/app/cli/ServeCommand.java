@@ -6,6 +6,7 @@ import dev.slotrun.Runner;
 import dev.slotrun.Slots;
 import dev.slotrun.app.artifact.ArtifactLimitOptions;
 import dev.slotrun.app.artifact.ArtifactRoutes;
+import dev.slotrun.app.cluster.ClusterOptions;
 import dev.slotrun.app.e2b.E2bOptions;
 import dev.slotrun.app.execute.ExecuteRoute;
 import dev.slotrun.app.http.Access;
@@ -19,6 +20,7 @@ import dev.slotrun.app.relay.ServedRelayOptions;
 import dev.slotrun.artifacts.ArtifactStore;
 import dev.slotrun.internal.Folders;
 import dev.slotrun.relay.internal.node.NodeRunner;
+import dev.slotrun.temporal.SharedStore;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -70,6 +72,9 @@ public final class ServeCommand implements Callable<Integer> {
     private ServedRelayOptions relayOptions;
 
     @Mixin
+    private ClusterOptions cluster;
+
+    @Mixin
     private ArtifactLimitOptions artifactLimits;
 
     @Mixin
@@ -84,7 +89,14 @@ public final class ServeCommand implements Callable<Integer> {
             throw new IllegalArgumentException("serve needs a docs folder; pass --docs-dir, or set DOCS_DIR");
         }
         Duration drainTime = service.drainTime();
-        ArtifactStore artifacts = ArtifactStore.inStateFolder(common.stateDir(), artifactLimits.limits());
+        SharedStore store = cluster.openStore(common.stateDir());
+        if (store != null && relayOptions.given()) {
+            throw new IllegalArgumentException("--max-runs, --keep-runs and --keep-runs-size do not apply with "
+                    + "--temporal; leave them out, and let the store expire old runs");
+        }
+        ArtifactStore artifacts = store == null
+                ? ArtifactStore.inStateFolder(common.stateDir(), artifactLimits.limits())
+                : store.artifacts(artifactLimits.limits());
         Telemetry telemetry = new Telemetry();
         Runner.Builder settings = service.apply(common.runner()).monitor(telemetry);
         e2b.apply(settings, common.stateDir(), service.hasOwnLauncher());
@@ -99,8 +111,14 @@ public final class ServeCommand implements Callable<Integer> {
             e2b.start(shutdown, bindHost, runner, artifacts, common.stateDir());
 
             var nodes = new NodeRunner(runner, Engine.AUTO, System.getenv(), artifacts);
-            RelayService relays = shutdown.closing(RelayService.embedded(
-                    relayOptions.settings(docs.toRealPath(), common.stateDir(), drainTime), runner, nodes));
+            RelayService relays;
+            if (store == null) {
+                relays = shutdown.closing(RelayService.embedded(
+                        relayOptions.settings(docs.toRealPath(), common.stateDir(), drainTime), runner, nodes));
+            } else {
+                var driver = shutdown.closing(cluster.connect(shutdown.closing(store), docs.toRealPath(), nodes));
+                relays = shutdown.closing(new RelayService(driver.releases(), driver.runs(), nodes));
+            }
 
             Health health = new Health(docs, host, relays::problems);
             Routes routes = new Routes();
@@ -142,7 +160,7 @@ public final class ServeCommand implements Callable<Integer> {
         }
     }
 
-    private static void reportMissing(Host host) {
+    public static void reportMissing(Host host) {
         for (Host.Protection protection : host.protections()) {
             if (!protection.enforced()) {
                 System.err.printf("slotrun: not enforced: %s (%s)%n", protection.name(), protection.detail());

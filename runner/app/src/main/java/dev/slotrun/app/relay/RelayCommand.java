@@ -3,6 +3,7 @@ package dev.slotrun.app.relay;
 import dev.slotrun.Json;
 import dev.slotrun.app.cli.CommonOptions;
 import dev.slotrun.app.cli.Values;
+import dev.slotrun.app.cluster.StoreOption;
 import dev.slotrun.relay.Relay;
 import dev.slotrun.relay.Starter;
 import dev.slotrun.relay.internal.plan.Node;
@@ -100,10 +101,13 @@ public final class RelayCommand {
         @Mixin
         private RelayOptions options;
 
+        @Mixin
+        private StoreOption store;
+
         @Override
         public Integer call() throws IOException {
             try (Session session = new Session(options)) {
-                session.publish();
+                session.publish(store);
                 return 0;
             }
         }

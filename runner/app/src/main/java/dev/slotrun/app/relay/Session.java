@@ -7,6 +7,7 @@ import dev.slotrun.Json;
 import dev.slotrun.Runner;
 import dev.slotrun.app.cli.ExitCodes;
 import dev.slotrun.app.cli.Values;
+import dev.slotrun.app.cluster.StoreOption;
 import dev.slotrun.artifacts.ArtifactLimits;
 import dev.slotrun.artifacts.ArtifactStore;
 import dev.slotrun.internal.JsonText;
@@ -69,8 +70,11 @@ final class Session implements AutoCloseable {
         nodes.missingSecrets(relay).forEach(Session::note);
     }
 
-    void publish() throws IOException {
+    void publish(StoreOption store) throws IOException {
         Releases.Publication publication = FolderReleases.publish(options.folder, nodes, USER);
+        if (store.isGiven()) {
+            publication = store.publish(options.folder, publication.release(), nodes, options.common.stateDir());
+        }
         Release release = publication.release();
         if (release.functions().isEmpty()) {
             note("nothing can call this Relay; add an enabled function trigger to \"schedules\" in workflow.json");

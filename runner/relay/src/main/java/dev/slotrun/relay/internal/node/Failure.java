@@ -1,11 +1,32 @@
 package dev.slotrun.relay.internal.node;
 
+import dev.slotrun.relay.internal.plan.Retry;
+import java.time.Duration;
+import org.jspecify.annotations.Nullable;
+
 /**
  * An attempt that did not finish its node.
  *
  * @param retryAfterMillis how long a provider asked to be left alone, or 0
  */
 public record Failure(Kind kind, String message, long retryAfterMillis) implements AttemptResult {
+    /** A loss uses no attempt, but a runner that keeps losing one node will not do better the next time. */
+    private static final int MOST_LOSSES = 3;
+
+    private static final Duration PAUSE = Duration.ofMillis(500);
+
+    /** The wait before the node's next attempt, or null if there is to be none. The counts include this failure. */
+    public @Nullable Duration nextAttemptIn(Retry retry, int failures, int losses) {
+        return switch (kind) {
+            case FAILED, REJECTED ->
+                failures >= retry.maxAttempts()
+                        ? null
+                        : Duration.ofMillis(Math.max(retry.waitAfter(failures).toMillis(), retryAfterMillis));
+            case LOST -> losses < MOST_LOSSES ? PAUSE : null;
+            case BUSY -> PAUSE;
+            case PERMANENT, INTERRUPTED -> null;
+        };
+    }
 
     /** Whose fault it was, which decides what comes next. The names are stored. */
     public enum Kind {

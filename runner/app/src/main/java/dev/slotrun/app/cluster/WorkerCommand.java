@@ -1,0 +1,118 @@
+package dev.slotrun.app.cluster;
+
+import static java.nio.file.StandardOpenOption.CREATE;
+import static java.nio.file.StandardOpenOption.WRITE;
+
+import dev.slotrun.Engine;
+import dev.slotrun.Runner;
+import dev.slotrun.app.artifact.ArtifactLimitOptions;
+import dev.slotrun.app.cli.CommonOptions;
+import dev.slotrun.app.cli.ServeCommand;
+import dev.slotrun.app.cli.ServiceOptions;
+import dev.slotrun.app.cli.Shutdown;
+import dev.slotrun.app.ops.Telemetry;
+import dev.slotrun.internal.Folders;
+import dev.slotrun.relay.internal.node.NodeRunner;
+import dev.slotrun.relay.release.ReleaseFiles;
+import dev.slotrun.temporal.SharedStore;
+import dev.slotrun.temporal.TemporalSettings;
+import dev.slotrun.temporal.Worker;
+import java.io.IOException;
+import java.nio.channels.FileChannel;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.concurrent.Callable;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+import picocli.CommandLine;
+import picocli.CommandLine.Mixin;
+import picocli.CommandLine.Model.CommandSpec;
+import picocli.CommandLine.Option;
+import picocli.CommandLine.Spec;
+
+/** {@code slotrun worker}. */
+@CommandLine.Command(
+        description = "Runs Relay nodes for `serve --temporal`, in this machine's slots.",
+        footer = "%nPrints `Capacity: N` once it takes work. Secrets and model keys come from its environment.",
+        sortOptions = false,
+        abbreviateSynopsis = true,
+        usageHelpWidth = 100)
+public final class WorkerCommand implements Callable<Integer> {
+    private static final String LOCK = "worker.lock";
+
+    @Mixin
+    private TemporalOptions temporal;
+
+    @Mixin
+    private StoreOption storeOption;
+
+    @Option(
+            names = "--work-dir",
+            paramLabel = "DIR",
+            description = "For copies of releases and runs. Default: a folder in ~/.cache/slotrun.")
+    private @Nullable Path workDir;
+
+    @Mixin
+    private ServiceOptions service;
+
+    @Mixin
+    private ArtifactLimitOptions artifactLimits;
+
+    @Mixin
+    private CommonOptions common;
+
+    @Spec
+    private CommandSpec spec;
+
+    @Override
+    public Integer call() throws IOException, InterruptedException {
+        if (spec.commandLine().getParseResult().hasMatchedOption("--allow-graalpy")) {
+            throw new IllegalArgumentException("a worker runs every node in a slot; leave out --allow-graalpy");
+        }
+        TemporalSettings settings = temporal.settings(storeOption);
+        Duration drainTime = service.drainTime();
+        Runner.Builder commands = service.apply(common.runner()).monitor(new Telemetry());
+        try (Shutdown shutdown = new Shutdown()) {
+            Path work = workFolder();
+            SharedStore store = shutdown.closing(storeOption.open(work));
+            if (shutdown.closing(FileChannel.open(work.resolve(LOCK), CREATE, WRITE))
+                            .tryLock()
+                    == null) {
+                throw new IllegalArgumentException(
+                        "another worker uses %s; give each its own --state-dir and --work-dir".formatted(work));
+            }
+            Runner runner = shutdown.closing(commands.docsDir(work).build());
+            ServeCommand.reportMissing(runner.host());
+            var nodes = new NodeRunner(runner, Engine.AUTO, System.getenv(), store.artifacts(artifactLimits.limits()));
+            Worker worker = shutdown.closing(new Worker(settings, store, runner, nodes, TemporalOptions::notice));
+            // Closed in reverse order, so this comes first.
+            shutdown.closing(() -> worker.drain(drainTime));
+            worker.start();
+            System.out.println("Capacity: " + runner.capacity());
+            shutdown.awaitSignal();
+        }
+        return 0;
+    }
+
+    /** The worker deletes what it finds there, so it takes no folder that holds someone else's files. */
+    private Path workFolder() throws IOException {
+        Path state = Folders.makePrivate(common.stateDir()).toRealPath();
+        Path wanted = workDir != null
+                ? workDir
+                : Folders.cache()
+                        .resolve("worker-" + ReleaseFiles.hash(state.toString()).substring(0, 16));
+        Path work = Files.createDirectories(wanted).toRealPath();
+        if (work.startsWith(state)) {
+            throw new IllegalArgumentException(
+                    "--work-dir lies in the state folder, which no command may see; move one");
+        }
+        try (Stream<Path> entries = Files.list(work)) {
+            if (!Files.exists(work.resolve(LOCK)) && entries.findAny().isPresent()) {
+                throw new IllegalArgumentException(
+                        "--work-dir %s holds other files; give the worker a new or empty folder".formatted(wanted));
+            }
+        }
+        return work;
+    }
+}

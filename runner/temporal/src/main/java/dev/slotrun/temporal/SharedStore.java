@@ -1,0 +1,58 @@
+package dev.slotrun.temporal;
+
+import dev.slotrun.artifacts.ArtifactLimits;
+import dev.slotrun.artifacts.ArtifactStore;
+import dev.slotrun.relay.service.Releases;
+import dev.slotrun.temporal.internal.Watch;
+import dev.slotrun.temporal.internal.run.Shared;
+import dev.slotrun.temporal.internal.store.ArtifactStorage;
+import dev.slotrun.temporal.internal.store.ObjectStore;
+import java.nio.file.Path;
+import java.util.Map;
+
+/** The store behind {@code --store}: releases, runs and artifacts, for every machine. */
+public final class SharedStore implements AutoCloseable {
+    private final ObjectStore objects;
+    private final Path local;
+    private final Shared shared;
+
+    /**
+     * Opens no connection yet.
+     *
+     * @param url {@code s3://BUCKET/PREFIX} or {@code file:///FOLDER}
+     * @param local a folder for this process's copies, which is made when it is needed
+     * @throws IllegalArgumentException if the URL, or the {@code AWS_*} variables that it needs, are wrong
+     */
+    public SharedStore(String url, Map<String, String> environment, Path local) {
+        this.objects = ObjectStore.at(url, environment);
+        this.local = local;
+        this.shared = Shared.in(objects, local);
+    }
+
+    public ArtifactStore artifacts(ArtifactLimits limits) {
+        return new ArtifactStore(new ArtifactStorage(objects, "artifacts", local.resolve("artifacts")), limits);
+    }
+
+    /** Makes a release on this machine the active one in the store, which numbers it. */
+    public Releases.Publication publish(Releases.Opened release) {
+        shared.documents().check();
+        return shared.releases().publish(release);
+    }
+
+    Shared shared() {
+        return shared;
+    }
+
+    Path local() {
+        return local;
+    }
+
+    Watch.Subject subject() {
+        return new Watch.Subject("the store " + objects.url(), shared.documents()::check);
+    }
+
+    @Override
+    public void close() {
+        objects.close();
+    }
+}

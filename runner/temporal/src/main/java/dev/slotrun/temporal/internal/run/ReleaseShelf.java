@@ -1,0 +1,190 @@
+package dev.slotrun.temporal.internal.run;
+
+import static dev.slotrun.relay.RelayException.Reason.INVALID;
+import static dev.slotrun.relay.RelayException.Reason.STORAGE;
+import static java.nio.file.StandardCopyOption.ATOMIC_MOVE;
+
+import dev.slotrun.internal.Folders;
+import dev.slotrun.relay.Relay;
+import dev.slotrun.relay.RelayException;
+import dev.slotrun.relay.release.ReleaseFiles;
+import dev.slotrun.relay.service.Release;
+import dev.slotrun.relay.service.Releases;
+import dev.slotrun.staging.Reopener;
+import dev.slotrun.staging.Trees;
+import dev.slotrun.temporal.internal.store.Blobs;
+import dev.slotrun.temporal.internal.store.Documents;
+import dev.slotrun.temporal.internal.store.ObjectStore;
+import dev.slotrun.temporal.internal.store.Tree;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.time.Instant;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.UUID;
+import java.util.concurrent.ConcurrentHashMap;
+
+/** Releases in the store, numbered there, and their copies on this machine by hash. A Relay's newest is active. */
+public final class ReleaseShelf {
+    private static final String BLOBS = "release-blobs";
+
+    private final ObjectStore store;
+    private final Documents documents;
+    private final Blobs blobs;
+    private final Path copies;
+    private final Map<String, Relay> loadedByHash = new ConcurrentHashMap<>();
+
+    /** A release in the store, with what a service that lacks the Relay's folder shows of it. */
+    public record Stored(
+            String relayId,
+            int number,
+            String label,
+            String sampleInput,
+            String workspace,
+            String hash,
+            long publishedAt,
+            List<String> functions,
+            String outputStepId,
+            Tree tree) {
+
+        public Release release() {
+            List<String> files = tree.files().stream().map(Tree.File::path).toList();
+            return new Release(
+                    "v" + number, workspace, hash, Instant.ofEpochMilli(publishedAt), functions, outputStepId, files);
+        }
+    }
+
+    public ReleaseShelf(ObjectStore store, Documents documents, Blobs blobs, Path copies) {
+        this.store = store;
+        this.documents = documents;
+        this.blobs = blobs;
+        this.copies = copies;
+    }
+
+    /** Oldest first. */
+    public List<Stored> all(String relayId) {
+        String folder = folderOf(relayId);
+        return store.list(folder).stream()
+                .flatMap(name -> documents.read(folder + "/" + name, Stored.class).stream())
+                .toList();
+    }
+
+    public Optional<Stored> active(String relayId) {
+        return newestIn(folderOf(relayId));
+    }
+
+    public List<Stored> activeOfEveryRelay() {
+        return store.list("releases").stream()
+                .flatMap(name -> newestIn("releases/" + name).stream())
+                .toList();
+    }
+
+    public Optional<Stored> find(String relayId, String version) {
+        return version.matches("v[1-9][0-9]{0,7}")
+                ? documents.read(key(relayId, Integer.parseInt(version.substring(1))), Stored.class)
+                : Optional.empty();
+    }
+
+    /** Makes a local release the active one. Its content is written in any case, which mends what was damaged. */
+    public Releases.Publication publish(Releases.Opened local) {
+        Relay relay = local.relay();
+        Release release = local.release();
+        String relayId = relay.manifest().id();
+        Tree tree;
+        try {
+            List<Path> files =
+                    release.files().stream().map(relay.folder()::resolve).toList();
+            tree = Tree.save(relay.folder(), files, blobs, BLOBS);
+        } catch (IOException error) {
+            throw unwritable(error);
+        }
+        while (true) {
+            Optional<Stored> active = active(relayId);
+            if (active.isPresent() && active.get().hash().equals(release.hash())) {
+                return new Releases.Publication(active.get().release(), false);
+            }
+            var next = new Stored(
+                    relayId,
+                    active.map(Stored::number).orElse(0) + 1,
+                    relay.manifest().label(),
+                    relay.sampleInput().toString(),
+                    release.workspace(),
+                    release.hash(),
+                    System.currentTimeMillis(),
+                    release.functions(),
+                    release.outputStepId(),
+                    tree);
+            if (documents
+                    .settle(key(relayId, next.number()), next, Stored.class)
+                    .equals(next)) {
+                return new Releases.Publication(next.release(), true);
+            }
+        }
+    }
+
+    /** Fetches and checks a release the first time that this process needs it. INVALID if it was altered. */
+    public Releases.Opened open(Stored stored) {
+        Relay relay = loadedByHash.get(stored.hash());
+        return new Releases.Opened(
+                stored.release(), relay != null && Files.isDirectory(relay.folder()) ? relay : load(stored));
+    }
+
+    private synchronized Relay load(Stored stored) {
+        Release release = stored.release();
+        Path folder = copies.resolve(Documents.nameOf(release.hash()));
+        try {
+            if (!Files.isDirectory(folder) || !isIntact(folder, release)) {
+                Path draft = copies.resolve("draft-" + UUID.randomUUID());
+                try {
+                    stored.tree().restore(draft, blobs, BLOBS);
+                    ReleaseFiles.verify(draft, release);
+                    Trees.remove(folder, Reopener.NONE);
+                    Files.move(draft, folder, ATOMIC_MOVE);
+                } finally {
+                    Trees.remove(draft, Reopener.NONE);
+                }
+            }
+        } catch (Blobs.Damaged error) {
+            throw new RelayException(
+                    INVALID,
+                    "published Relay %s changed after publishing; publish it again".formatted(release.version()),
+                    error);
+        } catch (IOException error) {
+            throw unwritable(error);
+        }
+        Relay relay = Relay.load(folder);
+        loadedByHash.put(stored.hash(), relay);
+        return relay;
+    }
+
+    private static boolean isIntact(Path folder, Release release) throws IOException {
+        try {
+            ReleaseFiles.verify(folder, release);
+            return true;
+        } catch (RelayException altered) {
+            return false;
+        }
+    }
+
+    private static RelayException unwritable(IOException error) {
+        return new RelayException(
+                STORAGE,
+                "cannot copy a release (%s); check this machine's disk".formatted(Folders.describe(error)),
+                error);
+    }
+
+    private Optional<Stored> newestIn(String folder) {
+        List<String> names = store.list(folder);
+        return names.isEmpty() ? Optional.empty() : documents.read(folder + "/" + names.getLast(), Stored.class);
+    }
+
+    private static String folderOf(String relayId) {
+        return "releases/" + Documents.nameOf(relayId);
+    }
+
+    private static String key(String relayId, int number) {
+        return folderOf(relayId) + "/v%08d.json".formatted(number);
+    }
+}

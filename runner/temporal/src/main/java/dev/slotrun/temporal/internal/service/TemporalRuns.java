@@ -1,0 +1,319 @@
+package dev.slotrun.temporal.internal.service;
+
+import static dev.slotrun.relay.RelayException.Reason.CONFLICT;
+import static dev.slotrun.relay.RelayException.Reason.INVALID;
+import static dev.slotrun.relay.RelayException.Reason.NOT_FOUND;
+import static dev.slotrun.relay.RelayException.Reason.STORAGE;
+import static dev.slotrun.relay.RelayException.Reason.UNAVAILABLE;
+
+import com.google.common.cache.CacheBuilder;
+import dev.slotrun.Cancellation;
+import dev.slotrun.Json;
+import dev.slotrun.internal.Folders;
+import dev.slotrun.relay.RelayException;
+import dev.slotrun.relay.RunDriver;
+import dev.slotrun.relay.internal.node.NodeRunner;
+import dev.slotrun.relay.internal.plan.Node;
+import dev.slotrun.relay.internal.plan.Plan;
+import dev.slotrun.relay.service.Releases;
+import dev.slotrun.relay.service.RunState;
+import dev.slotrun.relay.service.RunSummary;
+import dev.slotrun.relay.service.RunSummary.Status;
+import dev.slotrun.relay.service.Runs;
+import dev.slotrun.relay.service.Trigger;
+import dev.slotrun.temporal.internal.Watch;
+import dev.slotrun.temporal.internal.run.AttemptId;
+import dev.slotrun.temporal.internal.run.Entries;
+import dev.slotrun.temporal.internal.run.Journal;
+import dev.slotrun.temporal.internal.run.RunIndex;
+import dev.slotrun.temporal.internal.run.RunRecord;
+import dev.slotrun.temporal.internal.run.Shared;
+import dev.slotrun.temporal.internal.store.Content;
+import dev.slotrun.temporal.internal.store.Parallel;
+import io.temporal.api.enums.v1.WorkflowExecutionStatus;
+import java.io.IOException;
+import java.io.InputStream;
+import java.time.Duration;
+import java.time.Instant;
+import java.util.List;
+import java.util.Locale;
+import java.util.Map;
+import java.util.Optional;
+import java.util.concurrent.Semaphore;
+import java.util.concurrent.TimeUnit;
+
+/** The runs API on Temporal. It keeps nothing of its own, so any service can answer for any run. */
+public final class TemporalRuns implements Runs {
+    private static final Duration CHANGE_POLL = Duration.ofMillis(300);
+
+    /** Temporal tells of an end at once. This is for when it cannot. */
+    private static final Duration END_POLL = Duration.ofSeconds(1);
+
+    private static final Duration AUDIT_EVERY = Duration.ofSeconds(5);
+
+    private final Shared shared;
+    private final RunIndex index;
+    private final Releases releases;
+    private final Workflows workflows;
+    private final Watch watch;
+    private final NodeRunner nodes;
+    private final Map<String, Boolean> audited = CacheBuilder.newBuilder()
+            .expireAfterWrite(AUDIT_EVERY)
+            .<String, Boolean>build()
+            .asMap();
+
+    public TemporalRuns(Shared shared, Releases releases, Workflows workflows, Watch watch, NodeRunner nodes) {
+        this.nodes = nodes;
+        this.shared = shared;
+        this.index = shared.runs();
+        this.releases = releases;
+        this.workflows = workflows;
+        this.watch = watch;
+    }
+
+    @Override
+    public Accepted trigger(Trigger trigger, Releases.Opened release) {
+        Optional<RunSummary> earlier = earlier(trigger);
+        if (earlier.isPresent()) {
+            return new Accepted(earlier.get(), true);
+        }
+        // Only workers use them, but this service could not mask a secret that it does not know.
+        List<String> missing = nodes.missingSecrets(release.relay());
+        if (!missing.isEmpty()) {
+            throw new RelayException(INVALID, String.join("\n", missing));
+        }
+        requireReachable();
+        String id = RunDriver.newId();
+        var mine = new RunRecord(
+                id,
+                trigger.relayId(),
+                trigger.user(),
+                trigger.function(),
+                release.release().version(),
+                trigger.digest(),
+                shared.blobs().put(RunIndex.blobFolder(id), trigger.input().toBytes()),
+                System.currentTimeMillis());
+        RunRecord holder = index.claimKey(trigger, mine);
+        if (!holder.id().equals(id)) {
+            return new Accepted(duplicate(trigger, holder), true);
+        }
+        return new Accepted(launch(mine).summary(), false);
+    }
+
+    @Override
+    public Optional<RunSummary> earlier(Trigger trigger) {
+        return index.byKey(trigger).map(run -> duplicate(trigger, run));
+    }
+
+    /** The first call may have been cut off anywhere. Listing is its last step, so a listed run has started. */
+    private RunSummary duplicate(Trigger trigger, RunRecord run) {
+        if (!run.digest().equals(trigger.digest())) {
+            throw new RelayException(
+                    CONFLICT, "the idempotency key was used with other input; send that input, or use a new key");
+        }
+        return (index.isListed(run) ? Snapshot.of(journal(run.id())) : launch(run)).summary();
+    }
+
+    private Snapshot launch(RunRecord run) {
+        requireReachable();
+        Journal journal = index.record(run);
+        workflows.start(run, 1, plan(run));
+        index.enlist(run);
+        return Snapshot.of(journal);
+    }
+
+    @Override
+    public Optional<RunState> find(String relayId, String runId) {
+        return index.find(runId)
+                .filter(journal -> journal.run().relayId().equals(relayId))
+                .map(journal -> look(journal).state());
+    }
+
+    /** Now and then, asks Temporal about an unfinished run: its workflow may have been terminated, or lost. */
+    private Snapshot look(Journal journal) {
+        Snapshot seen = Snapshot.of(journal);
+        RunRecord run = journal.run();
+        if (seen.pass().end() != null
+                || seen.passAgeMillis() < AUDIT_EVERY.toMillis()
+                || !problems().isEmpty()
+                || audited.putIfAbsent(run.id(), true) != null) {
+            return seen;
+        }
+        int pass = seen.pass().number();
+        try {
+            Optional<WorkflowExecutionStatus> status = workflows.status(run.id(), pass);
+            if (status.isEmpty()) {
+                workflows.start(run, pass, plan(run));
+            } else if (status.get() != WorkflowExecutionStatus.WORKFLOW_EXECUTION_STATUS_RUNNING) {
+                String how = status.get().name().replace("WORKFLOW_EXECUTION_STATUS_", "");
+                journal.endPass(
+                        pass,
+                        Status.FAILED,
+                        "its workflow ended in Temporal as %s; resume the run".formatted(how.toLowerCase(Locale.ROOT)));
+                return Snapshot.of(journal);
+            }
+        } catch (RelayException unreachable) {
+            // What the store says is still true.
+        }
+        return seen;
+    }
+
+    @Override
+    public RunState awaitEnd(RunSummary run, Duration limit, Cancellation caller) {
+        Instant deadline = Instant.now().plus(limit);
+        Journal journal = journal(run.id());
+        Semaphore news = new Semaphore(0);
+        int followed = 0;
+        try (var _ = caller.onCancel(news::release)) {
+            while (true) {
+                Snapshot seen = look(journal);
+                Duration left = Duration.between(Instant.now(), deadline);
+                if (seen.pass().end() != null || caller.isCancelled() || left.toMillis() <= 0) {
+                    return seen.state();
+                }
+                if (followed != seen.pass().number()) {
+                    followed = seen.pass().number();
+                    var _ = workflows.closing(run.id(), followed, left).whenComplete((_, _) -> news.release());
+                }
+                if (!pause(news, left, END_POLL)) {
+                    return seen.state();
+                }
+            }
+        }
+    }
+
+    @Override
+    public RunState awaitChange(RunState seen, Duration limit) {
+        return pause(new Semaphore(0), limit, CHANGE_POLL)
+                ? look(journal(seen.summary().id())).state()
+                : seen;
+    }
+
+    /** False if the thread was interrupted. */
+    private static boolean pause(Semaphore news, Duration limit, Duration poll) {
+        try {
+            var _ = news.tryAcquire(Math.min(limit.toMillis(), poll.toMillis()), TimeUnit.MILLISECONDS);
+            return true;
+        } catch (InterruptedException error) {
+            Thread.currentThread().interrupt();
+            return false;
+        }
+    }
+
+    @Override
+    public Page list(Query query) {
+        List<String> entries = index.entries(query, query.limit() + 1);
+        List<String> shown = entries.subList(0, Math.min(entries.size(), query.limit()));
+        List<RunSummary> runs =
+                Parallel.map(
+                                shown,
+                                entry -> index.findEntry(entry)
+                                        .map(journal -> look(journal).summary()))
+                        .stream()
+                        .flatMap(Optional::stream)
+                        .toList();
+        return new Page(runs, entries.size() > shown.size() ? shown.getLast() : null);
+    }
+
+    @Override
+    public void stop(RunSummary run) {
+        Journal journal = journal(run.id());
+        Journal.Pass pass = Snapshot.of(journal).pass();
+        if (pass.end() != null) {
+            return;
+        }
+        requireReachable();
+        boolean asked = workflows.cancel(run.id(), pass.number());
+        // With no node to end, the run need not wait for a worker to say so.
+        if (!asked || Snapshot.of(journal).attempts().stream().allMatch(attempt -> attempt.end() != null)) {
+            journal.endPass(pass.number(), Status.STOPPED, null);
+        }
+    }
+
+    @Override
+    public void resume(RunSummary run) {
+        Journal journal = journal(run.id());
+        Journal.Pass pass = Snapshot.of(journal).pass();
+        Entries.PassEnd end = pass.end();
+        if (end == null) {
+            throw new RelayException(CONFLICT, "run %s is still going; wait for it, or stop it".formatted(run.id()));
+        }
+        if (end.status() == Status.COMPLETED) {
+            throw new RelayException(CONFLICT, "run %s has completed; start a new run".formatted(run.id()));
+        }
+        requireReachable();
+        Plan plan = plan(journal.run());
+        journal.beginPass(pass.number() + 1);
+        workflows.start(journal.run(), pass.number() + 1, plan);
+    }
+
+    @Override
+    public Json input(RunSummary run) {
+        Journal journal = journal(run.id());
+        return Json.parse(read(journal, journal.run().input(), 0, Integer.MAX_VALUE));
+    }
+
+    @Override
+    public Optional<Json> output(RunSummary run, String nodeId) {
+        Journal journal = journal(run.id());
+        // A node's attempts are numbered without a gap, and their ends are remembered, so this seldom asks the store.
+        for (int number = 1; ; number++) {
+            Optional<Entries.End> end = journal.end(new AttemptId(nodeId, number));
+            if (end.isEmpty() || end.get().route() != null) {
+                return end.map(Entries.End::files)
+                        .flatMap(files -> files.file(Node.RESULT_FILE))
+                        .map(content -> Json.parse(read(journal, content, 0, Integer.MAX_VALUE)));
+            }
+        }
+    }
+
+    @Override
+    public Optional<Json> prompt(RunSummary run, String nodeId, int attempt) {
+        return journal(run.id()).prompt(new AttemptId(nodeId, attempt)).map(Json::parse);
+    }
+
+    @Override
+    public byte[] log(RunSummary run, String nodeId, int attempt, long offset, int limit) {
+        Journal journal = journal(run.id());
+        var id = new AttemptId(nodeId, attempt);
+        return journal.end(id)
+                .map(Entries.End::log)
+                .map(whole -> read(journal, whole, offset, limit))
+                .orElseGet(() -> journal.readLogPieces(id, offset, limit));
+    }
+
+    @Override
+    public List<String> problems() {
+        return watch.problems();
+    }
+
+    private byte[] read(Journal journal, Content content, long offset, int limit) {
+        if (offset >= content.size()) {
+            return new byte[0];
+        }
+        try (InputStream in = shared.blobs().open(journal.blobFolder(), content)) {
+            in.skipNBytes(offset);
+            return in.readNBytes(limit);
+        } catch (IOException error) {
+            throw new RelayException(
+                    STORAGE,
+                    "cannot read a file of run %s (%s)".formatted(journal.run().id(), Folders.describe(error)),
+                    error);
+        }
+    }
+
+    private Plan plan(RunRecord run) {
+        return releases.open(run.relayId(), run.version()).relay().plan();
+    }
+
+    private Journal journal(String runId) {
+        return index.find(runId).orElseThrow(() -> new RelayException(NOT_FOUND, "run %s is gone".formatted(runId)));
+    }
+
+    private void requireReachable() {
+        List<String> problems = problems();
+        if (!problems.isEmpty()) {
+            throw new RelayException(UNAVAILABLE, String.join("\n", problems));
+        }
+    }
+}

@@ -1,0 +1,101 @@
+package dev.slotrun.temporal.internal.service;
+
+import dev.slotrun.relay.internal.plan.Node;
+import dev.slotrun.relay.internal.plan.Plan;
+import dev.slotrun.temporal.internal.Connection;
+import dev.slotrun.temporal.internal.run.RunRecord;
+import dev.slotrun.temporal.internal.workflow.RelayWorkflow;
+import io.grpc.StatusRuntimeException;
+import io.temporal.api.enums.v1.WorkflowExecutionStatus;
+import io.temporal.api.enums.v1.WorkflowIdReusePolicy;
+import io.temporal.client.WorkflowClient;
+import io.temporal.client.WorkflowException;
+import io.temporal.client.WorkflowExecutionAlreadyStarted;
+import io.temporal.client.WorkflowNotFoundException;
+import io.temporal.client.WorkflowOptions;
+import io.temporal.client.WorkflowStub;
+import java.time.Duration;
+import java.util.Map;
+import java.util.Optional;
+import java.util.TreeMap;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.TimeUnit;
+
+/** A service's requests to Temporal. Each pass of a run is one workflow, and its id makes each request repeatable. */
+public final class Workflows {
+    private final Connection temporal;
+    private final Duration heartbeatTimeout;
+
+    public Workflows(Connection temporal, Duration heartbeatTimeout) {
+        this.temporal = temporal;
+        this.heartbeatTimeout = heartbeatTimeout;
+    }
+
+    /** Does nothing if this pass has been started before. */
+    void start(RunRecord run, int pass, Plan plan) {
+        WorkflowOptions options = WorkflowOptions.newBuilder()
+                .setWorkflowId(id(run.id(), pass))
+                .setWorkflowIdReusePolicy(WorkflowIdReusePolicy.WORKFLOW_ID_REUSE_POLICY_REJECT_DUPLICATE)
+                .setTaskQueue(temporal.taskQueue())
+                .setStaticSummary(run.relayId() + " " + run.version())
+                .build();
+        var argument = new RelayWorkflow.Pass(run.id(), pass, plan.flow(), timeouts(plan), heartbeatTimeout.toMillis());
+        try {
+            WorkflowClient.start(temporal.client().newWorkflowStub(RelayWorkflow.class, options)::drive, argument);
+        } catch (WorkflowExecutionAlreadyStarted before) {
+            // By another service, or by an earlier call.
+        } catch (WorkflowException | StatusRuntimeException error) {
+            throw temporal.unavailable(error);
+        }
+    }
+
+    /** False if no such workflow is running. */
+    boolean cancel(String runId, int pass) {
+        try {
+            stub(runId, pass).cancel();
+            return true;
+        } catch (WorkflowNotFoundException gone) {
+            return false;
+        } catch (WorkflowException | StatusRuntimeException error) {
+            throw temporal.unavailable(error);
+        }
+    }
+
+    /** Nothing if Temporal does not know the workflow. */
+    Optional<WorkflowExecutionStatus> status(String runId, int pass) {
+        try {
+            return Optional.of(stub(runId, pass).describe().getStatus());
+        } catch (WorkflowNotFoundException unknown) {
+            return Optional.empty();
+        } catch (WorkflowException | StatusRuntimeException error) {
+            throw temporal.unavailable(error);
+        }
+    }
+
+    /** Completes, in some way, when the workflow closes, the time is up or Temporal cannot be reached. */
+    CompletableFuture<?> closing(String runId, int pass, Duration limit) {
+        return stub(runId, pass).getResultAsync(limit.toMillis(), TimeUnit.MILLISECONDS, Void.class);
+    }
+
+    private WorkflowStub stub(String runId, int pass) {
+        return temporal.client().newUntypedWorkflowStub(id(runId, pass));
+    }
+
+    private static String id(String runId, int pass) {
+        return pass == 1 ? runId : runId + "." + pass;
+    }
+
+    private static Map<String, Long> timeouts(Plan plan) {
+        Map<String, Long> timeouts = new TreeMap<>();
+        for (Node node : plan.nodes()) {
+            switch (node) {
+                case Node.Script script ->
+                    timeouts.put(node.id(), script.policy().timeout().toMillis());
+                case Node.Agent agent ->
+                    timeouts.put(node.id(), agent.policy().timeout().toMillis());
+                case Node.Branch _ -> {}
+            }
+        }
+        return timeouts;
+    }
+}

@@ -1,0 +1,139 @@
+package dev.slotrun.temporal.internal.worker;
+
+import dev.slotrun.Cancellation;
+import dev.slotrun.Json;
+import dev.slotrun.internal.Folders;
+import dev.slotrun.relay.Relay;
+import dev.slotrun.relay.internal.node.Attempt;
+import dev.slotrun.relay.internal.node.AttemptResult;
+import dev.slotrun.relay.internal.node.Failure;
+import dev.slotrun.relay.internal.node.NodeRunner;
+import dev.slotrun.relay.internal.node.RunFolder;
+import dev.slotrun.temporal.internal.run.AttemptId;
+import dev.slotrun.temporal.internal.run.Entries.End;
+import dev.slotrun.temporal.internal.run.Entries.Start;
+import dev.slotrun.temporal.internal.run.Journal;
+import dev.slotrun.temporal.internal.store.Blobs;
+import dev.slotrun.temporal.internal.store.Content;
+import dev.slotrun.temporal.internal.store.StoreException;
+import dev.slotrun.temporal.internal.store.Tree;
+import java.io.IOException;
+import java.nio.file.AccessDeniedException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.HashSet;
+import java.util.Objects;
+import java.util.Set;
+import java.util.concurrent.CountDownLatch;
+import org.jspecify.annotations.Nullable;
+
+/** One attempt on this machine: fetch the run's files, run the node, store what it left, commit. */
+final class Execution {
+    private final Journal journal;
+    private final Blobs blobs;
+    private final Start start;
+    private final Workspaces.Lease workspace;
+    private final RunFolder folder;
+    private final Cancellation cancellation;
+    private final LiveOutput live;
+
+    Execution(Journal journal, Blobs blobs, Start start, Workspaces.Lease workspace, Cancellation cancellation) {
+        this.journal = journal;
+        this.blobs = blobs;
+        this.start = start;
+        this.workspace = workspace;
+        this.folder = workspace.folder();
+        this.cancellation = cancellation;
+        this.live = new LiveOutput(journal, start.id());
+    }
+
+    /** Returns the attempt's end as the store has it, which is a loss if a newer attempt has begun meanwhile. */
+    End run(NodeRunner nodes, Relay relay, Tries earlier) throws IOException {
+        Set<String> finished = fetchFiles(earlier.artifacts());
+        Json input = folder.input();
+        var run = new Attempt.Run(relay, folder, journal.run().user(), input);
+        var attempt = new Attempt(run, start.id().node(), start.id().number(), finished, earlier.lastFailure());
+        AttemptResult result;
+        try (var _ = new Ticker(live::tick)) {
+            result = nodes.run(attempt, live, cancellation);
+        }
+        // A node that has done its work waits out a store that is away. A failure may be that very absence, and is
+        // then not held against the node.
+        CountDownLatch cancelled = new CountDownLatch(1);
+        try (var _ = cancellation.onCancel(cancelled::countDown)) {
+            while (true) {
+                try {
+                    return commit(result);
+                } catch (StoreException away) {
+                    if (result instanceof Failure || Ticker.await(cancelled, Duration.ofSeconds(1))) {
+                        throw away;
+                    }
+                }
+            }
+        }
+    }
+
+    /** Returns the ids of the finished nodes. */
+    private Set<String> fetchFiles(@Nullable Content ownArtifacts) throws IOException {
+        workspace.empty();
+        Tree.makeFolder(folder.execution());
+        blobs.copy(journal.blobFolder(), journal.run().input(), folder.inputFile(), false);
+        Set<String> finished = new HashSet<>();
+        Content artifacts = ownArtifacts;
+        for (AttemptId id = start.after(); id != null; ) {
+            String what = "%s has lost the record of node '%s'".formatted(journal.url(), id.node());
+            End end = journal.end(id).orElseThrow(() -> new IOException(what));
+            Objects.requireNonNull(end.files(), what)
+                    .restore(folder.nodeFolder(id.node()), blobs, journal.blobFolder());
+            finished.add(id.node());
+            artifacts = artifacts == null ? end.artifacts() : artifacts;
+            id = journal.start(id).orElseThrow(() -> new IOException(what)).after();
+        }
+        if (artifacts != null) {
+            blobs.copy(journal.blobFolder(), artifacts, folder.artifactsFile(), false);
+        }
+        return finished;
+    }
+
+    private End commit(AttemptResult result) throws IOException {
+        AttemptId id = start.id();
+        live.savePrompt();
+        Content log = saveIfThere(folder.logFile(id.node(), id.number()));
+        Content artifacts = saveIfThere(folder.artifactsFile());
+        End end = switch (result) {
+            case AttemptResult.Done(String route) -> {
+                Tree files = saveFiles(folder.nodeFolder(id.node()));
+                yield new End(System.currentTimeMillis(), route, files, null, log, artifacts);
+            }
+            case Failure failure -> new End(System.currentTimeMillis(), null, null, failure, log, artifacts);
+        };
+        End settled = journal.commit(id, end);
+        if (settled.log() != null) {
+            live.discardPieces();
+        }
+        return settled;
+    }
+
+    private Tree saveFiles(Path nodeFolder) throws IOException {
+        try {
+            return Tree.save(nodeFolder, blobs, journal.blobFolder());
+        } catch (AccessDeniedException closed) {
+            workspace.reopen(nodeFolder, journal.run().user());
+            return Tree.save(nodeFolder, blobs, journal.blobFolder());
+        }
+    }
+
+    private @Nullable Content saveIfThere(Path file) throws IOException {
+        return Files.exists(file) ? blobs.put(journal.blobFolder(), file) : null;
+    }
+
+    /** Damage is for good. Any other fault may be this machine's alone. */
+    static Failure failureOf(IOException error) {
+        return new Failure(
+                error instanceof Blobs.Damaged ? Failure.Kind.PERMANENT : Failure.Kind.LOST,
+                "its worker cannot move the run's files (%s); check that disk and the store"
+                        .formatted(Folders.describe(error)),
+                0);
+    }
+}

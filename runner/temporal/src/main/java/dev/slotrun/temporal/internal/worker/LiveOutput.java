@@ -1,0 +1,83 @@
+package dev.slotrun.temporal.internal.worker;
+
+import dev.slotrun.internal.JsonText;
+import dev.slotrun.relay.internal.node.AttemptSink;
+import dev.slotrun.temporal.internal.run.AttemptId;
+import dev.slotrun.temporal.internal.run.Journal;
+import dev.slotrun.temporal.internal.store.StoreException;
+import java.io.ByteArrayOutputStream;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+
+/** Shows a running attempt's log and prompt in the store. The attempt itself never waits for the store. */
+final class LiveOutput implements AttemptSink {
+    /** After so many pieces they go a tenth as often, which keeps a long node's pieces few. */
+    private static final int QUICK_PIECES = 300;
+
+    private final Journal journal;
+    private final AttemptId id;
+    private final ByteArrayOutputStream waiting = new ByteArrayOutputStream();
+    private volatile byte @Nullable [] prompt;
+    private byte[] piece = {};
+    private long offset;
+    private int pieces;
+    private int ticks;
+
+    LiveOutput(Journal journal, AttemptId id) {
+        this.journal = journal;
+        this.id = id;
+    }
+
+    @Override
+    public void log(byte[] chunk) {
+        waiting.writeBytes(chunk);
+    }
+
+    @Override
+    public void prompt(String system, List<String> messages) {
+        prompt = JsonText.write(JsonText.object("system", system, "messages", messages));
+    }
+
+    /** Sends what is new. Called by one thread at a time. */
+    void tick() {
+        ticks++;
+        try {
+            savePrompt();
+            if (piece.length == 0 && (pieces < QUICK_PIECES || ticks % 10 == 0)) {
+                synchronized (waiting) {
+                    piece = waiting.toByteArray();
+                    waiting.reset();
+                }
+            }
+            if (piece.length > 0) {
+                journal.saveLogPiece(id, offset, piece);
+                offset += piece.length;
+                pieces++;
+                piece = new byte[0];
+            }
+        } catch (StoreException unreachable) {
+            // The same piece goes at the next tick.
+        }
+    }
+
+    void savePrompt() {
+        byte[] unsaved = prompt;
+        if (unsaved != null) {
+            journal.savePrompt(id, unsaved);
+            prompt = null;
+        }
+    }
+
+    /** For when the whole log is in the store. */
+    void discardPieces() {
+        if (pieces > 0) {
+            Thread.startVirtualThread(() -> {
+                try {
+                    journal.deleteLogPieces(id);
+                } catch (StoreException unreachable) {
+                    // They only take room.
+                }
+            });
+        }
+    }
+}
