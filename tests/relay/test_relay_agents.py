@@ -1,4 +1,6 @@
 import json
+import sqlite3
+from contextlib import closing
 
 import pytest
 
@@ -161,7 +163,10 @@ def test_secrets_are_masked_wherever_they_are_shown_and_stay_true_in_values(cli,
     run = only_run(folder)
     assert (run / "execution/drip/result.json").read_text() == json.dumps(token)
     assert (run / "logs/drip/1.log").read_text().replace(".", "") == "*** '***'\n"
-    stored = b"".join(file.read_bytes() for file in [*run.glob("logs/*/*"), *cli.state_dir.glob("relays/runs.db*")])
+    with closing(sqlite3.connect(cli.state_dir / "relays/runs.db")) as store:
+        # The only other text in the store is a copy of each small value, which stays true as result.json does.
+        said = store.execute("SELECT prompt, error FROM attempts UNION ALL SELECT error, NULL FROM runs").fetchall()
+    stored = b"".join(file.read_bytes() for file in run.glob("logs/*/*")) + repr(said).encode()
     assert b'"messages":["Use ***"]' in stored
     for secret in [token, *pem.splitlines()]:
         assert secret.encode() not in stored + failed.stderr.encode()
