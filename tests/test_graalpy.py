@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import stat
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -136,9 +137,13 @@ def test_run_needs_no_cpython_no_root_and_no_home(folder, no_cpython):
 
 
 @pytest.mark.slow
-def test_a_service_on_another_system_runs_this_engine_alone():
+def test_a_service_on_another_system_runs_this_engine_alone(tmp_path):
     """The JVM is told that it runs on macOS, so staging, the guard and collection make no Linux call."""
-    with Service("--allow-graalpy", env={"SLOTRUN_JAVA_OPTS": "-Dos.name=Darwin"}) as elsewhere:
+    # SQLite would believe that too, and load its library for macOS.
+    with zipfile.ZipFile(next(ROOT.glob("build/slotrun/lib/sqlite-jdbc-*.jar"))) as jar:
+        library = Path(jar.extract(f"org/sqlite/native/Linux/{os.uname().machine}/libsqlitejdbc.so", tmp_path))
+    options = f"-Dos.name=Darwin -Dorg.sqlite.lib.path={library.parent} -Dorg.sqlite.lib.name={library.name}"
+    with Service("--allow-graalpy", env={"SLOTRUN_JAVA_OPTS": options}) as elsewhere:
         folder = elsewhere.workspace({"main.py": HELPER_IMPORT + "set_output([1.0])"})
         assert elsewhere.execute(folder, engine="graalpy").output == [1.0]
         assert stat.S_IMODE((folder / "result.json").stat().st_mode) == 0o660

@@ -109,4 +109,5 @@ def run_area(service):
 
 
 def scratch_in(area):
-    return [path for slot in area.iterdir() if slot.is_dir() for path in slot.iterdir()]
+    """All that commands have left there. A shelf holds artifacts that are kept for their next load."""
+    return [path for slot in area.iterdir() if slot.is_dir() for path in slot.iterdir() if path.name != "shelf"]
