@@ -187,14 +187,16 @@ def test_no_token_refuses_what_a_browser_would_send():
 
 def test_a_client_that_leaves_cancels_its_command(service):
     mark = f"9{secrets.randbelow(10**9)}"
+    area = run_area(service)
+    before = set(scratch_in(area))
     connection = service.connect()
     body = json.dumps(service.request(service.workspace(), f"sleep {mark}"))
     connection.request("POST", "/api/execute", body, {"X-Workspace-Token": service.token})
     wait_until(lambda: processes_naming(mark))
+    assert set(scratch_in(area)) - before
     connection.close()
     wait_until(lambda: not processes_naming(mark))
-    area = run_area(service)
-    wait_until(lambda: not scratch_in(area))
+    wait_until(lambda: set(scratch_in(area)) <= before)
 
 
 @pytest.mark.slow
