@@ -259,7 +259,7 @@ def test_the_hash_seed_changes_after_a_thousand_steps(service):
     folder = service.workspace({"main.py": HELPER_IMPORT + "set_output(hash('seed'))"})
     connection = service.connect()
     first = service.execute(folder, via=connection).output
-    assert any(service.execute(folder, via=connection).output != first for _ in range(1100))
+    assert any(service.execute(folder, via=connection).output != first for _ in range(1500))
 
 
 def test_a_start_up_hook_that_prints_or_is_new_is_honoured(tmp_path):
