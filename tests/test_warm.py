@@ -51,6 +51,12 @@ SCRIPTS = {
     "stdout that cannot flush": "import sys; sys.stdout = open('/dev/full', 'w'); print('lost')",
     "closed streams": "import sys; sys.stdout.close(); sys.stderr = None; raise SystemExit('bye')",
     "C stdio": "import ctypes; ctypes.CDLL(None).printf(b'from C')",
+    "C exit handler": (
+        "import ctypes as c; l = c.CDLL(None); l.strdup.restype = c.c_void_p; "
+        "l['__cxa_atexit'](l.puts, c.c_void_p(l.strdup(b'from C')), None)"
+    ),
+    "streams closed before a failure": "import os; os.close(1); os.close(2); os._exit(3)",
+    "variables": "import os; print(os.environ, os.environb, os.getenv('STEP_OUTPUT_DIR'), os.getenvb(b'PWD'))",
     "exit codes": (
         "import os, sys\nfor c in (None, True, 256, -1, 2**70, (1, 2), 0.0):\n    if not os.fork(): sys.exit(c)\n"
         "    print(os.wait()[1])"
@@ -231,7 +237,8 @@ def test_nothing_passes_from_one_step_to_the_next(service):
 @pytest.fixture(scope="module")
 def preloading():
     require_root()
-    with Service("--python", sys.executable, "--preload", "pandas", "--preload", "numpy.random") as started:
+    sqlite = ("--preload", "sqlite3")
+    with Service("--python", sys.executable, "--preload", "pandas", "--preload", "numpy.random", *sqlite) as started:
         yield started
 
 
@@ -252,6 +259,57 @@ def test_a_preloaded_module_behaves_the_same_and_can_be_shadowed(preloading):
     chosen, (code, _, _, left) = both(preloading, folder, {"main.py": work})
     assert (chosen, code, len(left)) == ("warm", 0, 2)
     assert both(preloading, folder, {"main.py": "import pandas", "pandas.py": "print('own')"})[1][1] == "own\n"
+
+
+def test_each_call_of_a_chain_draws_its_own_values(preloading):
+    draw = "python3 -c 'import numpy; print(numpy.random.rand())'"
+    data = preloading.shell(" && ".join([draw] * 3)).data
+    assert (data["engine"], len(set(data["stdout"].split()))) == ("warm", 3)
+
+
+def test_a_preloaded_database_that_is_left_open_is_closed(preloading):
+    folder = preloading.workspace()
+    chosen, (code, _, _, left) = both(preloading, folder, {"main.py": SCRIPTS["unclosed sqlite"]})
+    assert (chosen, code, sorted(left)) == ("warm", 0, [f"{folder}/db", f"{folder}/main.py"])
+
+
+def test_exit_handlers_run_beside_a_preloaded_module_once_a_library_is_loaded(preloading):
+    step = "import pandas, ctypes; ctypes.CDLL('libresolv.so.2')\n" + SCRIPTS["C exit handler"]
+    chosen, (_, stdout, _, _) = both(preloading, preloading.workspace(), {"main.py": step})
+    assert (chosen, stdout) == ("warm", "from C\n")
+
+
+def test_the_exit_handlers_of_any_other_preloaded_package_run(tmp_path):
+    require_root()
+    subprocess.run([PYTHON, "-m", "venv", "--without-pip", tmp_path / "v"], check=True)
+    write_files(next(tmp_path.glob("v/lib/*/site-packages")), {"native.py": SCRIPTS["C exit handler"]})
+    with Service("--python", tmp_path / "v/bin/python", "--preload", "native") as service:
+        data = service.step("import native").data
+        assert (data["engine"], data["stdout"]) == ("warm", "from C\n")
+
+
+# What a warm step does as it succeeds, so that its reply need not wait for its memory to be freed.
+DEPART = "import ctypes, os, time\nlibc = ctypes.CDLL(None)\nlibc.prctl(15, b'slotrun-exit-0'); os.closerange(0, 3)\n"
+
+
+def test_a_step_that_only_pretends_to_be_over_is_waited_for(service):
+    data = service.step(DEPART + "time.sleep(0.05); set_output('late'); os._exit(3)").data
+    assert (data["exit_code"], data["output"]) == (3, "late")
+
+
+@pytest.mark.parametrize(
+    "leave",
+    [
+        "os._exit(0) if os.fork() else finish()",
+        "threading.Thread(target=finish).start(); libc.pthread_exit(None)",
+    ],
+    ids=["a child", "a thread"],
+)
+def test_a_step_is_not_over_while_it_has_left_something_running(service, leave):
+    # The pipes close last, once the first thread is exiting for real.
+    finish = "def finish(): time.sleep(0.02); os.close(held); time.sleep(0.02); set_output('late'); os._exit(0)\n"
+    step = "import os, threading\nheld = os.dup(1)\n" + DEPART + finish + leave
+    assert service.step(step).output == "late"
 
 
 @pytest.mark.slow

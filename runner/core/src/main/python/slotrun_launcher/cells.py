@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import os
-from contextlib import suppress
 
-from . import cgroups, kernel, landlock, network, rootfs
+from . import cgroups, departure, kernel, landlock, network, rootfs
 from .settings import Settings
 from .system_paths import SystemPaths
 from .wire import Limits
@@ -32,7 +31,9 @@ class Cells:
     """Makes cells, and keeps the parts that are slow to make and hold no trace of their last command."""
 
     def __init__(self, settings: Settings, system: SystemPaths, trees: list[cgroups.Tree]) -> None:
-        self._settings, self._system, self._trees = settings, system, trees
+        self._settings, self._trees = settings, trees
+        self._rights = landlock.handled_rights(settings.landlock)
+        self._always_allowed = _always_allowed(settings, system)
         self._idle_groups: list[tuple[Limits, cgroups.Group]] = []
         self._idle_networks: list[int] = []
         self._groups_made = 0
@@ -66,6 +67,11 @@ class Cells:
         except OSError:
             return None
 
+    def has_succeeded(self, cell: Cell, connection: int) -> bool:
+        """Whether the command is over, although its worker has not been reaped yet."""
+        # In this order, because a worker's children become init's.
+        return departure.has_succeeded(connection, self._proc) and self.has_orphans(cell) is False
+
     def release(self, cell: Cell) -> None:
         """Call once every process of the cell is dead."""
         for descriptor in (cell.rules, cell.mounts, cell.temp, cell.init.pidfd if cell.init else -1):
@@ -91,14 +97,20 @@ class Cells:
 
     def _fixed_rules(self, cell: Cell) -> landlock.Ruleset:
         if self._settings.landlock:
-            cell.rules = landlock.new_ruleset(self._settings.landlock)
-        rules = landlock.Ruleset(cell.rules, self._settings.landlock)
-        wanted = dict.fromkeys(self._system.real, landlock.READ) | {"/dev/null": landlock.DEVICE}
-        if not self._settings.namespaces:
-            wanted |= {f"/dev/{name}": landlock.DEVICE for name in rootfs.DEVICES}
-            # Process pools need the host's /dev/shm. Their names there are random, and cannot be listed.
-            wanted |= {"/proc": landlock.READ, "/dev/shm": landlock.WRITE & ~landlock.LIST}
-        for path, rights in wanted.items():
-            with suppress(FileNotFoundError):
-                rules.allow_path(path, rights)
+            cell.rules = landlock.new_ruleset(self._settings.landlock, self._rights)
+        rules = landlock.Ruleset(cell.rules, self._rights)
+        for path, rights, is_folder in self._always_allowed:
+            try:
+                rules.allow_path(path, rights, is_folder=is_folder)
+            except FileNotFoundError:
+                continue
         return rules
+
+
+def _always_allowed(settings: Settings, system: SystemPaths) -> list[tuple[str, int, bool]]:
+    wanted = dict.fromkeys(system.real, landlock.READ) | {"/dev/null": landlock.DEVICE}
+    if not settings.namespaces:
+        wanted |= {f"/dev/{name}": landlock.DEVICE for name in rootfs.DEVICES}
+        # Process pools need the host's /dev/shm. Their names there are random, and cannot be listed.
+        wanted |= {"/proc": landlock.READ, "/dev/shm": landlock.WRITE & ~landlock.LIST}
+    return [(path, rights, os.path.isdir(path)) for path, rights in wanted.items()]

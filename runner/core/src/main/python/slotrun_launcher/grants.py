@@ -14,21 +14,22 @@ from .wire import Grant, Refusal, Request
 class Mounts:
     """Runs in the worker. Until `attach` it is still in the launcher's mount namespace, where the grants are."""
 
-    def __init__(self, settings: Settings, system_paths: list[str], request: Request, proc: int) -> None:
+    def __init__(self, settings: Settings, request: Request, proc: int) -> None:
         self._settings, self._request, self._proc = settings, request, proc
         # For each mount, whether it is the host's. Only in the others are folders ever made.
-        self._is_real = dict.fromkeys([*system_paths, "/proc", "/dev"], True) | {"/dev/shm": False}
+        self._is_real = dict.fromkeys([*settings.system_paths, "/proc", "/dev"], True) | {"/dev/shm": False}
         self._made = {"/", "/tmp", "/proc", "/dev/shm"}
         self._covers: list[int] = []
         self._id_maps: dict[tuple[int, int], int] = {}
-        self._trees: dict[str, int] = {}
-        self._writable = dict.fromkeys(system_paths, False)
+        self._trees: dict[str, tuple[int, bool]] = {}
+        self._writable = dict.fromkeys(settings.system_paths, False)
         self.writes_as_owner = False
 
-    def copy(self, grant: Grant, opened: int) -> None:
-        tree = self._trees[grant.path] = kernel.clone_tree(opened)
+    def copy(self, grant: Grant, opened: int, mode: int) -> None:
+        tree = kernel.clone_tree(opened)
+        self._trees[grant.path] = tree, stat.S_ISDIR(mode)
         # A device works only if it is granted by its own name.
-        devices = 0 if stat.S_ISCHR(os.fstat(opened).st_mode) else ATTR_NODEV
+        devices = 0 if stat.S_ISCHR(mode) else ATTR_NODEV
         kernel.set_mount_attributes(tree, ATTR_NOSUID | devices | (0 if grant.writable else ATTR_RDONLY))
         if grant.as_owner and self._settings.slots:
             self._lend_ownership(grant, tree)
@@ -44,7 +45,7 @@ class Mounts:
             if grant.access == "hide":
                 self._hide(grant.path)
             else:
-                self._attach(grant, self._trees[grant.path])
+                self._attach(grant, *self._trees[grant.path])
         for path, target in self._request.links.items():
             if self._real_mount_above(path) is None and not os.path.lexists(path):
                 self._make_up(os.path.dirname(path))
@@ -54,13 +55,12 @@ class Mounts:
         for made_up in (os.open("/", os.O_PATH), *self._covers):
             kernel.set_mount_attributes(made_up, ATTR_RDONLY, recursive=False)
 
-    def _attach(self, grant: Grant, tree: int) -> None:
-        status = os.fstat(tree)
-        target = self._place(grant.path, stat.S_ISDIR(status.st_mode))
+    def _attach(self, grant: Grant, tree: int, is_folder: bool) -> None:
+        target = self._place(grant.path, is_folder)
         above = self._real_mount_above(grant.path)
         # One that adds nothing would only stop files from being renamed into it.
         if above and grant.access != "pin" and self._writable.get(above) == grant.writable:
-            if os.fstat(target).st_uid == status.st_uid:
+            if os.fstat(target).st_uid == os.fstat(tree).st_uid:
                 return
         kernel.attach_tree(tree, target)
         self._mounted(grant.path, real=True)

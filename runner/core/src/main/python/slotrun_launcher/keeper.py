@@ -37,8 +37,6 @@ def fork_below_keeper(work: Ticket, note: int) -> None:
 
 def read_note(note: int) -> bool:
     """Whether the keeper, now dead, had to end processes that outlived the command."""
-    if note < 0:
-        return False
     with kernel.closing(note):
         os.set_blocking(note, False)
         with suppress(BlockingIOError):

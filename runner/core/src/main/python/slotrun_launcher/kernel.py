@@ -5,6 +5,7 @@ from __future__ import annotations
 import ctypes
 import os
 import struct
+import sys
 
 CLONE_VM = 0x100
 CLONE_FILES = 0x400
@@ -22,6 +23,7 @@ ATTR_RDONLY, ATTR_NOSUID, ATTR_NODEV, ATTR_IDMAP = 1, 2, 4, 0x100000
 
 PR_SET_PDEATHSIG = 1
 PR_SET_DUMPABLE = 4
+PR_SET_NAME = 15
 PR_SET_SECCOMP = 22
 PR_CAPBSET_DROP = 24
 PR_SET_CHILD_SUBREAPER = 36
@@ -36,7 +38,9 @@ _FIONREAD = 0x541B
 
 libc = ctypes.CDLL(None, use_errno=True)
 libc.syscall.restype = ctypes.c_long
-_long = ctypes.c_long
+# What a worker calls. An attribute of `libc` is slow to look up.
+_syscall, _prctl, _setns, _mount, _capset = libc.syscall, libc.prctl, libc.setns, libc.mount, libc.capset
+_FILE_NAMES = (sys.getfilesystemencoding(), sys.getfilesystemencodeerrors())
 _Stack = ctypes.c_char * 16384
 
 
@@ -62,12 +66,18 @@ def checked(result: int, action: str) -> int:
 
 def syscall(action: str, number: int, *arguments: int | bytes | None) -> int:
     """Calls added since Linux 5.1 have one number on every architecture."""
-    widened = [_long(value) if isinstance(value, int) else value for value in arguments]
-    return checked(libc.syscall(_long(number), *widened), action)
+    # ctypes passes an int in 32 bits, and libffi widens it to its register. So an address goes as bytes.
+    result: int = _syscall(number, *arguments)
+    return result if result >= 0 else checked(result, action)
 
 
-def prctl(option: int, value: int, address: int = 0) -> None:
-    checked(libc.prctl(option, _long(value), _long(address), _long(0), _long(0)), "prctl")
+def encoded(text: str) -> bytes:
+    """As `os.fsencode`, at a fraction of its cost."""
+    return text.encode(*_FILE_NAMES)
+
+
+def prctl(option: int, value: int | bytes, data: int | bytes = 0) -> None:
+    checked(_prctl(option, value, data, 0, 0), "prctl")
 
 
 def unshare(flags: int) -> None:
@@ -75,12 +85,12 @@ def unshare(flags: int) -> None:
 
 
 def setns(descriptor: int, kind: int) -> None:
-    checked(libc.setns(descriptor, kind), "setns")
+    checked(_setns(descriptor, kind), "setns")
 
 
 def mount(source: str, target: str, kind: str = "", flags: int = 0, options: str = "") -> None:
-    result = libc.mount(os.fsencode(source), os.fsencode(target), kind.encode(), _long(flags), options.encode() or None)
-    checked(result, f"mount {target}")
+    if _mount(encoded(source), encoded(target), kind.encode(), flags, options.encode() or None):
+        checked(-1, f"mount {target}")
 
 
 def pivot_into(folder: str) -> None:
@@ -118,7 +128,7 @@ def new_filesystem(kind: str, **options: str) -> int:
 
 def open_without_links(path: str, flags: int = os.O_PATH, folder: int = AT_FDCWD) -> int:
     how = struct.pack("QQQ", flags | os.O_CLOEXEC, 0, _RESOLVE_NO_SYMLINKS)
-    return syscall(f"open {path}", 437, folder, os.fsencode(path), how, len(how))
+    return syscall(f"open {path}", 437, folder, encoded(path), how, len(how))
 
 
 def require_access(descriptor: int, mode: int, path: str) -> None:
@@ -133,7 +143,7 @@ def set_file_identity(uid: int, gid: int) -> None:
 
 
 def drop_capabilities() -> None:
-    checked(libc.capset(struct.pack("Ii", 0x20080522, 0), bytes(24)), "capset")
+    checked(_capset(struct.pack("Ii", 0x20080522, 0), bytes(24)), "capset")
 
 
 def keep_capabilities_across_exec() -> None:
@@ -174,21 +184,27 @@ class Sleeper:
 
 
 def write_file(path: str, text: str, folder: int | None = None) -> None:
-    with closing(os.open(path, os.O_WRONLY | os.O_APPEND, dir_fd=folder)) as descriptor:
+    descriptor = os.open(path, os.O_WRONLY | os.O_APPEND, dir_fd=folder)
+    try:
         os.write(descriptor, text.encode())
+    finally:
+        os.close(descriptor)
 
 
 def read_file(path: str, folder: int | None = None) -> bytes:
-    with closing(os.open(path, os.O_RDONLY, dir_fd=folder)) as descriptor:
+    descriptor = os.open(path, os.O_RDONLY, dir_fd=folder)
+    try:
         content = b""
         while chunk := os.read(descriptor, 16384):
             content += chunk
         return content
+    finally:
+        os.close(descriptor)
 
 
 def bytes_in_pipe(descriptor: int) -> int:
     count = ctypes.c_int()
-    checked(libc.ioctl(descriptor, _long(_FIONREAD), ctypes.byref(count)), "ioctl")
+    checked(libc.ioctl(descriptor, _FIONREAD, ctypes.byref(count)), "ioctl")
     return count.value
 
 

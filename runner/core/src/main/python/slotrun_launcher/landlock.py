@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import stat
 import struct
 
 from . import kernel
@@ -34,30 +33,29 @@ def handled_rights(abi: int) -> int:
     return sum(rights for since, rights in _RIGHTS_SINCE.items() if since <= abi)
 
 
-def new_ruleset(abi: int) -> int:
+def new_ruleset(abi: int, handled: int) -> int:
     # The scopes keep signals and abstract sockets inside the command.
-    settings = struct.pack("QQQ", handled_rights(abi), 0, 3 if abi >= SCOPES_SINCE else 0)
+    settings = struct.pack("QQQ", handled, 0, 3 if abi >= SCOPES_SINCE else 0)
     return kernel.syscall("landlock_create_ruleset", 444, settings, len(settings), 0)
 
 
 class Ruleset:
     """On a kernel without Landlock it takes rules, and fails when it is enforced."""
 
-    def __init__(self, descriptor: int, abi: int) -> None:
-        self.descriptor = descriptor
-        self._handled = handled_rights(abi)
+    def __init__(self, descriptor: int, handled: int) -> None:
+        self.descriptor, self._handled = descriptor, handled
 
-    def allow(self, opened: int, rights: int) -> None:
-        if not self._handled:
-            return
-        if not stat.S_ISDIR(os.fstat(opened).st_mode):
-            rights &= _ON_FILES
-        rule = struct.pack("=Qi", rights & self._handled, opened)
-        kernel.syscall("landlock_add_rule", 445, self.descriptor, 1, rule, 0)
+    def allow(self, opened: int, rights: int, *, is_folder: bool) -> None:
+        if self._handled:
+            rule = struct.pack("=Qi", rights & self._handled & (-1 if is_folder else _ON_FILES), opened)
+            kernel.syscall("landlock_add_rule", 445, self.descriptor, 1, rule, 0)
 
-    def allow_path(self, path: str, rights: int) -> None:
-        with kernel.closing(os.open(path, os.O_PATH)) as opened:
-            self.allow(opened, rights)
+    def allow_path(self, path: str, rights: int, *, is_folder: bool) -> None:
+        opened = os.open(path, os.O_PATH)
+        try:
+            self.allow(opened, rights, is_folder=is_folder)
+        finally:
+            os.close(opened)
 
     def enforce(self) -> None:
         kernel.syscall("landlock_restrict_self", 446, self.descriptor, 0)

@@ -30,7 +30,7 @@ class HotPages:
 
     def __init__(self) -> None:
         self.descriptor = os.memfd_create("hot-pages")
-        self._ranges = b""
+        self.ranges = b""
         self._writable: list[tuple[int, int]] = []
         for line in kernel.read_file("/proc/self/maps").decode(errors="replace").splitlines():
             addresses, rights = line.split()[:2]
@@ -40,32 +40,27 @@ class HotPages:
 
     def load(self) -> None:
         """In the zygote, until a worker has left its notes."""
-        if not self._ranges:
-            self._ranges = os.pread(self.descriptor, _MAX_RANGES * _RANGE.size, 0)
-
-    @property
-    def known(self) -> bool:
-        return bool(self._ranges)
+        self.ranges = os.pread(self.descriptor, _MAX_RANGES * _RANGE.size, 0)
 
     def note(self) -> None:
         ranges = []
-        with suppress(OSError), kernel.closing(os.open("/proc/self/pagemap", os.O_RDONLY)) as pagemap:
-            for start, size in self._writable:
-                own = os.pread(pagemap, size // _PAGE * 8, start // _PAGE * 8)[7::8].translate(_OWN_COPY) + b"\0"
-                end = 0
+        with suppress(OSError):
+            # All are read before any is looked at, which writes pages that no step needs.
+            pagemap = os.open("/proc/self/pagemap", os.O_RDONLY)
+            maps = [os.pread(pagemap, size // _PAGE * 8, start // _PAGE * 8) for start, size in self._writable]
+            for (start, _), entries in zip(self._writable, maps):
+                own, end = entries[7::8].translate(_OWN_COPY) + b"\0", 0
                 while (first := own.find(1, end)) >= 0:
                     end = own.find(0, first)
                     ranges.append(_RANGE.pack(start + first * _PAGE, (end - first) * _PAGE))
         os.pwrite(self.descriptor, b"".join(ranges[:_MAX_RANGES]), 0)
 
     def copy(self) -> None:
-        if not self._ranges:
-            return
         try:
-            with kernel.closing(kernel.open_process(os.getpid())) as own:
-                count = len(self._ranges) // _RANGE.size
-                kernel.syscall("process_madvise", 440, own, self._ranges, count, _POPULATE_WRITE, 0)
+            count = len(self.ranges) // _RANGE.size
+            own = kernel.open_process(os.getpid())
+            kernel.syscall("process_madvise", 440, own, self.ranges, count, _POPULATE_WRITE, 0)
         except OSError:
             # Before Linux 6.13, one call for each range. Before 5.14 these fail too, and the faults come later.
-            for start, size in _RANGE.iter_unpack(self._ranges):
+            for start, size in _RANGE.iter_unpack(self.ranges):
                 _madvise(start, size, _POPULATE_WRITE)

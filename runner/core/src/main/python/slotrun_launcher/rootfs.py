@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import grp
 import os
+import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from . import kernel, landlock
-from .kernel import MS_BIND, MS_NODEV, MS_NOEXEC, MS_NOSUID, MS_REC
+from .kernel import MS_BIND, MS_MOVE, MS_NODEV, MS_NOEXEC, MS_NOSUID, MS_REC
 from .settings import HOME, PASSWD, PRIVATE, Settings
 from .system_paths import SystemPaths
 
@@ -34,6 +35,11 @@ class Roots:
         self._folders = [path for path in system.real if os.path.isdir(path)]
         self._files = [path for path in system.real if path not in self._folders]
         self._made_up = sorted({*_parents([*system.real, *system.links, HOME]), *self._folders, HOME, *_MOUNT_POINTS})
+        # A Python that lies under /tmp is mounted before the private /tmp is.
+        self._nested = {
+            target: [path for path in (*system.real, *system.links) if path.startswith(target + "/")]
+            for target, _ in _PRIVATE_FOLDERS.values()
+        }
         self._group_has_name = any(group.gr_gid == settings.group for group in grp.getgrall())
         self._template = self._make_template()
 
@@ -47,7 +53,7 @@ class Roots:
                 os.chdir("/new")
                 self._lay_out(files)
                 temp = self._mount_private(tmp_mb, rules)
-                kernel.mount(".", "/", flags=kernel.MS_MOVE)
+                kernel.mount(".", "/", flags=MS_MOVE)
                 return self._current_namespace(), temp
         finally:
             for tree in files.values():
@@ -57,12 +63,12 @@ class Roots:
         for folder in self._made_up:
             os.mkdir("." + folder, 0o555)
         for index, folder in enumerate(self._folders):
-            kernel.mount(f"/system/{index}", "." + folder, flags=MS_BIND | MS_REC)
+            kernel.mount(f"/system/{index}", "." + folder, flags=MS_MOVE)
         for path, tree in files.items():
             _attach(tree, "." + path, os.O_CREAT)
         for path, target in self._system.links.items():
             os.symlink(target, "." + path)
-        kernel.mount("/dev", "dev", flags=MS_BIND | MS_REC)
+        kernel.mount("/dev", "dev", flags=MS_MOVE)
         kernel.mount("devpts", "dev/pts", "devpts", MS_NOSUID | MS_NOEXEC, "ptmxmode=666,mode=600,max=64")
         if self._settings.slots:
             # The worker adds its slot's line.
@@ -74,12 +80,10 @@ class Roots:
         kernel.mount("tmpfs", "/temp", "tmpfs", MS_NOSUID | MS_NODEV, f"size={tmp_mb}m")
         for name, (target, mode) in _PRIVATE_FOLDERS.items():
             os.mkdir(f"/temp/{name}", mode)
-            # A Python that lies under /tmp is mounted there already.
-            nested = [path for path in (*self._system.real, *self._system.links) if path.startswith(target + "/")]
-            self._carry_over(nested, target, f"/temp/{name}")
+            self._carry_over(self._nested[target], target, f"/temp/{name}")
             kernel.mount(f"/temp/{name}", "." + target, flags=MS_BIND | MS_REC)
-            rules.allow_path("." + target, landlock.WRITE)
-        rules.allow_path("dev", landlock.DEVICE)
+            rules.allow_path("." + target, landlock.WRITE, is_folder=True)
+        rules.allow_path("dev", landlock.DEVICE, is_folder=True)
         return os.open("/temp", os.O_PATH)
 
     def _carry_over(self, paths: list[str], old_parent: str, new_parent: str) -> None:
@@ -156,7 +160,11 @@ def _make_like(model: str, path: str) -> None:
 def _mount_devices(devices: dict[str, int]) -> None:
     kernel.mount("tmpfs", "dev", "tmpfs", MS_NOSUID, "mode=755")
     for name, tree in devices.items():
-        _attach(tree, f"dev/{name}", os.O_CREAT)
+        try:
+            # Every mount in the template is copied and unmounted for each command, and a node is not.
+            os.mknod(f"dev/{name}", stat.S_IFCHR | 0o666, os.fstat(tree).st_rdev)
+        except PermissionError:
+            _attach(tree, f"dev/{name}", os.O_CREAT)
     for name, target in _DEVICE_LINKS.items():
         os.symlink(target, f"dev/{name}")
     for name in ("shm", "pts"):

@@ -2,17 +2,13 @@
 
 from __future__ import annotations
 
-import _thread
-import _weakref
-import atexit
 import ctypes
-import gc
 import os
 import sys
 from typing import Any, NoReturn
 
 from . import kernel
-from .shelf import Shelf
+from .quick_exit import QuickExit
 
 python_api = ctypes.PyDLL(None)
 python_api.fopen.restype = ctypes.c_void_p
@@ -25,30 +21,18 @@ _run_file.argtypes = (
 _run_text = python_api.PyRun_StringFlags
 _run_text.restype = ctypes.py_object
 _run_text.argtypes = (ctypes.c_char_p, ctypes.c_int, ctypes.py_object, ctypes.py_object, ctypes.c_char_p)
-_leave_level, _exit = python_api.Py_LeaveRecursiveCall, python_api.exit
+_leave_level = python_api.Py_LeaveRecursiveCall
 
 _FILE_INPUT = 257
 # Since 3.10, -c ignores a coding comment.
 _FLAGS_OF_C = bytes((ctypes.c_int * 2)(0x800 if sys.version_info >= (3, 10) else 0, sys.version_info[1]))
 _SourceFileLoader = sys.modules["_frozen_importlib_external"].SourceFileLoader
-_IOBase = sys.modules["_io"]._IOBase
 _Anything, _SystemExit = BaseException, SystemExit
-_Generator = type(_ for _ in ())
-_QUICK_EXIT_IS_TESTED = sys.version_info < (3, 14)
-
-# Native modules whose objects do nothing that shows when they are freed.
-_QUIET_NATIVE_MODULES = frozenset(
-    "_bisect _blake2 _contextvars _csv _datetime _decimal _hashlib _heapq _json _locale _md5 _opcode _pickle _queue "
-    "_random _sha1 _sha2 _sha256 _sha3 _sha512 _statistics _string _tokenize _typing _uuid _weakref _zoneinfo _ast "
-    "_bz2 _lzma _posixsubprocess _socket array binascii cmath errno fcntl grp pwd select unicodedata zlib".split()
-)
-_QUIET_CALLBACK_MODULES = ("weakref", "_weakrefset", "_frozen_importlib", "importlib._bootstrap", "threading")
 
 
 class Script:
-    def __init__(self, shelf: Shelf, fresh: set[str]) -> None:
-        self._shelf, self._fresh = shelf, fresh
-        self._exit_callbacks = atexit._ncallbacks()
+    def __init__(self, quick_exit: QuickExit) -> None:
+        self._quick_exit = quick_exit
         self._launcher_main = sys.modules["__main__"]
         self._blank_main = {name: value for name, value in vars(self._launcher_main).items() if name.startswith("__")}
 
@@ -56,14 +40,8 @@ class Script:
         """`code` is the text after -c, or None to run the file."""
         witness: list[None] = []
         status = self._execute(path, code)
-        # Tearing the interpreter down takes longer than a small step. It is skipped only if nothing could tell.
         try:
-            if _QUICK_EXIT_IS_TESTED and not _thread._count() and atexit._ncallbacks() == self._exit_callbacks:
-                if "threading" in sys.modules:
-                    sys.modules["threading"]._shutdown()
-                atexit._run_exitfuncs()
-                if 0 <= status < 256 and self._teardown_is_silent(witness) and _flush():
-                    _exit(status)
+            self._quick_exit.attempt(status, witness)
         except _Anything:
             pass  # The step replaced something that the check relies on.
         # Nothing beneath catches this, so CPython finalizes as it would have, with no frame of ours left.
@@ -72,8 +50,7 @@ class Script:
     def rehearse(self) -> None:
         names: dict[str, object] = {}
         _run_text(b"from sys import intern\nlen({intern('sample'): True})\n", _FILE_INPUT, names, names, None)
-        _flush()
-        self._teardown_is_silent([])
+        self._quick_exit.rehearse()
 
     def _execute(self, path: str, code: str | None) -> int:
         """Holds the only references to `__main__` outside the interpreter, so they are gone before it is freed."""
@@ -87,7 +64,7 @@ class Script:
             if code is None:
                 path = path if path.startswith("/") else f"{os.getcwd()}/{path}"
                 names.update(__file__=path, __cached__=None, __loader__=_SourceFileLoader("__main__", path))
-                name = os.fsencode(path)
+                name = kernel.encoded(path)
                 _run_file(_open(name), name, _FILE_INPUT, names, names, 1, None)
             else:
                 if sys.version_info >= (3, 13):
@@ -103,42 +80,6 @@ class Script:
             names.pop("__file__", None)
             names.pop("__cached__", None)
         return status
-
-    def _teardown_is_silent(self, witness: list[None]) -> bool:
-        for name, module in list(sys.modules.items()):
-            if name not in self._fresh and not self._shelf.holds(name) and name not in _QUIET_NATIVE_MODULES:
-                if name in sys.builtin_module_names or _is_extension(module):
-                    return False
-        # The zygote's objects are frozen, so these are the step's. If the step froze its own, the witness is missing.
-        objects = gc.get_objects()
-        noisy = {kind for kind in set(map(type, objects)) if hasattr(kind, "__del__") or issubclass(kind, _WEAK)}
-        if noisy and not all(_is_freed_silently(found) for found in objects if type(found) in noisy):
-            return False
-        return id(witness) in map(id, objects)
-
-
-_WEAK = (_weakref.ReferenceType, _weakref.ProxyType, _weakref.CallableProxyType)
-
-
-def _is_extension(module: object) -> bool:
-    # Not getattr: that would make a lazily loaded module load.
-    return type(module) is type(sys) and str(vars(module).get("__file__")).endswith(".so")
-
-
-def _is_freed_silently(found: Any) -> bool:
-    kind = type(found)
-    if kind is _Generator:
-        return found.gi_frame is None
-    if issubclass(kind, _weakref.ReferenceType):
-        callback = found.__callback__
-        is_abc_registry = getattr(callback, "__name__", "") == "_destroy"
-        return callback is None or is_abc_registry or getattr(callback, "__module__", "") in _QUIET_CALLBACK_MODULES
-    if kind.__module__ == "_io" and issubclass(kind, _IOBase):
-        try:
-            return kind.__name__ in ("StringIO", "BytesIO") or bool(found.closed)
-        except ValueError:
-            return False
-    return False
 
 
 def _open(name: bytes) -> int:
@@ -209,17 +150,3 @@ def _write_error(text: str) -> None:
         sys.stderr.write(text)
     except BaseException:
         kernel.libc.dprintf(2, b"%s", text.encode(errors="backslashreplace"))
-
-
-def _flush() -> bool:
-    """False if a stream is not the interpreter's own, or fails: full finalization knows what to do then."""
-    try:
-        if sys.stdout is not sys.__stdout__ or sys.stderr is not sys.__stderr__:
-            return False
-        streams: tuple[Any, Any] = (sys.stdout, sys.stderr)
-        for stream in streams:
-            if not stream.closed:
-                stream.flush()
-    except BaseException:
-        return False
-    return True

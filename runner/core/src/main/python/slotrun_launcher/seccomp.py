@@ -59,6 +59,15 @@ _AF_UNIX = 1
 _LOAD, _IF_EQUAL, _IF_AT_LEAST, _IF_ANY_BIT, _RETURN = 0x20, 0x15, 0x35, 0x45, 0x06
 
 
+class Filter:
+    def __init__(self, program: bytes) -> None:
+        self._steps = ctypes.create_string_buffer(program)
+        self._header = struct.pack("HP", len(program) // 8, ctypes.addressof(self._steps))
+
+    def install(self) -> None:
+        kernel.prctl(kernel.PR_SET_SECCOMP, 2, self._header)
+
+
 def _step(code: int, operand: int, skip_if_true: int = 0, skip_if_false: int = 0) -> bytes:
     return struct.pack("HBBI", code, skip_if_true, skip_if_false, operand)
 
@@ -82,19 +91,19 @@ def supported() -> bool:
     return os.uname().machine in _ARCHITECTURES and b"Seccomp:" in kernel.read_file("/proc/self/status")
 
 
-def _program(rules: bytes) -> bytes:
+def _program(rules: bytes) -> Filter:
     # A call made through another ABI has other numbers, and would slip past every rule.
     native = _ARCHITECTURES[os.uname().machine][1]
     prologue = _step(_LOAD, 4) + _step(_IF_EQUAL, native, 1) + _fail(errno.ENOSYS)
     prologue += _step(_LOAD, 0) + _step(_IF_AT_LEAST, 0x40000000, 0, 1) + _fail(errno.ENOSYS)
-    return prologue + rules + _ALLOW
+    return Filter(prologue + rules + _ALLOW)
 
 
 def _column() -> int:
     return _ARCHITECTURES[os.uname().machine][0]
 
 
-def deny_list() -> bytes:
+def deny_list() -> Filter:
     numbers = sorted([*(pair[_column()] for pair in _DENIED.values()), *_IO_URING_AND_MOUNT_CALLS])
     # clone3 hides its flags behind a pointer; on ENOSYS libc falls back to clone.
     rules = _on_call(_CLONE3, _fail(errno.ENOSYS))
@@ -103,32 +112,33 @@ def deny_list() -> bytes:
 
 
 def _deny_sorted(numbers: list[int]) -> bytes:
-    """A binary search: on each install the kernel runs the filter once for every call number."""
-    if len(numbers) <= 4:
-        tests = (_step(_IF_EQUAL, number, len(numbers) - index) for index, number in enumerate(numbers))
-        return b"".join(tests) + _ALLOW + _fail(errno.EPERM)
-    middle = len(numbers) // 2
-    lower = _deny_sorted(numbers[:middle])
-    return _step(_IF_AT_LEAST, numbers[middle], len(lower) // 8) + lower + _deny_sorted(numbers[middle:])
+    """A short binary search: each install compiles the filter, and runs it once for every call number."""
+    # Where the answer changes. The numbers below the first edge are allowed, those up to the next denied, and so on.
+    edges = sorted({*numbers} ^ {number + 1 for number in numbers})
+
+    def search(low: int, high: int, after: int) -> bytes:
+        """One step for each of `edges[low:high]`. `after` more lie between them and the two answers."""
+        if low == high:
+            return b""
+        middle = (low + high) // 2
+        below, above = middle - low, high - middle - 1
+        to_answers = below + above + after
+        if_at_least = below if above else to_answers + high % 2
+        if_less = 0 if below else to_answers + low % 2
+        test = _step(_IF_AT_LEAST, edges[middle], if_at_least, if_less)
+        return test + search(low, middle, above + after) + search(middle + 1, high, after)
+
+    return search(0, len(edges), 0) + _ALLOW + _fail(errno.EPERM)
 
 
-def deny_setuid_files() -> bytes:
+def deny_setuid_files() -> Filter:
     """For idmapped grants, where a new file belongs to the folder's owner, who may be root."""
     calls = _MODE_ARGUMENTS[_column()].items()
     rules = b"".join(_on_call(number, _deny_bits(argument, 0o6000)) for number, argument in calls)
     return _program(rules + _on_call(_OPENAT2, _fail(errno.ENOSYS)))
 
 
-def deny_sockets(*, but_unix: bool) -> bytes:
+def deny_sockets(*, but_unix: bool) -> Filter:
     """Network denial for hosts without network namespaces. Landlock alone would let UDP out."""
     unix = _step(_LOAD, 16) + _step(_IF_EQUAL, _AF_UNIX, 0, 1) + _ALLOW if but_unix else b""
     return _program(_on_call(_SOCKET[_column()], unix + _fail(errno.EACCES)))
-
-
-class _Header(ctypes.Structure):
-    _fields_ = (("length", ctypes.c_ushort), ("steps", ctypes.c_char_p))
-
-
-def install(program: bytes) -> None:
-    header = _Header(len(program) // 8, program)
-    kernel.prctl(kernel.PR_SET_SECCOMP, 2, ctypes.addressof(header))

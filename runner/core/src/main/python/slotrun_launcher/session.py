@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import _socket
+import functools
 import os
 import select
 import time
+from collections.abc import Callable
 
 from . import kernel, ticket, wire
 from .cells import Cell, Cells
@@ -24,7 +26,7 @@ class Session:
         self._pipes: dict[int, bytes] = {}
         self._unsent = b""
         self._lifeline = -1
-        self._cancelled = self._ended = False
+        self._cancelled = self._reaped = self._ended = False
 
     def start(self, number: int, zygotes: Zygotes) -> None:
         cell = self._cell
@@ -77,12 +79,15 @@ class Session:
             self._cancelled = True
             self._kill()
         self._flush()
-        self._update_watches()
-        self._close_if_done()
+        self._watch_or_close()
 
     def _on_log(self, _events: int) -> None:
         self._relay()
-        if self._unsent:
+        init, may_be_over = self._cell.init, not (self._pipes or self._reaped or self._cancelled)
+        if init and may_be_over and self._cells.has_succeeded(self._cell, self._connection.fileno()):
+            self._report(0, False)
+            self._release_after(init.pidfd)
+        elif self._unsent:
             self._update_watches()
 
     def _relay(self) -> bool:
@@ -124,32 +129,38 @@ class Session:
             self._lifeline = -1
 
     def _on_worker_exit(self, code: int, background: bool) -> None:
+        self._reaped = True
         if self._cell.init is None:
             self._kill()
             self._report(code, background)
             self._cells.release(self._cell)
-        else:
+        elif not self._ended:
             self._end_tree(self._cell.init.pidfd, code, time.monotonic() + ticket.ORPHAN_GRACE_SECONDS)
 
     def _end_tree(self, init: int, code: int, deadline: float) -> None:
         orphans = self._cells.has_orphans(self._cell)
         is_empty = orphans is False and not self._cancelled
         if orphans is None:
-            self._on_log(0)
+            self._relay()
+            self._update_watches()
             orphans = bool(self._pipes)
         if orphans and not self._cancelled and time.monotonic() < deadline:
             self._loop.later(0.003, lambda: self._end_tree(init, code, deadline))
             return
+        if is_empty:
+            self._report(code, False)
+            self._release_after(init)
+        else:
+            self._release_after(init, lambda: self._report(code, bool(orphans)))
 
+    def _release_after(self, init: int, on_empty: Callable[[], None] | None = None) -> None:
         def on_init_exit(_events: int) -> None:
             # The kernel lets pid 1 finish only after every other process of its namespace.
             self._loop.forget(init)
-            if not is_empty:
-                self._report(code, bool(orphans))
+            if on_empty:
+                on_empty()
             self._cells.release(self._cell)
 
-        if is_empty:
-            self._report(code, False)
         kernel.kill_by_descriptor(init)
         self._loop.watch(init, on_init_exit)
 
@@ -163,15 +174,19 @@ class Session:
             self._close_pipe(pipe)
         if code == ticket.NOT_FORKED:
             self._unsent += wire.refusal_frame(OSError("cannot fork; the host is out of memory or processes"))
-        limit = self._cell.exceeded() if code else None
-        self._unsent += wire.frame(
-            event="exited", code=code, limit=limit, background=background and not self._cancelled
-        )
+        background = background and not self._cancelled
+        self._unsent += _exit_frame(code, self._cell.exceeded() if code else None, background)
         self._flush()
-        self._update_watches()
-        self._close_if_done()
+        self._watch_or_close()
 
-    def _close_if_done(self) -> None:
+    def _watch_or_close(self) -> None:
         if self._ended and not self._unsent:
             self._loop.forget(self._connection.fileno())
             self._connection.close()
+        else:
+            self._update_watches()
+
+
+@functools.cache
+def _exit_frame(code: int, limit: str | None, background: bool) -> bytes:
+    return wire.frame(event="exited", code=code, limit=limit, background=background)

@@ -26,7 +26,7 @@ class Settings(NamedTuple):
     first_uid: int
     last_uid: int
     preload: list[str]
-    system_paths: list[str]
+    system_paths: list[str]  # the operator's extras; a zygote gets them all, resolved
     follows_service: bool = False
     run_area: str = ""
     sandbox_dir: str = ""

@@ -63,23 +63,29 @@ class Shelf:
         self._batches.append(batch)
         return set(batch)
 
-    def holds(self, name: str) -> bool:
-        return name in self._batch_of
+    def rehearse(self) -> None:
+        """Writes the pages that taking everything would: those of each name's and each module's reference count."""
+        for batch in self._batches:
+            batch.copy()
 
     def find_spec(self, name: str, _path: object = None, _target: object = None) -> ModuleSpec | None:
         last = self._batch_of.get(name, -1)
         # Any other caller, such as importlib.util.find_spec, wants the real spec.
         if last < self._taken or sys._getframe(2).f_code.co_name != "_find_and_load_unlocked":
             return None
-        due = {known: module for batch in self._batches[self._taken : last + 1] for known, module in batch.items()}
+        due = self._batches[self._taken : last + 1]
         added = [folder for folder in sys.path if isinstance(folder, str) and folder not in self._own_path]
         names = module_names(added)
-        if names is None or not names.isdisjoint(due) or not sys.modules.keys().isdisjoint(due):
+        if names is None or any(
+            self._taken <= self._batch_of.get(known, -1) <= last for known in [*names, *sys.modules]
+        ):
             self._taken = len(self._batches)
             return None
+        for submodule, parent in self._detached.items():
+            batch = self._batch_of[submodule]
+            if self._taken <= batch <= last:
+                parent[submodule.rpartition(".")[2]] = self._batches[batch][submodule]
         self._taken = last + 1
-        for submodule in self._detached.keys() & due.keys():
-            self._detached[submodule][submodule.rpartition(".")[2]] = due[submodule]
         spec: ModuleSpec = _ModuleSpec(name, _Handover(due))
         return spec
 
@@ -87,14 +93,15 @@ class Shelf:
 class _Handover:
     """A loader. The import system returns whatever it finds in `sys.modules` afterwards."""
 
-    def __init__(self, modules: dict[str, ModuleType]) -> None:
-        self._modules = modules
+    def __init__(self, batches: list[dict[str, ModuleType]]) -> None:
+        self._batches = batches
 
     def create_module(self, _spec: object) -> None:
         return None
 
     def exec_module(self, _module: object) -> None:
-        sys.modules.update(self._modules)
+        for batch in self._batches:
+            sys.modules.update(batch)
 
 
 def module_names(folders: list[str]) -> set[str] | None:

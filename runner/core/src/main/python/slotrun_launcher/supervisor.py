@@ -39,7 +39,7 @@ class Supervisor:
         self._warden = warden
         self._numbers = itertools.count()
         self._loop = Loop()
-        self._zygotes = Zygotes(self._loop, settings, self._on_ready)
+        self._zygotes = Zygotes(self._loop, settings._replace(system_paths=system.real), self._on_ready)
         self._cells = Cells(settings, system, trees)
 
     def run_forever(self) -> None:
@@ -67,8 +67,7 @@ class Supervisor:
         if uid != self._settings.service_uid or self._peer not in (-1, pid):
             self._refuse(connection, Refusal("unavailable", f"this launcher serves uid {self._settings.service_uid}"))
             return
-        received = bytearray()
-        self._loop.watch(descriptor, lambda _: self._read_opening(connection, received))
+        self._read_opening(connection, bytearray())
 
     def _read_opening(self, connection: _socket.socket, received: bytearray) -> None:
         """Reads not one byte past the opening message: the request behind it is for the worker alone."""
@@ -81,7 +80,9 @@ class Supervisor:
             self._loop.forget(connection.fileno())
             self._serve(connection, wire.parse_message(bytes(received[wire.HEADER_BYTES :])))
         except BlockingIOError as error:
-            if not _missing_bytes(received):
+            if _missing_bytes(received):
+                self._loop.watch(connection.fileno(), lambda _: self._read_opening(connection, received))
+            else:
                 self._refuse(connection, error)
         except (OSError, Refusal) as error:
             self._refuse(connection, error)

@@ -7,7 +7,8 @@ import struct
 from typing import NamedTuple
 
 READY = b"ready"
-EXIT = struct.Struct("qi?")  # the ticket's number, the exit code, and whether the keeper had to end others
+# The ticket's number, the worker's wait status, and whether its keeper had to end others.
+EXIT = struct.Struct("qi?")
 NOT_FORKED = -1
 # Helpers such as multiprocessing's resource tracker leave by themselves just after their parent.
 ORPHAN_GRACE_SECONDS = 0.15
@@ -19,27 +20,28 @@ class Ticket(NamedTuple):
 
     number: int
     processes: int
+    init: int  # first, where the zygote finds it without unpacking the rest
     connection: int
     stdout: int
     stderr: int
     rules: int
-    init: int
     mounts: int
     offline: int
     lifeline: int
     cgroups: list[int]
 
-    def descriptors(self) -> list[int]:
-        return [descriptor for descriptor in (*self[2:10], *self.cgroups) if descriptor >= 0]
-
     def send(self, channel: _socket.socket) -> None:
-        descriptors = self.descriptors()
-        head = _HEAD.pack(self.number, self.processes, *(descriptor >= 0 for descriptor in self[2:10]))
-        rights = struct.pack(f"{len(descriptors)}i", *descriptors)
-        channel.sendmsg([head], [(_socket.SOL_SOCKET, _socket.SCM_RIGHTS, rights)], _socket.MSG_DONTWAIT)
+        sent = [descriptor for descriptor in self[2:10] if descriptor >= 0] + self.cgroups
+        places = [sent.index(descriptor) if descriptor >= 0 else -1 for descriptor in self[2:10]]
+        rights = (_socket.SOL_SOCKET, _socket.SCM_RIGHTS, struct.pack(f"{len(sent)}i", *sent))
+        channel.sendmsg([_HEAD.pack(self.number, self.processes, *places)], [rights], _socket.MSG_DONTWAIT)
 
 
-def unpack(head: bytes, rights: bytes) -> Ticket:
-    number, processes, *present = _HEAD.unpack(head)
-    descriptors = iter(memoryview(rights).cast("i"))
-    return Ticket._make([number, processes, *[next(descriptors) if sent else -1 for sent in present], [*descriptors]])
+def unpack(head: bytes, descriptors: list[int]) -> Ticket:
+    number, processes, *places = _HEAD.unpack(head)
+    named = map([*descriptors, -1].__getitem__, places)
+    return Ticket._make([number, processes, *named, descriptors[max(places) + 1 :]])
+
+
+def number_in(head: bytes) -> int:
+    return int(_HEAD.unpack(head)[0])

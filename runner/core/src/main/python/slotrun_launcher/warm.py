@@ -10,6 +10,7 @@ import sys
 from typing import Any, NamedTuple, NoReturn
 
 from . import kernel, script
+from .quick_exit import QuickExit
 from .settings import START_ENVIRONMENT
 from .shelf import Shelf, module_names
 from .wire import Call, Request
@@ -55,15 +56,20 @@ class Interpreter:
         self._helper_code = [value.__code__ for value in vars(self._helper).values() if hasattr(value, "__code__")]
         del sys.modules[_HELPER], sys.path[0]
         self._path = list(sys.path)
-        self._site_folders = [(folder, _changed_at(folder)) for folder in self._path]
+        self._site_folders = [(folder, _changed_at(folder)) for folder in self._path if folder.endswith("-packages")]
         self._user_site_at = next((at for at, folder in enumerate(self._path) if folder.endswith("-packages")), 0)
         self._started_with = {name.partition(".")[0] for name in fresh} | {"sitecustomize", "usercustomize"}
         self._started_with -= {"__main__", *sys.builtin_module_names}
         self._sensitive = _START_UP_PREFIXES + (_NATIVE_PREFIXES if preload else ())
         self._read_by_preloads: set[str] = set()
-        self._preloaded = {_HELPER} | self._preload(shelf, preload)
+        preloaded = self._preload(shelf, preload)
+        self._preloaded = {_HELPER} | preloaded
+        self._shelf = shelf if preload else None
+        self._python_path: list[str] = []
+        self._user_site: list[str] = []
+        self._starts: dict[int, tuple[_Invocation, str]] = {}
         self._numpy_random = sys.modules.get("numpy.random")
-        self._script = script.Script(shelf, fresh)
+        self._script = script.Script(QuickExit(preloaded))
         shelf.hide(fresh, __name__.partition(".")[0])
 
     def _preload(self, shelf: Shelf, modules: list[str]) -> set[str]:
@@ -94,41 +100,51 @@ class Interpreter:
             if name not in _APPLIED_HERE and START_ENVIRONMENT.get(name) != value:
                 if name.startswith(self._sensitive) or name in self._read_by_preloads:
                     return False
-        os.environ.update(request.env)
-        site.USER_BASE = site.USER_SITE = None
+        _set_environment(request.env)
+        if request.env.get("HOME") != START_ENVIRONMENT["HOME"] or "PYTHONUSERBASE" in request.env:
+            site.USER_BASE = site.USER_SITE = None
         site.getusersitepackages()
         return self.suits(request)
 
     def suits(self, request: Request) -> bool:
-        """The checks that depend on files."""
-        if any(_changed_at(folder) != then for folder, then in self._site_folders):
-            return False
-        python_path, user_site = _python_path(request), _user_site()
-        early = module_names([entry for entry in python_path[1:] if not entry.endswith(_PACKAGE_START)] + user_site)
-        if early is None or early & self._started_with or early & self._preloaded or (user_site and "" in early):
-            return False
+        """The checks that depend on files. `run` uses what they found."""
+        for folder, then in self._site_folders:
+            if _changed_at(folder) != then:
+                return False
+        self._python_path, self._user_site = _python_path(request), _user_site()
+        if len(self._python_path) > 1 or self._user_site:
+            own = [entry for entry in self._python_path[1:] if not entry.endswith(_PACKAGE_START)]
+            early = module_names(own + self._user_site)
+            if early is None or early & (self._started_with | self._preloaded) or (self._user_site and "" in early):
+                return False
         for call in request.calls:
             invocation = _parse(call.argv)
             if invocation is None or (invocation.code is None and not _is_readable_file(invocation.argv[0])):
                 return False
-            beside = module_names([_first_path_entry(invocation)])
+            first_entry = _first_path_entry(invocation)
+            beside = module_names([first_entry])
             if beside is None or beside & self._preloaded:
                 return False
+            self._starts[id(call)] = invocation, first_entry
         return True
 
-    def rehearse(self, request: Request) -> None:
-        self.suits(request)
-        _first_path_entry(_Invocation(False, None, ["/"]))
+    def reseed(self) -> None:
+        if self._numpy_random:
+            self._numpy_random.seed()
+
+    def rehearse(self) -> None:
+        """Does what follows `suits` in a small step, as far as that changes nothing."""
+        self._install_helper(self._python_path[0] if self._python_path else "")
         self._helper._encode({"sample": [True, 1]}, None)
         os.path.basename(os.path.join(os.environ.get("HOME", ""), os.urandom(8).hex()))
         self._script.rehearse()
+        if self._shelf:
+            self._shelf.rehearse()
 
     def run(self, call: Call, request: Request) -> NoReturn:
-        invocation = _parse(call.argv)
-        assert invocation is not None
-        python_path = _python_path(request)
-        at = self._user_site_at
-        later = dict.fromkeys([*python_path, *self._path[:at], *_user_site(), *self._path[at:]])
+        invocation, first_entry = self._starts[id(call)]
+        python_path, at = self._python_path, self._user_site_at
+        later = dict.fromkeys([*python_path, *self._path[:at], *self._user_site, *self._path[at:]])
         sys.path[:] = later
         sys.argv = invocation.argv
         if sys.version_info >= (3, 10):
@@ -140,14 +156,12 @@ class Interpreter:
         sys.dont_write_bytecode = invocation.no_bytecode or from_environment
         if sys.dont_write_bytecode:
             _set_dont_write_bytecode_flag()
-        if self._numpy_random:
-            self._numpy_random.seed()
         if python_path:
             self._install_helper(python_path[0])
         for entry in python_path:
             if entry.endswith(_PACKAGE_START):
                 site.addsitedir(f"{os.path.dirname(entry)}/site")
-        sys.path.insert(0, _first_path_entry(invocation))
+        sys.path.insert(0, first_entry)
         self._script.run(invocation.argv[0], invocation.code)
 
     def _install_helper(self, staged: str) -> None:
@@ -161,11 +175,21 @@ class Interpreter:
             return
         helper._staged = staged
         helper.__file__ = helper.__spec__.origin = helper.__loader__.path = source
-        helper.__cached__ = helper.__spec__.cached = f"{package}/__pycache__/{os.path.basename(helper.__cached__)}"
+        helper.__cached__ = helper.__spec__.cached = f"{package}/__pycache__/{helper.__cached__.rpartition('/')[2]}"
         helper.__path__[:] = [package]
         for code in self._helper_code:
             _imp._fix_co_filename(code, source)  # type: ignore[attr-defined]
         sys.modules[_HELPER] = helper
+
+
+def _set_environment(variables: dict[str, str]) -> None:
+    """As `os.environ.update`, which passes each variable through five Python functions."""
+    known = vars(os.environ)["_data"]
+    for name, value in variables.items():
+        key, content = kernel.encoded(name), kernel.encoded(value)
+        if known.get(key) != content:
+            os.putenv(key, content)
+            known[key] = content
 
 
 def _python_path(request: Request) -> list[str]:
@@ -181,7 +205,7 @@ def _first_path_entry(invocation: _Invocation) -> str:
     if invocation.code is not None:
         return ""
     resolved = _PathBuffer()
-    kernel.libc.realpath(os.fsencode(invocation.argv[0]), resolved)
+    kernel.libc.realpath(kernel.encoded(invocation.argv[0]), resolved)
     return os.path.dirname(os.fsdecode(resolved.value))
 
 
@@ -192,7 +216,7 @@ def _is_readable_file(path: str) -> bool:
 def _changed_at(folder: str) -> int:
     """A package installed since the zygote started may have brought a .pth file, or replaced a preloaded one."""
     try:
-        return os.stat(folder).st_mtime_ns if folder.endswith("-packages") else 0
+        return os.stat(folder).st_mtime_ns
     except OSError:
         return -1
 

@@ -15,7 +15,10 @@ HEADER_BYTES = 5
 ACCESS = ("read", "write", "pin", "list", "hide")
 MAX_MESSAGE_BYTES = 16 << 20
 
+_NO_NAMES = frozenset(("", ".", ".."))
 _T = TypeVar("_T")
+# The half of `json.loads` that is written in C.
+_scan: Any = vars(json.JSONDecoder())["scan_once"]
 
 
 class Refusal(Exception):
@@ -102,8 +105,11 @@ def _read_exactly(descriptor: int, count: int) -> bytes:
 
 def parse_message(payload: bytes) -> dict[str, Any]:
     try:
-        message = json.loads(payload.decode())
-    except (ValueError, RecursionError):
+        text = payload.decode().strip(" \t\r\n")
+        message, end = _scan(text, 0)
+        if end < len(text):
+            raise ValueError
+    except (ValueError, RecursionError, StopIteration):
         raise Refusal("invalid", "the request is not JSON") from None
     if field(message, "version", int) != VERSION:
         raise Refusal("invalid", f"this launcher speaks version {VERSION}; use one release for it and the service")
@@ -117,17 +123,20 @@ def field(message: Any, key: str, kind: type[_T]) -> _T:
     return value
 
 
-def _text(value: object) -> str:
-    if not isinstance(value, str) or "\0" in value:
-        raise Refusal("invalid", "the request holds a NUL, or another type where text belongs")
-    return value
+def _require_texts(values: list[Any]) -> None:
+    try:
+        if "\0" not in "".join(values):
+            return
+    except TypeError:
+        pass
+    raise Refusal("invalid", "the request holds a NUL, or another type where text belongs")
 
 
-def absolute_path(value: object) -> str:
-    path = _text(value)
-    if not path.startswith("/") or (path != "/" and {"", ".", ".."}.intersection(path[1:].split("/"))):
+def absolute_path(path: Any) -> str:
+    _require_texts([path])
+    if path[:1] != "/" or (path != "/" and not _NO_NAMES.isdisjoint(path[1:].split("/"))):
         raise Refusal("invalid", f"{path!r} is not a plain absolute path")
-    return path
+    return str(path)
 
 
 def parse_limits(message: dict[str, Any]) -> Limits:
@@ -139,30 +148,41 @@ def parse_limits(message: dict[str, Any]) -> Limits:
 
 def parse_request(payload: bytes) -> Request:
     message = parse_message(payload)
-    request = Request(
-        uid=field(message, "uid", int),
-        name=_text(message.get("name")),
-        calls=[
-            Call(absolute_path(field(call, "program", str)), [_text(word) for word in field(call, "argv", list)])
-            for call in field(message, "calls", list)
-        ],
-        warm=field(message, "warm", bool),
-        cwd=absolute_path(message.get("cwd")),
-        env={_text(name): _text(value) for name, value in field(message, "env", dict).items()},
-        guarded=field(message, "guarded", bool),
-        network=field(message, "network", bool),
-        grants=[
-            Grant(absolute_path(field(grant, "path", str)), field(grant, "access", str), field(grant, "as_owner", bool))
-            for grant in field(message, "grants", list)
-        ],
-        links={absolute_path(path): _text(target) for path, target in field(message, "links", dict).items()},
-    )
-    if not request.calls or not all(call.argv for call in request.calls):
-        raise Refusal("invalid", "the request has nothing to run")
-    if ":" in request.name or not request.name.isprintable():
-        raise Refusal("invalid", f"{request.name!r} cannot be a slot's name")
-    if any(not name or "=" in name for name in request.env):
+    name, env, links = field(message, "name", str), field(message, "env", dict), field(message, "links", dict)
+    _require_texts([name, *env, *env.values(), *links.values()])
+    if ":" in name or not name.isprintable():
+        raise Refusal("invalid", f"{name!r} cannot be a slot's name")
+    if "" in env or "=" in "".join(env):
         raise Refusal("invalid", "a variable's name is empty or holds =")
-    if any(grant.access not in ACCESS or grant.path == "/" for grant in request.grants):
+    for path in links:
+        absolute_path(path)
+    calls = list(map(_parse_call, field(message, "calls", list)))
+    if not calls:
+        raise Refusal("invalid", "the request has nothing to run")
+    return Request(
+        field(message, "uid", int),
+        name,
+        calls,
+        field(message, "warm", bool),
+        absolute_path(message.get("cwd")),
+        env,
+        field(message, "guarded", bool),
+        field(message, "network", bool),
+        list(map(_parse_grant, field(message, "grants", list))),
+        links,
+    )
+
+
+def _parse_call(call: object) -> Call:
+    argv = field(call, "argv", list)
+    _require_texts(argv)
+    if not argv:
+        raise Refusal("invalid", "the request has nothing to run")
+    return Call(absolute_path(field(call, "program", str)), argv)
+
+
+def _parse_grant(grant: object) -> Grant:
+    path, access = absolute_path(field(grant, "path", str)), field(grant, "access", str)
+    if access not in ACCESS or path == "/":
         raise Refusal("invalid", "a grant is of the root folder, or has an unknown kind of access")
-    return request
+    return Grant(path, access, field(grant, "as_owner", bool))

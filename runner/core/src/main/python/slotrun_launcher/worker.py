@@ -5,9 +5,10 @@ from __future__ import annotations
 import _signal  # type: ignore[import-not-found]
 import os
 import resource
+import stat
 from typing import NoReturn
 
-from . import grants, identity, kernel, landlock, seccomp, system_paths, wire
+from . import departure, grants, identity, kernel, landlock, seccomp, wire
 from .pages import HotPages
 from .settings import Settings
 from .ticket import Ticket
@@ -27,23 +28,25 @@ class Worker:
 
     def __init__(self, settings: Settings, interpreter: Interpreter, pages: HotPages) -> None:
         self._settings, self._interpreter, self._pages = settings, interpreter, pages
-        self._system_paths = system_paths.find(settings.system_paths, for_other_user=settings.slots).real
         self._host_mounts = os.open("/proc/self/ns/mnt", os.O_RDONLY) if settings.namespaces else -1
-        self._deny_list = seccomp.deny_list() if settings.seccomp else b""
+        self._deny_list = [seccomp.deny_list()] if settings.seccomp else []
+        self._rights = landlock.handled_rights(settings.landlock)
         self._proc = -1
 
     def rehearse(self) -> None:
         """Goes through what a small step does, as far as that changes nothing."""
-        self._interpreter.rehearse(wire.parse_request(_SAMPLE_REQUEST))
+        self._interpreter.suits(wire.parse_request(_SAMPLE_REQUEST))
+        self._interpreter.rehearse()
 
     def serve(self, work: Ticket) -> NoReturn:
         try:
-            self._enter_cell(work)
+            rules = landlock.Ruleset(work.rules, self._rights)
+            self._enter_cell(work, rules)
             request = wire.parse_request(wire.read_message(work.connection))
-            self._confine(work, request)
+            self._confine(work, request, rules)
             warm = request.warm and self._interpreter.adopt(request)
-            if warm and not self._pages.known:
-                self.rehearse()
+            if warm and not self._pages.ranges:
+                self._interpreter.rehearse()
                 self._pages.note()
             os.write(work.connection, _STARTED[warm])
         except BaseException as error:
@@ -64,34 +67,34 @@ class Worker:
             code = kernel.exit_code(os.waitpid(child, 0)[1])
             if code:
                 os._exit(code)
+            self._interpreter.reseed()
             # What ran may have added a module that shadows one of ours.
             warm = warm and self._interpreter.suits(request)
         self._become(request.calls[-1], request, warm)
 
-    def _enter_cell(self, work: Ticket) -> None:
+    def _enter_cell(self, work: Ticket, rules: landlock.Ruleset) -> None:
         for entrance in work.cgroups:
             os.write(entrance, b"0")
         self._pages.copy()
-        # An idle worker must not keep the zygote's channel, or other workers' descriptors, open.
-        kernel.close_all_but(*work.descriptors(), self._pages.descriptor, max(self._host_mounts, 0))
+        self._interpreter.reseed()
         os.dup2(work.stdout, 1)
         os.dup2(work.stderr, 2)
         if self._settings.namespaces:
+            departure.sign_in(work.connection)
             os.setpgid(0, 1)
             kernel.setns(work.init, kernel.CLONE_NEWIPC)
             kernel.setns(work.mounts, kernel.CLONE_NEWNS)
             kernel.mount("proc", "/proc", "proc", _PROC_FLAGS, "hidepid=invisible")
             self._proc = os.open("/proc", os.O_PATH)
-            landlock.Ruleset(work.rules, self._settings.landlock).allow(self._proc, landlock.DEVICE)
+            rules.allow(self._proc, landlock.DEVICE, is_folder=True)
             kernel.setns(self._host_mounts, kernel.CLONE_NEWNS)
 
-    def _confine(self, work: Ticket, request: Request) -> None:
+    def _confine(self, work: Ticket, request: Request, rules: landlock.Ruleset) -> None:
         settings = self._settings
         self._require_support(request)
-        rules = landlock.Ruleset(work.rules, settings.landlock)
-        filters = [self._deny_list] if request.guarded else []
+        filters = []
         if request.guarded:
-            filters += self._apply_grants(work, request, rules)
+            filters = self._deny_list + self._apply_grants(work, request, rules)
         elif settings.namespaces:
             kernel.unshare(kernel.CLONE_NEWNS)
             kernel.mount("proc", "/proc", "proc", _PROC_FLAGS, "hidepid=invisible")
@@ -111,7 +114,7 @@ class Worker:
         if request.guarded:
             rules.enforce()
         for program in filters:
-            seccomp.install(program)
+            program.install()
         os.umask(0o007)
 
     def _require_support(self, request: Request) -> None:
@@ -123,21 +126,22 @@ class Worker:
         if request.guarded and not (settings.landlock and settings.seccomp):
             raise Refusal("unavailable", "a guard needs Landlock and seccomp")
         unsupported = "list" if settings.namespaces else "hide"
-        if any(grant.access == unsupported for grant in request.grants):
-            raise Refusal("unavailable", f"this host cannot {unsupported} a path")
+        for grant in request.grants:
+            if grant.access == unsupported:
+                raise Refusal("unavailable", f"this host cannot {unsupported} a path")
 
-    def _apply_grants(self, work: Ticket, request: Request, rules: landlock.Ruleset) -> list[bytes]:
+    def _apply_grants(self, work: Ticket, request: Request, rules: landlock.Ruleset) -> list[seccomp.Filter]:
         """Returns the further seccomp filters that the grants call for."""
         granted = [grant for grant in request.grants if grant.access != "hide"]
         opened = identity.open_as_service(self._settings, [grant.path for grant in granted])
+        mounts = grants.Mounts(self._settings, request, self._proc)
         for grant, descriptor in zip(granted, opened):
-            rules.allow(descriptor, _RIGHTS[grant.access])
-        if not self._settings.namespaces:
-            return []
-        mounts = grants.Mounts(self._settings, self._system_paths, request, self._proc)
-        for grant, descriptor in zip(granted, opened):
-            mounts.copy(grant, descriptor)
-        mounts.attach(work.mounts)
+            mode = os.fstat(descriptor).st_mode
+            rules.allow(descriptor, _RIGHTS[grant.access], is_folder=stat.S_ISDIR(mode))
+            if self._settings.namespaces:
+                mounts.copy(grant, descriptor, mode)
+        if self._settings.namespaces:
+            mounts.attach(work.mounts)
         return [seccomp.deny_setuid_files()] if mounts.writes_as_owner else []
 
     def _furnish_slot(self, work: Ticket, request: Request) -> None:

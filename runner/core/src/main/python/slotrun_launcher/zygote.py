@@ -48,52 +48,55 @@ def main(fresh: set[str]) -> NoReturn:
         worker.rehearse()
     gc.freeze()
     channel.send(ticket.READY)
-    work = _fork_workers(channel, pages)
-    channel.detach()
+    work = _fork_workers(channel, pages, settings.namespaces)
+    # An idle worker must not hide this process's death from the supervisor.
+    channel.close()
     worker.serve(work)
 
 
-def _fork_workers(channel: _socket.socket, pages: HotPages) -> ticket.Ticket:
-    """Returns only in a worker."""
+def _fork_workers(channel: _socket.socket, pages: HotPages, namespaces: bool) -> ticket.Ticket:
+    """Returns only in a worker. It does little, because after each fork every page that it writes is a fault again."""
     events = select.poll()
     events.register(_CHANNEL, select.POLLIN)
-    workers: dict[int, tuple[int, int, int]] = {}
+    workers: dict[int, tuple[bytes, int, int]] = {}
     while True:
-        # Exits first: a command's caller is waiting for one, and nobody yet for a fork.
-        ready = max(descriptor for descriptor, _ in events.poll())
+        # Exits first: a command's caller may be waiting for one, and nobody yet for a fork.
+        ready = events.poll()[-1][0]
         if ready != _CHANNEL:
             events.unregister(ready)
             os.close(ready)
-            number, pid, note = workers.pop(ready)
-            _report(channel, number, kernel.exit_code(os.waitpid(pid, 0)[1]), keeper.read_note(note))
+            head, pid, note = workers.pop(ready)
+            _report(channel, head, os.waitpid(pid, 0)[1], note >= 0 and keeper.read_note(note))
             continue
         head, rights, _, _ = channel.recvmsg(64, 256)
         if not head:
             os._exit(0)
-        work = ticket.unpack(head, rights[0][2])
-        pages.load()
-        note, note_end = os.pipe() if work.init < 0 else (-1, -1)
+        descriptors = list(memoryview(rights[0][2]).cast("i"))
+        if not pages.ranges:
+            pages.load()
+        note, note_end = (-1, -1) if namespaces else os.pipe()
         try:
-            if work.init >= 0:
-                kernel.setns(work.init, kernel.CLONE_NEWPID)
+            if namespaces:
+                kernel.setns(descriptors[0], kernel.CLONE_NEWPID)
             pid = os.fork()
         except OSError:
-            _report(channel, work.number, ticket.NOT_FORKED, False)
+            _report(channel, head, ticket.NOT_FORKED, False)
         else:
             if pid == 0:
-                if work.init < 0:
+                work = ticket.unpack(head, descriptors)
+                if not namespaces:
                     keeper.fork_below_keeper(work, note_end)
                 return work
             pidfd = kernel.open_process(pid)
-            workers[pidfd], note = (work.number, pid, note), -1
+            workers[pidfd], note = (head, pid, note), -1
             events.register(pidfd, select.POLLIN)
-        for descriptor in (*work.descriptors(), note, note_end):
+        for descriptor in (*descriptors, note, note_end):
             if descriptor >= 0:
                 os.close(descriptor)
 
 
-def _report(channel: _socket.socket, number: int, code: int, background: bool) -> None:
+def _report(channel: _socket.socket, head: bytes, status: int, background: bool) -> None:
     try:
-        channel.send(ticket.EXIT.pack(number, code, background))
+        channel.send(ticket.EXIT.pack(ticket.number_in(head), status, background))
     except OSError:
         os._exit(0)

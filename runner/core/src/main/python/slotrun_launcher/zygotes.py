@@ -12,7 +12,7 @@ import time
 from collections import deque
 from collections.abc import Callable
 
-from . import ticket
+from . import kernel, ticket
 from .loop import Loop
 from .settings import START_ENVIRONMENT, Settings, python_command
 from .ticket import Ticket
@@ -102,8 +102,8 @@ class _Zygote:
         if message == ticket.READY:
             self._on_ready()
             return
-        number, code, background = ticket.EXIT.unpack(message)
-        self._waiting.pop(number)(code, background)
+        number, status, background = ticket.EXIT.unpack(message)
+        self._waiting.pop(number)(status if status == ticket.NOT_FORKED else kernel.exit_code(status), background)
         self._close_if_done()
 
     def _close_if_done(self) -> None:

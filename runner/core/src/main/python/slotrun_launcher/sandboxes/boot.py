@@ -23,7 +23,7 @@ from .groups import Groups
 FIRST_ID, BLOCK, BLOCKS = 0x70000000, 65536, 4094
 
 _CLONE_NEWCGROUP, _CLONE_NEWUTS = 0x2000000, 0x4000000
-_PR_SET_NAME, _PR_SET_SECUREBITS, _KEEP_CAPABILITIES = 15, 28, 4
+_PR_SET_SECUREBITS, _KEEP_CAPABILITIES = 28, 4
 _DEVICES = {"null": (1, 3), "zero": (1, 5), "full": (1, 7), "random": (1, 8), "urandom": (1, 9), "tty": (5, 0)}
 _SAFE = kernel.MS_NOSUID | kernel.MS_NODEV
 
@@ -103,8 +103,7 @@ def _rename(title: str) -> None:
     """The launcher's command line names paths of the host, and anyone in the sandbox may read this one's."""
     start, end = map(int, kernel.read_file("/proc/self/stat").rpartition(b")")[2].split()[45:47])
     ctypes.memmove(start, title.encode().ljust(end - start, b"\0"), end - start - 1)
-    name = ctypes.create_string_buffer(b"slotrun-sandbox")
-    kernel.prctl(_PR_SET_NAME, ctypes.addressof(name))
+    kernel.prctl(kernel.PR_SET_NAME, b"slotrun-sandbox")
 
 
 def _enter_root(plan: Plan) -> int:
@@ -207,7 +206,7 @@ def _drop_to_sandbox_root(users: int) -> None:
     # This keeps root in the sandbox out of the agent's memory, descriptors and program file.
     kernel.prctl(kernel.PR_SET_DUMPABLE, 0)
     # Without no-new-privileges, or sudo would fail.
-    seccomp.install(seccomp.deny_list())
+    seccomp.deny_list().install()
     # With no handler, pid 1 takes no signal from inside.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     os.umask(0o022)

@@ -65,6 +65,6 @@ def serve_content(store: Store, volume_id: str, connection: socket.socket) -> No
     kernel.pivot_into(files)
     kernel.close_all_but(connection.fileno())
     kept = _CHOWN | _DAC_OVERRIDE | _FOWNER | _FSETID
-    seccomp.install(seccomp.deny_list())
+    seccomp.deny_list().install()
     kernel.checked(kernel.libc.capset(struct.pack("Ii", 0x20080522, 0), struct.pack("II16x", kept, kept)), "capset")
     server.answer(connection, volume_content.OPERATIONS)
