@@ -9,6 +9,7 @@ import java.nio.ByteBuffer;
 import java.util.Objects;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
+import java.util.concurrent.Semaphore;
 import java.util.concurrent.TimeUnit;
 import org.eclipse.jetty.http.HttpParser;
 import org.eclipse.jetty.http.UriCompliance;
@@ -26,16 +27,22 @@ import org.eclipse.jetty.server.internal.HttpConnection;
 import org.eclipse.jetty.util.Callback;
 import org.eclipse.jetty.util.thread.QueuedThreadPool;
 
-/** Jetty, with a virtual thread for each request. */
+/**
+ * Jetty. A few requests at a time are answered on the thread that read them, which saves four hand-overs between threads
+ * in a step. Any further one gets a virtual thread.
+ */
 public final class WebServer implements AutoCloseable {
     private static final int MAX_CONNECTIONS = 4096;
+    private static final int DIRECT_REQUESTS = 8;
     private static final long IDLE_MILLIS = 120_000;
     private static final String SLOW_HEADERS =
             "HTTP/1.1 400 Bad Request\r\nConnection: close\r\nContent-Type: text/plain\r\n\r\n"
                     + "the headers did not arrive within the limit of " + Exchange.RECEIVE_TIME.toSeconds()
                     + " seconds";
 
-    private final Server jetty = new Server(new QueuedThreadPool(16, 2));
+    private final QueuedThreadPool threads = new QueuedThreadPool(16 + DIRECT_REQUESTS, 2);
+    private final Server jetty = new Server(threads);
+    private final Semaphore direct = new Semaphore(DIRECT_REQUESTS);
     private final ExecutorService requests = Executors.newVirtualThreadPerTaskExecutor();
     private final BodyBudget budget = new BodyBudget();
     private final ServerConnector connector;
@@ -43,6 +50,8 @@ public final class WebServer implements AutoCloseable {
 
     private WebServer(InetAddress address, int port) {
         this.address = address;
+        // close() has waited for replies already. One that is still going then, such as an event stream, is cut.
+        threads.setStopTimeout(200);
         HttpConfiguration http = new HttpConfiguration();
         http.setSendServerVersion(false);
         // For artifact ids. Routes keeps an encoded slash out of every other parameter.
@@ -87,13 +96,21 @@ public final class WebServer implements AutoCloseable {
     }
 
     public void start(Routes routes, Access access) throws IOException {
-        jetty.setHandler(new Handler.Abstract.NonBlocking() {
+        jetty.setHandler(new Handler.Abstract() {
             @Override
             public boolean handle(Request request, Response response, Callback callback) {
                 // A command may run for longer than a connection may idle.
                 request.addIdleTimeoutListener(_ -> false);
-                requests.execute(
-                        () -> answer(routes, access, new Exchange(request, response, budget), response, callback));
+                Exchange exchange = new Exchange(request, response, budget);
+                if (!direct.tryAcquire()) {
+                    requests.execute(() -> answer(routes, access, exchange, response, callback));
+                    return true;
+                }
+                try {
+                    answer(routes, access, exchange, response, callback);
+                } finally {
+                    direct.release();
+                }
                 return true;
             }
         });
@@ -110,7 +127,9 @@ public final class WebServer implements AutoCloseable {
     public void close() throws IOException {
         try {
             requests.shutdown();
-            requests.awaitTermination(2, TimeUnit.SECONDS);
+            long deadline = System.nanoTime() + TimeUnit.SECONDS.toNanos(2);
+            boolean _ = direct.tryAcquire(DIRECT_REQUESTS, deadline - System.nanoTime(), TimeUnit.NANOSECONDS);
+            requests.awaitTermination(deadline - System.nanoTime(), TimeUnit.NANOSECONDS);
             jetty.stop();
             connector.close();
         } catch (InterruptedException interrupted) {
