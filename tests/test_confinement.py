@@ -125,6 +125,8 @@ set_output([attempt(ask), attempt(lambda: open({str(host.state / "token")!r})),
     host.state.chmod(0o755)
     guard = {"read_paths": [str(host.root), str(area.parents[1])]}
     assert host.step(step, guard=guard).output == ["denied", "denied", "denied", "allowed"]
+    blocked_too = guard | {"blocked_paths": [str(host.state), str(area.parent)]}
+    assert host.step(step, guard=blocked_too).output == ["denied", "denied", "denied", "allowed"]
     refused = host.shell("true", guard={"read_paths": [str(host.state / "token")]})
     assert refused.status == 400 and "never granted" in refused.json["error"]
 

@@ -136,8 +136,8 @@ def test_draining_ends_what_outlasts_it():
 
 
 def test_a_full_disk_fails_one_step_and_keeps_the_earlier_result(folder):
-    small = "mount -t tmpfs -o size=256k tmpfs"
-    script = f'mkdir {folder}/docs; {small} {folder}/docs; {small} /run; exec "$@"'
+    small = "mount -t tmpfs tmpfs -o size=256k"
+    script = f'mkdir {folder}/docs; {small} {folder}/docs; {small},nr_inodes=64 /run; exec "$@"'
     with Service(root=folder, prefix=["unshare", "--mount", "sh", "-ec", script, "-"]) as service:
 
         def write(value):
@@ -153,11 +153,13 @@ def test_a_full_disk_fails_one_step_and_keeps_the_earlier_result(folder):
             "result.json": '"earlier"'
         }
 
-        subprocess.run(["cp", "/dev/zero", inside / "run/filler"], capture_output=True)
+        # Staging writes no data, so it is inodes that have to run out.
+        subprocess.run(["touch", *(inside / f"run/filler-{number}" for number in range(64))], capture_output=True)
         refused = write("2")
         assert (refused.status, refused.json["message"]) == (500, "Failed to start command")
         assert "No space left" in refused.json["error"] and not list(inside.glob("run/slotrun/*/*/*"))
-        (inside / "run/filler").unlink()
+        for filler in inside.glob("run/filler-*"):
+            filler.unlink()
         assert write("3").output == 3
 
 

@@ -37,9 +37,9 @@ final class CommandFiles implements UserFiles {
         T apply(Path opened, FileStatus status) throws IOException;
     }
 
-    CommandFiles(Site site, Command command, Plan plan) {
+    CommandFiles(Site site, Command command, Plan plan, PathResolver resolver) {
         host = site.info();
-        resolver = site.newResolver();
+        this.resolver = resolver;
         grants = new ArrayList<>(plan.grants());
         guarded = command.guarded;
         uid = plan.slot().uid();

@@ -26,15 +26,15 @@ final class PackageNeeds {
     private final CommandFiles files;
     private @Nullable Requirements wanted;
 
-    private PackageNeeds(Site site, Command command, Plan plan) {
+    private PackageNeeds(Site site, Command command, Plan plan, PathResolver resolver) {
         this.command = command;
         host = site.info();
-        files = new CommandFiles(site, command, plan);
+        files = new CommandFiles(site, command, plan, resolver);
     }
 
     /** Null if it asks for none. */
-    static @Nullable Requirements of(Site site, Command command, Plan plan) {
-        return new PackageNeeds(site, command, plan).find(plan.cwd());
+    static @Nullable Requirements of(Site site, Command command, Plan plan, PathResolver resolver) {
+        return new PackageNeeds(site, command, plan, resolver).find(plan.cwd());
     }
 
     private @Nullable Requirements find(@Nullable Path cwd) {

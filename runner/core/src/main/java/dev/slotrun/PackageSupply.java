@@ -41,7 +41,7 @@ final class PackageSupply implements Installation.Confinement {
     public Outcome run(Command.Builder command, List<Grant> grants) {
         logs.remark("[packages] installing with uv, for the first use");
         Command installer = command.user(user).ownGrants(grants).build();
-        return Runner.execute(site, installer, new LogCapture(LogListener.NONE), stop, new Stopwatch());
+        return Execution.run(site, installer, new LogCapture(LogListener.NONE), stop, new Stopwatch());
     }
 
     @Override

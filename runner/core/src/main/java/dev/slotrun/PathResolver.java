@@ -1,7 +1,5 @@
 package dev.slotrun;
 
-import static java.nio.file.LinkOption.NOFOLLOW_LINKS;
-
 import dev.slotrun.staging.FileStatus;
 import java.io.IOException;
 import java.nio.file.Files;
@@ -25,7 +23,7 @@ final class PathResolver {
 
     private final IntPredicate isSlot;
     private final @Nullable Path fence;
-    private final Map<Path, Optional<FileStatus>> seen = new HashMap<>();
+    private final Map<Path, Optional<FileStatus>> seen;
     private final Map<Path, Path> links = new LinkedHashMap<>();
 
     /**
@@ -33,15 +31,23 @@ final class PathResolver {
      *     then followed only to somewhere below it
      */
     PathResolver(IntPredicate isSlot, @Nullable Path fence) {
+        this(isSlot, fence, new HashMap<>());
+    }
+
+    private PathResolver(IntPredicate isSlot, @Nullable Path fence, Map<Path, Optional<FileStatus>> seen) {
         this.isSlot = isSlot;
         this.fence = fence;
+        this.seen = seen;
     }
 
     /** One with the same rules, whose links do not count among the command's. */
     PathResolver withoutLinks() {
-        PathResolver other = new PathResolver(isSlot, fence);
-        other.seen.putAll(seen);
-        return other;
+        return new PathResolver(isSlot, fence, seen);
+    }
+
+    /** One that follows any link, for a path that grants nothing. */
+    PathResolver trustingLinks() {
+        return new PathResolver(_ -> false, null, seen);
     }
 
     /** Nothing if the path leads through an untrusted link, or a loop of links. */
@@ -77,13 +83,7 @@ final class PathResolver {
     }
 
     Optional<FileStatus> status(Path path) {
-        return seen.computeIfAbsent(path, _ -> {
-            try {
-                return Optional.of(FileStatus.of(path, NOFOLLOW_LINKS));
-            } catch (IOException missingOrClosed) {
-                return Optional.empty();
-            }
-        });
+        return seen.computeIfAbsent(path, FileStatus::find);
     }
 
     /** Each link that was followed so far, with its target. */

@@ -15,6 +15,7 @@ import org.jspecify.annotations.Nullable;
  * @param outputDir the caller's folder to collect from; null if there is none, or the runner makes a private one
  * @param sealedDir a folder inside a write grant that stays read-only, and is made if it is missing
  * @param persistentDir the write path named {@code .sandbox-cache}
+ * @param copiesScript whether the command runs a {@link ScriptCopy}
  */
 record Plan(
         Slot slot,
@@ -27,4 +28,5 @@ record Plan(
         @Nullable Path sealedDir,
         List<String> unenforcedBlocks,
         Limits limits,
-        @Nullable Harvest harvest) {}
+        @Nullable Harvest harvest,
+        boolean copiesScript) {}

@@ -53,7 +53,8 @@ final class Planner {
         if (command.output instanceof Output.Folder(Path folder)) {
             writable.add(writePath(folder));
         }
-        GrantPlan access = new GrantPlan(readPaths(writable), writable, host.systemPaths());
+        boolean copiesScript = ScriptCopy.isNeeded(command, host, docs);
+        GrantPlan access = new GrantPlan(readPaths(writable, copiesScript), writable, host.systemPaths());
         if (command.guarded) {
             applyBlocks(access);
         }
@@ -81,7 +82,8 @@ final class Planner {
                 sealed,
                 unenforced,
                 limits,
-                harvest);
+                harvest,
+                copiesScript);
     }
 
     private @Nullable Path workingDirectory() {
@@ -94,17 +96,13 @@ final class Planner {
         if (wanted == null) {
             return null;
         }
-        // It grants nothing, so any link may lead to it.
-        Path real = new PathResolver(_ -> false, null)
-                .resolve(wanted)
-                .map(Resolved::path)
-                .orElse(wanted);
+        Path real = resolver.trustingLinks().resolve(wanted).map(Resolved::path).orElse(wanted);
         if (docs != null && !real.startsWith(docs)) {
             throw new RunnerException(
                     Reason.WORKING_DIRECTORY_OUTSIDE,
                     "the working folder %s lies outside %s; choose one inside it".formatted(wanted, docs));
         }
-        if (!Files.isDirectory(real)) {
+        if (resolver.status(real).filter(FileStatus::isFolder).isEmpty()) {
             throw new RunnerException(
                     Reason.WORKING_DIRECTORY_MISSING, "%s is not a folder; make it first".formatted(wanted));
         }
@@ -131,12 +129,12 @@ final class Planner {
         return requireGrantable(real, Reason.WRITE_PATH);
     }
 
-    private List<Path> readPaths(List<Path> writable) {
+    private List<Path> readPaths(List<Path> writable, boolean copiesScript) {
         List<Path> readable = new ArrayList<>();
         for (Path path : command.guarded ? command.readPaths : List.<Path>of()) {
             existing(path).ifPresent(real -> readable.add(requireGrantable(real, Reason.INVALID)));
         }
-        if (command.program instanceof Program.Script script && !ScriptCopy.isNeeded(command, host, docs)) {
+        if (command.program instanceof Program.Script script && !copiesScript) {
             Path file = existing(script.file())
                     .orElseThrow(() -> new RunnerException(
                             Reason.INVALID,

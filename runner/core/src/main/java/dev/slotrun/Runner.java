@@ -3,22 +3,15 @@ package dev.slotrun;
 import dev.slotrun.Outcome.Phase;
 import dev.slotrun.RunnerException.Reason;
 import dev.slotrun.internal.Admission;
-import dev.slotrun.internal.Ended;
 import dev.slotrun.internal.Folders;
 import dev.slotrun.internal.launcher.Launcher;
 import dev.slotrun.internal.launcher.LauncherBackend;
 import dev.slotrun.internal.launcher.LauncherInfo;
 import dev.slotrun.internal.launcher.LauncherSettings;
-import dev.slotrun.internal.packages.Environment;
-import dev.slotrun.internal.packages.Requirements;
-import dev.slotrun.staging.Collected;
 import dev.slotrun.staging.Descriptor;
 import dev.slotrun.staging.Reopener;
-import dev.slotrun.staging.ResultCollector;
-import dev.slotrun.staging.Scratch;
 import dev.slotrun.staging.Trees;
 import java.io.IOException;
-import java.lang.System.Logger.Level;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.ArrayList;
@@ -101,77 +94,12 @@ public final class Runner implements AutoCloseable {
         boolean admitted = (closing.isCancelled() || !stop.isCancelled()) && admission.enter(command.user, stop);
         clock.finished(Phase.QUEUE);
         if (!admitted) {
-            return neverStarted(command, logs, clock);
+            return Execution.neverStarted(command, logs, clock);
         }
         try {
-            return execute(sites.of(command.engine), command, logs, stop, clock);
+            return Execution.run(sites.of(command.engine), command, logs, stop, clock);
         } finally {
             admission.leave(command.user);
-        }
-    }
-
-    /** The life of a command. Every refusal comes before the first write, and each staged thing removes itself. */
-    static Outcome execute(Site site, Command command, LogCapture logs, Cancellation stop, Stopwatch clock) {
-        Plan plan = site.plan(command);
-        Requirements wanted = PackageNeeds.of(site, command, plan);
-        clock.finished(Phase.PLAN);
-        Ended ended;
-        Collected collected;
-        String folderRefusal = null;
-        Scratch scratch = null;
-        try {
-            Environment packages =
-                    wanted == null ? null : new PackageSupply(site, command, plan, logs, stop).provide(wanted);
-            scratch = site.newScratch(plan);
-            Stager.Staged staged = site.stage(command, plan, packages, scratch, stop);
-            try (ResultCollector.Watch result = site.watch(staged.outputDir(), plan, scratch)) {
-                clock.finished(Phase.STAGE);
-                ended = site.run(staged, command, plan, logs, stop);
-                clock.finished(Phase.RUN);
-                collected = result == null ? new Collected.Nothing() : result.collect();
-                if (result != null && (ended.background() || !ended.exit().equals(new Exit.Code(0)))) {
-                    result.removeDrafts();
-                }
-                if (ended.exit().equals(new Exit.Code(0)) && !(collected instanceof Collected.Refused)) {
-                    folderRefusal = site.collectFolder(staged, plan, scratch).orElse(null);
-                }
-                clock.finished(Phase.COLLECT);
-            }
-        } catch (IOException error) {
-            if (stop.isCancelled() || Thread.currentThread().isInterrupted()) {
-                return neverStarted(command, logs, clock);
-            }
-            throw new RunnerException(
-                    Reason.START_FAILED, "cannot stage the command: " + Folders.describe(error), error);
-        } finally {
-            remove(scratch);
-            site.prepareNext(plan);
-            clock.finished(Phase.CLEAN);
-        }
-        if (ended.background()) {
-            logs.remark("[background] the command left processes running, and they were ended");
-        }
-        return new Outcome(
-                logs.ending(ended.exit(), ended.engine()),
-                collected instanceof Collected.Value(byte[] json) ? new Json(json) : null,
-                collected instanceof Collected.Refused(String reason) ? reason : folderRefusal,
-                plan.unenforcedBlocks(),
-                clock.times());
-    }
-
-    private static Outcome neverStarted(Command command, LogCapture logs, Stopwatch clock) {
-        String engine = command.engine == Engine.GRAALPY ? "graalpy" : "cold";
-        return new Outcome(logs.ending(new Exit.Cancelled(), engine), null, null, List.of(), clock.times());
-    }
-
-    /** A failure here must not cost the caller a value. What is left goes with the run area, or at the next start. */
-    private static void remove(@Nullable AutoCloseable staged) {
-        try {
-            if (staged != null) {
-                staged.close();
-            }
-        } catch (Exception error) {
-            System.getLogger("dev.slotrun").log(Level.WARNING, "cannot remove scratch: " + error);
         }
     }
 
@@ -253,7 +181,7 @@ public final class Runner implements AutoCloseable {
         drain(Duration.ZERO);
         closing.cancel();
         drain(KILL_PATIENCE);
-        remove(sites);
+        Execution.remove(sites);
     }
 
     /** Collects a runner's settings. Every one has a default. Not thread-safe. */

@@ -15,6 +15,7 @@ import dev.slotrun.staging.DiskArea;
 import dev.slotrun.staging.FileStatus;
 import dev.slotrun.staging.Loads;
 import dev.slotrun.staging.Posix;
+import dev.slotrun.staging.Remains;
 import dev.slotrun.staging.Reopener;
 import dev.slotrun.staging.ResultCollector;
 import dev.slotrun.staging.Scratch;
@@ -137,7 +138,7 @@ final class Site implements AutoCloseable {
         return host;
     }
 
-    Plan plan(Command command) {
+    Plan plan(Command command, PathResolver resolver) {
         if (!command.guarded && info.slots()) {
             // A user with no slot is told that first.
             slots.requireListed(command.user);
@@ -148,9 +149,9 @@ final class Site implements AutoCloseable {
         } else {
             host.require(command.guarded, command.limits);
         }
-        Plan plan = new Planner(command, info, settings.docsDir(), privatePaths, newResolver())
+        Plan plan = new Planner(command, info, settings.docsDir(), privatePaths, resolver)
                 .plan(() -> slots.slotOf(command.user), command.limits.cappedBy(caps));
-        return madePackageCacheIn(plan.grants()) ? plan(command) : plan;
+        return madePackageCacheIn(plan.grants()) ? plan(command, newResolver()) : plan;
     }
 
     Scratch newScratch(Plan plan) throws IOException {
@@ -171,7 +172,7 @@ final class Site implements AutoCloseable {
     ResultCollector.@Nullable Watch watch(@Nullable Path outputDir, Plan plan, Scratch scratch) {
         boolean asOwner = settings.docsDir() == null && plan.outputDir() != null;
         var writer = new ResultCollector.Writer(scratch.id(), plan.slot().uid(), info.group(), asOwner);
-        return outputDir == null ? null : results.watch(outputDir, writer, launcher);
+        return outputDir == null ? null : results.watch(outputDir, writer, launcher, scratch.remains());
     }
 
     /** Answers with the reason if the command's folder was refused. */
@@ -187,10 +188,9 @@ final class Site implements AutoCloseable {
         return launcher.run(staged.request(), plan.limits(), command.timeout, logs, cancellation);
     }
 
-    void prepareNext(Plan finished) {
-        if (finished.limits().equals(caps)) {
-            launcher.replenish();
-        }
+    /** {@code scratch} is closed already, or was never made. */
+    void finished(Plan plan, @Nullable Scratch scratch) {
+        launcher.finished(plan.limits().equals(caps), scratch == null ? new Remains() : scratch.remains());
     }
 
     void removeTree(Path tree) throws IOException {

@@ -183,7 +183,7 @@ final class Stager {
     private List<Call> calls(Path pythonFolder) throws IOException {
         return switch (command.program) {
             case Program.Script script
-            when ScriptCopy.isNeeded(command, host, docs) -> {
+            when plan.copiesScript() -> {
                 Path copy = ScriptCopy.stage(script.file(), scratch, leftOut);
                 granted(Objects.requireNonNull(copy.getParent()), Access.READ);
                 yield List.of(python(copy, script.arguments()));

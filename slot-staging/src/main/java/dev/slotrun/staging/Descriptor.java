@@ -17,9 +17,10 @@ import java.util.Objects;
  * on other systems than Linux, where there are no slots, it is only the file's name.
  */
 public final class Descriptor implements AutoCloseable {
+    static final int AT_FDCWD = -100;
+
     private static final int OPENAT2 = 437;
     private static final int ONLY_NAMED = -1;
-    private static final int AT_FDCWD = -100;
     private static final long O_NONBLOCK = 04000;
     private static final long O_CLOEXEC = 02000000;
     private static final long O_PATH = 010000000;
@@ -80,7 +81,17 @@ public final class Descriptor implements AutoCloseable {
     }
 
     public FileStatus status() throws IOException {
-        return number == ONLY_NAMED ? FileStatus.of(path, NOFOLLOW_LINKS) : FileStatus.of(path);
+        if (number == ONLY_NAMED) {
+            return FileStatus.of(path, NOFOLLOW_LINKS);
+        }
+        if (!Statx.isReady()) {
+            return FileStatus.of(path);
+        }
+        FileStatus status = Statx.of(number, "");
+        if (status == null) {
+            throw Posix.lastError(path);
+        }
+        return status;
     }
 
     /** Lets the group write it, if the service owns it. What a slot then makes in a folder gets that group too. */
@@ -150,6 +161,7 @@ public final class Descriptor implements AutoCloseable {
 
         private static boolean works() {
             try (Descriptor root = open(AT_FDCWD, Path.of("/"), O_PATH)) {
+                Statx.probe();
                 return root.status().isFolder();
             } catch (IOException | LinkageError unavailable) {
                 return false;

@@ -1,13 +1,9 @@
 package dev.slotrun.staging;
 
-import static java.nio.file.LinkOption.NOFOLLOW_LINKS;
-
 import java.io.IOException;
 import java.lang.System.Logger.Level;
-import java.nio.file.FileAlreadyExistsException;
 import java.nio.file.Files;
 import java.nio.file.Path;
-import java.nio.file.attribute.PosixFilePermissions;
 import java.util.Objects;
 import java.util.Optional;
 import org.jspecify.annotations.Nullable;
@@ -51,18 +47,7 @@ public final class DiskArea implements AutoCloseable {
 
     /** Claims this user's folder at once, so that it can be hidden from every grant, and sweeps it. */
     static DiskArea in(Path parent, int uid) throws IOException {
-        Path base = baseIn(parent, uid);
-        try {
-            Files.createDirectory(
-                    base, PosixFilePermissions.asFileAttribute(PosixFilePermissions.fromString("rwx------")));
-        } catch (FileAlreadyExistsException made) {
-            // By an earlier runner, as the next check makes sure.
-        }
-        FileStatus status = FileStatus.of(base, NOFOLLOW_LINKS);
-        if (!status.isFolder() || status.uid() != uid) {
-            throw new IOException(base + " is not this user's own folder");
-        }
-        Files.setPosixFilePermissions(base, PosixFilePermissions.fromString("rwx--x--x"));
+        Path base = RunArea.claimBase(baseIn(parent, uid), uid, true);
         RunArea.sweep(base, Reopener.NONE);
         return new DiskArea(base, uid);
     }

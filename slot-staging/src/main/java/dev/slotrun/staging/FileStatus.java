@@ -10,25 +10,40 @@ import java.nio.file.attribute.FileTime;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
+import java.util.Optional;
 import java.util.concurrent.TimeUnit;
 
 /** One {@code stat}. {@code identity} is equal for two paths to one file. */
 public record FileStatus(Object identity, int mode, int uid, int gid, long size, long modifiedNanos) {
     private static final int TYPE = 0170000;
 
+    record Inode(long device, long number) {}
+
     public static FileStatus of(Path path, LinkOption... options) throws IOException {
         if (!isOnUnixDisk(path)) {
             return withoutOwner(path, options);
         }
         Map<String, Object> found =
-                Files.readAttributes(path, "unix:fileKey,mode,uid,gid,size,lastModifiedTime", options);
+                Files.readAttributes(path, "unix:dev,ino,mode,uid,gid,size,lastModifiedTime", options);
         return new FileStatus(
-                value(found, "fileKey"),
+                new Inode((long) value(found, "dev"), (long) value(found, "ino")),
                 (int) value(found, "mode"),
                 (int) value(found, "uid"),
                 (int) value(found, "gid"),
                 (long) value(found, "size"),
                 ((FileTime) value(found, "lastModifiedTime")).to(TimeUnit.NANOSECONDS));
+    }
+
+    /** Of a link itself. Nothing if the path is missing, or closed to this process. */
+    public static Optional<FileStatus> find(Path absolute) {
+        if (Statx.isReady() && isOnUnixDisk(absolute)) {
+            return Optional.ofNullable(Statx.of(Descriptor.AT_FDCWD, absolute.toString()));
+        }
+        try {
+            return Optional.of(of(absolute, LinkOption.NOFOLLOW_LINKS));
+        } catch (IOException missingOrClosed) {
+            return Optional.empty();
+        }
     }
 
     /** Whether the path's file system has real owners and modes. */

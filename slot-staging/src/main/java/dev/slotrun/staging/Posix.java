@@ -64,11 +64,15 @@ public final class Posix {
     }
 
     static int check(int result, Path path) throws FileSystemException {
-        if (result >= 0) {
-            return result;
+        if (result < 0) {
+            throw lastError(path);
         }
+        return result;
+    }
+
+    static FileSystemException lastError(Path path) {
         int errno = LIBC.errno();
-        throw switch (errno) {
+        return switch (errno) {
             case ENOENT -> new NoSuchFileException(path.toString());
             case EACCES -> new AccessDeniedException(path.toString());
             case ENOTDIR -> new NotDirectoryException(path.toString());

@@ -32,9 +32,9 @@ public final class ResultCollector implements AutoCloseable {
     public record Writer(String id, int uid, int gid, boolean asOwner) {}
 
     /** Notes what the folder holds before the command starts. The path has no link in it; it need not exist. */
-    public Watch watch(Path folder, Writer writer, Reopener reopener) {
+    public Watch watch(Path folder, Writer writer, Reopener reopener, Remains remains) {
         return Descriptor.serves(folder)
-                ? new LinuxWatch(folder, writer, reopener)
+                ? new LinuxWatch(folder, writer, reopener, remains)
                 : PortableWatch.start(folder, writer, maxBytes, portable);
     }
 
@@ -67,13 +67,15 @@ public final class ResultCollector implements AutoCloseable {
         private final Path path;
         private final Writer writer;
         private final Reopener reopener;
+        private final Remains remains;
         private final long startedNanos = TimeUnit.MILLISECONDS.toNanos(System.currentTimeMillis());
         private @Nullable Descriptor folder;
         private final Overlaps.Stay stay;
         private @Nullable IOException firstLookFailed;
         private @Nullable Earlier earlier;
 
-        private LinuxWatch(Path path, Writer writer, Reopener reopener) {
+        private LinuxWatch(Path path, Writer writer, Reopener reopener, Remains remains) {
+            this.remains = remains;
             this.path = path;
             this.writer = writer;
             this.reopener = reopener;
@@ -182,7 +184,7 @@ public final class ResultCollector implements AutoCloseable {
                 if (earlier.writes() != null) {
                     earlier.writes().close();
                 }
-                earlier.file().close();
+                remains.hold(earlier.file());
             }
             stay.close();
             if (folder != null) {

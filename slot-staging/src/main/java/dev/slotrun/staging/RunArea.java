@@ -6,9 +6,12 @@ import static java.nio.file.StandardOpenOption.WRITE;
 import java.io.IOException;
 import java.nio.channels.FileChannel;
 import java.nio.file.DirectoryStream;
+import java.nio.file.FileAlreadyExistsException;
 import java.nio.file.Files;
+import java.nio.file.LinkOption;
 import java.nio.file.NoSuchFileException;
 import java.nio.file.Path;
+import java.nio.file.attribute.PosixFilePermissions;
 import java.util.HexFormat;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
@@ -25,11 +28,29 @@ public final class RunArea implements AutoCloseable {
 
     private final Path folder;
     private final FileChannel lock;
+    private final HelperFile helper;
     private final Set<String> slotsMade = ConcurrentHashMap.newKeySet();
 
     private RunArea(Path folder, FileChannel lock) {
         this.folder = folder;
         this.lock = lock;
+        helper = new HelperFile(folder);
+    }
+
+    /** Makes or takes over the folder that holds one user's areas. Anyone else's folder, or a link, is refused. */
+    public static Path claimBase(Path base, int uid, boolean slotsPass) throws IOException {
+        try {
+            Files.createDirectory(
+                    base, PosixFilePermissions.asFileAttribute(PosixFilePermissions.fromString("rwx------")));
+        } catch (FileAlreadyExistsException made) {
+            // By an earlier runner, as the next check makes sure.
+        }
+        FileStatus status = FileStatus.of(base, LinkOption.NOFOLLOW_LINKS);
+        if (!status.isFolder() || status.uid() != uid) {
+            throw new IOException(base + " is not this user's own folder; remove it");
+        }
+        return Files.setPosixFilePermissions(
+                base, PosixFilePermissions.fromString(slotsPass ? "rwx--x--x" : "rwx------"));
     }
 
     /** Makes a new area inside {@code base}, which only the service may be able to write. */
@@ -76,7 +97,7 @@ public final class RunArea implements AutoCloseable {
             sharing.allow(Files.createDirectories(slotArea), Sharing.Use.PASS_THROUGH);
             slotsMade.add(slot);
         }
-        return new Scratch(slotArea, randomName(16), sharing, reopener);
+        return new Scratch(slotArea, randomName(16), sharing, reopener, helper);
     }
 
     @Override

@@ -5,8 +5,6 @@ import static java.nio.file.StandardOpenOption.CREATE_NEW;
 import dev.slotrun.staging.Sharing.Use;
 import java.io.Closeable;
 import java.io.IOException;
-import java.io.InputStream;
-import java.io.UncheckedIOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
@@ -19,23 +17,25 @@ public final class Scratch implements AutoCloseable {
     /** Where the helper's one source file lies, in the jar and in a staged folder. */
     public static final String HELPER_FILE = "agentworks_output/__init__.py";
 
-    private static final byte[] HELPER = readHelper();
-
     private final Path slotArea;
     private final String id;
     private final Sharing sharing;
     private final Reopener reopener;
+    private final HelperFile helper;
     private final List<Closeable> removals = new ArrayList<>();
+    private final List<Path> staged = new ArrayList<>();
+    private final Remains remains = new Remains();
 
-    Scratch(Path slotArea, String id, Sharing sharing, Reopener reopener) {
+    Scratch(Path slotArea, String id, Sharing sharing, Reopener reopener, HelperFile helper) {
         this.slotArea = slotArea;
         this.id = id;
         this.sharing = sharing;
         this.reopener = reopener;
+        this.helper = helper;
     }
 
     public static byte[] helperSource() {
-        return HELPER.clone();
+        return HelperFile.SOURCE.clone();
     }
 
     /** Names this command. The helper reads it from its folder's name, and signs its result with it. */
@@ -46,8 +46,14 @@ public final class Scratch implements AutoCloseable {
     /** Stages the helper, with the files that it reads beside it, and returns the folder to import it from. */
     public Path stageHelper(Map<String, byte[]> filesBeside) throws IOException {
         Path folder = stageFiles("output-helper", filesBeside);
-        sharing.allow(Files.createDirectory(folder.resolve("agentworks_output")), Use.READ_FOLDER);
-        write(folder.resolve(HELPER_FILE), HELPER);
+        Path helperPackage = folder.resolve("agentworks_output");
+        makeFolder(helperPackage);
+        staged.add(folder.resolve(HELPER_FILE));
+        helper.stageAt(staged.getLast(), sharing);
+        if (Descriptor.serves(helperPackage)) {
+            // An open folder keeps the one above it too.
+            remains.hold(Descriptor.open(helperPackage));
+        }
         return folder;
     }
 
@@ -65,6 +71,11 @@ public final class Scratch implements AutoCloseable {
     /** Makes an empty folder that the command can write. */
     public Path writableFolder(String purpose) throws IOException {
         return newFolder(purpose, Use.WRITE_FOLDER);
+    }
+
+    /** What the disk has yet to free after the command. Closing this scratch does not close it. */
+    public Remains remains() {
+        return remains;
     }
 
     @Override
@@ -100,28 +111,40 @@ public final class Scratch implements AutoCloseable {
 
     private Path newFolder(String purpose, Use use) throws IOException {
         Path folder = Files.createDirectory(slotArea.resolve(purpose + "-" + id));
-        onClose(() -> Trees.remove(folder, reopener));
+        onClose(use == Use.READ_FOLDER ? () -> removeStaged(folder) : () -> Trees.remove(folder, reopener));
         sharing.allow(folder, use);
         return folder;
+    }
+
+    /** The command could not write there, so what was staged is nearly always all there is, and no walk is needed. */
+    private void removeStaged(Path folder) throws IOException {
+        try {
+            for (Path entry : staged.reversed()) {
+                if (entry.startsWith(folder)) {
+                    Files.delete(entry);
+                }
+            }
+            Files.delete(folder);
+        } catch (IOException differs) {
+            Trees.remove(folder, reopener);
+        }
+    }
+
+    private void makeFolder(Path folder) throws IOException {
+        staged.add(Files.createDirectory(folder));
+        sharing.allow(folder, Use.READ_FOLDER);
     }
 
     private void makeParents(Path path, Path top) throws IOException {
         Path parent = Objects.requireNonNull(path.getParent());
         if (!parent.equals(top) && !Files.isDirectory(parent)) {
             makeParents(parent, top);
-            sharing.allow(Files.createDirectory(parent), Use.READ_FOLDER);
+            makeFolder(parent);
         }
     }
 
     private void write(Path file, byte[] content) throws IOException {
-        sharing.allow(Files.write(file, content, CREATE_NEW), Use.READ_FILE);
-    }
-
-    private static byte[] readHelper() {
-        try (InputStream in = Objects.requireNonNull(Scratch.class.getResourceAsStream(HELPER_FILE), HELPER_FILE)) {
-            return in.readAllBytes();
-        } catch (IOException error) {
-            throw new UncheckedIOException(error);
-        }
+        staged.add(Files.write(file, content, CREATE_NEW));
+        sharing.allow(file, Use.READ_FILE);
     }
 }

@@ -52,6 +52,22 @@ class ScratchTest {
     }
 
     @Test
+    void onlySlotsShareOneCopyOfTheHelper() throws IOException {
+        Sharing slots = (_, _) -> {};
+        try (Scratch first = newScratch(slots);
+                Scratch second = newScratch(slots);
+                Scratch own = newScratch(Sharing.PRIVATE)) {
+            Path copy = first.stageHelper(Map.of()).resolve(Scratch.HELPER_FILE);
+
+            assertThat(Files.isSameFile(copy, second.stageHelper(Map.of()).resolve(Scratch.HELPER_FILE)))
+                    .isTrue();
+            assertThat(Files.isSameFile(copy, own.stageHelper(Map.of()).resolve(Scratch.HELPER_FILE)))
+                    .isFalse();
+        }
+        assertThat(area.folder().resolve("slot")).isEmptyDirectory();
+    }
+
+    @Test
     void aFullDiskLeavesNothing() throws IOException {
         try (Scratch scratch = newScratch(Sharing.PRIVATE)) {
             assertThatIOException()

@@ -4,6 +4,7 @@ import dev.slotrun.Cancellation;
 import dev.slotrun.Limits;
 import dev.slotrun.LogListener;
 import dev.slotrun.internal.launcher.LauncherInfo;
+import dev.slotrun.staging.Remains;
 import dev.slotrun.staging.Reopener;
 import dev.slotrun.staging.RunArea;
 import java.io.IOException;
@@ -24,8 +25,11 @@ public interface Backend extends Reopener, AutoCloseable {
     /** Returns once nothing of the command runs any more. */
     Ended run(SlotRequest request, Limits limits, Duration timeout, LogListener logs, Cancellation cancellation);
 
-    /** Gets ready for one more command. Called when a command is done, so that the two do not compete. */
-    void replenish();
+    /**
+     * Closes what a command has left open, and gets ready for one more if it had the usual limits and so used up a spare.
+     * Called when the command is done, so that the two do not compete.
+     */
+    void finished(boolean usedSpare, Remains remains);
 
     @Override
     void close() throws IOException;

@@ -1,7 +1,5 @@
 package dev.slotrun.internal.launcher;
 
-import static java.nio.file.LinkOption.NOFOLLOW_LINKS;
-
 import dev.slotrun.LogListener;
 import dev.slotrun.RunnerException;
 import dev.slotrun.RunnerException.Reason;
@@ -13,10 +11,8 @@ import dev.slotrun.staging.Reopener;
 import dev.slotrun.staging.RunArea;
 import java.io.EOFException;
 import java.io.IOException;
-import java.nio.file.FileAlreadyExistsException;
 import java.nio.file.Files;
 import java.nio.file.Path;
-import java.nio.file.attribute.PosixFilePermissions;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
@@ -46,7 +42,7 @@ public final class Launcher implements Reopener, AutoCloseable {
     public static Launcher start(LauncherSettings settings) throws IOException {
         // Not through jnr-posix, which is loaded below, while the launcher starts.
         int uid = FileStatus.of(Path.of("/proc/self")).uid();
-        RunArea area = RunArea.create(ownRunBase(uid));
+        RunArea area = RunArea.create(RunArea.claimBase(runBaseOf(uid), uid, uid == 0));
         Path socket = area.folder().resolve("launcher.sock");
         LauncherProcess process = null;
         try {
@@ -180,21 +176,5 @@ public final class Launcher implements Reopener, AutoCloseable {
         return Files.isWritable(preferred)
                 ? preferred.toRealPath().resolve("slotrun")
                 : Path.of(System.getProperty("java.io.tmpdir")).toRealPath().resolve("slotrun-" + uid);
-    }
-
-    private static Path ownRunBase(int uid) throws IOException {
-        Path base = runBaseOf(uid);
-        try {
-            Files.createDirectory(
-                    base, PosixFilePermissions.asFileAttribute(PosixFilePermissions.fromString("rwx------")));
-        } catch (FileAlreadyExistsException made) {
-            // By an earlier runner, as the next check makes sure.
-        }
-        FileStatus status = FileStatus.of(base, NOFOLLOW_LINKS);
-        if (!status.isFolder() || status.uid() != uid) {
-            throw new IOException(base + " is not this user's own folder; remove it, or set XDG_RUNTIME_DIR");
-        }
-        return Files.setPosixFilePermissions(
-                base, PosixFilePermissions.fromString(uid == 0 ? "rwx--x--x" : "rwx------"));
     }
 }

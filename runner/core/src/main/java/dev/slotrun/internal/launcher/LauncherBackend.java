@@ -6,6 +6,7 @@ import dev.slotrun.LogListener;
 import dev.slotrun.internal.Backend;
 import dev.slotrun.internal.Ended;
 import dev.slotrun.internal.SlotRequest;
+import dev.slotrun.staging.Remains;
 import dev.slotrun.staging.RunArea;
 import java.io.IOException;
 import java.nio.file.Path;
@@ -36,8 +37,8 @@ public record LauncherBackend(Launcher launcher, Workers workers) implements Bac
     }
 
     @Override
-    public void replenish() {
-        workers.replenish();
+    public void finished(boolean usedSpare, Remains remains) {
+        workers.finished(usedSpare, remains);
     }
 
     @Override

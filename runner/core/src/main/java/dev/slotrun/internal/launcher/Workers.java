@@ -6,10 +6,12 @@ import dev.slotrun.Limits;
 import dev.slotrun.LogListener;
 import dev.slotrun.RunnerException;
 import dev.slotrun.RunnerException.Reason;
+import dev.slotrun.internal.Backend;
 import dev.slotrun.internal.Ended;
 import dev.slotrun.internal.Folders;
 import dev.slotrun.internal.JsonText;
 import dev.slotrun.internal.SlotRequest;
+import dev.slotrun.staging.Remains;
 import java.io.IOException;
 import java.time.Duration;
 import java.util.Locale;
@@ -33,10 +35,10 @@ public final class Workers implements AutoCloseable {
     private final Launcher launcher;
     private final Limits usualLimits;
     private final Queue<Connection> spares = new ArrayBlockingQueue<>(MAX_SPARES);
-    private final ScheduledThreadPoolExecutor timer = new ScheduledThreadPoolExecutor(
-            1,
-            Thread.ofPlatform().daemon().name("slotrun-deadlines").factory(),
-            new ThreadPoolExecutor.DiscardPolicy());
+    private final Queue<Remains> unreleased = new ArrayBlockingQueue<>(MAX_SPARES);
+    private final ScheduledThreadPoolExecutor timer = newThread("slotrun-deadlines");
+    // Not the timer's thread: this one may wait for a disk.
+    private final ScheduledThreadPoolExecutor tidier = newThread("slotrun-spares");
 
     /** Every limit in {@code usualLimits} is set. Only commands with those limits find a worker waiting. */
     public Workers(Launcher launcher, Limits usualLimits) {
@@ -65,9 +67,25 @@ public final class Workers implements AutoCloseable {
         }
     }
 
-    /** Replaces a worker that a command used up, once that command's reply has had time to go out. */
-    public void replenish() {
-        Future<?> _ = timer.schedule(this::topUp, 1, TimeUnit.MILLISECONDS);
+    /** See {@link Backend#finished}. Both wait until the command's reply has had time to go out. */
+    public void finished(boolean usedSpare, Remains remains) {
+        // If the disk falls behind, each caller waits for its own.
+        if (tidier.isShutdown() || !unreleased.offer(remains)) {
+            remains.close();
+        }
+        Runnable tidy = () -> {
+            if (usedSpare) {
+                topUp();
+            }
+            releaseAll();
+        };
+        Future<?> _ = tidier.schedule(tidy, 1, TimeUnit.MILLISECONDS);
+    }
+
+    private void releaseAll() {
+        for (Remains remains = unreleased.poll(); remains != null; remains = unreleased.poll()) {
+            remains.close();
+        }
     }
 
     private void topUp() {
@@ -92,9 +110,16 @@ public final class Workers implements AutoCloseable {
     @Override
     public void close() {
         timer.shutdownNow();
+        tidier.shutdownNow();
+        releaseAll();
         for (Connection spare = spares.poll(); spare != null; spare = spares.poll()) {
             spare.close();
         }
+    }
+
+    private static ScheduledThreadPoolExecutor newThread(String name) {
+        return new ScheduledThreadPoolExecutor(
+                1, Thread.ofPlatform().daemon().name(name).factory(), new ThreadPoolExecutor.DiscardPolicy());
     }
 
     private static Map<String, Object> opening(Limits limits) {

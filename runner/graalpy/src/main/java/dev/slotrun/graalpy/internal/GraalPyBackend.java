@@ -9,6 +9,7 @@ import dev.slotrun.internal.Ended;
 import dev.slotrun.internal.PythonCall;
 import dev.slotrun.internal.SlotRequest;
 import dev.slotrun.internal.launcher.LauncherInfo;
+import dev.slotrun.staging.Remains;
 import dev.slotrun.staging.RunArea;
 import java.io.IOException;
 import java.io.UncheckedIOException;
@@ -68,8 +69,11 @@ final class GraalPyBackend implements Backend {
     }
 
     @Override
-    public void replenish() {
-        interpreters.replenish();
+    public void finished(boolean usedSpare, Remains remains) {
+        remains.close();
+        if (usedSpare) {
+            interpreters.replenish();
+        }
     }
 
     @Override

@@ -1,0 +1,52 @@
+package dev.slotrun.staging;
+
+import static java.nio.file.StandardOpenOption.CREATE_NEW;
+
+import dev.slotrun.staging.Sharing.Use;
+import java.io.IOException;
+import java.io.InputStream;
+import java.io.UncheckedIOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.Objects;
+
+/** The helper's source. Slots cannot change the service's files, so they all get links to one copy in the run area. */
+final class HelperFile {
+    static final byte[] SOURCE = read();
+
+    private final Path original;
+    private volatile boolean hasOriginal;
+
+    HelperFile(Path area) {
+        original = area.resolve("helper.py");
+    }
+
+    void stageAt(Path file, Sharing sharing) throws IOException {
+        boolean forSlot = !sharing.equals(Sharing.PRIVATE);
+        if (forSlot && hasOriginal && link(file, original)) {
+            return;
+        }
+        sharing.allow(Files.write(file, SOURCE, CREATE_NEW), Use.READ_FILE);
+        if (forSlot && link(original, file)) {
+            hasOriginal = true;
+        }
+    }
+
+    private static boolean link(Path name, Path existing) {
+        try {
+            Files.createLink(name, existing);
+            return true;
+        } catch (IOException | UnsupportedOperationException refused) {
+            return false;
+        }
+    }
+
+    private static byte[] read() {
+        String name = Scratch.HELPER_FILE;
+        try (InputStream in = Objects.requireNonNull(Scratch.class.getResourceAsStream(name), name)) {
+            return in.readAllBytes();
+        } catch (IOException error) {
+            throw new UncheckedIOException(error);
+        }
+    }
+}
