@@ -1,16 +1,32 @@
 """A small step over HTTP, in a slot, from request to collected value."""
 
 import json
+import os
 import statistics
+import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
 
-from bench import SMALL_STEP, baseline, interleave, report
-from support import Service
+from bench import SMALL_STEP, baseline, interleave, medians, report
+from support import PYTHON, ROOT, Service, clean_env
 
-WARM_UP_CALLS = 3000
+# The JVM goes on compiling a step's code for about this many calls. The targets are for a service that has settled.
+EARLY_CALLS, WARM_UP_CALLS = (300, 3000), 15000
+BATCH = 300
 ROUNDS = 200
 CLIENTS = 4
+# The least that a fresh process for each step can cost: no HTTP, confinement, staging, logs or collection.
+FORKING_LOOP = f"""\
+import agentworks_output, gc, os
+gc.freeze()
+while os.read(0, 1):
+    if os.fork() == 0:
+        exec({SMALL_STEP!r}, {{}})
+        os._exit(0)
+    os.write(1, b"%d" % bool(os.wait()[1]))
+"""
 
 
 def client(service, source=SMALL_STEP, engine="auto", user="user-a"):
@@ -24,6 +40,21 @@ def client(service, source=SMALL_STEP, engine="auto", user="user-a"):
         assert expected in reply.raw[:1000], reply.raw[:1000]
 
     return call
+
+
+@contextmanager
+def bare_fork(folder):
+    """Gives a function that runs the small step once, in an unconfined fork of a loaded interpreter."""
+    folder.mkdir()
+    env = clean_env({"STEP_OUTPUT_DIR": str(folder), "PYTHONPATH": f"{ROOT}/build/slotrun/lib/python"})
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}
+    with subprocess.Popen([PYTHON, "-c", FORKING_LOOP], env=env, **pipes) as loop:
+
+        def call():
+            loop.stdin.write(b"+")
+            assert loop.stdout.read(1) == b"0"
+
+        yield call
 
 
 def rate(actions, seconds):
@@ -47,34 +78,70 @@ def phase_medians(service, last):
     return {phase: statistics.median(line["ms"][phase] for line in lines) for phase in lines[0]["ms"]}
 
 
-def main():
-    with Service() as service:
-        clients = [client(service, user=f"user-{number}") for number in range(CLIENTS)]
-        with ThreadPoolExecutor(CLIENTS) as pool:
-            list(pool.map(lambda call: [call() for _ in range(WARM_UP_CALLS // CLIENTS)], clients))
-        boxed = service.root / "boxed"
-        bubblewrap = ["bwrap", "--unshare-all", "--ro-bind", "/", "/", "--bind", boxed, boxed, "--proc", "/proc"]
-        health = service.connect()
-        actions = {
-            "B": baseline(service.root / "bare"),
-            "warm": clients[0],
-            "bubblewrap": baseline(boxed, prefix=bubblewrap),
-            "health": lambda: service.call("GET", "/health", via=health),
-            "cold": client(service, engine="cold"),
-        }
-        times = interleave(actions, ROUNDS)
-        median = {name: statistics.median(laps) for name, laps in times.items()}
-        report("B, bare python3", median["B"])
-        report("B under bubblewrap", median["bubblewrap"], median["B"])
-        report("small step, cold", median["cold"], median["B"], at_most=1.0)
-        report("small step, median", median["warm"], median["B"], at_most=0.15)
-        report("small step, p95", statistics.quantiles(times["warm"], n=20)[-1], median["B"], at_most=0.30)
-        report("an HTTP call that does nothing", median["health"], median["B"])
-        for phase, milliseconds in phase_medians(service, ROUNDS).items():
-            report(f"  phase {phase}", milliseconds)
+def processor_milliseconds(pid):
+    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    return (int(fields[11]) + int(fields[12])) * 1000 / os.sysconf("SC_CLK_TCK")
 
-        bare = [baseline(service.root / f"bare-{number}") for number in range(CLIENTS)]
-        laps = [(rate(bare, 2), rate(clients, 2)) for _ in range(3)]
-        bare_rate, our_rate = (statistics.median(column) for column in zip(*laps, strict=True))
-        report(f"B, {CLIENTS} at once", bare_rate, unit="/s")
-        report(f"small steps, {CLIENTS} clients", our_rate, bare_rate, unit="/s", at_least=5)
+
+def warm_up(clients, actions):
+    """Reports the median on the way, because a service that has just started is slower."""
+    for made in range(BATCH, WARM_UP_CALLS + 1, BATCH):
+        with ThreadPoolExecutor(CLIENTS) as pool:
+            list(pool.map(lambda call: [call() for _ in range(BATCH // CLIENTS)], clients))
+        # Every action has a turn each time, so that none is new to the JVM when it is timed.
+        median = medians(actions, 40 if made in EARLY_CALLS else 1, warm_up=0)
+        if made in EARLY_CALLS:
+            report(f"small step, median after {made} calls", median["warm"], median["B"])
+
+
+def peers(service, warm, fork):
+    boxed = service.root / "boxed"
+    bubblewrap = ["bwrap", "--unshare-all", "--ro-bind", "/", "/", "--bind", boxed, boxed, "--proc", "/proc"]
+    health = service.connect()
+    return {
+        "B": baseline(service.root / "bare"),
+        "warm": warm,
+        "bubblewrap": baseline(boxed, prefix=bubblewrap),
+        "health": lambda: service.call("GET", "/health", via=health),
+        "cold": client(service, engine="cold"),
+        "fork": fork,
+    }
+
+
+def report_times(service, actions):
+    times = interleave(actions, ROUNDS)
+    median = {name: statistics.median(laps) for name, laps in times.items()}
+    report("B, bare python3", median["B"])
+    report("B under bubblewrap", median["bubblewrap"], median["B"])
+    report("small step, cold", median["cold"], median["B"], at_most=1.0)
+    report("small step, median", median["warm"], median["B"], at_most=0.15)
+    report("small step, p95", statistics.quantiles(times["warm"], n=20)[-1], median["B"], at_most=0.30)
+    report("floor: an HTTP call that does nothing", median["health"], median["B"])
+    report("floor: the step in a bare fork", median["fork"], median["B"])
+    for phase, milliseconds in phase_medians(service, ROUNDS).items():
+        report(f"  phase {phase}", milliseconds)
+
+
+def report_rates(service, clients, forks):
+    bare = [baseline(service.root / f"bare-{number}") for number in range(CLIENTS)]
+    used_before, laps, seconds = processor_milliseconds(service.process.pid), 5, 2
+    columns = list(
+        zip(*[[rate(actions, seconds) for actions in (bare, clients, forks)] for _ in range(laps)], strict=True)
+    )
+    in_service = (processor_milliseconds(service.process.pid) - used_before) / (sum(columns[1]) * seconds)
+    bare_rate, our_rate, fork_rate = map(statistics.median, columns)
+    report(f"B, {CLIENTS} at once", bare_rate, unit="/s")
+    report(f"small steps, {CLIENTS} clients", our_rate, bare_rate, unit="/s", at_least=5)
+    report(f"floor: bare forks, {CLIENTS} at once", fork_rate, bare_rate, unit="/s")
+    report("  all cores' time for each step", os.cpu_count() * 1000 / our_rate)
+    report("  of that, in the service", in_service)
+
+
+def main():
+    with Service() as service, ExitStack() as loops:
+        clients = [client(service, user=f"user-{number}") for number in range(CLIENTS)]
+        forks = [loops.enter_context(bare_fork(service.root / f"fork-{number}")) for number in range(CLIENTS)]
+        actions = peers(service, clients[0], forks[0])
+        warm_up(clients, actions)
+        report_times(service, actions)
+        report_rates(service, clients, forks)
