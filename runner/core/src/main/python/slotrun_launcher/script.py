@@ -5,13 +5,13 @@ from __future__ import annotations
 import ctypes
 import os
 import sys
-from typing import Any, NoReturn
+from typing import NoReturn
 
 from . import kernel
 from .quick_exit import QuickExit
 
 python_api = ctypes.PyDLL(None)
-python_api.fopen.restype = ctypes.c_void_p
+python_api.fopen.restype = python_api.PyThreadState_Get.restype = ctypes.c_void_p
 _run_file = python_api.PyRun_FileExFlags
 _run_file.restype = ctypes.py_object
 _run_file.argtypes = (
@@ -23,6 +23,7 @@ _run_text.restype = ctypes.py_object
 _run_text.argtypes = (ctypes.c_char_p, ctypes.c_int, ctypes.py_object, ctypes.py_object, ctypes.c_char_p)
 _leave_level = python_api.Py_LeaveRecursiveCall
 
+_ThreadState = ctypes.c_int * 32
 _FILE_INPUT = 257
 # Since 3.10, -c ignores a coding comment.
 _FLAGS_OF_C = bytes((ctypes.c_int * 2)(0x800 if sys.version_info >= (3, 10) else 0, sys.version_info[1]))
@@ -102,11 +103,19 @@ def _remember_source(code: str) -> None:
 
 def _forget_own_depth() -> None:
     """Gives the script the whole recursion limit."""
+    depth, frame = 1, sys._getframe()
+    while frame.f_back:
+        depth, frame = depth + 1, frame.f_back
     if sys.version_info < (3, 12):
-        frame: Any = sys._getframe()
-        while frame:
+        for _ in range(depth):
             _leave_level()
-            frame = frame.f_back
+        return
+    # No function does this any more. The thread's state holds the levels that are left, and next to them the limit.
+    state, limit = _ThreadState.from_address(python_api.PyThreadState_Get()), sys.getrecursionlimit()
+    for at in range(len(state) - 1):
+        if state[at : at + 2] == [limit - depth, limit]:
+            state[at] = limit - 1
+            return
 
 
 def _without_own_frame(error: BaseException) -> BaseException:
