@@ -210,7 +210,8 @@ def test_what_could_differ_runs_cold(service, folder, command, files, printed):
 def test_a_pth_file_in_the_user_site_folder_is_honoured(service):
     folder = service.workspace()
     cache = folder.parent / ".sandbox-cache"
-    site = f"python/lib/python3.{sys.version_info[1]}/site-packages"
+    minor = service.step("import sys; set_output(sys.version_info[1])").output
+    site = f"python/lib/python3.{minor}/site-packages"
     options = {"guard": {"write_paths": [str(folder), str(cache)]}}
     show = {"main.py": "import sys, mine; print(sys.path)"}
     write_files(cache, {f"{site}/mine.py": ""})
@@ -279,10 +280,25 @@ def test_exit_handlers_run_beside_a_preloaded_module_once_a_library_is_loaded(pr
     assert (chosen, stdout) == ("warm", "from C\n")
 
 
-def test_the_exit_handlers_of_any_other_preloaded_package_run(tmp_path):
+@pytest.fixture
+def site_packages(tmp_path):
+    """Those of a new virtualenv, whose interpreter is `tmp_path / "v/bin/python"`."""
     require_root()
     subprocess.run([PYTHON, "-m", "venv", "--without-pip", tmp_path / "v"], check=True)
-    write_files(next(tmp_path.glob("v/lib/*/site-packages")), {"native.py": SCRIPTS["C exit handler"]})
+    return next(tmp_path.glob("v/lib/*/site-packages"))
+
+
+def test_a_python_that_was_built_for_an_old_libc_works(tmp_path, site_packages):
+    write_files(
+        site_packages, {"conda.pth": "import os; vars(os).pop('memfd_create', 0), vars(os).pop('pidfd_open', 0)"}
+    )
+    write_files(tmp_path, {"s/main.py": HELPER_IMPORT + "import os; set_output(hasattr(os, 'memfd_create'))"})
+    done = slotrun("run", tmp_path / "s/main.py", "--python", tmp_path / "v/bin/python", state=tmp_path / "state")
+    assert done.stdout == "false\n", done.stderr
+
+
+def test_the_exit_handlers_of_any_other_preloaded_package_run(tmp_path, site_packages):
+    write_files(site_packages, {"native.py": SCRIPTS["C exit handler"]})
     with Service("--python", tmp_path / "v/bin/python", "--preload", "native") as service:
         data = service.step("import native").data
         assert (data["engine"], data["stdout"]) == ("warm", "from C\n")
@@ -320,10 +336,8 @@ def test_the_hash_seed_changes_after_a_thousand_steps(service):
     assert any(service.execute(folder, via=connection).output != first for _ in range(1500))
 
 
-def test_a_start_up_hook_that_prints_or_is_new_is_honoured(tmp_path):
-    require_root()
-    subprocess.run([PYTHON, "-m", "venv", "--without-pip", tmp_path / "v"], check=True)
-    hook = next(tmp_path.glob("v/lib/*/site-packages")) / "hook.pth"
+def test_a_start_up_hook_that_prints_or_is_new_is_honoured(tmp_path, site_packages):
+    hook = site_packages / "hook.pth"
     with Service("--python", tmp_path / "v/bin/python") as service:
         assert service.step("pass").data["engine"] == "warm"
         hook.write_text("import os; os.write(1, b'+')")

@@ -33,6 +33,7 @@ _PR_CAP_AMBIENT = 47
 AT_FDCWD = -100
 _AT_EACCESS, _AT_EMPTY_PATH, _AT_RECURSIVE = 0x200, 0x1000, 0x8000
 _RESOLVE_NO_SYMLINKS = 4
+_MFD_CLOEXEC = 1
 _SIGCHLD = 17
 _FIONREAD = 0x541B
 
@@ -181,6 +182,11 @@ class Sleeper:
         flags = namespaces | CLONE_VM | CLONE_FILES | CLONE_PIDFD | _SIGCHLD
         self.pid = checked(libc.clone(libc.pause, top, flags, None, ctypes.byref(pidfd)), "clone")
         self.pidfd = pidfd.value
+
+
+def file_in_memory(name: str) -> int:
+    """A Python that was built for an old libc, as conda's are, has no `os.memfd_create`."""
+    return checked(libc.memfd_create(name.encode(), _MFD_CLOEXEC), "memfd_create")
 
 
 def write_file(path: str, text: str, folder: int | None = None) -> None:

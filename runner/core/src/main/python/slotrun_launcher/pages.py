@@ -29,7 +29,7 @@ class HotPages:
     """Made in the zygote. The notes pass through a file in memory, which every worker closes before its step runs."""
 
     def __init__(self) -> None:
-        self.descriptor = os.memfd_create("hot-pages")
+        self._file = kernel.file_in_memory("hot-pages")
         self.ranges = b""
         self._writable: list[tuple[int, int]] = []
         for line in kernel.read_file("/proc/self/maps").decode(errors="replace").splitlines():
@@ -40,7 +40,7 @@ class HotPages:
 
     def load(self) -> None:
         """In the zygote, until a worker has left its notes."""
-        self.ranges = os.pread(self.descriptor, _MAX_RANGES * _RANGE.size, 0)
+        self.ranges = os.pread(self._file, _MAX_RANGES * _RANGE.size, 0)
 
     def note(self) -> None:
         ranges = []
@@ -53,7 +53,7 @@ class HotPages:
                 while (first := own.find(1, end)) >= 0:
                     end = own.find(0, first)
                     ranges.append(_RANGE.pack(start + first * _PAGE, (end - first) * _PAGE))
-        os.pwrite(self.descriptor, b"".join(ranges[:_MAX_RANGES]), 0)
+        os.pwrite(self._file, b"".join(ranges[:_MAX_RANGES]), 0)
 
     def copy(self) -> None:
         try:

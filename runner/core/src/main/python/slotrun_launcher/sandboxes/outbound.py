@@ -73,7 +73,7 @@ def _filter(rules: Rules) -> str:
 
 def begin_filtering(namespace: int, rules: Rules) -> subprocess.Popen[bytes]:
     """Replaces the rules in one step. They cut connections that are open, too."""
-    with kernel.closing(os.memfd_create("rules")) as source:
+    with kernel.closing(kernel.file_in_memory("rules")) as source:
         os.pwrite(source, _filter(rules).encode(), 0)
         return subprocess.Popen(
             [tools.find("nft"), "-f", f"/proc/self/fd/{source}"],
