@@ -304,6 +304,17 @@ def test_the_exit_handlers_of_any_other_preloaded_package_run(tmp_path, site_pac
         assert (data["engine"], data["stdout"]) == ("warm", "from C\n")
 
 
+@pytest.mark.parametrize(("which", "first"), [("service", "import json"), ("preloading", "import pandas")])
+def test_an_ordinary_step_takes_the_quickest_exit(request, which, first):
+    # A child that runs off the script's end leaves as the step itself would, and its last name can be read.
+    step = f"""{first}, os
+if child := os.fork():
+    os.waitid(os.P_PID, child, os.WEXITED | os.WNOWAIT)
+    set_output(open(f"/proc/{{child}}/comm").read())
+"""
+    assert request.getfixturevalue(which).step(step).output == "slotrun-exit-0\n"
+
+
 # What a warm step does as it succeeds, so that its reply need not wait for its memory to be freed.
 DEPART = "import ctypes, os, time\nlibc = ctypes.CDLL(None)\nlibc.prctl(15, b'slotrun-exit-0'); os.closerange(0, 3)\n"
 

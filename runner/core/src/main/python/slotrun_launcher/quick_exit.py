@@ -105,7 +105,7 @@ def _has_quiet_exit(file: str) -> bool:
 
 def _file_of(module: object) -> str:
     # Not getattr: that would make a lazily loaded module load.
-    return str(vars(module).get("__file__")) if type(module) is type(sys) else ""
+    return str(vars(module).get("__file__") or "") if type(module) is type(sys) else ""
 
 
 def _is_extension(module: object) -> bool:
