@@ -304,15 +304,20 @@ def test_the_exit_handlers_of_any_other_preloaded_package_run(tmp_path, site_pac
         assert (data["engine"], data["stdout"]) == ("warm", "from C\n")
 
 
-@pytest.mark.parametrize(("which", "first"), [("service", "import json"), ("preloading", "import pandas")])
-def test_an_ordinary_step_takes_the_quickest_exit(request, which, first):
-    # A child that runs off the script's end leaves as the step itself would, and its last name can be read.
-    step = f"""{first}, os
+# A child that runs off the script's end leaves as the step itself would, and its last name can be read.
+LAST_NAME = """import os
 if child := os.fork():
     os.waitid(os.P_PID, child, os.WEXITED | os.WNOWAIT)
-    set_output(open(f"/proc/{{child}}/comm").read())
+    set_output(open(f"/proc/{child}/comm").read().strip())
 """
-    assert request.getfixturevalue(which).step(step).output == "slotrun-exit-0\n"
+
+
+def test_an_ordinary_step_takes_the_quickest_exit(service, preloading, tmp_path):
+    assert service.step("import json\n" + LAST_NAME).output == "slotrun-exit-0"
+    assert preloading.step("import pandas\n" + LAST_NAME).output == "slotrun-exit-0"
+    write_files(tmp_path, {"s/main.py": HELPER_IMPORT + LAST_NAME})
+    as_owner = slotrun("run", tmp_path / "s/main.py", "--allow-write", tmp_path / "s", state=tmp_path / "state")
+    assert as_owner.stdout == '"slotrun-exit-0"\n'
 
 
 # What a warm step does as it succeeds, so that its reply need not wait for its memory to be freed.

@@ -61,8 +61,9 @@ _LOAD, _IF_EQUAL, _IF_AT_LEAST, _IF_ANY_BIT, _RETURN = 0x20, 0x15, 0x35, 0x45, 0
 
 class Filter:
     def __init__(self, program: bytes) -> None:
-        self._steps = ctypes.create_string_buffer(program)
-        self._header = struct.pack("HP", len(program) // 8, ctypes.addressof(self._steps))
+        # Not a ctypes array: a new type has a weak reference with a callback, which would rule out a quick exit.
+        self._steps = ctypes.c_char_p(program)
+        self._header = struct.pack("H0P", len(program) // 8) + bytes(self._steps)
 
     def install(self) -> None:
         kernel.prctl(kernel.PR_SET_SECCOMP, 2, self._header)
