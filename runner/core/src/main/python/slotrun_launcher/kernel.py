@@ -38,6 +38,8 @@ _SIGCHLD = 17
 _FIONREAD = 0x541B
 
 libc = ctypes.CDLL(None, use_errno=True)
+# The same functions and CPython's own, called with the interpreter's lock kept, so that no other thread runs Python.
+python_api = ctypes.PyDLL(None)
 libc.syscall.restype = ctypes.c_long
 # What a worker calls. An attribute of `libc` is slow to look up.
 _syscall, _prctl, _setns, _mount, _capset = libc.syscall, libc.prctl, libc.setns, libc.mount, libc.capset

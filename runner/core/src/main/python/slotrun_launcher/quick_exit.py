@@ -29,9 +29,7 @@ _QUIET_CALLBACK_MODULES = ("weakref", "_weakrefset", "_frozen_importlib", "impor
 # What these load has exit handlers that only free memory and stop idle threads. So has the standard library.
 _QUIET_PACKAGES = ("numpy/", "pandas/", "dateutil/", "pytz/", "tzdata/", "six.py")
 
-# These keep the interpreter's lock, so that no other thread runs Python meanwhile.
-_libc = ctypes.PyDLL(None)
-_exit_through_handlers, _flush_c_streams, _exit_at_once = _libc.exit, _libc.fflush, os._exit
+_exit_through_handlers, _flush_c_streams, _exit_at_once = kernel.python_api.exit, kernel.python_api.fflush, os._exit
 
 
 class QuickExit:
@@ -91,7 +89,8 @@ class QuickExit:
 def _end_of_library_list() -> ctypes.c_void_p:
     """The loader's pointer to the next library, which stays null until one more is loaded."""
     entry = ctypes.c_void_p()
-    kernel.checked(_libc.dlinfo(ctypes.c_void_p(_libc._handle), 2, ctypes.byref(entry)), "dlinfo")  # RTLD_DI_LINKMAP
+    program = ctypes.c_void_p(kernel.libc._handle)
+    kernel.checked(kernel.libc.dlinfo(program, 2, ctypes.byref(entry)), "dlinfo")  # RTLD_DI_LINKMAP
     while entry.value:
         entry = ctypes.c_void_p.from_address(entry.value + 3 * ctypes.sizeof(entry))
     return entry

@@ -8,9 +8,9 @@ import sys
 from typing import NoReturn
 
 from . import kernel
+from .kernel import python_api
 from .quick_exit import QuickExit
 
-python_api = ctypes.PyDLL(None)
 python_api.fopen.restype = python_api.PyThreadState_Get.restype = ctypes.c_void_p
 _run_file = python_api.PyRun_FileExFlags
 _run_file.restype = ctypes.py_object

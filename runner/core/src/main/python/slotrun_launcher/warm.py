@@ -225,5 +225,5 @@ def _set_dont_write_bytecode_flag() -> None:
     # `subprocess` and `multiprocessing` pass sys.flags on to the interpreters that they start.
     fields = [field.partition("=")[0] for field in repr(sys.flags).partition("(")[2].split(", ")]
     index = ctypes.c_ssize_t(fields.index("dont_write_bytecode"))
-    script.python_api.Py_IncRef(ctypes.py_object(1))
-    script.python_api.PyStructSequence_SetItem(ctypes.py_object(sys.flags), index, ctypes.py_object(1))
+    kernel.python_api.Py_IncRef(ctypes.py_object(1))
+    kernel.python_api.PyStructSequence_SetItem(ctypes.py_object(sys.flags), index, ctypes.py_object(1))
