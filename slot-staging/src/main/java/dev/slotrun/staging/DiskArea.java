@@ -47,7 +47,7 @@ public final class DiskArea implements AutoCloseable {
 
     /** Claims this user's folder at once, so that it can be hidden from every grant, and sweeps it. */
     static DiskArea in(Path parent, int uid) throws IOException {
-        Path base = RunArea.claimBase(baseIn(parent, uid), uid, true);
+        Path base = RunArea.claimBase(baseIn(parent, uid), uid, true, "SLOTRUN_LOAD_DIR");
         RunArea.sweep(base, Reopener.NONE);
         return new DiskArea(base, uid);
     }

@@ -37,8 +37,12 @@ public final class RunArea implements AutoCloseable {
         helper = new HelperFile(folder);
     }
 
-    /** Makes or takes over the folder that holds one user's areas. Anyone else's folder, or a link, is refused. */
-    public static Path claimBase(Path base, int uid, boolean slotsPass) throws IOException {
+    /**
+     * Makes or takes over the folder that holds one user's areas. Anyone else's folder, or a link, is refused.
+     *
+     * @param variable the one that moves it elsewhere, for a user who cannot remove what is there
+     */
+    public static Path claimBase(Path base, int uid, boolean slotsPass, String variable) throws IOException {
         try {
             Files.createDirectory(
                     base, PosixFilePermissions.asFileAttribute(PosixFilePermissions.fromString("rwx------")));
@@ -47,7 +51,7 @@ public final class RunArea implements AutoCloseable {
         }
         FileStatus status = FileStatus.of(base, LinkOption.NOFOLLOW_LINKS);
         if (!status.isFolder() || status.uid() != uid) {
-            throw new IOException(base + " is not this user's own folder; remove it");
+            throw new IOException(base + " is not this user's own folder; remove it, or set " + variable);
         }
         return Files.setPosixFilePermissions(
                 base, PosixFilePermissions.fromString(slotsPass ? "rwx--x--x" : "rwx------"));

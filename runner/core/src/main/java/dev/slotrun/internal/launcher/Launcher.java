@@ -42,7 +42,7 @@ public final class Launcher implements Reopener, AutoCloseable {
     public static Launcher start(LauncherSettings settings) throws IOException {
         // Not through jnr-posix, which is loaded below, while the launcher starts.
         int uid = FileStatus.of(Path.of("/proc/self")).uid();
-        RunArea area = RunArea.create(RunArea.claimBase(runBaseOf(uid), uid, uid == 0));
+        RunArea area = RunArea.create(RunArea.claimBase(runBaseOf(uid), uid, uid == 0, "XDG_RUNTIME_DIR"));
         Path socket = area.folder().resolve("launcher.sock");
         LauncherProcess process = null;
         try {
