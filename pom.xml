@@ -16,7 +16,9 @@
   </licenses>
 
   <modules>
+    <module>runner/base</module>
     <module>slot-staging</module>
+    <module>runner/launcher</module>
     <module>runner/core</module>
     <module>runner/artifacts</module>
     <module>relay-guidance</module>

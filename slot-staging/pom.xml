@@ -16,9 +16,9 @@
       <artifactId>jackson-core</artifactId>
     </dependency>
     <dependency>
-      <groupId>com.github.jnr</groupId>
-      <artifactId>jnr-posix</artifactId>
-      <version>3.2.8</version>
+      <groupId>dev.slotrun</groupId>
+      <artifactId>slotrun-base</artifactId>
+      <version>${project.version}</version>
     </dependency>
     <dependency>
       <groupId>com.google.jimfs</groupId>

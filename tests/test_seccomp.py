@@ -32,5 +32,5 @@ DENIED_ON_X86_64 = [
 
 def test_exactly_the_listed_calls_are_denied():
     require(os.uname().machine == "x86_64", "x86_64, whose call numbers are listed here")
-    found = subprocess.check_output([PYTHON, "-B", "-c", PROBE], cwd=ROOT / "runner/core/src/main/python")
+    found = subprocess.check_output([PYTHON, "-B", "-c", PROBE], cwd=ROOT / "runner/launcher/src/main/python")
     assert json.loads(found) == DENIED_ON_X86_64

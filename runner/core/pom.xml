@@ -9,9 +9,14 @@
   </parent>
 
   <artifactId>slotrun-core</artifactId>
-  <description>Runs a command confined and collects its value: the Java API and the launcher.</description>
+  <description>Runs a command confined and collects its value: the Java API.</description>
 
   <dependencies>
+    <dependency>
+      <groupId>dev.slotrun</groupId>
+      <artifactId>slotrun-launcher</artifactId>
+      <version>${project.version}</version>
+    </dependency>
     <dependency>
       <groupId>dev.slotrun</groupId>
       <artifactId>slotrun-staging</artifactId>
@@ -26,21 +31,4 @@
       <artifactId>jackson-dataformat-toml</artifactId>
     </dependency>
   </dependencies>
-
-  <build>
-    <resources>
-      <resource>
-        <directory>src/main/python</directory>
-        <targetPath>dev/slotrun/internal/launcher</targetPath>
-        <includes>
-          <include>**/*.py</include>
-          <include>**/*.js</include>
-          <include>**/*.sh</include>
-        </includes>
-      </resource>
-      <resource>
-        <directory>src/main/resources</directory>
-      </resource>
-    </resources>
-  </build>
 </project>

@@ -9,7 +9,7 @@
     </fileSet>
     <!-- Outside the jars too, so that `slotrun launcher` needs no JVM and Python can keep them compiled. -->
     <fileSet>
-      <directory>../core/src/main/python</directory>
+      <directory>../launcher/src/main/python</directory>
       <outputDirectory>lib/python</outputDirectory>
       <fileMode>0644</fileMode>
       <includes>

@@ -2,12 +2,12 @@ package dev.slotrun;
 
 import static java.nio.file.LinkOption.NOFOLLOW_LINKS;
 
+import dev.slotrun.base.Descriptor;
+import dev.slotrun.base.FileStatus;
 import dev.slotrun.internal.Grant;
 import dev.slotrun.internal.Grant.Access;
 import dev.slotrun.internal.launcher.LauncherInfo;
 import dev.slotrun.internal.packages.UserFiles;
-import dev.slotrun.staging.Descriptor;
-import dev.slotrun.staging.FileStatus;
 import java.io.IOException;
 import java.io.InputStream;
 import java.nio.file.Files;

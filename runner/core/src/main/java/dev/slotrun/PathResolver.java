@@ -1,6 +1,6 @@
 package dev.slotrun;
 
-import dev.slotrun.staging.FileStatus;
+import dev.slotrun.base.FileStatus;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;

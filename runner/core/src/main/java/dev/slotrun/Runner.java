@@ -2,13 +2,13 @@ package dev.slotrun;
 
 import dev.slotrun.Outcome.Phase;
 import dev.slotrun.RunnerException.Reason;
+import dev.slotrun.base.Descriptor;
 import dev.slotrun.internal.Admission;
 import dev.slotrun.internal.Folders;
 import dev.slotrun.internal.launcher.Launcher;
 import dev.slotrun.internal.launcher.LauncherBackend;
 import dev.slotrun.internal.launcher.LauncherInfo;
 import dev.slotrun.internal.launcher.LauncherSettings;
-import dev.slotrun.staging.Descriptor;
 import dev.slotrun.staging.Reopener;
 import dev.slotrun.staging.Trees;
 import java.io.IOException;

@@ -2,6 +2,8 @@ package dev.slotrun;
 
 import dev.slotrun.PathResolver.Resolved;
 import dev.slotrun.RunnerException.Reason;
+import dev.slotrun.base.FileStatus;
+import dev.slotrun.base.Posix;
 import dev.slotrun.internal.Backend;
 import dev.slotrun.internal.Ended;
 import dev.slotrun.internal.Folders;
@@ -12,9 +14,7 @@ import dev.slotrun.internal.launcher.LauncherInfo;
 import dev.slotrun.internal.launcher.Workers;
 import dev.slotrun.internal.packages.Environment;
 import dev.slotrun.staging.DiskArea;
-import dev.slotrun.staging.FileStatus;
 import dev.slotrun.staging.Loads;
-import dev.slotrun.staging.Posix;
 import dev.slotrun.staging.Remains;
 import dev.slotrun.staging.Reopener;
 import dev.slotrun.staging.ResultCollector;

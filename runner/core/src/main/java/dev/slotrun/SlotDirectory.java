@@ -1,10 +1,10 @@
 package dev.slotrun;
 
 import dev.slotrun.RunnerException.Reason;
+import dev.slotrun.base.Posix;
 import dev.slotrun.internal.Folders;
 import dev.slotrun.internal.JsonText;
 import dev.slotrun.internal.launcher.LauncherInfo;
-import dev.slotrun.staging.Posix;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;

@@ -4,6 +4,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.slotrun.Command.Output;
 import dev.slotrun.Command.Program;
+import dev.slotrun.base.Descriptor;
 import dev.slotrun.internal.Folders;
 import dev.slotrun.internal.Grant;
 import dev.slotrun.internal.Grant.Access;
@@ -13,7 +14,6 @@ import dev.slotrun.internal.SlotRequest;
 import dev.slotrun.internal.SlotRequest.Call;
 import dev.slotrun.internal.launcher.LauncherInfo;
 import dev.slotrun.internal.packages.Environment;
-import dev.slotrun.staging.Descriptor;
 import dev.slotrun.staging.Loads;
 import dev.slotrun.staging.Scratch;
 import java.io.File;

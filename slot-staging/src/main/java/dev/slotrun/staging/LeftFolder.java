@@ -1,5 +1,7 @@
 package dev.slotrun.staging;
 
+import dev.slotrun.base.Descriptor;
+import dev.slotrun.base.FileStatus;
 import dev.slotrun.staging.FolderSink.Visitor;
 import dev.slotrun.staging.ResultCollector.Writer;
 import java.io.IOException;

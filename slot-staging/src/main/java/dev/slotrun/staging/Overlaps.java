@@ -1,5 +1,7 @@
 package dev.slotrun.staging;
 
+import dev.slotrun.base.Descriptor;
+import dev.slotrun.base.LinuxCalls;
 import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;

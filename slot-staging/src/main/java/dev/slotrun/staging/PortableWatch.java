@@ -2,6 +2,7 @@ package dev.slotrun.staging;
 
 import static java.nio.file.LinkOption.NOFOLLOW_LINKS;
 
+import dev.slotrun.base.FileStatus;
 import dev.slotrun.staging.Collected.Nothing;
 import dev.slotrun.staging.ResultCollector.Writer;
 import java.io.IOException;

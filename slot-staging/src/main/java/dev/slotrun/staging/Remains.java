@@ -1,5 +1,6 @@
 package dev.slotrun.staging;
 
+import dev.slotrun.base.Descriptor;
 import java.util.ArrayList;
 import java.util.List;
 

@@ -1,5 +1,6 @@
 package dev.slotrun.staging;
 
+import dev.slotrun.base.FileStatus;
 import dev.slotrun.staging.Collected.Refused;
 import dev.slotrun.staging.ResultCollector.Writer;
 import java.io.IOException;

@@ -2,6 +2,7 @@ package dev.slotrun.staging;
 
 import static java.nio.file.StandardOpenOption.CREATE_NEW;
 
+import dev.slotrun.base.Descriptor;
 import dev.slotrun.staging.Sharing.Use;
 import java.io.Closeable;
 import java.io.IOException;

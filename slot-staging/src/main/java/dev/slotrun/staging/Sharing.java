@@ -1,5 +1,6 @@
 package dev.slotrun.staging;
 
+import dev.slotrun.base.Posix;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;

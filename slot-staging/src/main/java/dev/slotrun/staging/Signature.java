@@ -2,6 +2,9 @@ package dev.slotrun.staging;
 
 import static java.nio.charset.StandardCharsets.US_ASCII;
 
+import dev.slotrun.base.Descriptor;
+import dev.slotrun.base.FileStatus;
+import dev.slotrun.base.LinuxCalls;
 import java.util.Optional;
 
 /** The extended attribute in which the helper says which command wrote a result. A later write makes it void. */

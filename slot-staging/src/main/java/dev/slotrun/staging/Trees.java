@@ -2,6 +2,7 @@ package dev.slotrun.staging;
 
 import static java.nio.file.LinkOption.NOFOLLOW_LINKS;
 
+import dev.slotrun.base.FileStatus;
 import java.io.IOException;
 import java.nio.file.DirectoryIteratorException;
 import java.nio.file.DirectoryStream;

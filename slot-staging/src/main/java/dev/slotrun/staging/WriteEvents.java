@@ -1,5 +1,8 @@
 package dev.slotrun.staging;
 
+import dev.slotrun.base.Descriptor;
+import dev.slotrun.base.LinuxCalls;
+import dev.slotrun.base.Posix;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
 import java.util.ArrayList;

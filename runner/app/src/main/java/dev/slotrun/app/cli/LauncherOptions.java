@@ -1,7 +1,7 @@
 package dev.slotrun.app.cli;
 
 import dev.slotrun.Runner;
-import dev.slotrun.staging.Posix;
+import dev.slotrun.base.Posix;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;

@@ -7,11 +7,11 @@ import static java.nio.file.StandardOpenOption.WRITE;
 
 import dev.slotrun.RunnerException;
 import dev.slotrun.RunnerException.Reason;
+import dev.slotrun.base.FileStatus;
+import dev.slotrun.base.Posix;
 import dev.slotrun.internal.Folders;
 import dev.slotrun.internal.JsonText;
 import dev.slotrun.internal.launcher.LauncherInfo;
-import dev.slotrun.staging.FileStatus;
-import dev.slotrun.staging.Posix;
 import java.io.IOException;
 import java.io.InterruptedIOException;
 import java.lang.System.Logger.Level;

@@ -4,8 +4,8 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.slotrun.RunnerException;
 import dev.slotrun.RunnerException.Reason;
+import dev.slotrun.base.FileStatus;
 import dev.slotrun.internal.Folders;
-import dev.slotrun.staging.FileStatus;
 import dev.slotrun.staging.PlainPaths;
 import java.io.IOException;
 import java.io.InputStream;

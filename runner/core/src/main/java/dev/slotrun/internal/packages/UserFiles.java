@@ -1,6 +1,6 @@
 package dev.slotrun.internal.packages;
 
-import dev.slotrun.staging.FileStatus;
+import dev.slotrun.base.FileStatus;
 import java.io.IOException;
 import java.io.InputStream;
 import java.nio.file.Path;

@@ -2,7 +2,7 @@ package dev.slotrun.graalpy.internal;
 
 import static java.nio.file.LinkOption.NOFOLLOW_LINKS;
 
-import dev.slotrun.staging.FileStatus;
+import dev.slotrun.base.FileStatus;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;

@@ -9,8 +9,8 @@ import static java.nio.file.StandardOpenOption.TRUNCATE_EXISTING;
 import static java.nio.file.StandardOpenOption.WRITE;
 
 import dev.slotrun.LogListener.Stream;
-import dev.slotrun.staging.Descriptor;
-import dev.slotrun.staging.FileStatus;
+import dev.slotrun.base.Descriptor;
+import dev.slotrun.base.FileStatus;
 import java.io.IOException;
 import java.io.OutputStream;
 import java.net.URI;

@@ -2,12 +2,12 @@ package dev.slotrun.graalpy.internal;
 
 import static java.nio.file.LinkOption.NOFOLLOW_LINKS;
 
+import dev.slotrun.base.Descriptor;
+import dev.slotrun.base.FileStatus;
+import dev.slotrun.base.Posix;
 import dev.slotrun.internal.Grant;
 import dev.slotrun.internal.SlotRequest;
 import dev.slotrun.internal.launcher.LauncherInfo;
-import dev.slotrun.staging.Descriptor;
-import dev.slotrun.staging.FileStatus;
-import dev.slotrun.staging.Posix;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;

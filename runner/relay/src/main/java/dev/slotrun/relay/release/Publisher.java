@@ -7,6 +7,7 @@ import static java.nio.file.StandardCopyOption.ATOMIC_MOVE;
 import static java.nio.file.StandardOpenOption.CREATE;
 import static java.nio.file.StandardOpenOption.WRITE;
 
+import dev.slotrun.base.Posix;
 import dev.slotrun.internal.Folders;
 import dev.slotrun.internal.JsonText;
 import dev.slotrun.relay.InvalidRelayException;
@@ -17,7 +18,6 @@ import dev.slotrun.relay.RelayException;
 import dev.slotrun.relay.internal.node.NodeRunner;
 import dev.slotrun.relay.service.Release;
 import dev.slotrun.relay.service.Releases.Publication;
-import dev.slotrun.staging.Posix;
 import dev.slotrun.staging.Reopener;
 import dev.slotrun.staging.Trees;
 import java.io.IOException;

@@ -1,4 +1,4 @@
-package dev.slotrun.staging;
+package dev.slotrun.base;
 
 import java.io.IOException;
 import java.nio.file.FileSystems;

@@ -1,4 +1,4 @@
-package dev.slotrun.staging;
+package dev.slotrun.base;
 
 import jnr.ffi.LibraryLoader;
 import jnr.ffi.annotations.In;

@@ -1,4 +1,4 @@
-package dev.slotrun.staging;
+package dev.slotrun.base;
 
 import java.io.IOException;
 import java.nio.file.AccessDeniedException;
@@ -16,7 +16,7 @@ import jnr.posix.Passwd;
 
 /** Modes, groups and identity. The first use takes a good part of a second, so callers start other work before it. */
 public final class Posix {
-    static final POSIX LIBC = POSIXFactory.getNativePOSIX();
+    public static final POSIX LIBC = POSIXFactory.getNativePOSIX();
 
     private static final int ENOENT = 2;
     private static final int EACCES = 13;
@@ -55,22 +55,22 @@ public final class Posix {
     }
 
     /** PosixFilePermission cannot express the setgid bit. */
-    static void setMode(Path path, int mode) throws IOException {
+    public static void setMode(Path path, int mode) throws IOException {
         check(LIBC.chmod(path.toString(), mode), path);
     }
 
-    static void setGroup(Path path, int gid) throws IOException {
+    public static void setGroup(Path path, int gid) throws IOException {
         check(LIBC.chown(path.toString(), -1, gid), path);
     }
 
-    static int check(int result, Path path) throws FileSystemException {
+    public static int check(int result, Path path) throws FileSystemException {
         if (result < 0) {
             throw lastError(path);
         }
         return result;
     }
 
-    static FileSystemException lastError(Path path) {
+    public static FileSystemException lastError(Path path) {
         int errno = LIBC.errno();
         return switch (errno) {
             case ENOENT -> new NoSuchFileException(path.toString());

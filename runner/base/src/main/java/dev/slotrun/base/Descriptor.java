@@ -1,4 +1,4 @@
-package dev.slotrun.staging;
+package dev.slotrun.base;
 
 import static java.nio.file.LinkOption.NOFOLLOW_LINKS;
 
@@ -71,7 +71,7 @@ public final class Descriptor implements AutoCloseable {
     }
 
     /** This folder again, opened so that it can be locked. */
-    Descriptor forLocking() throws IOException {
+    public Descriptor forLocking() throws IOException {
         return open(number, Path.of("."), O_NONBLOCK);
     }
 
@@ -127,7 +127,7 @@ public final class Descriptor implements AutoCloseable {
         }
     }
 
-    int number() {
+    public int number() {
         return number;
     }
 

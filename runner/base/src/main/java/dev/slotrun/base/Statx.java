@@ -1,4 +1,4 @@
-package dev.slotrun.staging;
+package dev.slotrun.base;
 
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
