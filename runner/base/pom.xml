@@ -17,5 +17,10 @@
       <artifactId>jnr-posix</artifactId>
       <version>3.2.8</version>
     </dependency>
+    <dependency>
+      <groupId>com.google.jimfs</groupId>
+      <artifactId>jimfs</artifactId>
+      <scope>test</scope>
+    </dependency>
   </dependencies>
 </project>

@@ -1,0 +1,194 @@
+package dev.slotrun.base;
+
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.Comparator;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.concurrent.TimeUnit;
+
+/**
+ * Bounds the bytes that are held in memory for users: reserve first, then read.
+ *
+ * <p>A user's first hold may take whatever is free. Further ones get at most half of what other users leave, and give way
+ * to anyone who waits and holds nothing. So reserve what one job needs in one piece. Small holds have a pool of their own,
+ * which large ones cannot fill.
+ */
+public final class Budget {
+    /** The one for this process. The other half of the heap is for the program itself, and for garbage. */
+    public static final Budget HEAP = new Budget(Runtime.getRuntime().maxMemory() / 2);
+
+    private static final long SMALL_BYTES = 64 << 10;
+
+    private final Pool small;
+    private final Pool large;
+    private final List<Wish> waiting = new ArrayList<>();
+
+    public Budget(long bytes) {
+        small = new Pool(bytes / 8);
+        large = new Pool(bytes - small.capacity);
+    }
+
+    /**
+     * Waits for room, for at most {@code patience}.
+     *
+     * @throws Exhausted if there was none in time, or the thread was interrupted
+     */
+    public Hold reserve(String user, long bytes, Duration patience) {
+        Hold hold = new Hold(user);
+        hold.resize(bytes, patience);
+        return hold;
+    }
+
+    /** The most that one hold can ever be. */
+    public long largest() {
+        return large.capacity;
+    }
+
+    public synchronized long used() {
+        return small.used + large.used;
+    }
+
+    private Pool poolOf(long bytes) {
+        return bytes <= Math.min(SMALL_BYTES, small.capacity) ? small : large;
+    }
+
+    private boolean admits(Hold hold, long bytes) {
+        if (bytes <= hold.bytes) {
+            return true;
+        }
+        Pool pool = poolOf(bytes);
+        long own = pool == hold.pool ? hold.bytes : 0;
+        long held = pool.heldBy(hold.user);
+        long leftByOthers = pool.capacity - (pool.used - held);
+        if (held == own) {
+            return bytes <= leftByOthers;
+        }
+        return held - own + bytes <= leftByOthers / 2
+                && waiting.stream().noneMatch(wish -> poolOf(wish.bytes) == pool && pool.heldBy(wish.hold.user) == 0);
+    }
+
+    /** Whoever holds least goes first, and among equals whoever came first. */
+    private void serveWaiting() {
+        while (!waiting.isEmpty()) {
+            Wish next = waiting.stream()
+                    .filter(wish -> admits(wish.hold, wish.bytes))
+                    .min(Comparator.comparingLong(wish -> poolOf(wish.bytes).heldBy(wish.hold.user)))
+                    .orElse(null);
+            if (next == null) {
+                return;
+            }
+            waiting.remove(next);
+            next.hold.set(next.bytes);
+            notifyAll();
+        }
+    }
+
+    private void await(Wish wish, Duration patience) {
+        long started = System.nanoTime();
+        long nanos = TimeUnit.NANOSECONDS.convert(patience);
+        waiting.add(wish);
+        try {
+            for (long left = nanos; left > 0 && waiting.contains(wish); left = nanos - (System.nanoTime() - started)) {
+                TimeUnit.NANOSECONDS.timedWait(this, left);
+            }
+        } catch (InterruptedException _) {
+            Thread.currentThread().interrupt();
+        }
+        if (waiting.remove(wish)) {
+            serveWaiting();
+            throw new Exhausted("the memory for requests and values is in use; try again shortly", true);
+        }
+    }
+
+    /** Reserved bytes. Any thread may close it, more than once. */
+    public final class Hold implements AutoCloseable {
+        private final String user;
+        private Pool pool = small;
+        private long bytes;
+
+        private Hold(String user) {
+            this.user = user;
+        }
+
+        /**
+         * Shrinking always works. Two holds that wait to grow can block each other, so keep that patience short.
+         *
+         * @throws Exhausted and leaves the hold as it was
+         */
+        public void resize(long wanted, Duration patience) {
+            if (wanted < 0) {
+                throw new IllegalArgumentException("cannot hold " + wanted + " bytes");
+            }
+            if (wanted > largest()) {
+                throw new Exhausted(
+                        "this needs %d MiB of memory, and the heap allows %d; raise -Xmx in SLOTRUN_JAVA_OPTS"
+                                .formatted(Math.ceilDiv(wanted, 1 << 20), largest() >> 20),
+                        false);
+            }
+            synchronized (Budget.this) {
+                if (admits(this, wanted)) {
+                    set(wanted);
+                } else {
+                    await(new Wish(this, wanted), patience);
+                }
+                serveWaiting();
+            }
+        }
+
+        @Override
+        public void close() {
+            resize(0, Duration.ZERO);
+        }
+
+        private void set(long wanted) {
+            pool.add(user, -bytes);
+            if (wanted > bytes) {
+                pool = poolOf(wanted);
+            }
+            pool.add(user, wanted);
+            bytes = wanted;
+        }
+    }
+
+    /** There was no room. */
+    public static final class Exhausted extends RuntimeException {
+        private static final long serialVersionUID = 1L;
+
+        private final boolean temporary;
+
+        private Exhausted(String message, boolean temporary) {
+            super(message, null, false, false);
+            this.temporary = temporary;
+        }
+
+        /** False if the whole budget is too small, so that no wait would help. */
+        public boolean isTemporary() {
+            return temporary;
+        }
+    }
+
+    private record Wish(Hold hold, long bytes) {}
+
+    private static final class Pool {
+        final long capacity;
+        final Map<String, Long> byUser = new HashMap<>();
+        long used;
+
+        Pool(long capacity) {
+            this.capacity = capacity;
+        }
+
+        long heldBy(String user) {
+            return byUser.getOrDefault(user, 0L);
+        }
+
+        void add(String user, long bytes) {
+            if (bytes != 0) {
+                used += bytes;
+                byUser.merge(user, bytes, (held, more) -> held + more == 0 ? null : held + more);
+            }
+        }
+    }
+}
