@@ -13,8 +13,13 @@ import java.util.Objects;
 import java.util.Optional;
 import java.util.concurrent.TimeUnit;
 
-/** One {@code stat}. {@code identity} is equal for two paths to one file. */
-public record FileStatus(Object identity, int mode, int uid, int gid, long size, long modifiedNanos) {
+/**
+ * One {@code stat}.
+ *
+ * @param identity equal for two paths to one file
+ * @param allocated what its blocks take, if it was read through a {@link Descriptor}; else its size
+ */
+public record FileStatus(Object identity, int mode, int uid, int gid, long size, long modifiedNanos, long allocated) {
     private static final int TYPE = 0170000;
 
     record Inode(long device, long number) {}
@@ -31,7 +36,8 @@ public record FileStatus(Object identity, int mode, int uid, int gid, long size,
                 (int) value(found, "uid"),
                 (int) value(found, "gid"),
                 (long) value(found, "size"),
-                ((FileTime) value(found, "lastModifiedTime")).to(TimeUnit.NANOSECONDS));
+                ((FileTime) value(found, "lastModifiedTime")).to(TimeUnit.NANOSECONDS),
+                (long) value(found, "size"));
     }
 
     /** Of a link itself. Nothing if the path is missing, or closed to this process. */
@@ -90,7 +96,8 @@ public record FileStatus(Object identity, int mode, int uid, int gid, long size,
                 -1,
                 -1,
                 found.size(),
-                found.lastModifiedTime().to(TimeUnit.NANOSECONDS));
+                found.lastModifiedTime().to(TimeUnit.NANOSECONDS),
+                found.size());
     }
 
     private static Object value(Map<String, Object> found, String name) {

@@ -10,6 +10,8 @@ public interface LinuxCalls {
 
     long syscall(long number, long folder, String path, @In byte[] how, long size);
 
+    long syscall(long number, long folder, @In byte[] path, @In byte[] how, long size);
+
     int statx(int folder, String path, int flags, int mask, @Out byte[] status);
 
     int fcntl(int descriptor, int command, byte[] lock);

@@ -43,7 +43,8 @@ final class Statx {
                 found.getInt(20),
                 found.getInt(24),
                 found.getLong(40),
-                TimeUnit.SECONDS.toNanos(found.getLong(112)) + found.getInt(120));
+                TimeUnit.SECONDS.toNanos(found.getLong(112)) + found.getInt(120),
+                found.getLong(48) * 512);
     }
 
     /** As libc's {@code makedev}. */

@@ -17,7 +17,10 @@ class StatxTest {
         Path link = Files.createSymbolicLink(folder.resolve("link"), file);
 
         for (Path path : List.of(folder, file, link, Path.of("/dev/null"))) {
-            assertThat(Statx.of(Descriptor.AT_FDCWD, path.toString())).isEqualTo(FileStatus.of(path, NOFOLLOW_LINKS));
+            assertThat(Statx.of(Descriptor.AT_FDCWD, path.toString()))
+                    .usingRecursiveComparison()
+                    .ignoringFields("allocated")
+                    .isEqualTo(FileStatus.of(path, NOFOLLOW_LINKS));
         }
         assertThat(Statx.of(Descriptor.AT_FDCWD, folder.resolve("absent").toString()))
                 .isNull();
