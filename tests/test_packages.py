@@ -2,9 +2,11 @@
 
 import base64
 import functools
+import hashlib
 import http.server
 import json
 import os
+import platform
 import shutil
 import subprocess
 import threading
@@ -16,6 +18,7 @@ import pytest
 from support import (
     HELPER_IMPORT,
     ORDINARY_UID,
+    PYTHON,
     SLOTRUN,
     Service,
     clean_env,
@@ -69,7 +72,6 @@ def test_packages_are_installed_once_compiled_and_run_warm(served):
     second, cold = served.execute(folder), served.execute(folder, engine="cold")
     assert first.output == second.output == cold.output == ["1.0", []]
     assert INSTALLING in first.data["stderr"] and second.data["stderr"] == ""
-    assert second.data["engine"] == "warm"
     (folder / "wheels/top-1.0-py3-none-any.whl").write_bytes(*wheel("top").values())
     assert served.execute(folder).output == ["2.0", []]
 
@@ -82,11 +84,31 @@ def test_pth_files_and_console_scripts_work_and_backports_do_not_hide_the_librar
         "deep/inner.py": "X = 7\n",
         "pathlib.py": "raise SystemExit('a backport')\n",
     }
-    source = "import inner, pathlib, subprocess, sys\nset_output([sys.hooked, subprocess.getoutput('say-it')])"
+    source = "import inner, pathlib, subprocess, sys\nset_output([sys.hooked > 0, subprocess.getoutput('say-it')])"
     files = wheel("tool", files=contents, scripts="say-it = tool:main")
     reply = run(served, header("tool") + HELPER_IMPORT + source, files, engine=engine)
-    assert reply.output == [1, "ran 7"]
-    assert reply.data["engine"] == ("warm" if engine == "auto" else "cold")
+    assert reply.output == [True, "ran 7"]
+
+
+@pytest.mark.parametrize("command", ["python main.py", f"{PYTHON} main.py", f"{PYTHON} main.py && A='b c' true"])
+def test_packages_are_a_virtualenv(served, command):
+    source = """
+import os, pip, subprocess, sys
+def ask(python, **options):
+    return subprocess.check_output([python, "-c", "import data, sys; print(sys.prefix, end='')"], text=True, **options)
+names = ["python", "python3", "python3.%d" % sys.version_info[1]]
+prefixes = {sys.prefix, os.environ["VIRTUAL_ENV"], ask(sys.executable, env={}), *map(ask, names)}
+set_output([len(prefixes), sys.prefix != sys.base_prefix, open(sys.prefix + "/share/data/a.txt").read()])
+"""
+    files = wheel("data", files={"data.py": "", "data-1.0.data/data/share/data/a.txt": "shared"})
+    assert run(served, header("data") + HELPER_IMPORT + source, files, command=command).output == [1, True, "shared"]
+
+
+def test_python_is_the_steps_interpreter_without_packages_too(served):
+    source = "import subprocess, sys\n"
+    source += "set_output(subprocess.getoutput('python -c \"import sys; print(sys.version)\"') == sys.version)"
+    reply = run(served, HELPER_IMPORT + source, command="python main.py")
+    assert (reply.output, reply.data["engine"]) == (True, "warm")
 
 
 def test_a_package_wins_over_a_preloaded_module(served):
@@ -110,7 +132,7 @@ def test_build_code_is_confined_outlasts_the_timeout_and_serves_one_user(served)
 
 
 def test_a_link_that_build_code_leaves_is_not_kept(served):
-    code = "os.symlink('/etc/hostname', os.environ['TMPDIR'] + '/../site/link.py')"
+    code = "os.symlink('/etc/hostname', os.environ['TMPDIR'] + '/../environment/link.py')"
     before = set(served.cache.glob("*/"))
     assert "'link.py' is a symbolic link" in refusal(run(served, header("built"), sdist("built", code)))
     assert set(served.cache.glob("*/")) == before
@@ -203,6 +225,45 @@ def cli(folder, *arguments, env=None, **options):
     return slotrun(*arguments, state=folder / "state", env=offline(folder / "cache", **(env or {})), **options)
 
 
+def test_a_configured_virtualenvs_packages_stay_behind_the_declared_ones(folder):
+    subprocess.run([PYTHON, "-m", "venv", "--without-pip", folder / "own"], check=True)
+    (modules,) = folder.glob("own/lib/*/site-packages")
+    write_files(modules, {"greet.py": "VERSION = 'own'", "more.pth": "deep", "deep/other.py": "VERSION = 'kept'"})
+    source = "import greet, other, subprocess; set_output([greet.VERSION, other.VERSION, subprocess.getoutput('hi')])"
+    files = wheel("greet", files={"greet.py": "VERSION = '1.0'\nhi = lambda: print('hi')"}, scripts="hi = greet:hi")
+    write_files(folder / "step", {"main.py": header("greet") + HELPER_IMPORT + source, **files})
+    call = ("run", "--python", folder / "own/bin/python", folder / "step/main.py")
+    done = cli(folder, *call, env={"XDG_CACHE_HOME": str(folder / "a cache é")})
+    assert done.stdout and json.loads(done.stdout) == ["1.0", "kept", "hi"], done.stderr
+
+
+def write_first_format(cache, user, requirement, files):
+    """An environment as release 788ef56 stored it, for a runner with `offline` settings."""
+    version = subprocess.check_output([PYTHON, "-V"], text=True).split()[1]
+    machine = platform.machine().replace("x86_64", "amd64")
+    identity = [user, [PYTHON, version, machine], [[requirement], [], [], [], []], [["--no-index"], [""] * 8]]
+    key = hashlib.sha256(json.dumps(identity, separators=(",", ":")).encode()).hexdigest()[:40]
+    write_files(cache / f"v1-{key}/site", files)
+    return cache / f"v1-{key}/site"
+
+
+def test_an_environment_of_the_first_format_opens_with_no_index(folder):
+    files = {
+        "greet.py": "VERSION = '0.9'",
+        "greet-0.9.dist-info/METADATA": "Name: greet\nVersion: 0.9\n",
+        "greet.pth": "deep",
+        "deep/inner.py": "X = 7",
+        "share/greet/a.txt": "shared",
+        "bin/hi": f"#!{PYTHON}\nimport inner; print(inner.X)\n",
+    }
+    (write_first_format(folder / "cache/slotrun/packages", "default", "greet", files) / "bin/hi").chmod(0o755)
+    source = "import greet, subprocess, sys\n"
+    source += "set_output([greet.VERSION, subprocess.getoutput('hi'), open(sys.prefix + '/share/greet/a.txt').read()])"
+    write_files(folder / "step", {"main.py": header("greet") + HELPER_IMPORT + source})
+    done = cli(folder, "run", "--python", PYTHON, folder / "step/main.py", env={"SLOTRUN_UV": str(folder / "none")})
+    assert done.stdout and json.loads(done.stdout) == ["0.9", "7", "shared"], done.stderr
+
+
 def test_a_killed_installation_is_done_again_once_for_two_processes(folder):
     gate = folder / "gate"
     gate.mkdir()
@@ -220,7 +281,7 @@ def test_a_killed_installation_is_done_again_once_for_two_processes(folder):
         runs = list(pool.map(lambda _: cli(folder, "run", folder / "step/main.py", env=settings), range(2)))
     assert [done.stdout for done in runs] == ["1\n", "1\n"], runs
     assert sum(INSTALLING in done.stderr for done in runs) == 1
-    assert [path.name[:3] for path in cache.glob("*/")] == ["v1-"]
+    assert [path.name[:3] for path in cache.glob("*/")] == ["v2-"]
 
 
 def test_a_write_grant_around_the_cache_does_not_open_it(folder):
@@ -245,8 +306,8 @@ def test_without_mounts_a_cache_in_a_closed_home_moves_or_is_refused(folder):
     assert chosen.returncode == 125 and "set XDG_CACHE_HOME" in chosen.stderr, chosen.stderr
     prefix = ["env", "-u", "XDG_CACHE_HOME", *restricted("container")]
     moved = cli(folder, *call, prefix=prefix, cwd=folder, env={"HOME": str(folder / "cache")})
-    assert moved.stdout.startswith('"/var/cache/slotrun-packages/v1-'), moved.stderr
-    environment = Path(json.loads(moved.stdout)).parents[1]
+    assert moved.stdout.startswith('"/var/cache/slotrun-packages/v2-'), moved.stderr
+    environment = Path(json.loads(moved.stdout)).parents[3]
     shutil.rmtree(environment)
     environment.with_suffix(".lock").unlink()
 

@@ -48,7 +48,7 @@ final class PackageNeeds {
         } else if (command.program instanceof Program.Shell shell) {
             for (List<String> words : PlainCall.split(shell.text()).orElse(List.of())) {
                 // Any other program, such as cd, may change what the later words mean.
-                if (!isPython(words.getFirst())) {
+                if (!PythonPrograms.isPython(words.getFirst(), host)) {
                     break;
                 }
                 readCall(words, cwd);
@@ -65,17 +65,7 @@ final class PackageNeeds {
         return wanted;
     }
 
-    private boolean isPython(String program) {
-        String name = program.substring(program.lastIndexOf('/') + 1);
-        return program.equals("python3")
-                || (host.pythonNames().contains(name)
-                        && (program.equals(name)
-                                || program.equals(
-                                        host.python().resolveSibling(name).toString())));
-    }
-
     private void readCall(List<String> words, @Nullable Path cwd) {
-        boolean ignoresPath = false;
         int at = 1;
         for (; at < words.size() && words.get(at).startsWith("-"); at++) {
             String flags = words.get(at);
@@ -88,7 +78,6 @@ final class PackageNeeds {
                     at += index == flags.length() - 1 ? 1 : 0;
                     break;
                 }
-                ignoresPath |= flag == 'I' || flag == 'E';
             }
         }
         if (at < words.size() && (cwd != null || words.get(at).startsWith("/"))) {
@@ -96,10 +85,6 @@ final class PackageNeeds {
                 readScript(cwd == null ? Path.of(words.get(at)) : cwd.resolve(words.get(at)));
             } catch (InvalidPathException beyondTheLocale) {
                 // A JVM outside a UTF-8 locale cannot name the file, but Python can still run it.
-            }
-            if (ignoresPath && wanted != null && !wanted.isEmpty()) {
-                throw new RunnerException(
-                        Reason.PACKAGES, "with -I or -E, Python would not find the script's packages; leave it out");
             }
         }
     }

@@ -33,8 +33,10 @@ final class PackageSupply implements Installation.Confinement {
         IndexSettings index = new IndexSettings(System.getenv());
         PackageCache cache = PackageCache.open(site.packageCaches(), site.info(), site::removeTree);
         Installation installation = new Installation(wanted, index, site.info(), this);
+        String key = cache.keyOf(user, wanted, index);
+        Path released = cache.released(key);
         return cache.get(
-                cache.keyOf(user, wanted, index), work -> installation.run(work, this::isCancelled), this::isCancelled);
+                key, (work, place) -> installation.run(work, place, released, this::isCancelled), this::isCancelled);
     }
 
     @Override

@@ -9,7 +9,6 @@ import dev.slotrun.internal.Folders;
 import dev.slotrun.internal.Grant;
 import dev.slotrun.internal.Grant.Access;
 import dev.slotrun.internal.JsonText;
-import dev.slotrun.internal.PlainCall;
 import dev.slotrun.internal.SlotRequest;
 import dev.slotrun.internal.SlotRequest.Call;
 import dev.slotrun.internal.launcher.LauncherInfo;
@@ -25,7 +24,6 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
-import java.util.Optional;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
@@ -84,9 +82,13 @@ final class Stager {
                 ? host.home()
                 : granted(scratch.writableFolder("home"), Access.WRITE);
         Path cwd = Objects.requireNonNullElse(plan.cwd(), home);
-        Path pythonFolder = pythonFolder();
+        Path runArea = command.engine == Engine.GRAALPY
+                ? null
+                : helper.resolve("../..").normalize();
+        PythonPrograms python = PythonPrograms.of(host, packages, runArea);
+        python.aliases().ifPresent(folder -> granted(folder, Access.READ));
 
-        setBaseEnvironment(home, cwd, pythonFolder);
+        setBaseEnvironment(home, cwd, python);
         env.putAll(command.environment);
         if (outputDir != null && !(command.output instanceof Output.FromEnvironment)) {
             env.put("STEP_OUTPUT_DIR", outputDir.toString());
@@ -102,9 +104,10 @@ final class Stager {
             packages.addTo(env);
         }
 
-        List<Call> calls = calls(pythonFolder);
-        boolean warm =
-                command.engine == Engine.AUTO && !calls.getFirst().program().equals(SHELL);
+        List<Call> calls = calls(python);
+        boolean warm = command.engine == Engine.AUTO
+                && packages == null
+                && !calls.getFirst().program().equals(SHELL);
         return new Staged(
                 new SlotRequest(
                         plan.slot().uid(),
@@ -150,22 +153,12 @@ final class Stager {
         return files;
     }
 
-    /** A folder in which {@code python3} is the configured Python. */
-    private Path pythonFolder() throws IOException {
-        if (host.pythonNames().contains("python3")) {
-            return Objects.requireNonNull(host.python().getParent());
-        }
-        Path folder = granted(scratch.stageFiles("bin", Map.of()), Access.READ);
-        Files.createSymbolicLink(folder.resolve("python3"), host.python());
-        return folder;
-    }
-
-    private void setBaseEnvironment(Path home, Path cwd, Path pythonFolder) {
+    private void setBaseEnvironment(Path home, Path cwd, PythonPrograms python) {
         boolean hasOwnTmp = home.equals(host.home())
                 && plan.grants().stream().noneMatch(grant -> grant.path().equals(TMP));
         env.put("HOME", home.toString());
         env.put("TMPDIR", (hasOwnTmp ? TMP : home).toString());
-        env.put("PATH", pythonFolder + ":" + STANDARD_PATH);
+        env.put("PATH", python.searchPath() + ":" + STANDARD_PATH);
         env.put("PWD", cwd.toString());
         env.put("USER", plan.slot().name());
         env.put("SHELL", SHELL.toString());
@@ -180,59 +173,27 @@ final class Stager {
         }
     }
 
-    private List<Call> calls(Path pythonFolder) throws IOException {
+    private List<Call> calls(PythonPrograms python) throws IOException {
         return switch (command.program) {
             case Program.Script script
             when plan.copiesScript() -> {
                 Path copy = ScriptCopy.stage(script.file(), scratch, leftOut);
                 granted(Objects.requireNonNull(copy.getParent()), Access.READ);
-                yield List.of(python(copy, script.arguments()));
+                yield List.of(python.script(copy, script.arguments()));
             }
-            case Program.Script script -> List.of(python(script.file(), script.arguments()));
+            case Program.Script script -> List.of(python.script(script.file(), script.arguments()));
             case Program.Source source -> {
                 Path folder = scratch.stageFiles(
                         "source", Map.of("main.py", source.text().getBytes(UTF_8)));
-                yield List.of(python(granted(folder, Access.READ).resolve("main.py"), List.of()));
+                yield List.of(python.script(granted(folder, Access.READ).resolve("main.py"), List.of()));
             }
             case Program.Shell shell
             when command.engine == Engine.GRAALPY ->
                 Embedded.calls(shell.text(), host).stream()
                         .map(words -> new Call(host.python(), words))
                         .toList();
-            case Program.Shell shell ->
-                PlainCall.split(shell.text())
-                        .flatMap(commands -> pythonCalls(commands, pythonFolder))
-                        .orElse(List.of(new Call(SHELL, List.of(SHELL.toString(), "-c", shell.text()))));
+            case Program.Shell shell -> python.line(shell.text(), command.environment.containsKey("PATH"));
         };
-    }
-
-    private Call python(Path script, List<String> arguments) {
-        Stream<String> start = Stream.of(host.python().toString(), script.toString());
-        return new Call(host.python(), Stream.concat(start, arguments.stream()).toList());
-    }
-
-    /** Both engines run these with no shell, so that no shell's remarks on a signal can tell them apart. */
-    private Optional<List<Call>> pythonCalls(List<List<String>> commands, Path pythonFolder) {
-        Map<String, Path> programs = new HashMap<>();
-        for (String name : host.pythonNames()) {
-            Path program = host.python().resolveSibling(name);
-            programs.put(program.toString(), program);
-            if (!command.environment.containsKey("PATH") && pythonFolder.equals(program.getParent())) {
-                programs.put(name, program);
-            }
-        }
-        if (!command.environment.containsKey("PATH")) {
-            programs.put("python3", pythonFolder.resolve("python3"));
-        }
-        List<Call> calls = new ArrayList<>();
-        for (List<String> words : commands) {
-            Path program = programs.get(words.getFirst());
-            if (program == null) {
-                return Optional.empty();
-            }
-            calls.add(new Call(program, words));
-        }
-        return Optional.of(calls);
     }
 
     private Path granted(Path staged, Access access) {

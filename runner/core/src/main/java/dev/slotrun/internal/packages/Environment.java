@@ -2,6 +2,7 @@ package dev.slotrun.internal.packages;
 
 import static java.nio.file.StandardOpenOption.READ;
 
+import dev.slotrun.internal.launcher.LauncherInfo;
 import dev.slotrun.staging.FolderSink;
 import java.io.IOException;
 import java.io.InputStream;
@@ -11,32 +12,33 @@ import java.nio.channels.FileChannel;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.attribute.PosixFilePermissions;
+import java.util.HashSet;
+import java.util.List;
 import java.util.Map;
 import java.util.Objects;
+import java.util.Set;
 import java.util.function.BooleanSupplier;
 import java.util.stream.Stream;
 
-/** A folder of installed packages, which never changes once it is in the cache. */
+/** A virtualenv, which never changes once it is in the cache. */
 public record Environment(Path folder) {
-    private static final String SITE = "site";
-    /** Python reads no .pth file on PYTHONPATH unless told to. The launcher knows this name, and does so itself. */
-    private static final String START = "slotrun-start";
-
     private static final long MAX_ENTRIES = 500_000;
     private static final long MAX_BYTES = 32L << 30;
 
-    /** Lets a command import the packages, after those of its own {@code PYTHONPATH}, and run their scripts. */
-    public void addTo(Map<String, String> variables) {
-        Path site = folder.resolve(SITE);
-        Path start = folder.resolve(START);
-        String imports = Files.isDirectory(start) ? start + ":" + site : site.toString();
-        variables.merge("PYTHONPATH", imports, (own, added) -> own + ":" + added);
-        variables.merge("PATH", site.resolve("bin").toString(), (own, added) -> added + ":" + own);
+    /** A link to the configured Python. The interpreter's other names lie beside it. */
+    public Path python() {
+        return folder.resolve("bin/python3");
     }
 
-    /** Copies what an installer left, so that no file here was ever a slot's. */
-    void fill(FolderSink.Source left, BooleanSupplier cancelled) throws IOException {
-        Path site = Files.createDirectories(folder.resolve(SITE));
+    /** Activates it. */
+    public void addTo(Map<String, String> variables) {
+        variables.put("VIRTUAL_ENV", folder.toString());
+        variables.merge("PATH", folder + "/bin", (own, added) -> added + ":" + own);
+    }
+
+    /** Copies what an installer left, so that no file here was ever a slot's, and adds the links. */
+    void fill(FolderSink.Source left, LauncherInfo host, BooleanSupplier cancelled) throws IOException {
+        Path scripts = Files.createDirectories(folder.resolve("bin"));
         long[] total = {0};
         left.forEach(MAX_ENTRIES, (path, size, executable, content) -> {
             if (cancelled.getAsBoolean()) {
@@ -46,21 +48,26 @@ public record Environment(Path folder) {
             if (total[0] > MAX_BYTES) {
                 throw new IOException("the packages take over 32 GiB, the limit; ask for fewer");
             }
-            Path file = write(site.resolve(path), content);
+            Path file = write(folder.resolve(path), content);
             if (executable) {
                 setMode(file, "rwx------");
             }
-            if (path.endsWith(".pth") && !path.contains("/")) {
-                try (InputStream hook = resource("sitecustomize.py")) {
-                    write(folder.resolve(START).resolve("sitecustomize.py"), hook);
-                }
-            }
         });
         for (Path path : openToAll(folder)) {
-            try (FileChannel written = FileChannel.open(path, READ)) {
-                written.force(true);
-            }
+            sync(path);
         }
+        // Links come last, so that nothing is written through one.
+        Set<String> names = new HashSet<>(host.pythonNames());
+        names.addAll(List.of("python", "python3", host.pythonVersion().replaceFirst("(\\d+\\.\\d+).*", "python$1")));
+        for (String name : names) {
+            Files.deleteIfExists(scripts.resolve(name));
+            Files.createSymbolicLink(scripts.resolve(name), host.python());
+        }
+        if (!Files.exists(folder.resolve("lib64"))) {
+            Files.createSymbolicLink(folder.resolve("lib64"), Path.of("lib"));
+        }
+        sync(scripts);
+        sync(folder);
     }
 
     /** Makes a tree of the service's own readable, whatever the umask, and returns its paths. */
@@ -80,6 +87,12 @@ public record Environment(Path folder) {
 
     static InputStream resource(String name) {
         return Objects.requireNonNull(Environment.class.getResourceAsStream(name), name);
+    }
+
+    private static void sync(Path path) throws IOException {
+        try (FileChannel written = FileChannel.open(path, READ)) {
+            written.force(true);
+        }
     }
 
     private static Path write(Path file, InputStream content) throws IOException {

@@ -19,6 +19,7 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.ArrayList;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
@@ -52,19 +53,33 @@ public final class Installation {
         this.confinement = confinement;
     }
 
-    public Environment run(Path work, BooleanSupplier cancelled) throws IOException {
-        Path uv = Uv.find(System.getenv());
-        if (index.forbidsBuilds() && wanted.insistsOnBuilding()) {
-            throw failure("--no-binary asks for a build, and this runner installs only wheels; remove it");
-        }
+    /** If the folder {@code released} exists, its packages are taken, and uv does not run. */
+    public Environment run(Path work, Environment place, Path released, BooleanSupplier cancelled) throws IOException {
         Path given = Files.createDirectory(work.resolve("given"));
         Path written = Files.createDirectory(work.resolve("written"));
-        Path target = written.resolve("site");
-        if (host.slots() && !host.namespaces()) {
-            // It often lies in a home that slots cannot enter.
-            uv = Files.copy(uv, given.resolve("uv"));
+        Path target = written.resolve("environment");
+        Map<String, Object> job = new HashMap<>(Map.of(
+                "given", given.toString(),
+                "written", written.toString(),
+                "target", target.toString(),
+                "python", place.python().toString()));
+        Command.Builder command;
+        try (InputStream installer = Environment.resource("install.py")) {
+            command = Command.source(new String(installer.readAllBytes(), UTF_8));
         }
-        Command.Builder command = command(uv, given, written, target);
+        Path source = released;
+        if (Files.isDirectory(released)) {
+            job.put("released", released.toString());
+        } else {
+            source = Uv.find(System.getenv());
+            if (host.slots() && !host.namespaces()) {
+                // It often lies in a home that slots cannot enter.
+                source = Files.copy(source, given.resolve("uv"));
+            }
+            job.put("uv", source.toString());
+            job.put("arguments", arguments(command, given));
+        }
+        command.timeout(TIMEOUT).input(job);
         Environment.openToAll(given);
         Sharing sharing = host.slots() ? Sharing.withGroup(host.group()) : Sharing.PRIVATE;
         sharing.allow(given, Sharing.Use.PASS_THROUGH);
@@ -74,11 +89,11 @@ public final class Installation {
                 command,
                 List.of(
                         new Grant(given, Access.READ, false),
-                        new Grant(uv, Access.READ, false),
+                        new Grant(source, Access.READ, false),
                         new Grant(written, Access.WRITE, false))));
         Environment environment = new Environment(work.resolve("environment"));
         try {
-            environment.fill(confinement.left(written, target), cancelled);
+            environment.fill(confinement.left(written, target), host, cancelled);
         } catch (IOException refused) {
             if (cancelled.getAsBoolean()) {
                 throw refused;
@@ -88,15 +103,14 @@ public final class Installation {
         return environment;
     }
 
-    private Command.Builder command(Path uv, Path given, Path written, Path target) throws IOException {
+    private List<String> arguments(Command.Builder command, Path given) throws IOException {
+        if (index.forbidsBuilds() && wanted.insistsOnBuilding()) {
+            throw failure("--no-binary asks for a build, and this runner installs only wheels; remove it");
+        }
         List<String> arguments = new ArrayList<>(wanted.writeTo(given));
         arguments.addAll(index.flags);
         if (index.withholdsBuilds() && !arguments.contains("--no-build")) {
             arguments.add("--no-build");
-        }
-        Command.Builder command;
-        try (InputStream installer = Environment.resource("install.py")) {
-            command = Command.source(new String(installer.readAllBytes(), UTF_8));
         }
         index.variables.forEach(command::env);
         index.paths.forEach(command::allowRead);
@@ -104,14 +118,8 @@ public final class Installation {
             command.env(
                     "NETRC", Files.write(given.resolve("netrc"), index.netrc).toString());
         }
-        return command.allowNetwork(true)
-                .timeout(TIMEOUT)
-                .input(Map.of(
-                        "uv", uv.toString(),
-                        "given", given.toString(),
-                        "written", written.toString(),
-                        "target", target.toString(),
-                        "arguments", arguments));
+        command.allowNetwork(true);
+        return arguments;
     }
 
     private void requireSuccess(Outcome outcome) throws InterruptedIOException {

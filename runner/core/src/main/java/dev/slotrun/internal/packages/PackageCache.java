@@ -34,7 +34,8 @@ import java.util.function.BooleanSupplier;
  * {@code KEY.lock} and, during an installation or after a killed one, {@code KEY.work-*}.
  */
 public final class PackageCache {
-    private static final String FORMAT = "v1-";
+    private static final String FORMAT = "v2-";
+    private static final String RELEASED_FORMAT = "v1-";
     private static final String WORK = ".work-";
     // A file lock keeps other processes out. Within this one, closing any channel to the file would drop it.
     private static final Set<Path> LOCKED_HERE = ConcurrentHashMap.newKeySet();
@@ -49,10 +50,10 @@ public final class PackageCache {
         void accept(Path folder) throws IOException;
     }
 
-    /** Makes an environment somewhere inside an empty work folder. */
+    /** Makes an environment somewhere inside an empty work folder, for use once it has been moved to its place. */
     @FunctionalInterface
     public interface Maker {
-        Environment make(Path work) throws IOException;
+        Environment make(Path work, Environment place) throws IOException;
     }
 
     private PackageCache(Path root, LauncherInfo host, Action remover) {
@@ -97,6 +98,11 @@ public final class PackageCache {
         }
     }
 
+    /** Where the first format kept the modules of the same key, if it did. */
+    public Path released(String key) {
+        return root.resolve(key.replace(FORMAT, RELEASED_FORMAT)).resolve("site");
+    }
+
     /** Makes the environment, unless it is there or another thread or process is making it. */
     public Environment get(String key, Maker maker, BooleanSupplier cancelled) throws IOException {
         Path folder = root.resolve(key);
@@ -119,7 +125,7 @@ public final class PackageCache {
         Path work = Files.createTempDirectory(root, key + WORK);
         try {
             Environment.setMode(work, "rwx--x--x");
-            Files.move(maker.make(work).folder(), root.resolve(key), ATOMIC_MOVE);
+            Files.move(maker.make(work, new Environment(root.resolve(key))).folder(), root.resolve(key), ATOMIC_MOVE);
         } finally {
             remove(work);
         }
@@ -127,7 +133,7 @@ public final class PackageCache {
 
     /** Removes the work folders of installations that were killed. */
     private void sweep(String ownKey) throws IOException {
-        try (DirectoryStream<Path> folders = Files.newDirectoryStream(root, FORMAT + "*" + WORK + "*")) {
+        try (DirectoryStream<Path> folders = Files.newDirectoryStream(root, "v*" + WORK + "*")) {
             for (Path work : folders) {
                 String name = work.getFileName().toString();
                 String key = name.substring(0, name.indexOf(WORK));
@@ -167,7 +173,7 @@ public final class PackageCache {
 
     private static void claim(Path root, LauncherInfo host) throws IOException {
         if (root.toString().contains(":")) {
-            throw new IOException("PYTHONPATH cannot hold a name with a colon");
+            throw new IOException("PATH cannot hold a name with a colon");
         }
         boolean byModes = host.slots() && !host.namespaces();
         if (byModes) {
