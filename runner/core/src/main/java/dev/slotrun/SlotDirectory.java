@@ -106,6 +106,9 @@ final class SlotDirectory {
             if (!names.stream().allMatch(SLOT_NAME.asMatchPredicate())) {
                 throw new IOException(names + " cannot name a Unix account");
             }
+            if (names.size() > 1) {
+                throw new IOException("user '%s' is named twice, in %s".formatted(user, String.join(" and ", names)));
+            }
             return names.stream().findFirst();
         } catch (IOException | IllegalArgumentException error) {
             String cause = error instanceof IOException io ? Folders.describe(io) : error.getMessage();

@@ -1,13 +1,11 @@
 package dev.slotrun;
 
-import static java.nio.file.StandardOpenOption.CREATE;
-import static java.nio.file.StandardOpenOption.WRITE;
-
+import dev.slotrun.base.Durable;
+import dev.slotrun.base.Lease;
+import dev.slotrun.base.Mutex;
 import dev.slotrun.internal.Folders;
 import dev.slotrun.internal.JsonText;
 import java.io.IOException;
-import java.nio.channels.FileChannel;
-import java.nio.channels.FileLock;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.LinkedHashMap;
@@ -31,13 +29,9 @@ final class SlotNumbers {
     OptionalInt numberOf(String name, int last, IntPredicate free) throws IOException {
         Integer number = known.get(name);
         if (number == null) {
-            // A file lock keeps other processes out, but not another runner of this one.
-            synchronized (SlotNumbers.class) {
-                Folders.makePrivate(file.resolveSibling(".").normalize());
-                try (FileChannel channel = FileChannel.open(file.resolveSibling("slots.lock"), CREATE, WRITE);
-                        FileLock _ = channel.lock()) {
-                    number = assign(name, last, free);
-                }
+            Folders.makePrivate(file.resolveSibling(".").normalize());
+            try (Lease _ = Mutex.lock(file.resolveSibling("slots.lock"))) {
+                number = assign(name, last, free);
             }
         }
         return number <= last ? OptionalInt.of(number) : OptionalInt.empty();
@@ -53,7 +47,7 @@ final class SlotNumbers {
             } while (number <= last && !free.test(number));
             if (number <= last) {
                 numbers.put(name, number);
-                Folders.replace(file, JsonText.write(JsonText.object("version", VERSION, "numbers", numbers)));
+                Durable.replace(file, JsonText.write(JsonText.object("version", VERSION, "numbers", numbers)));
             }
         }
         known.putAll(numbers);

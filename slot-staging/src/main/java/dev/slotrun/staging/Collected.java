@@ -1,5 +1,6 @@
 package dev.slotrun.staging;
 
+import dev.slotrun.base.Tab;
 import java.io.IOException;
 import java.io.InputStream;
 import java.nio.file.Files;
@@ -22,14 +23,18 @@ public sealed interface Collected {
     /** Reads and checks a file that is known to be a regular one, and to be this command's. */
     static Collected read(Path file, long size, int limit) throws IOException {
         if (size <= limit) {
+            // A value with spaces in it is copied once.
+            Tab.addToFinish(2 * size);
             try (InputStream in = Files.newInputStream(file)) {
                 byte[] content = new byte[(int) size];
                 if (in.readNBytes(content, 0, content.length) < size || in.read() >= 0) {
                     return new Refused("result.json changed while it was read; give each command its own folder");
                 }
-                return new Value(StrictJson.compact(content));
+                return new Value(StrictJson.compactInPlace(content));
             } catch (MalformedJsonException error) {
                 return new Refused("result.json is not valid JSON at " + error.getMessage());
+            } finally {
+                Tab.subtract(size);
             }
         }
         return new Refused(

@@ -1,5 +1,6 @@
 package dev.slotrun.staging;
 
+import dev.slotrun.base.Reopener;
 import java.io.IOException;
 import java.lang.System.Logger.Level;
 import java.nio.file.Files;

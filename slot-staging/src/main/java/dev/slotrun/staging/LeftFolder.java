@@ -2,11 +2,14 @@ package dev.slotrun.staging;
 
 import dev.slotrun.base.Descriptor;
 import dev.slotrun.base.FileStatus;
+import dev.slotrun.base.Reopener;
+import dev.slotrun.base.UntrustedTree;
+import dev.slotrun.base.UntrustedTree.Entry;
+import dev.slotrun.base.UntrustedTree.Limits;
 import dev.slotrun.staging.FolderSink.Visitor;
 import dev.slotrun.staging.ResultCollector.Writer;
 import java.io.IOException;
 import java.io.InputStream;
-import java.io.UncheckedIOException;
 import java.nio.file.AccessDeniedException;
 import java.nio.file.Files;
 import java.nio.file.NoSuchFileException;
@@ -15,7 +18,6 @@ import java.nio.file.attribute.PosixFilePermission;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
-import java.util.stream.Stream;
 
 /**
  * A folder that a command left, trusted no more than its {@code result.json}. The service may be able to read more than
@@ -32,7 +34,6 @@ public final class LeftFolder implements FolderSink.Source {
     private final Reopener reopener;
     private final List<String> problems = new ArrayList<>();
     private int grantOwner;
-    private long entriesLeft;
 
     /** The folder is the write grant or lies below it, and the grant's path has no link in it. */
     public LeftFolder(Path grant, Path folder, Writer writer, Reopener reopener) {
@@ -45,75 +46,85 @@ public final class LeftFolder implements FolderSink.Source {
     @Override
     public void forEach(long maxEntries, Visitor visitor) throws IOException {
         problems.clear();
-        entriesLeft = maxEntries;
-        try (Descriptor top = Descriptor.open(grant)) {
-            grantOwner = top.status().uid();
-            descend(top, grant, visitor);
+        try (Descriptor top = reach()) {
+            new UntrustedTree(
+                            top,
+                            new Limits(PlainPaths.MAX_DEPTH, maxEntries, Long.MAX_VALUE),
+                            (tree, _) -> reopener.reopen(tree, writer.uid()))
+                    .walk(entry -> visit(entry, visitor));
         }
         if (!problems.isEmpty()) {
             throw new IOException(String.join("\n", problems));
         }
     }
 
-    private void descend(Descriptor current, Path path, Visitor visitor) throws IOException {
-        FileStatus status = current.status();
-        boolean arrived = path.equals(folder);
+    /** Opens the folder by a way that the command could have taken itself. */
+    private Descriptor reach() throws IOException {
+        Descriptor current = Descriptor.open(grant);
+        try {
+            grantOwner = current.status().uid();
+            for (Path path = grant; !path.equals(folder); ) {
+                requireFolder(current, path, ENTER);
+                String name = folder.getName(path.getNameCount()).toString();
+                Descriptor next = child(current, path, name);
+                current.close();
+                current = next;
+                path = path.resolve(name);
+            }
+            requireFolder(current, folder, READ | ENTER);
+            return current;
+        } catch (IOException | RuntimeException failure) {
+            current.close();
+            throw failure;
+        }
+    }
+
+    private void requireFolder(Descriptor opened, Path path, int rights) throws IOException {
+        FileStatus status = opened.status();
         if (!status.isFolder()) {
             throw new IOException("%s is %s; make it a folder".formatted(path, status.kind()));
         }
-        if (!allows(status, arrived ? READ | ENTER : ENTER)) {
+        if (!allows(status, rights)) {
             throw new IOException(path + " is a folder that the command could not open itself; use a new one");
         }
-        if (arrived) {
-            visitFolder(current, "", visitor);
-            return;
-        }
-        String name = folder.getName(path.getNameCount()).toString();
-        Descriptor next;
+    }
+
+    private Descriptor child(Descriptor above, Path path, String name) throws IOException {
         try {
-            next = reopening(path, () -> current.child(name));
+            try {
+                return above.child(name);
+            } catch (AccessDeniedException closed) {
+                reopener.reopen(path, writer.uid());
+                return above.child(name);
+            }
         } catch (NoSuchFileException missing) {
             throw new IOException("the command did not make it; write the files there, or name another path", missing);
         }
-        try (next) {
-            descend(next, path.resolve(name), visitor);
-        }
     }
 
-    private void visitFolder(Descriptor current, String prefix, Visitor visitor) throws IOException {
-        List<Path> entries = reopening(folder, () -> list(current.path(), entriesLeft + 1));
-        entriesLeft -= entries.size();
-        if (entriesLeft < 0) {
-            throw new IOException("it has more files and folders than the limit allows; write fewer");
-        }
-        for (Path entry : entries) {
-            String name = entry.getFileName().toString();
-            Optional<String> problem = PlainPaths.problem(prefix + name);
-            if (problem.isPresent()) {
-                refuse(prefix + name, problem.get());
-            } else if (!current.path().resolve(name).equals(entry)) {
-                refuse(prefix + name, "has a name that is not UTF-8; rename it");
-            } else {
-                try (Descriptor child = reopening(folder, () -> current.child(name))) {
-                    visit(child, prefix + name, visitor);
-                }
-            }
-        }
-    }
-
-    private void visit(Descriptor entry, String path, Visitor visitor) throws IOException {
+    private boolean visit(Entry entry, Visitor visitor) throws IOException {
         FileStatus status = entry.status();
-        if (!status.isFile() && !status.isFolder()) {
-            refuse(path, "is " + status.kind() + "; write regular files");
+        Optional<String> problem = PlainPaths.problem(entry.path());
+        if (problem.isPresent()) {
+            refuse(entry.path(), problem.get());
+        } else if (!entry.hasTextName()) {
+            refuse(entry.path(), "has a name that is not UTF-8; rename it");
+        } else if (!status.isFile() && !status.isFolder()) {
+            refuse(entry.path(), "is " + status.kind() + "; write regular files");
         } else if (!allows(status, status.isFolder() ? READ | ENTER : READ)) {
-            refuse(path, "is " + status.kind() + " that the command could not read itself; write a new one");
+            refuse(entry.path(), "is " + status.kind() + " that the command could not read itself; write a new one");
         } else if (status.isFolder()) {
-            visitFolder(entry, path + "/", visitor);
+            return true;
         } else if (problems.isEmpty()) {
-            try (InputStream content = reopening(folder, () -> Files.newInputStream(entry.path()))) {
-                visitor.visit(path, status.size(), isExecutable(entry.path()), content);
+            try (InputStream content = entry.open()) {
+                visitor.visit(
+                        entry.path(),
+                        status.size(),
+                        isExecutable(entry.descriptor().path()),
+                        content);
             }
         }
+        return false;
     }
 
     /** Not from the status, which gives a file in memory every right. */
@@ -132,28 +143,6 @@ public final class LeftFolder implements FolderSink.Source {
         problems.add(PlainPaths.quote(path) + " " + problem);
         if (problems.size() == MAX_PROBLEMS) {
             throw new IOException(String.join("\n", problems));
-        }
-    }
-
-    private interface Attempt<T> {
-        T run() throws IOException;
-    }
-
-    /** A slot's own 0600 file is closed to a service without root. */
-    private <T> T reopening(Path tree, Attempt<T> attempt) throws IOException {
-        try {
-            return attempt.run();
-        } catch (AccessDeniedException closed) {
-            reopener.reopen(tree, writer.uid());
-            return attempt.run();
-        }
-    }
-
-    private static List<Path> list(Path folder, long most) throws IOException {
-        try (Stream<Path> entries = Files.list(folder)) {
-            return entries.limit(most).sorted().toList();
-        } catch (UncheckedIOException failure) {
-            throw failure.getCause();
         }
     }
 }

@@ -2,6 +2,8 @@ package dev.slotrun.staging;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import dev.slotrun.base.Reopener;
+import dev.slotrun.base.UntrustedTree;
 import java.io.ByteArrayOutputStream;
 import java.io.IOException;
 import java.nio.file.FileAlreadyExistsException;
@@ -86,7 +88,7 @@ public final class Loads {
             scratch.onClose(() -> shelf.put(key, copy));
             return copy;
         } catch (IOException | RuntimeException failure) {
-            Trees.remove(folder, Reopener.NONE);
+            UntrustedTree.remove(folder, Reopener.NONE);
             throw failure;
         }
     }
@@ -106,7 +108,7 @@ public final class Loads {
             } catch (IOException lost) {
                 // A new copy serves as well.
             }
-            Trees.remove(copy.place(), Reopener.NONE);
+            UntrustedTree.remove(copy.place(), Reopener.NONE);
         }
         return null;
     }

@@ -19,6 +19,9 @@ public final class PlainPaths {
     /** Leaves room for the tree's own folder within the kernel's 4,096. */
     private static final int MAX_PATH_BYTES = 3072;
 
+    /** How many names the longest path can have. */
+    public static final int MAX_DEPTH = MAX_PATH_BYTES / 2;
+
     private PlainPaths() {}
 
     /** What is wrong with the path, as the end of a sentence about it. */

@@ -2,6 +2,7 @@ package dev.slotrun.staging;
 
 import dev.slotrun.base.Descriptor;
 import dev.slotrun.base.FileStatus;
+import dev.slotrun.base.Reopener;
 import dev.slotrun.staging.Collected.Nothing;
 import java.io.IOException;
 import java.nio.file.AccessDeniedException;

@@ -1,11 +1,10 @@
 package dev.slotrun.staging;
 
-import static java.nio.file.StandardOpenOption.CREATE;
-import static java.nio.file.StandardOpenOption.WRITE;
-
 import dev.slotrun.base.FileStatus;
+import dev.slotrun.base.Lease;
+import dev.slotrun.base.Reopener;
+import dev.slotrun.base.UntrustedTree;
 import java.io.IOException;
-import java.nio.channels.FileChannel;
 import java.nio.file.DirectoryStream;
 import java.nio.file.FileAlreadyExistsException;
 import java.nio.file.Files;
@@ -14,6 +13,7 @@ import java.nio.file.NoSuchFileException;
 import java.nio.file.Path;
 import java.nio.file.attribute.PosixFilePermissions;
 import java.util.HexFormat;
+import java.util.Optional;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.ThreadLocalRandom;
@@ -23,16 +23,14 @@ import java.util.concurrent.ThreadLocalRandom;
  * runner can tell a killed one's leftovers from the work of one that is still there.
  */
 public final class RunArea implements AutoCloseable {
-    // Closing any channel to a file drops this whole process's lock on it, so it must not look at its own.
-    private static final String THIS_PROCESS = randomName(8) + "-";
     private static final String LOCK = "lock";
 
     private final Path folder;
-    private final FileChannel lock;
+    private final Lease lock;
     private final HelperFile helper;
     private final Set<String> slotsMade = ConcurrentHashMap.newKeySet();
 
-    private RunArea(Path folder, FileChannel lock) {
+    private RunArea(Path folder, Lease lock) {
         this.folder = folder;
         this.lock = lock;
         helper = new HelperFile(folder);
@@ -61,14 +59,13 @@ public final class RunArea implements AutoCloseable {
     /** Makes a new area inside {@code base}, which only the service may be able to write. */
     public static RunArea create(Path base) throws IOException {
         while (true) {
-            Path folder = Files.createDirectory(base.resolve(THIS_PROCESS + randomName(4)));
+            Path folder = Files.createDirectory(base.resolve(randomName(8) + "-" + randomName(4)));
             try {
                 Sharing.PRIVATE.allow(folder, Sharing.Use.PASS_THROUGH);
-                FileChannel lock = FileChannel.open(folder.resolve(LOCK), CREATE, WRITE);
-                if (lock.tryLock() != null && Files.exists(folder.resolve(LOCK))) {
-                    return new RunArea(folder, lock);
+                Optional<Lease> lock = Lease.tryTake(folder.resolve(LOCK));
+                if (lock.isPresent()) {
+                    return new RunArea(folder, lock.get());
                 }
-                lock.close();
             } catch (NoSuchFileException sweptBeforeItWasLocked) {
                 // Another runner took it for a dead one's. Take a new name.
             }
@@ -87,9 +84,7 @@ public final class RunArea implements AutoCloseable {
     static void sweep(Path base, Reopener reopener) throws IOException {
         try (DirectoryStream<Path> areas = Files.newDirectoryStream(base, "????????-????")) {
             for (Path area : areas) {
-                if (!area.getFileName().toString().startsWith(THIS_PROCESS)) {
-                    removeIfDead(area.normalize(), reopener);
-                }
+                removeIfDead(area.normalize(), reopener);
             }
         }
     }
@@ -108,14 +103,14 @@ public final class RunArea implements AutoCloseable {
     @Override
     public void close() throws IOException {
         try (lock) {
-            Trees.remove(folder, Reopener.NONE);
+            UntrustedTree.remove(folder, Reopener.NONE);
         }
     }
 
     private static void removeIfDead(Path area, Reopener reopener) {
-        try (FileChannel lock = FileChannel.open(area.resolve(LOCK), CREATE, WRITE)) {
-            if (lock.tryLock() != null) {
-                Trees.remove(area, reopener);
+        try (Lease lock = Lease.tryTake(area.resolve(LOCK)).orElse(null)) {
+            if (lock != null) {
+                UntrustedTree.remove(area, reopener);
             }
         } catch (IOException goneOrStuck) {
             // Not this runner's work, so no reason not to start.

@@ -3,6 +3,8 @@ package dev.slotrun.staging;
 import static java.nio.file.StandardOpenOption.CREATE_NEW;
 
 import dev.slotrun.base.Descriptor;
+import dev.slotrun.base.Reopener;
+import dev.slotrun.base.UntrustedTree;
 import dev.slotrun.staging.Sharing.Use;
 import java.io.Closeable;
 import java.io.IOException;
@@ -112,7 +114,7 @@ public final class Scratch implements AutoCloseable {
 
     private Path newFolder(String purpose, Use use) throws IOException {
         Path folder = Files.createDirectory(slotArea.resolve(purpose + "-" + id));
-        onClose(use == Use.READ_FOLDER ? () -> removeStaged(folder) : () -> Trees.remove(folder, reopener));
+        onClose(use == Use.READ_FOLDER ? () -> removeStaged(folder) : () -> UntrustedTree.remove(folder, reopener));
         sharing.allow(folder, use);
         return folder;
     }
@@ -127,7 +129,7 @@ public final class Scratch implements AutoCloseable {
             }
             Files.delete(folder);
         } catch (IOException differs) {
-            Trees.remove(folder, reopener);
+            UntrustedTree.remove(folder, reopener);
         }
     }
 

@@ -1,5 +1,7 @@
 package dev.slotrun.staging;
 
+import dev.slotrun.base.Reopener;
+import dev.slotrun.base.UntrustedTree;
 import java.io.IOException;
 import java.lang.System.Logger.Level;
 import java.nio.file.FileSystems;
@@ -83,7 +85,7 @@ final class Shelf {
             if (kept) {
                 add(new Kept(key, copy, System.nanoTime()));
             } else {
-                Trees.remove(copy.place(), Reopener.NONE);
+                UntrustedTree.remove(copy.place(), Reopener.NONE);
             }
         }
         takeOldest(room).forEach(this::discard);
@@ -92,7 +94,7 @@ final class Shelf {
     /** Frees the space now. */
     void clear() throws IOException {
         for (TreeCopy copy : takeOldest(0)) {
-            Trees.remove(copy.place(), Reopener.NONE);
+            UntrustedTree.remove(copy.place(), Reopener.NONE);
         }
     }
 
@@ -100,7 +102,7 @@ final class Shelf {
     private void discard(TreeCopy copy) {
         remover.execute(() -> {
             try {
-                Trees.remove(copy.place(), Reopener.NONE);
+                UntrustedTree.remove(copy.place(), Reopener.NONE);
             } catch (IOException error) {
                 System.getLogger("dev.slotrun").log(Level.WARNING, "cannot remove an old load: " + error);
             }

@@ -46,6 +46,11 @@ public final class StrictJson {
 
     /** Returns the value without its BOM and without the whitespace between tokens. */
     public static byte[] compact(byte[] bytes) throws MalformedJsonException {
+        return compactInPlace(bytes.clone());
+    }
+
+    /** As {@link #compact}, with no copy of a value that is compact already. The caller gives up the array. */
+    public static byte[] compactInPlace(byte[] bytes) throws MalformedJsonException {
         int start = hasBom(bytes) ? 3 : 0;
         requireUtf8(bytes, start);
         requireOneValue(bytes, start);
@@ -114,20 +119,19 @@ public final class StrictJson {
     }
 
     private static byte[] withoutWhitespace(byte[] valid, int start) {
-        byte[] kept = new byte[valid.length - start];
         int length = 0;
         boolean inString = false;
         for (int at = start; at < valid.length; at++) {
             byte next = valid[at];
             if (inString || next > ' ') {
-                kept[length++] = next;
+                valid[length++] = next;
             }
             if (next == '"') {
                 inString = !inString;
             } else if (next == '\\') {
-                kept[length++] = valid[++at];
+                valid[length++] = valid[++at];
             }
         }
-        return length == kept.length ? kept : Arrays.copyOf(kept, length);
+        return length == valid.length ? valid : Arrays.copyOf(valid, length);
     }
 }

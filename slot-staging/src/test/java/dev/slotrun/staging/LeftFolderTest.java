@@ -4,6 +4,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import dev.slotrun.base.Reopener;
 import dev.slotrun.staging.ResultCollector.Writer;
 import java.io.IOException;
 import java.nio.file.Path;

@@ -8,6 +8,7 @@ import static org.awaitility.Awaitility.await;
 import com.google.common.jimfs.Configuration;
 import com.google.common.jimfs.Jimfs;
 import dev.slotrun.base.FileStatus;
+import dev.slotrun.base.Reopener;
 import java.io.ByteArrayInputStream;
 import java.io.IOException;
 import java.io.InputStream;

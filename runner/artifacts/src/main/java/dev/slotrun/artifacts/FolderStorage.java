@@ -1,14 +1,15 @@
 package dev.slotrun.artifacts;
 
 import static java.nio.file.StandardCopyOption.ATOMIC_MOVE;
-import static java.nio.file.StandardOpenOption.CREATE;
-import static java.nio.file.StandardOpenOption.WRITE;
 
+import dev.slotrun.base.Durable;
+import dev.slotrun.base.FileStatus;
+import dev.slotrun.base.Lease;
+import dev.slotrun.base.Mutex;
 import dev.slotrun.staging.PlainPaths;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.InterruptedIOException;
-import java.nio.channels.FileChannel;
 import java.nio.file.FileAlreadyExistsException;
 import java.nio.file.FileSystemException;
 import java.nio.file.Files;
@@ -23,19 +24,14 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
 import java.util.concurrent.Callable;
-import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.ExecutionException;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
 import java.util.concurrent.Future;
-import java.util.concurrent.locks.ReentrantLock;
 import java.util.stream.Stream;
 
 /** A storage in a folder: {@code blobs/ab/ab12...}, {@code documents/<key>}, {@code parts/<name>/...}. */
 final class FolderStorage implements Storage {
-    /** A file lock belongs to the whole process, so its threads must take turns first. */
-    private static final Map<Path, ReentrantLock> TURNS = new ConcurrentHashMap<>();
-
     /** The file system commits syncs that wait together as one. */
     private static final int SYNC_THREADS = 16;
 
@@ -50,6 +46,18 @@ final class FolderStorage implements Storage {
     @Override
     public Storage part(String name) {
         return new FolderStorage(below("parts", name));
+    }
+
+    @Override
+    public List<String> parts() throws IOException {
+        return children(root.resolve("parts")).stream()
+                .map(child -> child.getFileName().toString())
+                .toList();
+    }
+
+    @Override
+    public long sizeOfDocument(String key) {
+        return FileStatus.find(below("documents", key)).map(FileStatus::size).orElse(0L);
     }
 
     @Override
@@ -173,13 +181,8 @@ final class FolderStorage implements Storage {
     }
 
     private <T> T locked(Work<T> work) throws IOException {
-        ReentrantLock turn = TURNS.computeIfAbsent(root.toRealPath(), _ -> new ReentrantLock());
-        turn.lock();
-        try (FileChannel lock = FileChannel.open(root.resolve("lock"), CREATE, WRITE);
-                var _ = lock.lock()) {
+        try (Lease _ = Mutex.lock(root.resolve("lock"))) {
             return work.run();
-        } finally {
-            turn.unlock();
         }
     }
 
@@ -191,9 +194,7 @@ final class FolderStorage implements Storage {
         List<Callable<Path>> syncs = new ArrayList<>();
         for (Path path : paths) {
             syncs.add(() -> {
-                try (FileChannel channel = FileChannel.open(path)) {
-                    channel.force(true);
-                }
+                Durable.sync(path);
                 return path;
             });
         }

@@ -24,6 +24,11 @@ public interface Storage {
     /** A part with documents and blobs of its own, which no other part's {@link #list} or {@link #prune} sees. */
     Storage part(String name);
 
+    /** The parts whose {@link #workFolder} a killed process may have left files in. */
+    default List<String> parts() throws IOException {
+        return List.of();
+    }
+
     /**
      * Reads a blob. The caller checks the digest.
      *
@@ -32,6 +37,11 @@ public interface Storage {
     InputStream openBlob(String sha256) throws IOException;
 
     Optional<byte[]> readDocument(String key) throws IOException;
+
+    /** Lets memory be reserved before a document is read. 0 if it is missing, or if that is dear to find out. */
+    default long sizeOfDocument(String key) throws IOException {
+        return 0;
+    }
 
     /** The names directly below a key, or at the top for the empty key, in any order. */
     List<String> list(String key) throws IOException;

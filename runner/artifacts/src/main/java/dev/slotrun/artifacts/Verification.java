@@ -1,6 +1,9 @@
 package dev.slotrun.artifacts;
 
 import dev.slotrun.artifacts.ArtifactException.Reason;
+import dev.slotrun.base.Descriptor;
+import dev.slotrun.base.Reopener;
+import dev.slotrun.base.UntrustedTree;
 import dev.slotrun.staging.PlainPaths;
 import dev.slotrun.staging.TreeWriter;
 import java.io.IOException;
@@ -12,7 +15,6 @@ import java.nio.file.attribute.PosixFilePermission;
 import java.util.HashMap;
 import java.util.Map;
 import java.util.Optional;
-import java.util.stream.Stream;
 
 /** Proves an artifact by doing with it what its users do, one copy at a time. */
 final class Verification {
@@ -78,15 +80,20 @@ final class Verification {
     private Map<String, Blob> describe(Path folder) throws IOException {
         Map<String, Blob> blobs = new HashMap<>();
         byte[] buffer = Blob.newBuffer();
-        try (Stream<Path> paths = Files.walk(folder)) {
-            for (Path file : paths.filter(Files::isRegularFile).toList()) {
-                boolean executable = Files.getPosixFilePermissions(file).contains(PosixFilePermission.OWNER_EXECUTE);
-                try (InputStream in = Files.newInputStream(file)) {
-                    blobs.put(
-                            folder.relativize(file).toString(),
-                            Blob.copy(in, OutputStream.nullOutputStream(), executable, buffer, progress::advance));
+        try (Descriptor top = Descriptor.open(folder.toRealPath())) {
+            new UntrustedTree(top, WorkFolder.ANY_TREE, Reopener.NONE).walk(entry -> {
+                if (entry.status().isFile()) {
+                    boolean executable = Files.getPosixFilePermissions(
+                                    entry.descriptor().path())
+                            .contains(PosixFilePermission.OWNER_EXECUTE);
+                    try (InputStream in = entry.open()) {
+                        blobs.put(
+                                entry.path(),
+                                Blob.copy(in, OutputStream.nullOutputStream(), executable, buffer, progress::advance));
+                    }
                 }
-            }
+                return true;
+            });
         }
         return blobs;
     }

@@ -1,35 +1,35 @@
 package dev.slotrun.artifacts;
 
-import static java.nio.file.StandardOpenOption.CREATE_NEW;
-import static java.nio.file.StandardOpenOption.WRITE;
-
 import dev.slotrun.artifacts.Storage.Reclaimed;
+import dev.slotrun.base.Descriptor;
+import dev.slotrun.base.Lease;
+import dev.slotrun.base.Reopener;
+import dev.slotrun.base.UntrustedTree;
+import dev.slotrun.staging.PlainPaths;
 import java.io.Closeable;
 import java.io.IOException;
-import java.nio.channels.FileChannel;
 import java.nio.file.DirectoryStream;
-import java.nio.file.FileVisitResult;
 import java.nio.file.Files;
 import java.nio.file.NoSuchFileException;
 import java.nio.file.Path;
-import java.nio.file.SimpleFileVisitor;
-import java.nio.file.attribute.BasicFileAttributes;
 import java.nio.file.attribute.PosixFilePermissions;
 import java.util.HexFormat;
+import java.util.Optional;
 import java.util.concurrent.ThreadLocalRandom;
 
 /** The temporary files of one operation. A lock beside the folder tells it from one that a killed process left. */
 final class WorkFolder implements Closeable {
-    /** Merely opening and closing one of this process's own lock files would release it. */
-    private static final String THIS_PROCESS = randomHex() + "-";
+    /** For what the store wrote itself. An export lies two folders down. */
+    static final UntrustedTree.Limits ANY_TREE =
+            new UntrustedTree.Limits(PlainPaths.MAX_DEPTH + 2, Long.MAX_VALUE, Long.MAX_VALUE);
 
     private static final String LOCK = ".lock";
 
     private final Path folder;
-    private final FileChannel lock;
+    private final Lease lock;
     private int paths;
 
-    private WorkFolder(Path folder, FileChannel lock) {
+    private WorkFolder(Path folder, Lease lock) {
         this.folder = folder;
         this.lock = lock;
     }
@@ -38,45 +38,54 @@ final class WorkFolder implements Closeable {
         createPrivate(parent);
         sweep(parent);
         while (true) {
-            Path folder = parent.resolve(THIS_PROCESS + randomHex());
-            FileChannel lock = FileChannel.open(lockOf(folder), CREATE_NEW, WRITE);
-            try {
-                lock.lock();
-                if (Files.exists(lockOf(folder))) { // else a sweep took it before it was locked
-                    return new WorkFolder(Files.createDirectory(folder), lock);
+            Path folder = parent.resolve(
+                    HexFormat.of().toHexDigits(ThreadLocalRandom.current().nextLong()));
+            Optional<Lease> lock = Lease.tryTake(folder.resolveSibling(folder.getFileName() + LOCK));
+            if (lock.isPresent()) { // else a sweep took it before it was locked
+                try {
+                    return new WorkFolder(Files.createDirectory(folder), lock.get());
+                } catch (IOException failure) {
+                    lock.get().delete();
+                    throw failure;
                 }
-            } catch (IOException failure) {
-                lock.close();
-                Files.deleteIfExists(lockOf(folder));
-                throw failure;
             }
-            lock.close();
         }
     }
 
     /** Removes the folders of processes that are dead. */
-    static synchronized Reclaimed sweep(Path parent) throws IOException {
-        Remover remover = new Remover();
+    static Reclaimed sweep(Path parent) throws IOException {
+        long[] filesAndBytes = new long[2];
         if (!Files.isDirectory(parent)) {
             return new Reclaimed(0, 0);
         }
         try (DirectoryStream<Path> locks = Files.newDirectoryStream(parent, "*" + LOCK)) {
             for (Path lockFile : locks) {
                 String name = lockFile.getFileName().toString();
-                if (name.startsWith(THIS_PROCESS)) {
-                    continue;
-                }
-                try (FileChannel lock = FileChannel.open(lockFile, WRITE)) {
-                    if (lock.tryLock() != null) {
-                        remover.remove(parent.resolve(name.substring(0, name.length() - LOCK.length())));
-                        Files.deleteIfExists(lockFile);
+                Path folder = parent.resolve(name.substring(0, name.length() - LOCK.length()));
+                try (Lease lock = Lease.tryTake(lockFile).orElse(null)) {
+                    if (lock != null) {
+                        count(folder, filesAndBytes);
+                        remove(folder);
+                        lock.delete();
                     }
-                } catch (NoSuchFileException _) {
-                    // Its owner has just finished.
                 }
             }
         }
-        return new Reclaimed(remover.files, remover.bytes);
+        return new Reclaimed(filesAndBytes[0], filesAndBytes[1]);
+    }
+
+    private static void count(Path folder, long[] filesAndBytes) throws IOException {
+        try (Descriptor top = Descriptor.open(folder.toRealPath())) {
+            new UntrustedTree(top, ANY_TREE, Reopener.NONE).walk(entry -> {
+                if (entry.status().isFile()) {
+                    filesAndBytes[0]++;
+                    filesAndBytes[1] += entry.status().size();
+                }
+                return true;
+            });
+        } catch (NoSuchFileException _) {
+            // Its owner has just finished, or died before it made the folder.
+        }
     }
 
     /** Makes a folder and its missing parents, for the owner alone. */
@@ -89,7 +98,7 @@ final class WorkFolder implements Closeable {
 
     /** Removes a file or a tree, if it is there, following no link. */
     static void remove(Path tree) throws IOException {
-        new Remover().remove(tree);
+        UntrustedTree.remove(tree, Reopener.NONE);
     }
 
     /** A path in the folder that is not in use. */
@@ -101,40 +110,7 @@ final class WorkFolder implements Closeable {
     public void close() throws IOException {
         try (lock) {
             remove(folder);
-            Files.deleteIfExists(lockOf(folder));
-        }
-    }
-
-    private static Path lockOf(Path folder) {
-        return folder.resolveSibling(folder.getFileName() + LOCK);
-    }
-
-    private static String randomHex() {
-        return HexFormat.of().toHexDigits(ThreadLocalRandom.current().nextLong() ^ System.currentTimeMillis());
-    }
-
-    private static final class Remover extends SimpleFileVisitor<Path> {
-        long files;
-        long bytes;
-
-        void remove(Path tree) throws IOException {
-            if (Files.exists(tree)) {
-                Files.walkFileTree(tree, this);
-            }
-        }
-
-        @Override
-        public FileVisitResult visitFile(Path file, BasicFileAttributes attributes) throws IOException {
-            Files.delete(file);
-            files++;
-            bytes += attributes.size();
-            return FileVisitResult.CONTINUE;
-        }
-
-        @Override
-        public FileVisitResult postVisitDirectory(Path directory, IOException failure) throws IOException {
-            Files.delete(directory);
-            return FileVisitResult.CONTINUE;
+            lock.delete();
         }
     }
 }

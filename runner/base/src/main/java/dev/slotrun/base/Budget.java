@@ -4,8 +4,10 @@ import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.HashMap;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import java.util.concurrent.TimeUnit;
 
 /**
@@ -13,7 +15,7 @@ import java.util.concurrent.TimeUnit;
  *
  * <p>A user's first hold may take whatever is free. Further ones get at most half of what other users leave, and give way
  * to anyone who waits and holds nothing. So reserve what one job needs in one piece. Small holds have a pool of their own,
- * which large ones cannot fill.
+ * which large ones cannot fill. A {@link Tab} is the hold of one request.
  */
 public final class Budget {
     /** The one for this process. The other half of the heap is for the program itself, and for garbage. */
@@ -24,6 +26,7 @@ public final class Budget {
     private final Pool small;
     private final Pool large;
     private final List<Wish> waiting = new ArrayList<>();
+    private final Set<Hold> finishing = new HashSet<>();
 
     public Budget(long bytes) {
         small = new Pool(bytes / 8);
@@ -46,6 +49,11 @@ public final class Budget {
         return large.capacity;
     }
 
+    /** Whether anyone is waiting for room. */
+    public synchronized boolean isWanted() {
+        return !waiting.isEmpty();
+    }
+
     public synchronized long used() {
         return small.used + large.used;
     }
@@ -55,9 +63,19 @@ public final class Budget {
     }
 
     private boolean admits(Hold hold, long bytes) {
-        if (bytes <= hold.bytes) {
-            return true;
-        }
+        return bytes <= hold.bytes || isFair(hold, bytes) || (hold.finishing && !isAnotherFinishing(hold));
+    }
+
+    /** Jobs that each hold some and wait for more would never end, so one at a time may overdraw. */
+    private boolean isAnotherFinishing(Hold hold) {
+        return finishing.stream()
+                .anyMatch(other -> other != hold
+                        && other.pool == large
+                        && other.bytes > 0
+                        && waiting.stream().noneMatch(wish -> wish.hold == other));
+    }
+
+    private boolean isFair(Hold hold, long bytes) {
         Pool pool = poolOf(bytes);
         long own = pool == hold.pool ? hold.bytes : 0;
         long held = pool.heldBy(hold.user);
@@ -89,6 +107,7 @@ public final class Budget {
         long started = System.nanoTime();
         long nanos = TimeUnit.NANOSECONDS.convert(patience);
         waiting.add(wish);
+        serveWaiting();
         try {
             for (long left = nanos; left > 0 && waiting.contains(wish); left = nanos - (System.nanoTime() - started)) {
                 TimeUnit.NANOSECONDS.timedWait(this, left);
@@ -107,6 +126,7 @@ public final class Budget {
         private final String user;
         private Pool pool = small;
         private long bytes;
+        private boolean finishing;
 
         private Hold(String user) {
             this.user = user;
@@ -121,7 +141,7 @@ public final class Budget {
             if (wanted < 0) {
                 throw new IllegalArgumentException("cannot hold " + wanted + " bytes");
             }
-            if (wanted > largest()) {
+            if (wanted > largest() && !finishing) {
                 throw new Exhausted(
                         "this needs %d MiB of memory, and the heap allows %d; raise -Xmx in SLOTRUN_JAVA_OPTS"
                                 .formatted(Math.ceilDiv(wanted, 1 << 20), largest() >> 20),
@@ -139,7 +159,18 @@ public final class Budget {
 
         @Override
         public void close() {
-            resize(0, Duration.ZERO);
+            synchronized (Budget.this) {
+                Budget.this.finishing.remove(this);
+                resize(0, Duration.ZERO);
+            }
+        }
+
+        /** From here on the job waits for nothing but memory and its caller, and is never refused. */
+        void beginFinishing() {
+            synchronized (Budget.this) {
+                finishing = true;
+                Budget.this.finishing.add(this);
+            }
         }
 
         private void set(long wanted) {

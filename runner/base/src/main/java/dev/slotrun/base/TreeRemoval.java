@@ -160,7 +160,7 @@ final class TreeRemoval {
             } catch (UnsupportedOperationException _) {
                 throw closed;
             } catch (FileSystemException notOurs) {
-                reopener.reopen(folder.path().toRealPath(), status.uid());
+                reopener.reopen(folder.name(), status.uid());
             }
             return attempt.run();
         }

@@ -216,7 +216,7 @@ public final class UntrustedTree {
 
         void run(Visitor visitor) throws IOException {
             if (!top.status().isFolder()) {
-                throw new NotDirectoryException(top.path().toString());
+                throw new NotDirectoryException(top.name().toString());
             }
             try {
                 enter(top, "");
@@ -309,7 +309,7 @@ public final class UntrustedTree {
         try {
             return attempt.run();
         } catch (AccessDeniedException _) {
-            reopener.reopen(top.path().toRealPath(), closed.status().uid());
+            reopener.reopen(top.name(), closed.status().uid());
             return attempt.run();
         }
     }

@@ -12,7 +12,13 @@ import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Random;
+import java.util.concurrent.Callable;
+import java.util.concurrent.CyclicBarrier;
+import java.util.concurrent.ExecutorService;
+import java.util.concurrent.Executors;
+import java.util.concurrent.Future;
 import java.util.concurrent.FutureTask;
+import java.util.concurrent.TimeUnit;
 import org.junit.jupiter.api.Test;
 
 class BudgetTest {
@@ -72,6 +78,31 @@ class BudgetTest {
 
         bobs.get();
         assertThat(budget.used()).isEqualTo(60 * MIB);
+    }
+
+    @Test
+    void jobsThatHoldSomeAndNeedMoreAllFinishOneAtATime() throws Exception {
+        CyclicBarrier allHoldSome = new CyclicBarrier(6);
+        List<Callable<Long>> jobs = new ArrayList<>();
+        for (String user : List.of("a", "b", "c", "d", "e", "f")) {
+            jobs.add(() -> {
+                try (Tab tab = new Tab(budget, () -> user)) {
+                    return tab.cover(() -> {
+                        Tab.add(11 * MIB);
+                        allHoldSome.await();
+                        Tab.addToFinish(50 * MIB);
+                        return budget.used();
+                    });
+                }
+            });
+        }
+
+        try (ExecutorService threads = Executors.newVirtualThreadPerTaskExecutor()) {
+            for (Future<Long> used : threads.invokeAll(jobs, 30, TimeUnit.SECONDS)) {
+                assertThat(used.get()).isBetween(61 * MIB, (66 + 50) * MIB);
+            }
+        }
+        assertThat(budget.used()).isZero();
     }
 
     @Test

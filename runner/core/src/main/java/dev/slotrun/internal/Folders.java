@@ -1,10 +1,7 @@
 package dev.slotrun.internal;
 
-import static java.nio.file.StandardCopyOption.ATOMIC_MOVE;
-import static java.nio.file.StandardOpenOption.WRITE;
-
+import dev.slotrun.base.Durable;
 import java.io.IOException;
-import java.nio.channels.FileChannel;
 import java.nio.file.AccessDeniedException;
 import java.nio.file.FileAlreadyExistsException;
 import java.nio.file.Files;
@@ -60,18 +57,9 @@ public final class Folders {
         return folder;
     }
 
-    /** Replaces a file, mode 0600, so that a crash leaves the old content or the new. */
+    /** The former place of {@link Durable#replace}. */
     public static void replace(Path file, byte[] content) throws IOException {
-        Path draft = Files.createTempFile(Objects.requireNonNull(file.getParent()), ".draft-", "");
-        try {
-            Files.write(draft, content);
-            try (FileChannel written = FileChannel.open(draft, WRITE)) {
-                written.force(true);
-            }
-            Files.move(draft, file, ATOMIC_MOVE);
-        } finally {
-            Files.deleteIfExists(draft);
-        }
+        Durable.replace(file, content);
     }
 
     /** The JDK's commonest file errors carry only a path. This adds what happened to it. */

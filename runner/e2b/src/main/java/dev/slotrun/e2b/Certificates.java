@@ -3,7 +3,7 @@ package dev.slotrun.e2b;
 import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
-import dev.slotrun.internal.Folders;
+import dev.slotrun.base.Durable;
 import java.io.IOException;
 import java.io.StringReader;
 import java.io.StringWriter;
@@ -97,8 +97,8 @@ final class Certificates {
                     .addExtension(Extension.keyUsage, true, new KeyUsage(KeyUsage.keyCertSign))
                     .addExtension(Extension.nameConstraints, true, new NameConstraints(permitted, null));
             Files.deleteIfExists(caFile);
-            Folders.replace(caKeyFile, pem(new JcaPKCS8Generator(pair.getPrivate(), null)));
-            Folders.replace(caFile, pem(sign(ca, pair.getPrivate())));
+            Durable.replace(caKeyFile, pem(new JcaPKCS8Generator(pair.getPrivate(), null)));
+            Durable.replace(caFile, pem(sign(ca, pair.getPrivate())));
         }
         X509Certificate ca = readCertificates(caFile).getFirst();
         KeyPair pair = newKeys();

@@ -3,11 +3,10 @@ package dev.slotrun.e2b;
 import com.fasterxml.jackson.databind.JsonNode;
 import dev.slotrun.Runner;
 import dev.slotrun.artifacts.ArtifactStore;
+import dev.slotrun.base.Lease;
 import java.io.IOException;
 import java.lang.System.Logger.Level;
-import java.nio.channels.FileChannel;
 import java.nio.file.Path;
-import java.nio.file.StandardOpenOption;
 import java.util.ArrayDeque;
 import java.util.Deque;
 import java.util.function.Consumer;
@@ -49,12 +48,9 @@ public final class E2bServer implements AutoCloseable {
     private void assemble(E2bSettings settings, Machines machines, ArtifactStore artifacts, Consumer<String> progress)
             throws IOException {
         Path folder = Database.folderIn(settings.stateDir());
-        if (own(FileChannel.open(folder.resolve("lock"), StandardOpenOption.CREATE, StandardOpenOption.WRITE))
-                        .tryLock()
-                == null) {
-            throw new IOException(
-                    "another service has the sandboxes of " + settings.stateDir() + "; pass another --state-dir");
-        }
+        own(Lease.tryTake(folder.resolve("lock"))
+                .orElseThrow(() -> new IOException(
+                        "another service has the sandboxes of " + settings.stateDir() + "; pass another --state-dir")));
         Database database = own(Database.open(settings.stateDir()));
         Fleet fleet = own(new Fleet(machines, database, settings.maxSandboxes()));
         Edge edge = own(new Edge(settings.host(), settings.port(), Certificates.identity(settings, folder)));

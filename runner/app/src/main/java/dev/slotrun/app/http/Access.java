@@ -2,7 +2,7 @@ package dev.slotrun.app.http;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
-import dev.slotrun.internal.Folders;
+import dev.slotrun.base.Durable;
 import java.io.IOException;
 import java.nio.file.FileAlreadyExistsException;
 import java.nio.file.Files;
@@ -62,9 +62,10 @@ public interface Access {
             byte[] random = new byte[32];
             new SecureRandom().nextBytes(random);
             Path draft = file.resolveSibling("token-" + ProcessHandle.current().pid());
-            Folders.replace(draft, (HexFormat.of().formatHex(random) + "\n").getBytes(UTF_8));
+            Durable.replace(draft, (HexFormat.of().formatHex(random) + "\n").getBytes(UTF_8));
             try {
                 Files.createLink(file, draft);
+                Durable.sync(file.resolveSibling("."));
             } catch (FileAlreadyExistsException first) {
                 // Another process on this state folder made one meanwhile, and both use that.
             } finally {

@@ -1,0 +1,132 @@
+package dev.slotrun.base;
+
+import java.time.Duration;
+import java.time.temporal.ChronoUnit;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.function.Supplier;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * All that one request or node holds in memory, as one hold of a {@link Budget}. Whoever knows when the job ends opens it,
+ * and whatever reads on that thread adds to it first. On a thread with no tab, as in a program that embeds us and keeps
+ * what it likes, adding does nothing.
+ */
+public final class Tab implements AutoCloseable {
+    private static final ScopedValue<Tab> CURRENT = ScopedValue.newInstance();
+    private static final Duration PATIENCE = Duration.ofSeconds(30);
+
+    private final Budget budget;
+    private final Supplier<String> user;
+    private final List<Runnable> atClose = new ArrayList<>();
+    private Budget.@Nullable Hold hold;
+    private long bytes;
+    private Duration patience = PATIENCE;
+
+    /** The user is asked for at the first addition. */
+    public Tab(Budget budget, Supplier<String> user) {
+        this.budget = budget;
+        this.user = user;
+    }
+
+    /** Runs the job with this as its thread's tab. */
+    public <T extends @Nullable Object, X extends Throwable> T cover(ScopedValue.CallableOp<T, X> job) throws X {
+        return ScopedValue.where(CURRENT, this).call(job);
+    }
+
+    public static boolean isOpen() {
+        return CURRENT.isBound();
+    }
+
+    /**
+     * Waits up to 30 seconds for room.
+     *
+     * @throws Budget.Exhausted if there is none
+     */
+    public static void add(long more) {
+        if (isOpen()) {
+            CURRENT.get().grow(more, CURRENT.get().patience);
+        }
+    }
+
+    /** As {@link #add}, without waiting: for a body, whose sender can try again and would hold the rest meanwhile. */
+    public static void addNow(long more) {
+        if (isOpen()) {
+            CURRENT.get().grow(more, Duration.ZERO);
+        }
+    }
+
+    /**
+     * For work that is done but for reading its outcome, which must not be lost. This and every later addition waits for
+     * as long as it takes, and is refused only to an interrupted thread.
+     */
+    public static void addToFinish(long more) {
+        if (isOpen() && more > 0) {
+            Tab tab = CURRENT.get();
+            tab.patience = ChronoUnit.FOREVER.getDuration();
+            tab.hold().beginFinishing();
+            tab.grow(more, tab.patience);
+        }
+    }
+
+    /** Gives back what was added and is no longer held. */
+    public static void subtract(long fewer) {
+        if (isOpen()) {
+            CURRENT.get().grow(-fewer, Duration.ZERO);
+        }
+    }
+
+    /** Runs work of which nothing large is kept, and gives back what it added. */
+    public static <T extends @Nullable Object, X extends Throwable> T briefly(ScopedValue.CallableOp<T, X> work)
+            throws X {
+        if (!isOpen()) {
+            return work.call();
+        }
+        Tab tab = CURRENT.get();
+        long before = tab.bytes;
+        int actions = tab.atClose.size();
+        try {
+            return work.call();
+        } finally {
+            tab.runActionsAfter(actions);
+            subtract(Math.max(0, tab.bytes - before));
+        }
+    }
+
+    /** For what several jobs share: the action runs when this thread's job ends, or at once if it has no tab. */
+    public static void atEnd(Runnable action) {
+        if (isOpen()) {
+            CURRENT.get().atClose.add(action);
+        } else {
+            action.run();
+        }
+    }
+
+    @Override
+    public void close() {
+        runActionsAfter(0);
+        if (hold != null) {
+            hold.close();
+        }
+    }
+
+    private void runActionsAfter(int kept) {
+        while (atClose.size() > kept) {
+            atClose.removeLast().run();
+        }
+    }
+
+    private void grow(long more, Duration wait) {
+        if (more != 0) {
+            hold().resize(bytes + more, wait);
+            bytes += more;
+        }
+    }
+
+    private Budget.Hold hold() {
+        if (hold == null) {
+            hold = budget.reserve(user.get(), 0, Duration.ZERO);
+        }
+        return hold;
+    }
+}
