@@ -13,6 +13,7 @@ from support import ROOT, Service, require_root, wait_until
 from support.hosts import processes_naming, run_area, scratch_in
 
 HEADERS = "POST /api/execute HTTP/1.1\r\nHost: localhost\r\nX-Workspace-Token: {}\r\nContent-Length: {}\r\n\r\n"
+WRITE_PATH = "Invalid folder guard write path"
 
 
 def test_the_readme_example_over_http(service):
@@ -125,6 +126,17 @@ def test_paths_may_be_relative_missing_or_oddly_named(service):
         ({"folder_guard": {"enabled": True, "read_paths": [1]}}, 400, "Invalid request body", "read_paths"),
         ({"folder_guard": {"enabled": True, "write_paths": ["new", "x" * 256]}}, 400, "Invalid request body", "255"),
         ({"folder_guard": {"enabled": True, "read_paths": ["a/" * 1990] * 9}}, 400, "Invalid request body", "names"),
+        ({"folder_guard": {"blocked_paths": ["k"]}}, 400, "Invalid request body", "not enabled"),
+        ({"folder_guard": {"enabled": False, "write_paths": ["new"]}}, 400, "Invalid request body", "not enabled"),
+        ({"folder_guard": {"enable": True}}, 400, "Invalid request body", "use folder_guard.enabled"),
+        ({"folder_guard": {"enabled": True, "deny_netwrok": True}}, 400, "Invalid request body", ".deny_network"),
+        ({"folder_guard": {"enabled": True, "blockedPaths": ["k"]}}, 400, "Invalid request body", ".blocked_paths"),
+        ({"deny_network": True}, 400, "Invalid request body", "use folder_guard.deny_network"),
+        ({"folder_gaurd": {}}, 400, "Invalid request body", "use folder_guard"),
+        ({"timeout_seconds": 5}, 400, "Invalid request body", "use timeout"),
+        ({"limit": {"cpus": 1}}, 400, "Invalid request body", "use limits"),
+        ({"limits": {"memory": 64}}, 400, "Invalid request body", "memory_mb"),
+        ({"folder_guard": {"enabled": True, "write_paths": [".relay_runs/x"]}}, 400, WRITE_PATH, "the runs in"),
         ({"folder_guard": None}, 403, "Commands without a folder guard are not available on this server", "guard"),
     ],
     ids=lambda value: str(value)[:40],
@@ -137,6 +149,11 @@ def test_a_refusal_names_its_cause_and_writes_nothing(service, change, status, m
     assert (reply.status, reply.json["success"], reply.json["message"]) == (status, False, message)
     assert named in reply.json["error"] and "data" not in reply.json
     assert not (service.docs / "new").exists()
+
+
+def test_the_other_fields_of_the_agentworks_client_are_accepted(service):
+    guard = {"enforcement_mode": "strict", "browser_session": "b", "deny_netwrok": None}
+    assert service.shell("true", guard=guard, args=[], log_file="", db_read_snapshot=False).status == 200
 
 
 @pytest.mark.parametrize("body", [b"", b"[]", b'{"command":', b'{"command":"a"} x', b"[" * 100_000, b'{"a":' * 5000])

@@ -252,3 +252,33 @@ def test_the_archive_runs_with_no_checkout(folder):
     command = [folder / "bin/slotrun", "run", "examples/hello/main.py", "--state-dir", folder / "state"]
     done = subprocess.run(command, cwd=folder, env=clean_env(), capture_output=True, text=True)
     assert (done.stdout, done.stderr) == ('{"greeting":"Hello, stranger!"}\n', "greeting stranger\n")
+
+
+@pytest.mark.parametrize(
+    ("uid", "prefix"),
+    [
+        (None, ()),
+        (ORDINARY_UID, ()),
+        (None, restricted("container")),
+        (ORDINARY_UID, restricted("no-userns", ORDINARY_UID)),
+    ],
+    ids=["root", "user", "container", "no-userns"],
+)
+def test_dot_entries_beside_a_script_are_hidden_unless_granted(run, folder, uid, prefix):
+    home = folder / "my stép"
+    names = [".ssh/id", ".netrc", ".config/other", ".config/app", ".env", "data/a.csv"]
+    write_files(home, dict.fromkeys(names, "seen") | {".local/note": "", "beside.py": ""})
+    subprocess.run([PYTHON, "-m", "venv", "--without-pip", home / ".local/venv-1"], check=True)
+    (home / ".local/venv").symlink_to("venv-1")
+    next(home.glob(".local/venv/lib/*/site-packages")).joinpath("mine.py").write_text("")
+    step = f"""
+import beside, mine, subprocess, sys
+subprocess.run([sys.executable, "-c", "import mine"], check=True)
+def readable(name):
+    try: return open(sys.path[0] + "/" + name).read() == "seen"
+    except OSError: return False
+set_output(list(filter(readable, {names})))
+"""
+    grants = ["--allow-read", home / ".config/app", "--allow-read", home / ".env"]
+    done = run(HELPER_IMPORT + step, "--python", home / ".local/venv/bin/python", *grants, uid=uid, prefix=prefix)
+    assert done.stdout == '[".config/app",".env","data/a.csv"]\n', done.stderr

@@ -44,6 +44,31 @@ final class GrantPlan {
         return exists || !granted;
     }
 
+    /** Changes nothing at a path that has a grant of its own. */
+    void allowRead(Path path) {
+        if (access.putIfAbsent(path, Access.READ) == null) {
+            pinParents(path);
+        }
+    }
+
+    /** Hides an existing path, but leaves the grants below it. Returns false if no wider grant showed it. */
+    boolean hideAround(Path path) {
+        if (access.get(path) != Access.HIDE) {
+            access.remove(path);
+        }
+        boolean shown = accessAt(path).filter(found -> found != Access.HIDE).isPresent();
+        if (shown) {
+            pinParents(path);
+            access.put(path, Access.HIDE);
+        }
+        return shown;
+    }
+
+    /** Whether the path has a grant of its own. */
+    boolean names(Path path) {
+        return access.containsKey(path);
+    }
+
     boolean isWritable(Path path) {
         return accessAt(path).filter(Access::isWritable).isPresent();
     }

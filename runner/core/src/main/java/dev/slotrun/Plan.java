@@ -13,7 +13,7 @@ import org.jspecify.annotations.Nullable;
  * @param cwd null if the command starts in its own home
  * @param toPrepare write paths to make if they are missing
  * @param outputDir the caller's folder to collect from; null if there is none, or the runner makes a private one
- * @param sealedDir a folder inside a write grant that stays read-only, and is made if it is missing
+ * @param sealedDir a folder inside a grant that is hidden, and is made if it is missing
  * @param persistentDir the write path named {@code .sandbox-cache}
  * @param copiesScript whether the command runs a {@link ScriptCopy}
  */

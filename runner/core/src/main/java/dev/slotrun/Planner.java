@@ -25,7 +25,6 @@ import org.jspecify.annotations.Nullable;
 /** Turns one command's paths into a plan, or refuses it. It reads the disk and writes nothing. */
 final class Planner {
     private static final String PERSISTENT_NAME = ".sandbox-cache";
-    private static final String RELEASES = "Workflow/.relay_releases";
 
     private final Command command;
     private final LauncherInfo host;
@@ -34,6 +33,9 @@ final class Planner {
     private final PathResolver resolver;
     private final List<String> unenforced = new ArrayList<>();
 
+    /** What is hidden although the command did not ask for it. */
+    private final List<Path> withheld;
+
     /** {@code docs} and {@code privatePaths} have no link in them. */
     Planner(Command command, LauncherInfo host, @Nullable Path docs, List<Path> privatePaths, PathResolver resolver) {
         this.command = command;
@@ -41,6 +43,7 @@ final class Planner {
         this.docs = docs;
         this.privatePaths = privatePaths;
         this.resolver = resolver;
+        withheld = new ArrayList<>(privatePaths);
     }
 
     /** {@code slot} is asked last, so that a refused command takes none. */
@@ -50,15 +53,27 @@ final class Planner {
         if (command.guarded) {
             command.writePaths.forEach(path -> writable.add(writePath(path)));
         }
+        int asked = writable.size();
         if (command.output instanceof Output.Folder(Path folder)) {
             writable.add(writePath(folder));
         }
         boolean copiesScript = ScriptCopy.isNeeded(command, host, docs);
-        GrantPlan access = new GrantPlan(readPaths(writable, copiesScript), writable, host.systemPaths());
+        GrantPlan access = new GrantPlan(readPaths(), writable, host.systemPaths());
+        if (command.program instanceof Program.Script script && !copiesScript) {
+            grantScript(script.file(), access);
+        }
         if (command.guarded) {
             applyBlocks(access);
         }
-        Path sealed = docs == null || writable.isEmpty() ? null : seal(docs.resolve(RELEASES), access, writable);
+        Path sealed = null;
+        if (docs != null) {
+            RelayFolders relays = new RelayFolders(docs, resolver);
+            for (int index = 0; index < writable.size(); index++) {
+                relays.requireUntouched(writable.get(index), index >= asked);
+            }
+            sealed = relays.hideIn(access);
+            withheld.addAll(relays.paths());
+        }
         Path outputDir = outputDir(access);
         List<Path> toPrepare =
                 new ArrayList<>(writable.stream().filter(access::isWritable).toList());
@@ -129,29 +144,51 @@ final class Planner {
         return requireGrantable(real, Reason.WRITE_PATH);
     }
 
-    private List<Path> readPaths(List<Path> writable, boolean copiesScript) {
+    private List<Path> readPaths() {
         List<Path> readable = new ArrayList<>();
         for (Path path : command.guarded ? command.readPaths : List.<Path>of()) {
             existing(path).ifPresent(real -> readable.add(requireGrantable(real, Reason.INVALID)));
         }
-        if (command.program instanceof Program.Script script && !copiesScript) {
-            Path file = existing(script.file())
-                    .orElseThrow(() -> new RunnerException(
-                            Reason.INVALID,
-                            "the script %s is a link that a command may have made".formatted(script.file())));
-            // Python imports from beside the real file; a script that is a link may also use what lies beside that.
-            Stream.of(
-                            Optional.ofNullable(file.getParent()),
-                            existing(script.file().resolveSibling(".")))
-                    .flatMap(Optional::stream)
-                    .map(folder -> folder.getParent() == null ? file : folder)
-                    .filter(path -> writable.stream().noneMatch(path::startsWith))
-                    .forEach(path -> readable.add(requireGrantable(path, Reason.INVALID)));
-            if (host.namespaces() && !ownerOf(file).equals(ownerOf(Objects.requireNonNull(file.getParent())))) {
-                readable.add(file);
+        return readable;
+    }
+
+    /** Python imports from beside the real file; a script that is a link may also use what lies beside that. */
+    private void grantScript(Path script, GrantPlan access) {
+        Path file = existing(script)
+                .orElseThrow(() -> new RunnerException(
+                        Reason.INVALID, "the script %s is a link that a command may have made".formatted(script)));
+        Path parent = Objects.requireNonNull(file.getParent());
+        List<Path> folders = Stream.concat(Stream.of(parent), existing(script.resolveSibling(".")).stream())
+                .map(folder -> folder.getParent() == null ? file : folder)
+                .filter(path -> !access.isWritable(requireGrantable(path, Reason.INVALID)))
+                .distinct()
+                .toList();
+        List<Path> unasked =
+                folders.stream().filter(path -> access.accessAt(path).isEmpty()).toList();
+        folders.forEach(access::allowRead);
+        boolean hasOwnOwner = host.namespaces() && !ownerOf(file).equals(ownerOf(parent));
+        if (hasOwnOwner
+                || (unasked.contains(parent) && file.getFileName().toString().startsWith("."))) {
+            access.allowRead(file);
+        }
+        if (command.guarded) {
+            unasked.stream().filter(Files::isDirectory).forEach(folder -> hideDotEntries(folder, access));
+        }
+    }
+
+    private void hideDotEntries(Path folder, GrantPlan access) {
+        if (host.systemPaths().stream().anyMatch(folder::startsWith)) {
+            return;
+        }
+        for (Path entry : DotEntries.in(folder)) {
+            // The configured Python often lies in one, such as .venv or .local.
+            host.systemPaths().stream().filter(path -> path.startsWith(entry)).forEach(access::allowRead);
+            if (!access.names(entry) && access.hideAround(entry)) {
+                withheld.add(entry);
             }
         }
-        return readable;
+        // So that the links on the way to it are made again.
+        var _ = existing(host.python());
     }
 
     private void applyBlocks(GrantPlan access) {
@@ -174,26 +211,6 @@ final class Planner {
             }
             access.block(path, Files.exists(path));
         }
-    }
-
-    /** Keeps every write grant off the published Relays. Returns their folder if it has to exist for that to hold. */
-    private @Nullable Path seal(Path releases, GrantPlan access, List<Path> writable) {
-        PathResolver own = resolver.withoutLinks();
-        Path real = own.resolve(releases).map(Resolved::path).orElse(releases);
-        for (Path path : writable) {
-            // A link on the way cannot be pinned as a folder can.
-            if (path.startsWith(real) || own.links().keySet().stream().anyMatch(link -> link.startsWith(path))) {
-                throw new RunnerException(
-                        Reason.WRITE_PATH,
-                        "the write path %s would let a command change the published Relays in %s; grant another"
-                                .formatted(path, releases));
-            }
-        }
-        if (!access.isWritable(real)) {
-            return null;
-        }
-        access.blockWrite(real, true);
-        return real;
     }
 
     /** The one write of planning: only what exists can be covered, and a command must not be the one to make it. */
@@ -234,7 +251,7 @@ final class Planner {
                 : Optional.ofNullable(outputDir).map(output -> output.resolve(named));
         Path folder = real.orElseThrow(() -> Harvest.refusal(
                 named, "leads through a link that a command may have made, or has no output folder to start from"));
-        List<Path> hidden = new ArrayList<>(privatePaths);
+        List<Path> hidden = new ArrayList<>(withheld);
         if (!command.guarded) {
             return Harvest.within(List.of(docs == null ? folder : docs), hidden, folder, collect.sink());
         }
@@ -244,7 +261,9 @@ final class Planner {
 
     private List<Grant> grants(GrantPlan access, @Nullable Path sealed) {
         Map<Path, Access> asked = access.grants();
-        Map<Path, Access> given = host.namespaces() ? asked : WithoutMounts.restate(access, privatePaths);
+        // The docs folder is what a request without a guard gets, so that grant has to work on every host.
+        Map<Path, Access> given =
+                host.namespaces() ? asked : WithoutMounts.restate(access, withheld, host.slots() ? null : docs);
         // Below a docs folder the modes decide. Anywhere else a command acts for the caller, whose modes stay as they
         // are.
         return given.entrySet().stream()

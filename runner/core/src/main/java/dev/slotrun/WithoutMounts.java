@@ -7,25 +7,31 @@ import dev.slotrun.internal.Folders;
 import dev.slotrun.internal.Grant.Access;
 import java.io.IOException;
 import java.nio.file.Files;
+import java.nio.file.NoSuchFileException;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
 import java.util.TreeMap;
 import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
 
 /** Restates a plan for a host with Landlock alone, which can only add rights. What it cannot restate is refused. */
 final class WithoutMounts {
     private WithoutMounts() {}
 
-    /** {@code runnersOwn} are the hidden paths that the request did not ask for, such as the state folder. */
-    static Map<Path, Access> restate(GrantPlan plan, List<Path> runnersOwn) {
+    /**
+     * @param withheld the hidden paths that the request did not ask for, such as the state folder
+     * @param divisible the one write path that may become grants of its entries, so that no name can be added to it
+     */
+    static Map<Path, Access> restate(GrantPlan plan, List<Path> withheld, @Nullable Path divisible) {
         Map<Path, Access> grants = new TreeMap<>();
         for (Map.Entry<Path, Access> grant : plan.grants().entrySet()) {
             Path path = grant.getKey();
             boolean inWritePath = grants.entrySet().stream()
                     .anyMatch(above -> above.getValue().isWritable() && path.startsWith(above.getKey()));
             boolean hidden = grant.getValue() == Access.HIDE;
-            if (hidden && !inWritePath && runnersOwn.contains(path) && carveOut(grants, path)) {
+            boolean mayCarve = !inWritePath || (divisible != null && plan.isWritable(divisible));
+            if (hidden && mayCarve && withheld.contains(path) && carveOut(grants, path)) {
                 continue;
             }
             if (hidden || (inWritePath && !grant.getValue().isWritable())) {
@@ -39,17 +45,20 @@ final class WithoutMounts {
         return grants;
     }
 
-    /** Replaces each read grant above the path by grants of everything beside the way to it. */
+    /** Replaces each grant above the path by grants of everything beside the way to it. */
     private static boolean carveOut(Map<Path, Access> grants, Path hidden) {
         boolean carved = false;
         for (int depth = 1; depth < hidden.getNameCount(); depth++) {
             Path folder = hidden.getFileSystem().getPath("/").resolve(hidden.subpath(0, depth));
-            if (grants.get(folder) == Access.READ) {
+            Access wide = grants.get(folder);
+            if (wide != null && wide != Access.LIST) {
                 try (Stream<Path> entries = Files.list(folder)) {
                     entries.filter(entry -> Files.isDirectory(entry, NOFOLLOW_LINKS)
                                     || Files.isRegularFile(entry, NOFOLLOW_LINKS))
                             .filter(Files::isReadable)
-                            .forEach(entry -> grants.putIfAbsent(entry, Access.READ));
+                            .forEach(entry -> grants.putIfAbsent(entry, wide));
+                } catch (NoSuchFileException notMadeYet) {
+                    // Then nothing lies beside the way.
                 } catch (IOException error) {
                     throw new RunnerException(Reason.INVALID, "cannot list " + Folders.describe(error), error);
                 }

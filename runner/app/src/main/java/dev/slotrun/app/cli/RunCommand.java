@@ -32,7 +32,10 @@ import picocli.CommandLine.Parameters;
         abbreviateSynopsis = true,
         usageHelpWidth = 100)
 public final class RunCommand implements Callable<Integer> {
-    @Parameters(index = "0", paramLabel = "SCRIPT", description = "The script. It can read its own folder.")
+    @Parameters(
+            index = "0",
+            paramLabel = "SCRIPT",
+            description = "The script. It can read its own folder, but for dot entries.")
     private Path script;
 
     @Parameters(index = "1..*", paramLabel = "ARG", description = "Its arguments, after --.")

@@ -6,6 +6,7 @@ import dev.slotrun.Limits;
 import dev.slotrun.Runner;
 import dev.slotrun.RunnerException;
 import dev.slotrun.Slots;
+import dev.slotrun.base.Posix;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.Objects;
@@ -57,6 +58,11 @@ public final class ServiceOptions {
     private boolean allowGraalpy;
 
     @Option(
+            names = "--allow-unguarded",
+            description = "Without slots, give a request with no guard every file of this user, the token included.")
+    private boolean allowUnguarded;
+
+    @Option(
             names = "--drain",
             paramLabel = "SECONDS",
             description = "How long SIGTERM waits for commands. Default: 30.")
@@ -99,6 +105,17 @@ public final class ServiceOptions {
             System.err.println("slotrun: only the graalpy engine can run: " + noCpython.getMessage());
             return Optional.empty();
         }
+    }
+
+    /** Whether a request without a guard gets the docs folder alone. Where there are slots, the runner refuses it. */
+    public boolean confinesUnguarded(Optional<Host> host) {
+        boolean hasSlots = host.map(Host::hasSlots)
+                .orElseGet(() -> "Linux".equals(System.getProperty("os.name")) && Posix.uid() == 0);
+        if (hasSlots && allowUnguarded) {
+            throw new IllegalArgumentException(
+                    "--allow-unguarded has no effect where commands run in slots, which need a guard; leave it out");
+        }
+        return !hasSlots && !allowUnguarded;
     }
 
     public boolean hasOwnLauncher() {

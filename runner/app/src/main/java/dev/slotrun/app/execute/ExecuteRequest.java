@@ -5,7 +5,9 @@ import dev.slotrun.Command;
 import dev.slotrun.Engine;
 import dev.slotrun.Limits;
 import dev.slotrun.artifacts.ArtifactRequest;
+import dev.slotrun.base.NearMiss;
 import dev.slotrun.internal.JsonText;
+import dev.slotrun.internal.Safeguard;
 import dev.slotrun.staging.StrictJson;
 import java.io.IOException;
 import java.nio.file.InvalidPathException;
@@ -13,6 +15,7 @@ import java.nio.file.Path;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Optional;
 import java.util.Set;
 import java.util.function.Consumer;
 
@@ -25,6 +28,7 @@ import java.util.function.Consumer;
 record ExecuteRequest(
         String text, Command.Builder command, int timeoutSeconds, List<String> ignoredEnv, ArtifactRequest artifacts) {
     private static final int MAX_PATH_LENGTH = 4095;
+    private static final int MAX_UNKNOWN_FIELDS = 100;
     private static final List<String> SHELL_PREFIXES = List.of("sh -c ", "bash -c ", "/bin/sh -c ", "/bin/bash -c ");
     private static final List<String> ALLOWED_PREFIXES = List.of(
             "MCP_",
@@ -65,8 +69,16 @@ record ExecuteRequest(
         }
     }
 
-    /** Throws {@link IllegalArgumentException} for a malformed body. */
     static ExecuteRequest from(Fields body, Path docs) {
+        return from(body, docs, false);
+    }
+
+    /**
+     * Throws {@link IllegalArgumentException} for a malformed body.
+     *
+     * @param confinesUnguarded whether a request without a guard gets the docs folder and no more
+     */
+    static ExecuteRequest from(Fields body, Path docs, boolean confinesUnguarded) {
         String text = body.text("command")
                 .filter(command -> !command.isEmpty())
                 .orElseThrow(() -> new IllegalArgumentException("command is required"));
@@ -83,7 +95,19 @@ record ExecuteRequest(
                 .limits(limits(body.object("limits")))
                 .engine(engine(body.text("engine").orElse("auto")))
                 .outputDirFromEnv();
-        guard(body.object("folder_guard"), docs, command);
+        Fields guard = body.object("folder_guard");
+        boolean hasPaths = grant(guard, docs, command);
+        boolean enabled = guard.flag("enabled");
+        refuseNearMisses(guard);
+        if (!enabled && hasPaths) {
+            throw new IllegalArgumentException(
+                    "folder_guard has paths but is not enabled; set \"enabled\": true, or leave the paths out");
+        }
+        if (!enabled && confinesUnguarded) {
+            command.allowWrite(docs);
+        } else if (!enabled) {
+            command.unguarded();
+        }
         List<String> ignored = new ArrayList<>();
         body.object("extra_env").asTexts().forEach((name, value) -> {
             if (ALLOWED_NAMES.contains(name) || ALLOWED_PREFIXES.stream().anyMatch(name::startsWith)) {
@@ -92,6 +116,7 @@ record ExecuteRequest(
                 ignored.add(name);
             }
         });
+        refuseNearMisses(body);
         return new ExecuteRequest(text, command, timeout, ignored, artifacts);
     }
 
@@ -107,23 +132,48 @@ record ExecuteRequest(
         return text;
     }
 
-    private static void guard(Fields guard, Path docs, Command.Builder command) {
+    /** Returns whether the guard names any path. */
+    private static boolean grant(Fields guard, Path docs, Command.Builder command) {
         guard.flag("strict_allowlist");
         command.allowNetwork(!guard.flag("deny_network"));
-        if (!guard.flag("enabled")) {
-            command.unguarded();
-        }
-        paths(guard, "read_paths", docs, command::allowRead);
-        paths(guard, "write_paths", docs, command::allowWrite);
-        paths(guard, "blocked_paths", docs, command::block);
-        paths(guard, "blocked_write_paths", docs, command::blockWrite);
+        int paths = paths(guard, "read_paths", docs, command::allowRead)
+                + paths(guard, "write_paths", docs, command::allowWrite)
+                + paths(guard, "blocked_paths", docs, command::block)
+                + paths(guard, "blocked_write_paths", docs, command::blockWrite);
+        return paths > 0;
     }
 
-    private static void paths(Fields guard, String name, Path docs, Consumer<Path> add) {
+    private static int paths(Fields guard, String name, Path docs, Consumer<Path> add) {
         // A blank entry would otherwise mean the whole docs folder.
-        guard.texts(name).stream()
-                .filter(path -> !path.isBlank())
-                .forEach(path -> add.accept(resolve(docs, path, name)));
+        List<String> paths =
+                guard.texts(name).stream().filter(path -> !path.isBlank()).toList();
+        paths.forEach(path -> add.accept(resolve(docs, path, name)));
+        return paths.size();
+    }
+
+    private static void refuseNearMisses(Fields fields) {
+        List<String> unknown = fields.unknown();
+        if (unknown.size() > MAX_UNKNOWN_FIELDS) {
+            throw new IllegalArgumentException(
+                    "an object has over %d unknown fields, the limit; leave them out".formatted(MAX_UNKNOWN_FIELDS));
+        }
+        for (String name : unknown) {
+            Optional<String> remedy = Safeguard.meantBy(name, Safeguard.all())
+                    .map(ExecuteRequest::remedy)
+                    .or(() -> NearMiss.of(name, List.of("enabled")).map(_ -> "use folder_guard.enabled"));
+            if (remedy.isPresent()) {
+                throw fields.notKnown(name, remedy.get());
+            }
+        }
+    }
+
+    private static String remedy(Safeguard meant) {
+        return switch (meant) {
+            case GUARD, LIMITS, TIMEOUT -> "use " + meant.field() + ", at the top of the request";
+            case READ, WRITE, BLOCK, BLOCK_WRITE, NETWORK -> "use folder_guard." + meant.field();
+            case MEMORY, PROCESSES, CPUS, TMP -> "use limits." + meant.field();
+            case HOSTS, SCHEMA, CALLERS -> "this route cannot enforce " + meant.field() + ", so leave it out";
+        };
     }
 
     private static Path resolve(Path docs, String path, String field) {
@@ -140,11 +190,15 @@ record ExecuteRequest(
     }
 
     private static Limits limits(Fields limits) {
-        return new Limits(
+        Limits known = new Limits(
                 limits.wholeNumber("memory_mb").orElse(null),
                 limits.wholeNumber("processes").orElse(null),
                 limits.number("cpus").orElse(null),
                 limits.wholeNumber("tmp_mb").orElse(null));
+        for (String name : limits.unknown()) {
+            throw limits.notKnown(name, "the limits are memory_mb, processes, cpus and tmp_mb");
+        }
+        return known;
     }
 
     private static Engine engine(String name) {

@@ -1,15 +1,18 @@
 package dev.slotrun.app.execute;
 
+import java.util.HashSet;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
 /** Typed access to one object of a request body. A wrong type is an {@link IllegalArgumentException} that names it. */
 final class Fields {
     private final Map<?, ?> values;
     private final String prefix;
+    private final Set<String> asked = new HashSet<>();
 
     Fields(Map<?, ?> values, String prefix) {
         this.values = values;
@@ -19,7 +22,20 @@ final class Fields {
     /** For a field that another module reads. */
     @Nullable
     Object untyped(String name) {
+        asked.add(name);
         return values.get(name);
+    }
+
+    /** The fields that are set, and that nobody has asked for so far. */
+    List<String> unknown() {
+        return values.keySet().stream()
+                .map(String.class::cast)
+                .filter(name -> values.get(name) != null && !asked.contains(name))
+                .toList();
+    }
+
+    IllegalArgumentException notKnown(String name, String remedy) {
+        return new IllegalArgumentException("there is no field %s%.200s; %s".formatted(prefix, name, remedy));
     }
 
     Optional<String> text(String name) {
@@ -63,7 +79,7 @@ final class Fields {
     }
 
     private <T> Optional<T> get(String name, Class<T> type, String expected) {
-        Object value = values.get(name);
+        Object value = untyped(name);
         if (value != null && !type.isInstance(value)) {
             throw wrongType(name, expected);
         }
