@@ -53,6 +53,8 @@ public final class RunnerException extends RuntimeException {
         /** The runner is closed or closing. */
         CLOSED,
         /** The packages that the command asks for are badly stated, or cannot be installed. It never started. */
-        PACKAGES
+        PACKAGES,
+        /** Something that the runner needs, such as a package index, is away. The command never started; try again. */
+        OUTAGE
     }
 }

@@ -46,6 +46,7 @@ record ExecuteReply(
             case START_FAILED ->
                 new ExecuteReply(500, "Failed to start command", error, data(request, "", "", -1, 0), null);
             case LOST -> new ExecuteReply(500, "Command was lost", error, data(request, "", "", -1, 0), null);
+            case OUTAGE -> refusal(503, "Temporarily unavailable", error);
             case CLOSED -> refusal(503, "Server is shutting down", error);
         };
     }
