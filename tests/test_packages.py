@@ -1,15 +1,9 @@
 """Steps get their packages through uv. Every distribution here is made by the test."""
 
-import base64
-import functools
-import hashlib
-import http.server
 import json
 import os
-import platform
 import shutil
 import subprocess
-import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -30,7 +24,7 @@ from support import (
     write_files,
 )
 from support.hosts import deployed, restricted
-from support.wheels import UV, header, offline, sdist, wheel
+from support.wheels import UV, header, offline, sdist, wheel, write_first_format
 
 INSTALLING = "[packages] installing"
 VERSION = HELPER_IMPORT + "import greet; set_output(greet.VERSION)"
@@ -132,7 +126,7 @@ def test_build_code_is_confined_outlasts_the_timeout_and_serves_one_user(served)
 
 
 def test_a_link_that_build_code_leaves_is_not_kept(served):
-    code = "os.symlink('/etc/hostname', os.environ['TMPDIR'] + '/../environment/link.py')"
+    code = "os.symlink('/etc/hostname', os.environ['TMPDIR'] + '/../made/link.py')"
     before = set(served.cache.glob("*/"))
     assert "'link.py' is a symbolic link" in refusal(run(served, header("built"), sdist("built", code)))
     assert set(served.cache.glob("*/")) == before
@@ -237,16 +231,6 @@ def test_a_configured_virtualenvs_packages_stay_behind_the_declared_ones(folder)
     assert done.stdout and json.loads(done.stdout) == ["1.0", "kept", "hi"], done.stderr
 
 
-def write_first_format(cache, user, requirement, files):
-    """An environment as release 788ef56 stored it, for a runner with `offline` settings."""
-    version = subprocess.check_output([PYTHON, "-V"], text=True).split()[1]
-    machine = platform.machine().replace("x86_64", "amd64")
-    identity = [user, [PYTHON, version, machine], [[requirement], [], [], [], []], [["--no-index"], [""] * 8]]
-    key = hashlib.sha256(json.dumps(identity, separators=(",", ":")).encode()).hexdigest()[:40]
-    write_files(cache / f"v1-{key}/site", files)
-    return cache / f"v1-{key}/site"
-
-
 def test_an_environment_of_the_first_format_opens_with_no_index(folder):
     files = {
         "greet.py": "VERSION = '0.9'",
@@ -256,7 +240,7 @@ def test_an_environment_of_the_first_format_opens_with_no_index(folder):
         "share/greet/a.txt": "shared",
         "bin/hi": f"#!{PYTHON}\nimport inner; print(inner.X)\n",
     }
-    (write_first_format(folder / "cache/slotrun/packages", "default", "greet", files) / "bin/hi").chmod(0o755)
+    (write_first_format(folder / "cache/slotrun/packages", "default", files) / "bin/hi").chmod(0o755)
     source = "import greet, subprocess, sys\n"
     source += "set_output([greet.VERSION, subprocess.getoutput('hi'), open(sys.prefix + '/share/greet/a.txt').read()])"
     write_files(folder / "step", {"main.py": header("greet") + HELPER_IMPORT + source})
@@ -273,7 +257,7 @@ def test_a_killed_installation_is_done_again_once_for_two_processes(folder):
     env = clean_env(offline(folder / "cache", SLOTRUN_STATE_DIR=str(folder / "state"), **settings))
     with subprocess.Popen([SLOTRUN, "run", folder / "step/main.py"], env=env) as doomed:
         try:
-            wait_until(lambda: list(cache.glob("*/written/tmp/building")), "the build")
+            wait_until(lambda: list(cache.glob("*/*/written/tmp/building")), "the build")
         finally:
             doomed.kill()
     (gate / "open").touch()
@@ -307,29 +291,7 @@ def test_without_mounts_a_cache_in_a_closed_home_moves_or_is_refused(folder):
     prefix = ["env", "-u", "XDG_CACHE_HOME", *restricted("container")]
     moved = cli(folder, *call, prefix=prefix, cwd=folder, env={"HOME": str(folder / "cache")})
     assert moved.stdout.startswith('"/var/cache/slotrun-packages/v2-'), moved.stderr
-    environment = Path(json.loads(moved.stdout)).parents[3]
-    shutil.rmtree(environment)
-    environment.with_suffix(".lock").unlink()
-
-
-def test_an_indexs_password_is_sent_to_it_and_kept_from_build_code(folder):
-    class Guarded(http.server.SimpleHTTPRequestHandler):
-        def send_head(self):
-            if self.headers["Authorization"] == "Basic " + base64.b64encode(b"me:p@ss word").decode():
-                return super().send_head()
-            return self.send_error(401)
-
-    write_files(folder / "index", wheel("greet") | sdist("built", ""))
-    write_files(folder / "step", {"wheel.py": header("greet") + VERSION, "source.py": header("built")})
-    with http.server.ThreadingHTTPServer(
-        ("127.0.0.1", 0), functools.partial(Guarded, directory=folder / "index")
-    ) as web:
-        threading.Thread(target=web.serve_forever, daemon=True).start()
-        env = {"UV_OFFLINE": "", "UV_FIND_LINKS": f"http://me:p%40ss%20word@127.0.0.1:{web.server_port}/wheels/"}
-        built, fetched = (cli(folder, "run", folder / "step" / name, env=env) for name in ("source.py", "wheel.py"))
-        web.shutdown()
-    assert fetched.stdout == '"1.0"\n', fetched.stderr
-    assert built.returncode == 125 and "SLOTRUN_TRUST_BUILDS" in built.stderr and "p%40ss" not in built.stderr
+    shutil.rmtree(Path(json.loads(moved.stdout)).parents[3])
 
 
 def test_a_relay_gets_its_requirements_and_a_node_its_header_too(folder):

@@ -1,11 +1,19 @@
 """Makes distributions by hand, so that tests of packages need no index."""
 
+import base64
+import hashlib
+import http.server
 import io
 import json
+import platform
+import subprocess
 import sys
 import tarfile
+import threading
 import zipfile
 from pathlib import Path
+
+from . import PYTHON, write_files
 
 UV = Path(sys.executable).with_name("uv")
 
@@ -17,7 +25,61 @@ def header(*dependencies, more=""):
 
 def offline(cache, **more):
     """The variables of a Slotrun that knows no index."""
-    return {"SLOTRUN_UV": str(UV), "UV_OFFLINE": "1", "PIP_NO_INDEX": "1", "XDG_CACHE_HOME": str(cache), **more}
+    return isolated(cache, **{"UV_OFFLINE": "1", "PIP_NO_INDEX": "1", **more})
+
+
+def isolated(cache, **more):
+    """The variables of a Slotrun that reads none of this host's settings for uv and pip."""
+    settings = {"UV_NO_CONFIG": "1", "PIP_CONFIG_FILE": "/dev/null", "UV_HTTP_RETRIES": "0"}
+    return {"SLOTRUN_UV": str(UV), "XDG_CACHE_HOME": str(cache), **settings, **more}
+
+
+class Index(http.server.ThreadingHTTPServer):
+    """A package index on loopback. While `status` is set, that is its only answer."""
+
+    def __init__(self, files=None, login=None):
+        super().__init__(("127.0.0.1", 0), IndexPages)
+        self.files, self.status, self.logins = dict(files or {}), None, []
+        self.login = login and "Basic " + base64.b64encode(login.encode()).decode()
+        self.address = f"127.0.0.1:{self.server_port}"
+        self.url = f"http://{self.address}/simple"
+        threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
+
+    def __exit__(self, *_):
+        self.shutdown()
+        self.server_close()
+
+
+class IndexPages(http.server.BaseHTTPRequestHandler):
+    def do_GET(self):
+        index, path = self.server, self.path.strip("/")
+        index.logins.append(self.headers["Authorization"])
+        prefix = "wheels/" if path == "all" else path.replace("simple/", "wheels/") + "-"
+        links = "".join(f'<a href="/{name}">{Path(name).name}</a>' for name in index.files if name.startswith(prefix))
+        body = index.files.get(path, links.encode())
+        refused = index.login and index.login != self.headers["Authorization"]
+        self.send_response(index.status or (401 if refused else 200 if body else 404))
+        self.send_header("Content-Type", "text/html" if links else "application/zip")
+        self.send_header("Content-Length", str(len(body)))
+        self.end_headers()
+        if self.command == "GET":
+            self.wfile.write(body)
+
+    do_HEAD = do_GET
+
+    def log_message(self, *_):
+        pass
+
+
+def write_first_format(cache, user, files, requirement="greet", index=None):
+    """An environment as release 788ef56 stored it, for a runner that is `offline` or has that UV_DEFAULT_INDEX."""
+    version = subprocess.check_output([PYTHON, "-V"], text=True).split()[1]
+    machine = platform.machine().replace("x86_64", "amd64")
+    settings = [[] if index else ["--no-index"], [index or "", *[""] * 7]]
+    identity = [user, [PYTHON, version, machine], [[requirement], [], [], [], []], settings]
+    key = hashlib.sha256(json.dumps(identity, separators=(",", ":")).encode()).hexdigest()[:40]
+    write_files(cache / f"v1-{key}/site", files)
+    return cache / f"v1-{key}/site"
 
 
 def wheel(name, version="1.0", files=None, requires=(), scripts=""):

@@ -29,6 +29,7 @@ public final class Command {
     final Map<String, FileTree> loads;
     final @Nullable Collect collect;
     final @Nullable Path requirements;
+    final @Nullable String lock;
     final List<Grant> ownGrants;
     final List<Path> readPaths;
     final List<Path> writePaths;
@@ -72,6 +73,7 @@ public final class Command {
         loads = Collections.unmodifiableMap(new LinkedHashMap<>(builder.loads));
         collect = builder.collect;
         requirements = builder.requirements;
+        lock = builder.lock;
         ownGrants = builder.ownGrants;
         readPaths = List.copyOf(builder.readPaths);
         writePaths = List.copyOf(builder.writePaths);
@@ -111,6 +113,7 @@ public final class Command {
         private final Map<String, FileTree> loads = new LinkedHashMap<>();
         private @Nullable Collect collect;
         private @Nullable Path requirements;
+        private @Nullable String lock;
         private List<Grant> ownGrants = List.of();
         private final List<Path> readPaths = new ArrayList<>();
         private final List<Path> writePaths = new ArrayList<>();
@@ -192,6 +195,15 @@ public final class Command {
          */
         public Builder requirements(Path file) {
             requirements = file.toAbsolutePath();
+            return this;
+        }
+
+        /**
+         * Holds the packages to the versions and hashes that a {@link PackageLocker} found. The requirements file and
+         * the header are still read, for the indexes and the files that they name.
+         */
+        public Builder lock(String text) {
+            lock = text;
             return this;
         }
 

@@ -62,6 +62,9 @@ final class PackageNeeds {
                     Reason.UNAVAILABLE,
                     "the graalpy engine cannot install packages; use the engine auto or cold, which run CPython");
         }
+        if (command.lock != null) {
+            wanted.lockTo(command.lock);
+        }
         return wanted;
     }
 

@@ -1,10 +1,10 @@
 package dev.slotrun;
 
+import dev.slotrun.RunnerException.Reason;
 import dev.slotrun.internal.Grant;
+import dev.slotrun.internal.packages.Confinement;
 import dev.slotrun.internal.packages.Environment;
-import dev.slotrun.internal.packages.IndexSettings;
-import dev.slotrun.internal.packages.Installation;
-import dev.slotrun.internal.packages.PackageCache;
+import dev.slotrun.internal.packages.Packages;
 import dev.slotrun.internal.packages.Requirements;
 import dev.slotrun.staging.FolderSink;
 import dev.slotrun.staging.LeftFolder;
@@ -14,12 +14,13 @@ import java.nio.file.Path;
 import java.util.List;
 
 /** Gets one command its environment. The installer runs in that command's turn, so it never waits for another. */
-final class PackageSupply implements Installation.Confinement {
+final class PackageSupply implements Confinement {
     private final Site site;
     private final SlotDirectory.Slot slot;
     private final String user;
     private final LogCapture logs;
     private final Cancellation stop;
+    private boolean announced;
 
     PackageSupply(Site site, Command command, Plan plan, LogCapture logs, Cancellation stop) {
         this.site = site;
@@ -30,29 +31,53 @@ final class PackageSupply implements Installation.Confinement {
     }
 
     Environment provide(Requirements wanted) throws IOException {
-        IndexSettings index = new IndexSettings(System.getenv());
-        PackageCache cache = PackageCache.open(site.packageCaches(), site.info(), site::removeTree);
-        Installation installation = new Installation(wanted, index, site.info(), this);
-        String key = cache.keyOf(user, wanted, index);
-        Path released = cache.released(key);
-        return cache.get(
-                key, (work, place) -> installation.run(work, place, released, this::isCancelled), this::isCancelled);
+        return Packages.provide(wanted, user, site.packageCaches(), site.info(), this);
+    }
+
+    String lock(Requirements wanted, boolean asInstalled) throws IOException {
+        return Packages.lock(wanted, asInstalled, user, site.packageCaches(), site.info(), this);
     }
 
     @Override
-    public Outcome run(Command.Builder command, List<Grant> grants) {
-        logs.remark("[packages] installing with uv, for the first use");
-        Command installer = command.user(user).ownGrants(grants).build();
+    public Outcome run(String as, Command.Builder command, List<Grant> grants) {
+        if (!announced) {
+            logs.remark("[packages] installing with uv, for the first use");
+            announced = true;
+        }
+        Command installer = command.user(as).ownGrants(grants).build();
         return Execution.run(site, installer, new LogCapture(LogListener.NONE), stop, new Stopwatch());
     }
 
     @Override
-    public FolderSink.Source left(Path grant, Path folder) {
-        var writer = new ResultCollector.Writer("", slot.uid(), site.info().group(), false);
+    public FolderSink.Source left(String as, Path grant, Path folder) {
+        var writer = new ResultCollector.Writer("", uidOf(as), site.info().group(), false);
         return new LeftFolder(grant, folder, writer, site.reopener());
     }
 
-    private boolean isCancelled() {
+    @Override
+    public void remove(Path tree) throws IOException {
+        site.removeTree(tree);
+    }
+
+    @Override
+    public boolean hasOwnSlots() {
+        try {
+            // Where users have one identity between them, an environment of their own would be no safer.
+            return uidOf(INSTALLER) != uidOf(PREPARER) || uidOf(INSTALLER) == slot.uid();
+        } catch (RunnerException refusal) {
+            if (refusal.reason() != Reason.NO_SLOT) {
+                throw refusal;
+            }
+            return false;
+        }
+    }
+
+    @Override
+    public boolean isCancelled() {
         return stop.isCancelled() || Thread.currentThread().isInterrupted();
+    }
+
+    private int uidOf(String name) {
+        return (name.equals(user) ? slot : site.slots().slotOf(name)).uid();
     }
 }

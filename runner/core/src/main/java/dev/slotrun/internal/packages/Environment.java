@@ -1,14 +1,13 @@
 package dev.slotrun.internal.packages;
 
-import static java.nio.file.StandardOpenOption.READ;
-
+import dev.slotrun.base.Durable;
+import dev.slotrun.internal.Folders;
 import dev.slotrun.internal.launcher.LauncherInfo;
 import dev.slotrun.staging.FolderSink;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.InterruptedIOException;
 import java.io.OutputStream;
-import java.nio.channels.FileChannel;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.attribute.PosixFilePermissions;
@@ -25,6 +24,15 @@ public record Environment(Path folder) {
     private static final long MAX_ENTRIES = 500_000;
     private static final long MAX_BYTES = 32L << 30;
 
+    /** The runner's fault, such as a full disk, and not the packages'. */
+    static final class WriteFailure extends IOException {
+        private static final long serialVersionUID = 1L;
+
+        WriteFailure(IOException cause) {
+            super(Folders.describe(cause), cause);
+        }
+    }
+
     /** A link to the configured Python. The interpreter's other names lie beside it. */
     public Path python() {
         return folder.resolve("bin/python3");
@@ -36,27 +44,9 @@ public record Environment(Path folder) {
         variables.merge("PATH", folder + "/bin", (own, added) -> added + ":" + own);
     }
 
-    /** Copies what an installer left, so that no file here was ever a slot's, and adds the links. */
-    void fill(FolderSink.Source left, LauncherInfo host, BooleanSupplier cancelled) throws IOException {
-        Path scripts = Files.createDirectories(folder.resolve("bin"));
-        long[] total = {0};
-        left.forEach(MAX_ENTRIES, (path, size, executable, content) -> {
-            if (cancelled.getAsBoolean()) {
-                throw new InterruptedIOException("the installation was cancelled");
-            }
-            total[0] += size;
-            if (total[0] > MAX_BYTES) {
-                throw new IOException("the packages take over 32 GiB, the limit; ask for fewer");
-            }
-            Path file = write(folder.resolve(path), content);
-            if (executable) {
-                setMode(file, "rwx------");
-            }
-        });
-        for (Path path : openToAll(folder)) {
-            sync(path);
-        }
-        // Links come last, so that nothing is written through one.
+    /** Adds the only links that it has. */
+    void link(LauncherInfo host) throws IOException {
+        Path scripts = Folders.makeReadable(folder.resolve("bin"));
         Set<String> names = new HashSet<>(host.pythonNames());
         names.addAll(List.of("python", "python3", host.pythonVersion().replaceFirst("(\\d+\\.\\d+).*", "python$1")));
         for (String name : names) {
@@ -66,8 +56,31 @@ public record Environment(Path folder) {
         if (!Files.exists(folder.resolve("lib64"))) {
             Files.createSymbolicLink(folder.resolve("lib64"), Path.of("lib"));
         }
-        sync(scripts);
-        sync(folder);
+        Durable.sync(scripts);
+        Durable.sync(folder);
+    }
+
+    /** Copies what a command left, so that no file of an environment was ever a slot's. */
+    static void copy(FolderSink.Source left, Path folder, BooleanSupplier cancelled) throws IOException {
+        Files.createDirectories(folder);
+        long[] total = {0};
+        left.forEach(MAX_ENTRIES, (path, size, executable, content) -> {
+            if (cancelled.getAsBoolean()) {
+                throw new InterruptedIOException("the installation was cancelled");
+            }
+            total[0] += size;
+            if (total[0] > MAX_BYTES) {
+                throw new IOException("the packages take over 32 GiB, the limit; ask for fewer");
+            }
+            write(folder.resolve(path), content, executable);
+        });
+        try {
+            for (Path path : openToAll(folder)) {
+                Durable.sync(path);
+            }
+        } catch (IOException error) {
+            throw new WriteFailure(error);
+        }
     }
 
     /** Makes a tree of the service's own readable, whatever the umask, and returns its paths. */
@@ -85,21 +98,17 @@ public record Environment(Path folder) {
         Files.setPosixFilePermissions(path, PosixFilePermissions.fromString(mode));
     }
 
-    static InputStream resource(String name) {
-        return Objects.requireNonNull(Environment.class.getResourceAsStream(name), name);
-    }
-
-    private static void sync(Path path) throws IOException {
-        try (FileChannel written = FileChannel.open(path, READ)) {
-            written.force(true);
+    private static void write(Path file, InputStream content, boolean executable) throws WriteFailure {
+        try {
+            Files.createDirectories(Objects.requireNonNull(file.getParent()));
+            try (OutputStream out = Files.newOutputStream(file)) {
+                content.transferTo(out);
+            }
+            if (executable) {
+                setMode(file, "rwx------");
+            }
+        } catch (IOException error) {
+            throw new WriteFailure(error);
         }
-    }
-
-    private static Path write(Path file, InputStream content) throws IOException {
-        Files.createDirectories(Objects.requireNonNull(file.getParent()));
-        try (OutputStream out = Files.newOutputStream(file)) {
-            content.transferTo(out);
-        }
-        return file;
     }
 }

@@ -4,12 +4,15 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.slotrun.RunnerException;
 import dev.slotrun.RunnerException.Reason;
+import dev.slotrun.internal.JsonText;
 import java.net.URI;
 import java.net.URLDecoder;
+import java.net.URLEncoder;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.Arrays;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
@@ -22,12 +25,13 @@ import java.util.stream.Collectors;
 import java.util.stream.Stream;
 
 /**
- * Where the operator wants packages to come from, out of the service's variables. Passwords move from there to a netrc
- * file, which ties each to its host: uv expands variables in the URLs that a package names.
+ * Where the operator wants packages to come from. A password reaches uv inside its index's URL, which ties it to that
+ * scheme, host and port, and in a file: uv expands variables in the URLs that a package names.
  */
-public final class IndexSettings {
+final class IndexSettings {
     private static final Pattern NAMED = Pattern.compile("([\\w.-]+)=(.+)");
-    private static final Pattern WEB = Pattern.compile("(https?://)(?:([^/]*)@)?((\\[[^]]*]|[^/:]*).*)");
+    private static final Pattern WEB = Pattern.compile("(https?://)(?:([^/]*)@)?(.*)");
+    private static final Pattern LOGIN = Pattern.compile("://[^/\\s]*@");
     private static final List<String> INDEXES =
             List.of("UV_DEFAULT_INDEX", "UV_INDEX", "UV_INDEX_URL", "UV_EXTRA_INDEX_URL");
     private static final List<String> POLICIES =
@@ -41,62 +45,108 @@ public final class IndexSettings {
             "UV_EXTRA_INDEX_URL", "PIP_EXTRA_INDEX_URL",
             "UV_NO_INDEX", "PIP_NO_INDEX",
             "UV_INSECURE_HOST", "PIP_TRUSTED_HOST",
+            "HTTP_PROXY", "PIP_PROXY",
+            "HTTPS_PROXY", "PIP_PROXY",
             "SSL_CERT_FILE", "PIP_CERT",
             "SSL_CLIENT_CERT", "PIP_CLIENT_CERT");
 
-    final Map<String, String> variables = new TreeMap<>();
-    final List<String> flags = new ArrayList<>();
     final List<Path> paths = new ArrayList<>();
-    final List<String> netrc = new ArrayList<>();
 
-    private final Map<String, String> service;
+    private final List<Map<String, String>> layers;
+    private final Map<String, String> variables = new TreeMap<>();
+    private final Map<String, List<String>> indexes = new HashMap<>();
+    private final List<String> findLinks = new ArrayList<>();
 
-    public IndexSettings(Map<String, String> service) {
-        this.service = service;
-        for (String name : INDEXES) {
-            set(name, split(value(name), "\\s+").map(this::index).collect(Collectors.joining(" ")));
+    /** Each layer is a set of variables. Lists add up; of other settings, the earliest wins. */
+    IndexSettings(List<Map<String, String>> layers) {
+        this.layers = layers;
+        boolean hasDefault = false;
+        for (Map<String, String> layer : layers) {
+            for (String name : INDEXES) {
+                List<String> urls = indexes.computeIfAbsent(name, _ -> new ArrayList<>());
+                if (!(hasDefault && (name.equals("UV_DEFAULT_INDEX") || name.equals("UV_INDEX_URL")))) {
+                    split(value(layer, name), "\\s+").map(this::index).forEach(urls::add);
+                }
+            }
+            hasDefault = !urls("UV_DEFAULT_INDEX", "UV_INDEX_URL").isEmpty();
+            Stream.concat(
+                            split(value(layer, "UV_FIND_LINKS"), ","),
+                            // pip passes over a folder that is missing, and uv does not.
+                            split(value(layer, "PIP_FIND_LINKS"), "\\s+")
+                                    .filter(place -> place.contains("://") || Files.exists(Path.of(place))))
+                    .forEach(place -> findLinks.add(place(place, "")));
         }
-        Stream.concat(POLICIES.stream(), TRANSPORT.stream()).forEach(name -> set(name, value(name)));
-        for (String name : PROXIES) {
-            set(name, service.getOrDefault(name, value(name.toLowerCase(Locale.ROOT))));
-        }
+        Stream.of(POLICIES, TRANSPORT, PROXIES).flatMap(List::stream).forEach(name -> set(name, value(name)));
         for (String name : CERTIFICATES) {
             set(name, split(value(name), ":").map(this::local).collect(Collectors.joining(":")));
-        }
-        Stream.concat(
-                        split(value("UV_FIND_LINKS"), ","),
-                        // pip passes over a folder that is missing, and uv does not.
-                        split(value("PIP_FIND_LINKS"), "\\s+")
-                                .filter(place -> place.contains("://") || Files.exists(Path.of(place))))
-                .forEach(place -> flags.add("--find-links=" + place(place, "")));
-        if (isOn("UV_NO_INDEX")) {
-            flags.add("--no-index");
-        }
-        if (isOn("UV_NO_BUILD") || value("PIP_ONLY_BINARY").equals(":all:")) {
-            flags.add("--no-build");
         }
     }
 
     /** What can change the packages that are chosen. How the index is reached cannot. */
     List<Object> identity() {
+        Stream<String> places = findLinks.stream().map(place -> "--find-links=" + withoutLogins(place));
+        Stream<String> urls = INDEXES.stream().map(name -> withoutLogins(String.join(" ", urls(name))));
         return List.of(
-                flags,
-                Stream.concat(INDEXES.stream(), POLICIES.stream())
-                        .map(name -> variables.getOrDefault(name, ""))
-                        .toList());
+                Stream.concat(places, flags().stream()).toList(),
+                Stream.concat(urls, POLICIES.stream().map(this::value)).toList());
+    }
+
+    List<String> flags() {
+        List<String> flags = new ArrayList<>();
+        if (isOn(value("UV_NO_INDEX"))) {
+            flags.add("--no-index");
+        }
+        if (isOn(value("UV_NO_BUILD")) || value("PIP_ONLY_BINARY").equals(":all:")) {
+            flags.add("--no-build");
+        }
+        return flags;
+    }
+
+    /** With {@code ownFirst}, no strategy lets a later index outbid the step's own distributions. */
+    Map<String, String> variables(boolean ownFirst) {
+        Map<String, String> chosen = new TreeMap<>(variables);
+        if (ownFirst) {
+            chosen.replace("UV_INDEX_STRATEGY", "unsafe-best-match", "unsafe-first-match");
+        }
+        return chosen;
+    }
+
+    /** The text of a {@code uv.toml}. A project that lies in one of {@code ownFolders} is asked of no index. */
+    String configuration(List<String> ownFolders) {
+        StringBuilder toml = new StringBuilder("find-links = " + toml(findLinks) + "\n");
+        ownFolders.forEach(folder -> toml.append(table(folder)).append("format = \"flat\"\n"));
+        urls("UV_INDEX", "UV_EXTRA_INDEX_URL").forEach(url -> toml.append(table(url)));
+        urls("UV_DEFAULT_INDEX", "UV_INDEX_URL").stream()
+                .limit(1)
+                .forEach(url -> toml.append(table(url)).append("default = true\n"));
+        return toml.toString();
     }
 
     /** Build code could read whatever the installer can, and leave it for the step. */
     boolean withholdsBuilds() {
-        boolean secrets = !netrc.isEmpty()
+        Stream<String> places = Stream.concat(indexes.values().stream().flatMap(List::stream), findLinks.stream());
+        boolean secrets = places.anyMatch(LOGIN.asPredicate())
                 || variables.containsKey("SSL_CLIENT_CERT")
-                || PROXIES.stream()
-                        .anyMatch(name -> variables.getOrDefault(name, "").contains("@"));
-        return secrets && !isOn("SLOTRUN_TRUST_BUILDS");
+                || PROXIES.stream().anyMatch(name -> value(name).contains("@"));
+        return secrets && !isOn(value("SLOTRUN_TRUST_BUILDS"));
     }
 
     boolean forbidsBuilds() {
-        return withholdsBuilds() || flags.contains("--no-build");
+        return withholdsBuilds() || flags().contains("--no-build");
+    }
+
+    static String withoutLogins(String text) {
+        return LOGIN.matcher(text).replaceAll("://");
+    }
+
+    static boolean isOn(String value) {
+        return Set.of("1", "true", "yes", "on").contains(value.toLowerCase(Locale.ROOT));
+    }
+
+    private List<String> urls(String... names) {
+        return Arrays.stream(names)
+                .flatMap(name -> indexes.getOrDefault(name, List.of()).stream())
+                .toList();
     }
 
     private String index(String entry) {
@@ -109,14 +159,13 @@ public final class IndexSettings {
         if (!web.matches()) {
             return local(place);
         }
+        Map<String, String> service = layers.getFirst();
         String prefix = "UV_INDEX_" + indexName.toUpperCase(Locale.ROOT).replaceAll("\\W", "_");
         String[] inUrl = Objects.toString(web.group(2), "").split(":", 2);
         String login = service.getOrDefault(prefix + "_USERNAME", decode(inUrl[0]));
         String password = service.getOrDefault(prefix + "_PASSWORD", inUrl.length > 1 ? decode(inUrl[1]) : "");
-        if (!(login + password).isEmpty()) {
-            netrc.add("machine %s login %s password %s".formatted(web.group(4), quote(login), quote(password)));
-        }
-        return web.group(1) + web.group(3);
+        String both = encode(login) + (password.isEmpty() ? "" : ":" + encode(password));
+        return web.group(1) + (both.isEmpty() ? "" : both + "@") + web.group(3);
     }
 
     private String local(String place) {
@@ -126,23 +175,37 @@ public final class IndexSettings {
             return place.startsWith("file:") ? place : path.toString();
         } catch (IllegalArgumentException malformed) {
             throw new RunnerException(
-                    Reason.UNAVAILABLE, "%s, in Slotrun's UV_ or PIP_ variables, is not a path".formatted(place));
+                    Reason.UNAVAILABLE, "%s, in Slotrun's settings for uv or pip, is not a path".formatted(place));
         }
     }
 
     private String value(String name) {
-        String own = service.getOrDefault(name, "");
-        return own.isEmpty() && PIP_NAMES.containsKey(name) ? service.getOrDefault(PIP_NAMES.get(name), "") : own;
+        return layers.stream()
+                .map(layer -> value(layer, name))
+                .filter(value -> !value.isEmpty())
+                .findFirst()
+                .orElse("");
     }
 
-    private boolean isOn(String name) {
-        return Set.of("1", "true", "yes", "on").contains(value(name).toLowerCase(Locale.ROOT));
+    private static String value(Map<String, String> layer, String name) {
+        String own = layer.getOrDefault(
+                name, PROXIES.contains(name) ? layer.getOrDefault(name.toLowerCase(Locale.ROOT), "") : "");
+        return own.isEmpty() && PIP_NAMES.containsKey(name) ? layer.getOrDefault(PIP_NAMES.get(name), "") : own;
     }
 
     private void set(String name, String value) {
         if (!value.isEmpty()) {
             variables.put(name, value);
         }
+    }
+
+    private static String table(String url) {
+        return "[[index]]\nurl = " + toml(url) + "\n";
+    }
+
+    /** JSON's strings and lists are TOML's too. */
+    private static String toml(Object value) {
+        return new String(JsonText.write(value), UTF_8);
     }
 
     private static Stream<String> split(String list, String separator) {
@@ -153,7 +216,7 @@ public final class IndexSettings {
         return URLDecoder.decode(text.replaceAll("%(?!\\p{XDigit}{2})", "%25").replace("+", "%2B"), UTF_8);
     }
 
-    private static String quote(String text) {
-        return '"' + text.replace("\\", "\\\\").replace("\"", "\\\"") + '"';
+    private static String encode(String text) {
+        return URLEncoder.encode(text, UTF_8).replace("+", "%20");
     }
 }

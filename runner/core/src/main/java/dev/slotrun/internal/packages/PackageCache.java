@@ -1,13 +1,12 @@
 package dev.slotrun.internal.packages;
 
 import static java.nio.file.LinkOption.NOFOLLOW_LINKS;
-import static java.nio.file.StandardCopyOption.ATOMIC_MOVE;
-import static java.nio.file.StandardOpenOption.CREATE;
-import static java.nio.file.StandardOpenOption.WRITE;
 
 import dev.slotrun.RunnerException;
 import dev.slotrun.RunnerException.Reason;
+import dev.slotrun.base.Durable;
 import dev.slotrun.base.FileStatus;
+import dev.slotrun.base.Lease;
 import dev.slotrun.base.Posix;
 import dev.slotrun.internal.Folders;
 import dev.slotrun.internal.JsonText;
@@ -15,7 +14,6 @@ import dev.slotrun.internal.launcher.LauncherInfo;
 import java.io.IOException;
 import java.io.InterruptedIOException;
 import java.lang.System.Logger.Level;
-import java.nio.channels.FileChannel;
 import java.nio.file.DirectoryStream;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -23,47 +21,44 @@ import java.security.MessageDigest;
 import java.security.NoSuchAlgorithmException;
 import java.util.HexFormat;
 import java.util.List;
-import java.util.Set;
-import java.util.concurrent.ConcurrentHashMap;
+import java.util.Optional;
+import java.util.UUID;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.locks.LockSupport;
-import java.util.function.BooleanSupplier;
 
 /**
- * Environments by key. One appears by a rename, whole, so a folder of its name needs no further check. Beside it lie
- * {@code KEY.lock} and, during an installation or after a killed one, {@code KEY.work-*}.
+ * Environments by key. One appears by a rename, whole, so a folder of its name needs no further check. During an
+ * installation, or after a killed one, {@code KEY.lock} and {@code KEY.work-*} lie beside it.
  */
-public final class PackageCache {
+final class PackageCache {
     private static final String FORMAT = "v2-";
-    private static final String RELEASED_FORMAT = "v1-";
+    private static final String FIRST_FORMAT = "v1-";
     private static final String WORK = ".work-";
-    // A file lock keeps other processes out. Within this one, closing any channel to the file would drop it.
-    private static final Set<Path> LOCKED_HERE = ConcurrentHashMap.newKeySet();
 
     private final Path root;
     private final LauncherInfo host;
-    private final Action remover;
+    private final Confinement confinement;
 
-    /** Something to do with a folder. */
+    /** Something to do in an empty work folder. */
     @FunctionalInterface
-    public interface Action {
-        void accept(Path folder) throws IOException;
+    interface Work<T> {
+        T in(Path folder) throws IOException;
     }
 
     /** Makes an environment somewhere inside an empty work folder, for use once it has been moved to its place. */
     @FunctionalInterface
-    public interface Maker {
+    interface Maker {
         Environment make(Path work, Environment place) throws IOException;
     }
 
-    private PackageCache(Path root, LauncherInfo host, Action remover) {
+    private PackageCache(Path root, LauncherInfo host, Confinement confinement) {
         this.root = root;
         this.host = host;
-        this.remover = remover;
+        this.confinement = confinement;
     }
 
     /** {@code places} have no link in them: the usual one, and the one for a root whose home slots cannot enter. */
-    public static PackageCache open(List<Path> places, LauncherInfo host, Action remover) {
+    static PackageCache open(List<Path> places, LauncherInfo host, Confinement confinement) {
         Path root = places.getFirst();
         try {
             if (host.slots() && !host.namespaces()) {
@@ -75,7 +70,7 @@ public final class PackageCache {
                 }
             }
             claim(root, host);
-            return new PackageCache(root, host, remover);
+            return new PackageCache(root, host, confinement);
         } catch (IOException error) {
             throw new RunnerException(
                     Reason.UNAVAILABLE,
@@ -85,49 +80,73 @@ public final class PackageCache {
         }
     }
 
-    /** The user is part of it, because build code that one user names must not make what another imports. */
-    public String keyOf(String user, Requirements wanted, IndexSettings index) {
-        List<Object> interpreter = List.of(host.python(), host.pythonVersion(), System.getProperty("os.arch"));
-        byte[] identity = JsonText.write(List.of(user, interpreter, wanted.identity(), index.identity()));
+    String keyOf(String owner, Requirements wanted, IndexSettings index) {
+        return FORMAT + digest(List.of(owner, interpreter(), wanted.key(), index.identity()));
+    }
+
+    /** Where the first format kept a user's modules for these requirements, if it did. */
+    Path firstFormat(String user, Requirements wanted, IndexSettings index) {
+        String key = FIRST_FORMAT + digest(List.of(user, interpreter(), wanted.identity(), index.identity()));
+        return root.resolve(key).resolve("site");
+    }
+
+    static String digest(List<Object> identity) {
         try {
-            return FORMAT
-                    + HexFormat.of()
-                            .formatHex(MessageDigest.getInstance("SHA-256").digest(identity), 0, 20);
+            return HexFormat.of()
+                    .formatHex(MessageDigest.getInstance("SHA-256").digest(JsonText.write(identity)), 0, 20);
         } catch (NoSuchAlgorithmException impossible) {
             throw new IllegalStateException(impossible);
         }
     }
 
-    /** Where the first format kept the modules of the same key, if it did. */
-    public Path released(String key) {
-        return root.resolve(key.replace(FORMAT, RELEASED_FORMAT)).resolve("site");
+    Optional<Environment> find(String key) {
+        return Optional.of(root.resolve(key))
+                .filter(folder -> Files.isDirectory(folder, NOFOLLOW_LINKS))
+                .map(Environment::new);
     }
 
     /** Makes the environment, unless it is there or another thread or process is making it. */
-    public Environment get(String key, Maker maker, BooleanSupplier cancelled) throws IOException {
-        Path folder = root.resolve(key);
-        while (!Files.isDirectory(folder, NOFOLLOW_LINKS)) {
-            if (cancelled.getAsBoolean()) {
+    Environment get(String key, Maker maker) throws IOException {
+        Environment place = new Environment(root.resolve(key));
+        while (find(key).isEmpty()) {
+            if (confinement.isCancelled()) {
                 throw new InterruptedIOException("the wait for packages was cancelled");
             }
-            if (!withLock(key, _ -> makeIfMissing(key, maker))) {
+            Optional<Environment> made = tryWork(key, work -> {
+                if (find(key).isEmpty()) {
+                    Durable.rename(maker.make(work, place).folder(), place.folder());
+                }
+                return place;
+            });
+            if (made.isEmpty()) {
                 LockSupport.parkNanos(TimeUnit.MILLISECONDS.toNanos(50));
             }
         }
-        return new Environment(folder);
+        return place;
     }
 
-    private void makeIfMissing(String key, Maker maker) throws IOException {
-        if (Files.isDirectory(root.resolve(key), NOFOLLOW_LINKS)) {
-            return;
+    /** For work that leaves nothing in the cache. */
+    <T> T inWorkFolder(Work<T> work) throws IOException {
+        return tryWork(FORMAT + UUID.randomUUID(), work).orElseThrow();
+    }
+
+    /** Nothing if another holds the key. */
+    private <T> Optional<T> tryWork(String key, Work<T> work) throws IOException {
+        Optional<Lease> lease = leaseOf(key);
+        if (lease.isEmpty()) {
+            return Optional.empty();
         }
-        sweep(key);
-        Path work = Files.createTempDirectory(root, key + WORK);
         try {
-            Environment.setMode(work, "rwx--x--x");
-            Files.move(maker.make(work, new Environment(root.resolve(key))).folder(), root.resolve(key), ATOMIC_MOVE);
+            sweep(key);
+            Path folder = Files.createTempDirectory(root, key + WORK);
+            try {
+                Environment.setMode(folder, "rwx--x--x");
+                return Optional.of(work.in(folder));
+            } finally {
+                remove(folder);
+            }
         } finally {
-            remove(work);
+            lease.get().delete();
         }
     }
 
@@ -137,38 +156,31 @@ public final class PackageCache {
             for (Path work : folders) {
                 String name = work.getFileName().toString();
                 String key = name.substring(0, name.indexOf(WORK));
-                if (key.equals(ownKey)) {
+                Optional<Lease> lease = key.equals(ownKey) ? Optional.empty() : leaseOf(key);
+                if (key.equals(ownKey) || lease.isPresent()) {
                     remove(work);
-                } else {
-                    withLock(key, _ -> remove(work));
+                }
+                if (lease.isPresent()) {
+                    lease.get().delete();
                 }
             }
         }
     }
 
+    private Optional<Lease> leaseOf(String key) throws IOException {
+        return Lease.tryTake(root.resolve(key + ".lock"));
+    }
+
     private void remove(Path work) {
         try {
-            remover.accept(work);
-        } catch (IOException stuck) {
+            confinement.remove(work);
+        } catch (IOException | RunnerException stuck) {
             System.getLogger("dev.slotrun").log(Level.WARNING, "cannot remove " + work + ": " + stuck);
         }
     }
 
-    /** False if another holds the lock. */
-    private boolean withLock(String key, Action action) throws IOException {
-        Path file = root.resolve(key + ".lock");
-        if (!LOCKED_HERE.add(file)) {
-            return false;
-        }
-        try (FileChannel channel = FileChannel.open(file, CREATE, WRITE, NOFOLLOW_LINKS)) {
-            boolean locked = channel.tryLock() != null;
-            if (locked) {
-                action.accept(root);
-            }
-            return locked;
-        } finally {
-            LOCKED_HERE.remove(file);
-        }
+    private List<Object> interpreter() {
+        return List.of(host.python(), host.pythonVersion(), System.getProperty("os.arch"));
     }
 
     private static void claim(Path root, LauncherInfo host) throws IOException {

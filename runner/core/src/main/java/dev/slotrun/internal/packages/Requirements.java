@@ -13,18 +13,22 @@ import java.net.URLDecoder;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
+import java.util.Collection;
 import java.util.HashSet;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
+import java.util.Optional;
 import java.util.Set;
 import java.util.SortedMap;
 import java.util.SortedSet;
 import java.util.TreeMap;
 import java.util.TreeSet;
+import java.util.function.Predicate;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -45,6 +49,8 @@ public final class Requirements {
     private static final Pattern NAME_AT = Pattern.compile("[\\w.-]++\\s*+(?:\\[[^]]*+])?\\s*+@\\s*+");
     private static final Pattern PATH = Pattern.compile("\\.|[^;]*/|[^;\\s]*" + ARCHIVE + "(?:$|[\\s;\\[])");
     private static final Pattern LOCAL = Pattern.compile("(?s)(.*?" + ARCHIVE + ")($|[\\s;\\[].*)");
+    private static final Pattern HASH = Pattern.compile("\\s--hash[=\\s]\\s*+\\w++:\\p{XDigit}++");
+    private static final Pattern PLACE = Pattern.compile("[@/:\\\\]");
 
     private final UserFiles files;
     private final SortedSet<String> packages = new TreeSet<>();
@@ -53,6 +59,7 @@ public final class Requirements {
     private final Set<String> flags = new LinkedHashSet<>();
     private final SortedMap<String, Local> locals = new TreeMap<>();
     private final Set<String> included = new HashSet<>();
+    private @Nullable String lock;
 
     /** Where a line stands, and where its relative paths start. */
     record Origin(String name, @Nullable Path folder) {
@@ -78,8 +85,27 @@ public final class Requirements {
         addWheelsBeside(origin);
     }
 
-    /** Equal for two commands that ask for the same, in whatever order and from whatever folder. */
-    List<Object> identity() {
+    /** The text of a {@link Lock}, which is not read unless something has to be installed. */
+    public void lockTo(String text) {
+        lock = text;
+    }
+
+    Optional<Lock> lock() {
+        return Optional.ofNullable(lock).map(Lock::parse);
+    }
+
+    /** Short, and equal for two commands that ask for the same, in whatever order and from whatever folder. */
+    public String key() {
+        // No line holds a control character.
+        StringBuilder key = new StringBuilder(lock == null ? "" : Lock.digest(lock));
+        for (Collection<String> lines : identity()) {
+            key.append('\f').append(String.join("\n", lines));
+        }
+        return key.length() <= Memo.MAX_KEY_CHARS / 2 ? key.toString() : PackageCache.digest(List.of(key.toString()));
+    }
+
+    /** All but the lock. The first format's keys were made of this. */
+    List<Collection<String>> identity() {
         List<String> stamps = new ArrayList<>();
         locals.forEach((name, local) -> stamps.add(name + " " + local.size() + " " + local.modifiedNanos()));
         return List.of(packages, constraints, indexLines, flags, stamps);
@@ -89,16 +115,48 @@ public final class Requirements {
         return flags.stream().anyMatch(flag -> flag.startsWith("--no-binary"));
     }
 
-    /** Writes all into an empty folder, and returns the arguments for a {@code uv pip install} that starts there. */
+    /** Whether all of it comes from the operator's indexes: no file, URL or index of the user's, and no call to build. */
+    boolean namesOnlyProjects() {
+        return locals.isEmpty()
+                && indexLines.isEmpty()
+                && !insistsOnBuilding()
+                && flags.stream().noneMatch(flag -> flag.startsWith("--find-links"))
+                && lock().map(Lock::urls).orElse(List.of()).isEmpty()
+                && Stream.concat(packages.stream(), constraints.stream())
+                        .noneMatch(line ->
+                                PLACE.matcher(HASH.matcher(line).replaceAll("")).find());
+    }
+
+    /** Where {@link #writeTo} puts the local distributions, if there are any. */
+    List<String> ownFolders() {
+        return locals.isEmpty() ? List.of() : List.of("./" + WHEELS);
+    }
+
+    /** False if a project that lies among the local distributions has another version here. */
+    boolean ownDistributionsAllow(Map<String, String> versions) {
+        return Names.versions(locals.keySet()).entrySet().stream()
+                .allMatch(own ->
+                        !versions.containsKey(own.getKey()) || own.getValue().contains(versions.get(own.getKey())));
+    }
+
+    /**
+     * Writes {@code requirements.txt}, {@code constraints.txt} and the local distributions into an empty folder, and
+     * returns the further arguments for a uv that starts there.
+     */
     List<String> writeTo(Path folder) throws IOException {
+        Lock pinned = lock().orElse(new Lock(List.of(), false));
+        List<String> urls = pinned.urls();
+        Predicate<String> stays =
+                line -> urls.isEmpty() || !REMOTE.matcher(line).find();
         List<String> lines = new ArrayList<>(indexLines);
-        lines.addAll(packages);
+        packages.stream().filter(stays).forEach(lines::add);
+        lines.addAll(urls);
         Files.write(folder.resolve("requirements.txt"), lines);
-        List<String> arguments = new ArrayList<>(List.of("--requirements=requirements.txt"));
-        if (!constraints.isEmpty()) {
-            Files.write(folder.resolve("constraints.txt"), constraints);
-            arguments.add("--constraints=constraints.txt");
-        }
+        List<String> limits = new ArrayList<>(pinned.constraints());
+        constraints.stream().filter(stays).forEach(limits::add);
+        limits.addAll(ownWheelPins());
+        Files.write(folder.resolve("constraints.txt"), limits);
+        List<String> arguments = new ArrayList<>();
         Files.createDirectory(folder.resolve(WHEELS));
         arguments.add("--find-links=" + WHEELS);
         for (Map.Entry<String, Local> local : locals.entrySet()) {
@@ -108,6 +166,17 @@ public final class Requirements {
         }
         arguments.addAll(flags);
         return arguments;
+    }
+
+    /** The order of indexes does not bind a find-links place, whose higher version would beat the step's own wheel. */
+    private List<String> ownWheelPins() {
+        Map<String, Set<String>> all = Names.versions(locals.keySet());
+        List<String> wheels =
+                locals.keySet().stream().filter(name -> name.endsWith(".whl")).toList();
+        return Names.versions(wheels).keySet().stream()
+                .filter(name -> all.getOrDefault(name, Set.of()).size() == 1)
+                .flatMap(name -> all.getOrDefault(name, Set.of()).stream().map(version -> name + "==" + version))
+                .toList();
     }
 
     static List<String> lines(String text) {

@@ -16,6 +16,7 @@ public final class ScriptHeader {
 
     private static final String CLOSING = "# ///";
     private static final TomlMapper TOML = new TomlMapper();
+    private static final Memo<JsonNode> PARSED = new Memo<>(256);
 
     private final Requirements wanted;
     private final Requirements.Origin origin;
@@ -28,7 +29,9 @@ public final class ScriptHeader {
     /** Adds what the header asks for, if there is one. {@code folder} is where its relative paths start. */
     public static void read(String source, String name, @Nullable Path folder, String python, Requirements wanted) {
         ScriptHeader header = new ScriptHeader(wanted, new Requirements.Origin("the header of " + name, folder));
-        String block = header.block(Requirements.lines(source));
+        // Only the lines up to the last one that opens or closes a block can matter.
+        int end = source.indexOf('\n', source.lastIndexOf(CLOSING));
+        String block = header.block(Requirements.lines(end < 0 ? source : source.substring(0, end)));
         if (block != null) {
             header.apply(header.parse(block), python);
         }
@@ -65,7 +68,12 @@ public final class ScriptHeader {
 
     private JsonNode parse(String toml) {
         try {
-            return TOML.readTree(toml);
+            JsonNode parsed = PARSED.get(toml);
+            if (parsed == null) {
+                parsed = TOML.readTree(toml);
+                PARSED.put(toml, parsed);
+            }
+            return parsed;
         } catch (JacksonException error) {
             String line = error.getLocation() == null
                     ? ""

@@ -1,0 +1,109 @@
+package dev.slotrun.internal.packages;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import dev.slotrun.Command;
+import dev.slotrun.Engine;
+import dev.slotrun.Outcome;
+import dev.slotrun.internal.Grant;
+import dev.slotrun.internal.Grant.Access;
+import dev.slotrun.internal.launcher.LauncherInfo;
+import dev.slotrun.staging.FolderSink;
+import dev.slotrun.staging.Sharing;
+import java.io.IOException;
+import java.io.InputStream;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+
+/** One confined run of {@code install.py}. Its folder holds what it is given, and what it writes. */
+final class Job {
+    static final Duration TIMEOUT = Duration.ofMinutes(30);
+
+    private final String user;
+    private final LauncherInfo host;
+    private final Confinement confinement;
+    private final Path given;
+    private final Path written;
+    private final Command.Builder command = Command.source(resource("install.py"));
+    private final Map<String, Object> input = new HashMap<>();
+    private final List<Grant> grants = new ArrayList<>();
+
+    /** {@code task} names a function of {@code install.py}. */
+    Job(String task, Path work, String user, LauncherInfo host, Confinement confinement) throws IOException {
+        this.user = user;
+        this.host = host;
+        this.confinement = confinement;
+        Path folder = Files.createDirectory(work.resolve(task));
+        Environment.setMode(folder, "rwx--x--x");
+        given = Files.createDirectory(folder.resolve("given"));
+        written = Files.createDirectory(folder.resolve("written"));
+        with("task", task).with("given", given).with("written", written).with("target", target());
+        grants.addAll(List.of(new Grant(given, Access.READ, false), new Grant(written, Access.WRITE, false)));
+    }
+
+    Job with(String name, Object value) {
+        input.put(name, value instanceof Path path ? path.toString() : value);
+        return this;
+    }
+
+    /** Names a path to the task, and grants it. */
+    Job reading(String name, Path path) {
+        grants.add(new Grant(path, Access.READ, false));
+        return with(name, path);
+    }
+
+    /** Gives it uv, the network, the operator's settings and the requirements. */
+    Job withUv(Requirements wanted, IndexSettings index) throws IOException {
+        if (index.forbidsBuilds() && wanted.insistsOnBuilding()) {
+            throw UvFailure.unmet("--no-binary asks for a build, and this runner installs only wheels; remove it");
+        }
+        Path uv = Uv.find(System.getenv());
+        if (host.slots() && !host.namespaces()) {
+            // It often lies in a home that slots cannot enter.
+            uv = Files.copy(uv, given.resolve("uv"));
+        }
+        List<String> arguments = new ArrayList<>(wanted.writeTo(given));
+        arguments.addAll(index.flags());
+        if (index.withholdsBuilds()) {
+            arguments.add("--no-build");
+        }
+        Files.writeString(given.resolve("uv.toml"), index.configuration(wanted.ownFolders()));
+        index.variables(!wanted.ownFolders().isEmpty()).forEach(command::env);
+        index.paths.forEach(command::allowRead);
+        command.allowNetwork(true);
+        return reading("uv", uv).with("arguments", arguments.stream().distinct().toList());
+    }
+
+    Outcome run() throws IOException {
+        Environment.openToAll(given);
+        Sharing sharing = host.slots() ? Sharing.withGroup(host.group()) : Sharing.PRIVATE;
+        sharing.allow(given, Sharing.Use.PASS_THROUGH);
+        sharing.allow(written, Sharing.Use.PASS_THROUGH);
+        sharing.allow(written, Sharing.Use.WRITE_FOLDER);
+        return confinement.run(
+                user, command.engine(Engine.COLD).timeout(TIMEOUT).input(input), grants);
+    }
+
+    /** What the task made. */
+    FolderSink.Source left() {
+        return confinement.left(user, written, target());
+    }
+
+    static String resource(String name) {
+        try (InputStream text = Objects.requireNonNull(Job.class.getResourceAsStream(name), name)) {
+            return new String(text.readAllBytes(), UTF_8);
+        } catch (IOException damagedJar) {
+            throw new IllegalStateException(damagedJar);
+        }
+    }
+
+    private Path target() {
+        return written.resolve("made");
+    }
+}
