@@ -131,7 +131,7 @@ def test_a_run_outlives_sigterm_and_the_loss_of_unsynced_files(models):
             assert relay.ok("GET", f"/runs/{run}/steps/ask")["attempts"][0]["prompt"]["messages"] == ["***!"]
             assert server.stop() == 0
             # The most that a power cut can take: all but the store's commits.
-            shutil.rmtree(relay.folder / "runs")
+            shutil.rmtree(server.docs / ".relay_runs")
             server.start()
             relay.let_go(run, "last", 2)
             assert relay.end(run)["result"] == [{"n": 1}, "hunter2", {"said": 1}]
@@ -166,7 +166,7 @@ def test_capacity_then_retention_which_spares_unfinished_runs():
         server.start()
         # The stopped run is small but too old; of the four large ones, the newest two fit.
         kept = [held, others[2], others[1]]
-        wait_until(lambda: sorted(os.listdir(relay.folder / "runs")) == sorted(kept), "retention")
+        wait_until(lambda: sorted(os.listdir(server.docs / ".relay_runs")) == sorted(kept), "retention")
         assert [run["run_id"] for run in relay.ok("GET", "/runs")["runs"]] == kept
         assert relay.call("GET", f"/runs/{old}").status == 404
         relay.let_go(held, "out", 2)

@@ -76,7 +76,7 @@ class RelayApi:
 
     def let_go(self, run, step, attempt=1):
         self.await_hold(run, step, attempt)
-        runs = self.server.worker.work / "runs" if hasattr(self.server, "worker") else self.folder / "runs"
+        runs = self.server.worker.work / "runs" if hasattr(self.server, "worker") else self.server.docs / ".relay_runs"
         (runs / run / "execution" / step / "go").touch()
 
     def events(self, run):

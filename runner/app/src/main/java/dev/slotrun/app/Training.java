@@ -1,6 +1,6 @@
 package dev.slotrun.app;
 
-import dev.slotrun.staging.Reopener;
+import dev.slotrun.base.Reopener;
 import dev.slotrun.staging.Trees;
 import java.io.IOException;
 import java.nio.file.Files;

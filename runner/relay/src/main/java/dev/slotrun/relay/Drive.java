@@ -2,12 +2,14 @@ package dev.slotrun.relay;
 
 import dev.slotrun.Cancellation;
 import dev.slotrun.Json;
+import dev.slotrun.base.UntrustedTree;
 import dev.slotrun.internal.Folders;
 import dev.slotrun.relay.internal.node.Attempt;
 import dev.slotrun.relay.internal.node.AttemptResult;
 import dev.slotrun.relay.internal.node.AttemptSink;
 import dev.slotrun.relay.internal.node.Failure;
 import dev.slotrun.relay.internal.node.NodeRunner;
+import dev.slotrun.relay.internal.node.Room;
 import dev.slotrun.relay.internal.plan.Flow;
 import dev.slotrun.relay.internal.plan.Node;
 import dev.slotrun.relay.internal.plan.Plan;
@@ -21,8 +23,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
-import java.util.concurrent.CountDownLatch;
-import java.util.concurrent.TimeUnit;
+import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
 /** One pass over a claimed run: ask the flow for the next node, attempt it, commit, and again. */
@@ -72,8 +73,8 @@ final class Drive {
 
     private StoredRun end(Node node, Failure failure) {
         if (failure.kind() != Failure.Kind.INTERRUPTED) {
-            return store.finish(
-                    run, StoredRun.Status.FAILED, "node '%s' failed: %s".formatted(node.id(), failure.message()));
+            return record(() -> store.finish(
+                    run, StoredRun.Status.FAILED, "node '%s' failed: %s".formatted(node.id(), failure.message())));
         }
         return cancellation.isCancelled()
                 ? store.finish(run, StoredRun.Status.STOPPED, null)
@@ -84,6 +85,7 @@ final class Drive {
     private @Nullable Failure complete(Node node, Retry retry) {
         Failure previous = null;
         int losses = 0;
+        int waits = 0;
         while (!cancellation.isCancelled() && !Thread.currentThread().isInterrupted() && listener.awaitTurn(node)) {
             Duration wait;
             try {
@@ -97,9 +99,10 @@ final class Drive {
                 if (failure == null) {
                     return null;
                 }
-                int failures = store.failAttempt(run, node.id(), number, failure);
+                int failures = record(() -> store.failAttempt(run, node.id(), number, failure));
                 losses += failure.kind() == Failure.Kind.LOST ? 1 : 0;
-                wait = failure.nextAttemptIn(retry, failures, losses);
+                waits += failure.kind() == Failure.Kind.BUSY ? 1 : 0;
+                wait = failure.nextAttemptIn(retry, failures, losses, waits);
                 listener.failed(node, number, failure, wait);
                 if (wait == null) {
                     return failure;
@@ -108,7 +111,7 @@ final class Drive {
             } finally {
                 listener.endTurn(node);
             }
-            pause(wait);
+            Room.pause(wait, cancellation);
         }
         return new Failure(Failure.Kind.INTERRUPTED, "it was stopped", 0);
     }
@@ -127,26 +130,40 @@ final class Drive {
                         .orElse(null);
             }
             if (!branch && result == null) {
-                context.folder().syncNode(node.id());
+                Room.await(
+                        context.folder().root(),
+                        cancellation,
+                        () -> context.folder().syncNode(node.id(), nodes.reopener()));
             }
+        } catch (UntrustedTree.TooLarge refusal) {
+            return new Failure(Failure.Kind.PERMANENT, "its folder is refused: " + refusal.getMessage(), 0);
         } catch (IOException error) {
             String message = "cannot sync its files (%s); check the disk".formatted(Folders.describe(error));
             return new Failure(Failure.Kind.PERMANENT, nodes.mask(message), 0);
         }
         // A branch would only choose the same route again, and the run's own end is synced right after its last node.
         boolean last = node.id().equals(context.relay().plan().outputId());
-        store.finishNode(run, node.id(), number, route, result, !branch && !last);
+        Json kept = result;
+        record(() -> {
+            store.finishNode(run, node.id(), number, route, kept, !branch && !last);
+            return number;
+        });
         finished.put(node.id(), route);
         listener.finished(node, number, route);
         return null;
     }
 
-    private void pause(Duration time) {
-        CountDownLatch cancelled = new CountDownLatch(1);
-        try (var _ = cancellation.onCancel(cancelled::countDown)) {
-            var _ = cancelled.await(time.toMillis(), TimeUnit.MILLISECONDS);
-        } catch (InterruptedException error) {
-            Thread.currentThread().interrupt();
+    /** Waits out a store that is full: if the end of an attempt went unrecorded, the node would run again. */
+    private <T> T record(Supplier<T> write) {
+        while (true) {
+            try {
+                return write.get();
+            } catch (RelayException refusal) {
+                if (refusal.reason() != RelayException.Reason.UNAVAILABLE
+                        || !Room.pause(Duration.ofMillis(500), cancellation)) {
+                    throw refusal;
+                }
+            }
         }
     }
 

@@ -32,6 +32,8 @@ public class RelayException extends RuntimeException {
         CONFLICT,
         /** The driver is at capacity, is stopping, or cannot reach what it needs. Later it may do. */
         UNAVAILABLE,
+        /** The user's own runs take all the room that one user gets. */
+        OVER_QUOTA,
         /** The run store or the run's folder cannot be read or written. */
         STORAGE
     }

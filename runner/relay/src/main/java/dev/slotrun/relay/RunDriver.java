@@ -4,17 +4,20 @@ import static dev.slotrun.relay.RelayException.Reason.CONFLICT;
 import static dev.slotrun.relay.RelayException.Reason.INVALID;
 import static dev.slotrun.relay.RelayException.Reason.NOT_FOUND;
 import static dev.slotrun.relay.RelayException.Reason.STORAGE;
+import static dev.slotrun.relay.RelayException.Reason.UNAVAILABLE;
 
 import dev.slotrun.Cancellation;
 import dev.slotrun.Json;
+import dev.slotrun.base.Reopener;
+import dev.slotrun.internal.Folders;
+import dev.slotrun.relay.internal.Disk;
 import dev.slotrun.relay.internal.node.Attempt;
 import dev.slotrun.relay.internal.node.NodeRunner;
+import dev.slotrun.relay.internal.node.Room;
 import dev.slotrun.relay.internal.node.RunFolder;
 import dev.slotrun.relay.internal.store.RunStore;
 import dev.slotrun.relay.internal.store.StoredRun;
 import dev.slotrun.relay.service.Trigger;
-import dev.slotrun.staging.Reopener;
-import dev.slotrun.staging.Trees;
 import java.io.Closeable;
 import java.io.IOException;
 import java.lang.System.Logger.Level;
@@ -63,29 +66,50 @@ public final class RunDriver {
             Relay relay, String relayId, Path workspace, Json input, String user, StoredRun.@Nullable Call call) {
         requireSecrets(relay);
         String id = newId();
-        boolean small = input.size() <= RunStore.LARGEST_KEPT_VALUE;
+        Path place = call == null ? workspace : call.docs();
         try {
-            // A script's grants are never resolved through a link, so the run's paths have none.
-            Path real = workspace.toRealPath();
-            RunFolder folder = StoredRun.folder(real, id);
-            Optional<StoredRun> run = Optional.empty();
-            try {
-                folder.create(input);
-                if (!small) {
-                    folder.syncInput();
-                }
-                var made = new RunStore.NewRun(
-                        id, relayId, real, user, relay.plan().fingerprint(), call);
-                run = store.create(made, small ? input : null);
-                return run;
-            } finally {
-                if (run.isEmpty()) {
-                    Trees.remove(folder.root(), Reopener.NONE);
-                }
+            // No link is followed to a run's files, so their paths have none.
+            Path real = call == null ? workspace.toRealPath() : workspace;
+            RunFolder folder = call == null
+                    ? StoredRun.inWorkspace(real, id)
+                    : new RunFolder(StoredRun.servedFolder(call.docs()).resolve(id));
+            if (!Disk.hasRoom(folder.root(), input.size())) {
+                throw new RelayException(UNAVAILABLE, Disk.full(place));
+            }
+            var run = new RunStore.NewRun(
+                    id, relayId, real, folder, input.size(), user, relay.plan().fingerprint(), call);
+            try (Closeable _ = store.claim(folder.root()).orElse(null)) {
+                return create(run, input);
             }
         } catch (IOException error) {
+            if (Disk.isFull(place)) {
+                throw new RelayException(UNAVAILABLE, Disk.full(place), error);
+            }
             throw new RelayException(
-                    STORAGE, "cannot make the run's folder (%s); make %s writable".formatted(error, workspace), error);
+                    STORAGE,
+                    "cannot make the run's folder (%s); make %s writable".formatted(Folders.describe(error), place),
+                    error);
+        }
+    }
+
+    private Optional<StoredRun> create(RunStore.NewRun run, Json input) throws IOException {
+        RunFolder folder = run.folder();
+        boolean small = input.size() <= RunStore.LARGEST_KEPT_VALUE;
+        if (run.call() != null) {
+            store.servedFrom(run.call().docs()).expect(folder.root());
+        }
+        Optional<StoredRun> made = Optional.empty();
+        try {
+            folder.create(input);
+            if (!small) {
+                folder.syncInput();
+            }
+            made = store.create(run, small ? input : null);
+            return made;
+        } finally {
+            if (made.isEmpty()) {
+                RunFolder.remove(folder.root(), Reopener.NONE);
+            }
         }
     }
 
@@ -147,7 +171,7 @@ public final class RunDriver {
                     throw refused;
                 }
                 store.finish(run, StoredRun.Status.FAILED, refused.getMessage());
-            } catch (RuntimeException | OutOfMemoryError | StackOverflowError fault) {
+            } catch (RuntimeException | Error fault) {
                 // Left unfinished, it would be taken up again and again.
                 System.getLogger("dev.slotrun").log(Level.ERROR, "run " + run.id() + " met a fault", fault);
                 store.finish(run, StoredRun.Status.FAILED, nodes.mask("Slotrun itself failed: " + fault));
@@ -164,25 +188,32 @@ public final class RunDriver {
         }
     }
 
-    /** Puts back the files that a power cut may have taken, because only the store's copy of them was synced. */
     private Drive prepare(Relay relay, StoredRun run, RunListener listener, Cancellation cancellation) {
         requireSecrets(relay);
         RunFolder folder = run.folder();
         try {
-            Optional<Json> kept = store.input(run);
-            if (kept.isPresent()) {
-                folder.restoreInput(kept.get());
-            }
-            for (String nodeId : store.finishedNodes(run).keySet()) {
-                Optional<Json> result = store.result(run, nodeId);
-                if (result.isPresent() && !folder.hasOutput(nodeId)) {
-                    nodes.save(folder, nodeId, result.get());
-                }
-            }
-            var context = new Attempt.Run(relay, folder, run.user(), kept.isPresent() ? kept.get() : folder.input());
+            Room.await(folder.root(), cancellation, () -> restore(run));
+            var _ = folder.input();
+            var context = new Attempt.Run(
+                    relay, folder, run.user(), OldRuns.formerFolder(run).orElse(null));
             return new Drive(store, nodes, run, context, listener, cancellation);
         } catch (IOException error) {
             throw unreadable(run, error);
+        }
+    }
+
+    /** Puts back the files that a power cut may have taken, because only the store's copy of them was synced. */
+    private void restore(StoredRun run) throws IOException {
+        RunFolder folder = run.folder();
+        Optional<Json> kept = store.input(run);
+        if (kept.isPresent()) {
+            folder.restoreInput(kept.get());
+        }
+        for (String nodeId : store.finishedNodes(run).keySet()) {
+            Optional<Json> result = store.result(run, nodeId);
+            if (result.isPresent() && !folder.hasOutput(nodeId, result.get())) {
+                nodes.save(folder, nodeId, result.get());
+            }
         }
     }
 

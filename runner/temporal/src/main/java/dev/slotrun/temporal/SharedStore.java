@@ -2,12 +2,16 @@ package dev.slotrun.temporal;
 
 import dev.slotrun.artifacts.ArtifactLimits;
 import dev.slotrun.artifacts.ArtifactStore;
+import dev.slotrun.base.Chore;
 import dev.slotrun.relay.service.Releases;
 import dev.slotrun.temporal.internal.Watch;
 import dev.slotrun.temporal.internal.run.Shared;
 import dev.slotrun.temporal.internal.store.ArtifactStorage;
 import dev.slotrun.temporal.internal.store.ObjectStore;
+import dev.slotrun.temporal.internal.store.StoreException;
+import java.lang.System.Logger.Level;
 import java.nio.file.Path;
+import java.time.Duration;
 import java.util.Map;
 
 /** The store behind {@code --store}: releases, runs and artifacts, for every machine. */
@@ -37,6 +41,18 @@ public final class SharedStore implements AutoCloseable {
     public Releases.Publication publish(Releases.Opened release) {
         shared.documents().check();
         return shared.releases().publish(release);
+    }
+
+    /** Removes, now and then, the uploads that a killed process left. */
+    Chore startSweeping() {
+        return Chore.start("sweeping the store", Duration.ofHours(1), () -> {
+            try {
+                objects.sweep();
+            } catch (StoreException refusal) {
+                // Runs do not depend on it, and a store that is away is reported already.
+                System.getLogger("dev.slotrun").log(Level.DEBUG, refusal::getMessage);
+            }
+        });
     }
 
     Shared shared() {

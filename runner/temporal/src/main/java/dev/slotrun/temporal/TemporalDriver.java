@@ -37,8 +37,9 @@ public final class TemporalDriver implements AutoCloseable {
             Consumer<String> notices) {
         temporal = new Connection(settings);
         watch = new Watch(List.of(new Watch.Subject(temporal.name(), temporal::check), store.subject()), notices);
-        releases = new StoreReleases(
-                new FolderReleases(docs, nodes), store.shared().releases());
+        var local = new FolderReleases(docs, nodes);
+        local.closeOldReleases();
+        releases = new StoreReleases(local, store.shared().releases());
         runs = new TemporalRuns(store.shared(), releases, new Workflows(temporal, heartbeatTimeout), watch, nodes);
     }
 

@@ -1,6 +1,8 @@
 package dev.slotrun.temporal;
 
 import dev.slotrun.Runner;
+import dev.slotrun.base.Chore;
+import dev.slotrun.base.Descriptor;
 import dev.slotrun.relay.internal.node.NodeRunner;
 import dev.slotrun.temporal.internal.Connection;
 import dev.slotrun.temporal.internal.Watch;
@@ -26,6 +28,7 @@ public final class Worker implements AutoCloseable {
 
     private final Connection temporal;
     private final Watch watch;
+    private final Chore sweeper;
     private final WorkerFactory factory;
     private final NodeWorker activities;
 
@@ -39,6 +42,16 @@ public final class Worker implements AutoCloseable {
             throws IOException {
         Path runs = store.local().resolve("runs");
         runner.removeTree(runs);
+        try (Descriptor work = Descriptor.openFolder(store.local())) {
+            for (String name : List.of("runs", "releases")) {
+                // What lies in them is open, so that slots can read it. No other account gets that far.
+                try (Descriptor copies = work.makeFolder(name, 0700)) {
+                    copies.setMode(0700);
+                }
+                runner.letRead(store.local().resolve(name));
+            }
+        }
+        sweeper = store.startSweeping();
         temporal = new Connection(settings);
         watch = new Watch(List.of(new Watch.Subject(temporal.name(), temporal::check), store.subject()), notices);
         activities = new NodeWorker(
@@ -91,6 +104,7 @@ public final class Worker implements AutoCloseable {
     @Override
     public void close() {
         watch.close();
+        sweeper.close();
         activities.handBack();
         drain(HAND_BACK_TIME);
         factory.shutdownNow();

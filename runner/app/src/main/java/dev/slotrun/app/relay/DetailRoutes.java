@@ -1,9 +1,12 @@
 package dev.slotrun.app.relay;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
+
 import dev.slotrun.Cancellation;
-import dev.slotrun.Json;
 import dev.slotrun.app.http.Exchange;
 import dev.slotrun.app.http.HttpError;
+import dev.slotrun.base.Budget;
+import dev.slotrun.base.Tab;
 import dev.slotrun.internal.JsonText;
 import dev.slotrun.relay.RelayException;
 import dev.slotrun.relay.internal.node.NodeRunner;
@@ -12,8 +15,11 @@ import dev.slotrun.relay.service.RunState;
 import dev.slotrun.relay.service.RunState.NodeAttempt;
 import dev.slotrun.relay.service.RunSummary;
 import dev.slotrun.relay.service.Runs;
+import dev.slotrun.relay.service.Value;
+import java.io.ByteArrayOutputStream;
 import java.io.IOException;
 import java.io.OutputStream;
+import java.time.Duration;
 import java.time.Instant;
 import java.util.ArrayList;
 import java.util.List;
@@ -23,6 +29,12 @@ import java.util.Map;
 final class DetailRoutes {
     private static final int LONGEST_SHOWN_VALUE = 200_000;
     private static final int LOG_BYTES_A_REPLY = 1 << 20;
+
+    /** Enough for what is shown, in any script, and for the margin. */
+    private static final int BYTES_READ = 2 << 20;
+
+    /** Longer than any spelling of a secret. */
+    private static final int MARGIN = 256 << 10;
 
     private final Releases releases;
     private final Runs runs;
@@ -55,7 +67,7 @@ final class DetailRoutes {
 
     void input(Exchange exchange) throws IOException {
         RunSummary run = new RunRequest(exchange).run(runs).summary();
-        exchange.sendJson(200, JsonText.write(shown(runs.input(run))));
+        exchange.sendJson(200, shown(run, runs.input(run)));
     }
 
     void step(Exchange exchange) throws IOException {
@@ -65,13 +77,17 @@ final class DetailRoutes {
         Map<String, Object> reply = JsonText.object("step_id", step, "attempts", attempts);
         for (NodeAttempt attempt : attemptsAt(state, step)) {
             Map<String, Object> json = RunJson.attempt(attempt);
-            runs.prompt(state.summary(), step, attempt.number()).ifPresent(prompt -> json.put("prompt", prompt));
+            runs.prompt(state.summary(), step, attempt.number()).ifPresent(prompt -> {
+                Tab.add(prompt.size());
+                json.put("prompt", prompt);
+            });
             attempts.add(json);
             if (attempt.route() != null) {
-                runs.output(state.summary(), step).ifPresent(value -> reply.put("output", shown(value)));
+                runs.output(state.summary(), step)
+                        .ifPresent(value -> reply.put("output", shown(state.summary(), value)));
             }
         }
-        exchange.sendJson(200, JsonText.write(reply));
+        exchange.sendJson(200, reply);
     }
 
     void log(Exchange exchange) throws IOException {
@@ -82,6 +98,7 @@ final class DetailRoutes {
                 .findFirst()
                 .orElseThrow(() -> new HttpError(404, "this step has no such attempt"));
         long offset = request.number("offset", 0, Integer.MAX_VALUE, 0);
+        Tab.add(LOG_BYTES_A_REPLY);
         exchange.send(
                 200,
                 "text/plain; charset=utf-8",
@@ -92,12 +109,14 @@ final class DetailRoutes {
         RunState state = new RunRequest(exchange).run(runs);
         exchange.setHeader("Cache-Control", "no-store");
         exchange.setHeader("X-Accel-Buffering", "no");
-        // Not closed after a failure: the client must be able to tell a broken stream from a whole one.
-        OutputStream out = exchange.stream(200, "text/event-stream");
-        if (!exchange.method().equals("HEAD")) {
-            new EventStream(runs, out).follow(state, closed);
+        try (var _ = Budget.HEAP.reserve(exchange.user(), EventStream.HELD_BYTES, Duration.ZERO)) {
+            // Not closed after a failure: the client must be able to tell a broken stream from a whole one.
+            OutputStream out = exchange.stream(200, "text/event-stream");
+            if (!exchange.method().equals("HEAD")) {
+                new EventStream(runs, out).follow(state, closed);
+            }
+            out.close();
         }
-        out.close();
     }
 
     private static List<NodeAttempt> attemptsAt(RunState state, String step) {
@@ -111,10 +130,25 @@ final class DetailRoutes {
     }
 
     /** Masked before it is cut, or the cut could leave half a secret. */
-    private Map<String, Object> shown(Json value) {
-        String text = nodes.mask(value.toString());
-        int end = Math.min(text.length(), LONGEST_SHOWN_VALUE);
-        end -= Character.isHighSurrogate(text.charAt(end - 1)) ? 1 : 0;
-        return JsonText.object("text", text.substring(0, end), "cut", end < text.length(), "bytes", value.size());
+    private Map<String, Object> shown(RunSummary run, Value value) {
+        // Masking makes several copies of a text.
+        Tab.add(8 * Math.min(value.size(), BYTES_READ));
+        var head = new ByteArrayOutputStream();
+        boolean whole;
+        try {
+            whole = value.writeTo(head, BYTES_READ);
+        } catch (IOException error) {
+            throw RunReply.unreadable(error);
+        }
+        String text = nodes.mask(head.toString(UTF_8));
+        int end = Math.clamp(text.length() - (whole ? 0 : MARGIN), 0, LONGEST_SHOWN_VALUE);
+        end -= end > 0 && Character.isHighSurrogate(text.charAt(end - 1)) ? 1 : 0;
+        return JsonText.object(
+                "text",
+                text.substring(0, end),
+                "cut",
+                end < text.length(),
+                "bytes",
+                whole ? head.size() : value.size());
     }
 }

@@ -19,9 +19,12 @@ import org.jspecify.annotations.Nullable;
 
 /** One run as server-sent events, from its beginning. Attempts follow one another, so one place in one log is enough. */
 final class EventStream {
+    /** Its buffer, a chunk of a log, and an ordinary line. */
+    static final int HELD_BYTES = 64 << 10;
+
     private static final Duration LONGEST_PAUSE = Duration.ofMillis(500);
     private static final Duration KEEP_ALIVE = Duration.ofSeconds(10);
-    private static final int CHUNK_BYTES = 256 << 10;
+    private static final int CHUNK_BYTES = 32 << 10;
     private static final int LONGEST_LINE = 64 << 10;
 
     private final Runs runs;
@@ -35,7 +38,7 @@ final class EventStream {
 
     EventStream(Runs runs, OutputStream out) {
         this.runs = runs;
-        this.out = new BufferedOutputStream(out, 32 << 10);
+        this.out = new BufferedOutputStream(out, 16 << 10);
     }
 
     /** The last event is the run's terminal state, unless the service closes first. */

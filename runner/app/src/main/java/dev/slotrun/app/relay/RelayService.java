@@ -42,6 +42,7 @@ public final class RelayService implements AutoCloseable {
     /** With runs in this process. Those that an earlier one left unfinished go on at once. */
     public static RelayService embedded(EmbeddedRuns.Settings settings, Runner runner, NodeRunner nodes) {
         var releases = new FolderReleases(settings.docs(), nodes);
+        releases.closeOldReleases();
         var runs = new EmbeddedRuns(settings, releases, runner, nodes);
         runs.start();
         return new RelayService(releases, runs, nodes, runs::close);
@@ -104,6 +105,7 @@ public final class RelayService implements AutoCloseable {
             case INVALID -> 400;
             case NOT_FOUND -> 404;
             case CONFLICT -> 409;
+            case OVER_QUOTA -> 429;
             case STORAGE -> 500;
             case UNAVAILABLE -> 503;
         };

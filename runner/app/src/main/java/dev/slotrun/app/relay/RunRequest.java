@@ -3,6 +3,7 @@ package dev.slotrun.app.relay;
 import dev.slotrun.Cancellation;
 import dev.slotrun.app.http.Exchange;
 import dev.slotrun.app.http.HttpError;
+import dev.slotrun.base.Budget;
 import dev.slotrun.relay.service.RunState;
 import dev.slotrun.relay.service.Runs;
 import java.time.Duration;
@@ -11,6 +12,7 @@ import java.util.Optional;
 /** What the routes of runs read from a request, apart from a body. */
 record RunRequest(Exchange exchange) {
     private static final int LONGEST_WAIT_SECONDS = 3600;
+    private static final int WAITER_BYTES = 16 << 10;
 
     String relayId() {
         return exchange.pathParameter("id");
@@ -45,6 +47,11 @@ record RunRequest(Exchange exchange) {
             }
             return Duration.ofMillis((long) (Double.parseDouble(text) * 1000));
         });
+    }
+
+    /** Counts a caller who asks to wait against the memory of all callers. One too many is refused. */
+    Budget.Hold holdWhileWaiting() {
+        return Budget.HEAP.reserve(exchange.user(), waitTime().isPresent() ? WAITER_BYTES : 0, Duration.ZERO);
     }
 
     long number(String name, long least, long most, long ifAbsent) {

@@ -1,13 +1,10 @@
 package dev.slotrun.app.relay;
 
 import dev.slotrun.Cancellation;
-import dev.slotrun.Json;
 import dev.slotrun.app.http.Exchange;
-import dev.slotrun.app.http.HttpError;
+import dev.slotrun.base.Tab;
 import dev.slotrun.internal.JsonText;
 import dev.slotrun.relay.RelayException;
-import dev.slotrun.relay.internal.plan.Flow;
-import dev.slotrun.relay.internal.plan.Node;
 import dev.slotrun.relay.service.Releases;
 import dev.slotrun.relay.service.RunState;
 import dev.slotrun.relay.service.RunSummary;
@@ -15,7 +12,6 @@ import dev.slotrun.relay.service.Runs;
 import dev.slotrun.relay.service.Trigger;
 import java.io.IOException;
 import java.time.Duration;
-import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
@@ -40,20 +36,24 @@ final class RunRoutes {
 
     void trigger(Exchange exchange) throws IOException {
         var request = new RunRequest(exchange);
-        byte[] body = exchange.body(LARGEST_BODY);
         Optional<Duration> wait = request.waitTime();
-        Runs.Accepted accepted = accept(TriggerRequest.parse(request.relayId(), exchange.user(), body));
-        RunSummary run = accepted.run();
-        Map<String, Object> reply = RunJson.summary(run);
-        if (wait.isPresent()) {
+        try (var _ = request.holdWhileWaiting()) {
+            // A caller who goes on to wait no longer holds the body.
+            Runs.Accepted accepted = Tab.briefly(() -> accept(request));
+            RunSummary run = accepted.run();
+            int status = accepted.duplicate() ? 200 : 202;
+            Map<String, Object> more = JsonText.object("duplicate", accepted.duplicate(), "poll_url", RunJson.url(run));
+            if (wait.isEmpty()) {
+                Map<String, Object> reply = RunJson.summary(run);
+                reply.putAll(more);
+                exchange.sendJson(status, JsonText.write(reply));
+                return;
+            }
             RunState known = accepted.duplicate()
                     ? runs.find(run.relayId(), run.id()).orElse(new RunState(run, List.of()))
                     : new RunState(run, List.of());
-            reply = withValues(request.awaitEnd(runs, known, wait.get(), closed));
+            new RunReply(runs, request.awaitEnd(runs, known, wait.get(), closed), more).send(exchange, status);
         }
-        reply.put("duplicate", accepted.duplicate());
-        reply.put("poll_url", RunJson.url(run));
-        exchange.sendJson(accepted.duplicate() ? 200 : 202, JsonText.write(reply));
     }
 
     void get(Exchange exchange) throws IOException {
@@ -98,8 +98,15 @@ final class RunRoutes {
         Duration wait = request.waitTime().orElse(usualWait);
         // A body means nothing here, but left unread it would look like the next request.
         request.exchange().body(1 << 16);
-        RunState run = request.awaitEnd(runs, action.apply(request.run(runs)), wait, closed);
-        request.exchange().sendJson(status, JsonText.write(withValues(run)));
+        try (var _ = request.holdWhileWaiting()) {
+            RunState run = request.awaitEnd(runs, action.apply(request.run(runs)), wait, closed);
+            new RunReply(runs, run, Map.of()).send(request.exchange(), status);
+        }
+    }
+
+    private Runs.Accepted accept(RunRequest request) throws IOException {
+        Exchange exchange = request.exchange();
+        return accept(TriggerRequest.parse(request.relayId(), exchange.user(), exchange.body(LARGEST_BODY)));
     }
 
     private Runs.Accepted accept(TriggerRequest request) {
@@ -126,30 +133,5 @@ final class RunRoutes {
         if (draining.isCancelled()) {
             throw new RelayException(RelayException.Reason.UNAVAILABLE, "the service is stopping; try again later");
         }
-    }
-
-    private Map<String, Object> withValues(RunState run) {
-        List<Object> steps = new ArrayList<>();
-        Optional<Json> last = Optional.empty();
-        for (RunState.NodeAttempt attempt : run.attempts()) {
-            String route = attempt.route();
-            if (route != null) {
-                last = route.equals(Flow.ONLY_ROUTE) ? runs.output(run.summary(), attempt.nodeId()) : Optional.empty();
-                Object outputs =
-                        last.map(value -> Map.of(Node.RESULT_FILE, value)).orElse(Map.of());
-                steps.add(JsonText.object("step_id", attempt.nodeId(), "outputs", outputs));
-            }
-        }
-        Map<String, Object> reply = RunJson.summary(run.summary());
-        reply.put("steps", steps);
-        if (run.summary().status() == RunSummary.Status.COMPLETED) {
-            reply.put(
-                    "result",
-                    last.orElseThrow(() -> new HttpError(
-                            500,
-                            "the result has been removed from %s; restore it"
-                                    .formatted(run.summary().folder()))));
-        }
-        return reply;
     }
 }

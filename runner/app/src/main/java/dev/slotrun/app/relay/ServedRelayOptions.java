@@ -18,7 +18,10 @@ public final class ServedRelayOptions {
     @Option(names = "--keep-runs", paramLabel = "AGE", description = "How long finished runs are kept. Default: 30d.")
     private @Nullable String keepRuns;
 
-    @Option(names = "--keep-runs-size", paramLabel = "SIZE", description = "The disk that they may take. Default: 10G.")
+    @Option(
+            names = "--keep-runs-size",
+            paramLabel = "SIZE",
+            description = "The disk for one user's runs. Default: 10G, or a quarter of a smaller disk.")
     private @Nullable String keepRunsSize;
 
     /** Whether any of these was typed, for a driver that has to refuse them. */
@@ -36,7 +39,9 @@ public final class ServedRelayOptions {
                 stateDir,
                 most,
                 age(Objects.requireNonNullElse(keepRuns, "30d")),
-                (long) Values.mebibytes("--keep-runs-size", Objects.requireNonNullElse(keepRunsSize, "10G")) << 20,
+                keepRunsSize == null
+                        ? EmbeddedRuns.Settings.usualKeepBytes(docs)
+                        : (long) Values.mebibytes("--keep-runs-size", keepRunsSize) << 20,
                 drainTime);
     }
 

@@ -11,6 +11,7 @@ import dev.slotrun.app.cluster.StoreOption;
 import dev.slotrun.artifacts.ArtifactLimits;
 import dev.slotrun.artifacts.ArtifactStore;
 import dev.slotrun.internal.JsonText;
+import dev.slotrun.relay.OldRuns;
 import dev.slotrun.relay.Relay;
 import dev.slotrun.relay.RelayCheck;
 import dev.slotrun.relay.RelayException;
@@ -23,6 +24,7 @@ import dev.slotrun.relay.release.ReleaseFiles;
 import dev.slotrun.relay.service.Release;
 import dev.slotrun.relay.service.Releases;
 import dev.slotrun.relay.service.RunState.NodeAttempt;
+import dev.slotrun.relay.service.Value;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -94,13 +96,13 @@ final class Session implements AutoCloseable {
     }
 
     int run(Relay relay, Json input) throws IOException {
-        try (RunStore store = RunStore.open(options.common.stateDir())) {
+        try (RunStore store = openStore()) {
             return drive(store, relay, new RunDriver(store, nodes).create(relay, relay.folder(), input, USER));
         }
     }
 
     int resume(Relay relay, @Nullable String id) throws IOException {
-        try (RunStore store = RunStore.open(options.common.stateDir())) {
+        try (RunStore store = openStore()) {
             List<StoredRun> unfinished = store.unfinished(relay.folder(), 10);
             String choices = unfinished.isEmpty()
                     ? "there is no unfinished run of %s in the state folder %s; start one with `slotrun relay run`"
@@ -117,6 +119,12 @@ final class Session implements AutoCloseable {
                                     NOT_FOUND, "this Relay has no run '%s'; %s".formatted(id, choices)));
             return drive(store, relay, run);
         }
+    }
+
+    private RunStore openStore() {
+        RunStore store = RunStore.open(options.common.stateDir());
+        OldRuns.mend(store, null);
+        return store;
     }
 
     private int drive(RunStore store, Relay relay, StoredRun run) throws IOException {
@@ -154,7 +162,7 @@ final class Session implements AutoCloseable {
         }
     }
 
-    private static void print(Json result) throws IOException {
+    private static void print(Value result) throws IOException {
         result.writeTo(System.out);
         System.out.println();
         if (System.out.checkError()) {

@@ -47,6 +47,10 @@ final class Drivers {
         return live.size();
     }
 
+    long count(String user) {
+        return live.values().stream().filter(run -> run.user.equals(user)).count();
+    }
+
     Cancellation draining() {
         return turns.draining();
     }

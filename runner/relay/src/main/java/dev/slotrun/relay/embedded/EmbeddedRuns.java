@@ -9,10 +9,14 @@ import static dev.slotrun.relay.RelayException.Reason.UNAVAILABLE;
 import dev.slotrun.Cancellation;
 import dev.slotrun.Json;
 import dev.slotrun.Runner;
+import dev.slotrun.base.Chore;
+import dev.slotrun.base.Descriptor;
 import dev.slotrun.internal.Folders;
+import dev.slotrun.relay.OldRuns;
 import dev.slotrun.relay.Relay;
 import dev.slotrun.relay.RelayException;
 import dev.slotrun.relay.RunDriver;
+import dev.slotrun.relay.internal.Disk;
 import dev.slotrun.relay.internal.node.NodeRunner;
 import dev.slotrun.relay.internal.store.RunStore;
 import dev.slotrun.relay.internal.store.ServedRuns;
@@ -24,23 +28,26 @@ import dev.slotrun.relay.service.RunSummary;
 import dev.slotrun.relay.service.RunSummary.Status;
 import dev.slotrun.relay.service.Runs;
 import dev.slotrun.relay.service.Trigger;
+import dev.slotrun.relay.service.Value;
 import java.io.IOException;
 import java.lang.System.Logger.Level;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.time.Instant;
+import java.util.ArrayList;
 import java.util.Collections;
 import java.util.List;
-import java.util.Map;
 import java.util.Optional;
-import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.CountDownLatch;
+import java.util.stream.Stream;
 
 /** {@link Runs} in this process. Unfinished runs go on by themselves from the moment that it is started. */
 public final class EmbeddedRuns implements Runs, AutoCloseable {
     static final System.Logger LOG = System.getLogger("dev.slotrun");
 
+    private static final long USUAL_KEEP_BYTES = 10L << 30;
     private static final Duration ADOPT_EVERY = Duration.ofSeconds(3);
+    private static final Duration CHARGE_EVERY = Duration.ofSeconds(1);
     private static final Duration SWEEP_EVERY = Duration.ofMinutes(1);
 
     /** How often to look at a run that another process drives. */
@@ -52,11 +59,17 @@ public final class EmbeddedRuns implements Runs, AutoCloseable {
      * @param docs with no link in it
      * @param maxRuns how many may be unfinished
      * @param keepFor how long a finished run is kept
-     * @param keepBytes what all finished runs may take on disk
+     * @param keepBytes what the runs of one user may take on disk
      * @param drainTime how long running nodes get once the service is asked to stop
      */
     public record Settings(
-            Path docs, Path stateDir, int maxRuns, Duration keepFor, long keepBytes, Duration drainTime) {}
+            Path docs, Path stateDir, int maxRuns, Duration keepFor, long keepBytes, Duration drainTime) {
+        /** On a small disk, one user's runs must still leave room for the others'. */
+        public static long usualKeepBytes(Path docs) {
+            long total = Disk.totalBytes(docs);
+            return total == 0 ? USUAL_KEEP_BYTES : Math.min(USUAL_KEEP_BYTES, total / 4);
+        }
+    }
 
     private final Settings settings;
     private final FolderReleases releases;
@@ -66,7 +79,7 @@ public final class EmbeddedRuns implements Runs, AutoCloseable {
     private final Drivers drivers;
     private final Retention retention;
     private final Object accepting = new Object();
-    private final Map<String, String> problems = new ConcurrentHashMap<>();
+    private final List<Chore> chores = new ArrayList<>();
     private volatile Instant drainedBy = Instant.MIN;
 
     public EmbeddedRuns(Settings settings, FolderReleases releases, Runner runner, NodeRunner nodes) {
@@ -76,14 +89,32 @@ public final class EmbeddedRuns implements Runs, AutoCloseable {
         served = store.servedFrom(settings.docs());
         driver = new RunDriver(store, nodes);
         drivers = new Drivers(store, served, driver, this::releaseOf, runner.capacity());
-        retention = new Retention(served, runner, settings, drivers.draining());
+        retention = new Retention(store, nodes.reopener(), settings, drivers.draining());
     }
 
     /** Starts recovery and retention. */
     public void start() {
+        try (Descriptor docs = Descriptor.openFolder(settings.docs())) {
+            // Before any command runs: only a folder that exists can be hidden from one.
+            docs.makeFolder(
+                            StoredRun.servedFolder(settings.docs())
+                                    .getFileName()
+                                    .toString(),
+                            0700)
+                    .close();
+        } catch (IOException error) {
+            LOG.log(Level.WARNING, "Relays cannot run until their runs have a folder: " + Folders.describe(error));
+        }
+        OldRuns.mend(store, settings.docs());
+        OldRuns.mend(store, null);
         drivers.adopt();
-        repeat("recovery", ADOPT_EVERY, drivers::adopt);
-        repeat("retention", Collections.min(List.of(SWEEP_EVERY, settings.keepFor())), retention::sweep);
+        chores.add(Chore.start("recovery", ADOPT_EVERY, drivers::adopt));
+        chores.add(Chore.start("disk use", CHARGE_EVERY, () -> {
+            store.keepReserve();
+            retention.charge();
+        }));
+        chores.add(
+                Chore.start("retention", Collections.min(List.of(SWEEP_EVERY, settings.keepFor())), retention::sweep));
     }
 
     @Override
@@ -94,7 +125,11 @@ public final class EmbeddedRuns implements Runs, AutoCloseable {
             if (earlier.isPresent()) {
                 return new Accepted(earlier.get(), true);
             }
-            requireRoom();
+            requireRoom(trigger.user());
+            retention.requireRoom(trigger.user());
+            if (Disk.isFull(settings.stateDir())) {
+                throw new RelayException(UNAVAILABLE, Disk.full(settings.stateDir()));
+            }
             var call = new StoredRun.Call(
                     settings.docs(), release.release().version(), trigger.function(), trigger.key(), trigger.digest());
             Path workspace = settings.docs().resolve(release.release().workspace());
@@ -169,10 +204,14 @@ public final class EmbeddedRuns implements Runs, AutoCloseable {
 
     @Override
     public void stop(RunSummary run) {
-        served.askToStop(stored(run));
-        LiveRun mine = drivers.of(run.id());
-        if (mine != null) {
-            mine.stop.cancel();
+        try {
+            served.askToStop(stored(run));
+        } finally {
+            // Even if that cannot be recorded: this may be the node that is filling the disk.
+            LiveRun mine = drivers.of(run.id());
+            if (mine != null) {
+                mine.stop.cancel();
+            }
         }
     }
 
@@ -188,7 +227,7 @@ public final class EmbeddedRuns implements Runs, AutoCloseable {
                 LiveRun.awaitEither(last.released, last.released, POLL);
             }
             synchronized (accepting) {
-                requireRoom();
+                requireRoom(run.user());
                 if (store.resume(run)) {
                     drivers.start(run, relay);
                     return;
@@ -204,15 +243,19 @@ public final class EmbeddedRuns implements Runs, AutoCloseable {
     }
 
     @Override
-    public Json input(RunSummary summary) {
+    public Value input(RunSummary summary) {
         StoredRun run = stored(summary);
-        return store.input(run).orElseGet(() -> read(run, () -> run.folder().input()));
+        return store.input(run)
+                .map(Value::of)
+                .orElseGet(() -> read(run, () -> run.folder().input()));
     }
 
     @Override
-    public Optional<Json> output(RunSummary summary, String nodeId) {
+    public Optional<Value> output(RunSummary summary, String nodeId) {
         StoredRun run = stored(summary);
-        return store.result(run, nodeId).or(() -> read(run, () -> run.folder().output(nodeId)));
+        return store.result(run, nodeId)
+                .map(Value::of)
+                .or(() -> read(run, () -> run.folder().output(nodeId)));
     }
 
     @Override
@@ -228,7 +271,10 @@ public final class EmbeddedRuns implements Runs, AutoCloseable {
 
     @Override
     public List<String> problems() {
-        return problems.values().stream().distinct().toList();
+        return Stream.of(settings.docs(), settings.stateDir())
+                .filter(Disk::isFull)
+                .map(Disk::full)
+                .toList();
     }
 
     @Override
@@ -241,6 +287,7 @@ public final class EmbeddedRuns implements Runs, AutoCloseable {
     @Override
     public void close() {
         drivers.draining().cancel();
+        chores.forEach(Chore::close);
         try {
             Instant now = Instant.now();
             drivers.awaitNodes(Duration.between(now, Collections.max(List.of(drainedBy, now.plusSeconds(1)))));
@@ -251,11 +298,20 @@ public final class EmbeddedRuns implements Runs, AutoCloseable {
         }
     }
 
-    private void requireRoom() {
-        if (drivers.count() >= settings.maxRuns()) {
+    /** The last quarter of the places is for users who have few, so that one user's backlog locks out no other. */
+    private void requireRoom(String user) {
+        int most = settings.maxRuns();
+        int spare = (int) ((most + 1L) / 4);
+        int unfinished = drivers.count();
+        if (unfinished >= most) {
+            throw new RelayException(
+                    UNAVAILABLE, "%d runs are unfinished, the limit of --max-runs; try again later".formatted(most));
+        }
+        if (unfinished >= most - spare && drivers.count(user) > spare / 8) {
             throw new RelayException(
                     UNAVAILABLE,
-                    "%d runs are unfinished, the limit of --max-runs; try again later".formatted(settings.maxRuns()));
+                    "user '%s' has %d unfinished runs, and the rest of --max-runs is kept for others; try again later"
+                            .formatted(user, drivers.count(user)));
         }
     }
 
@@ -297,24 +353,6 @@ public final class EmbeddedRuns implements Runs, AutoCloseable {
                 run.startedAt(),
                 run.finishedAt(),
                 run.error());
-    }
-
-    private void repeat(String name, Duration pause, Runnable chore) {
-        Cancellation draining = drivers.draining();
-        Thread.ofPlatform().daemon().name("runs-" + name).start(() -> {
-            while (!draining.isCancelled()) {
-                try {
-                    chore.run();
-                    problems.remove(name);
-                } catch (RuntimeException failed) {
-                    String problem = String.valueOf(failed.getMessage());
-                    if (!draining.isCancelled() && !problem.equals(problems.put(name, problem))) {
-                        LOG.log(Level.WARNING, name + ": " + problem);
-                    }
-                }
-                LiveRun.awaitEither(draining, draining, pause);
-            }
-        });
     }
 
     private interface FileReading<T> {

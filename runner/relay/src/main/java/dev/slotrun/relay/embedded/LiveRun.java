@@ -19,7 +19,7 @@ final class LiveRun implements RunListener {
     /** Cancelled once this process has let go of the run, finished or not. */
     final Cancellation released = new Cancellation();
 
-    private final String user;
+    final String user;
     private final Turns turns;
     private volatile Status status = Status.STARTING;
     private volatile CountDownLatch nextChange = new CountDownLatch(1);
@@ -80,6 +80,9 @@ final class LiveRun implements RunListener {
 
     @Override
     public void failed(Node node, int attempt, Failure failure, @Nullable Duration retryIn) {
+        if (failure.kind() == Failure.Kind.BUSY) {
+            status = Status.WAITING_FOR_CAPACITY;
+        }
         changed();
     }
 

@@ -1,52 +1,93 @@
 package dev.slotrun.relay.embedded;
 
 import dev.slotrun.Cancellation;
-import dev.slotrun.Runner;
+import dev.slotrun.base.Descriptor;
+import dev.slotrun.base.Reopener;
+import dev.slotrun.base.UntrustedTree;
 import dev.slotrun.internal.Folders;
+import dev.slotrun.relay.OldRuns;
+import dev.slotrun.relay.RelayException;
+import dev.slotrun.relay.internal.Disk;
+import dev.slotrun.relay.internal.node.RunFolder;
+import dev.slotrun.relay.internal.plan.Node;
+import dev.slotrun.relay.internal.store.RunStore;
 import dev.slotrun.relay.internal.store.ServedRuns;
 import dev.slotrun.relay.internal.store.StoredRun;
+import java.io.Closeable;
 import java.io.IOException;
 import java.lang.System.Logger.Level;
-import java.nio.file.FileVisitResult;
-import java.nio.file.Files;
+import java.nio.file.AccessDeniedException;
+import java.nio.file.NoSuchFileException;
 import java.nio.file.Path;
-import java.nio.file.SimpleFileVisitor;
-import java.nio.file.attribute.BasicFileAttributes;
 import java.time.Duration;
 import java.time.Instant;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Set;
 import java.util.function.Supplier;
+import java.util.stream.Collectors;
 import java.util.stream.Stream;
 
-/** Removes finished runs that are too old, and then the oldest until the rest fit. It never sees an unfinished one. */
+/**
+ * Removes ended runs that are too old. Until then each keeps its record, its key, its input and its result. A user whose
+ * runs take too much disk loses the other files of the oldest, and if that is not enough, can start no more.
+ */
 final class Retention {
-    /** However large a run is, its caller gets this long to fetch the result. */
+    /** However large a run is, its caller gets this long to fetch its files. */
     private static final Duration GRACE = Duration.ofMinutes(1);
 
     private static final int BATCH = 200;
-    private static final int BLOCK_BYTES = 4096;
 
+    private final RunStore store;
     private final ServedRuns runs;
-    private final Runner runner;
+    private final Reopener reopener;
     private final EmbeddedRuns.Settings settings;
     private final Cancellation closing;
+    private final long quota;
 
-    Retention(ServedRuns runs, Runner runner, EmbeddedRuns.Settings settings, Cancellation closing) {
-        this.runs = runs;
-        this.runner = runner;
+    Retention(RunStore store, Reopener reopener, EmbeddedRuns.Settings settings, Cancellation closing) {
+        this.store = store;
+        this.runs = store.servedFrom(settings.docs());
+        this.reopener = reopener;
         this.settings = settings;
         this.closing = closing;
+        this.quota = settings.keepBytes();
+    }
+
+    void requireRoom(String user) {
+        long taken = runs.sizeOf(user);
+        if (taken > quota && toTrim(user, 1).isEmpty()) {
+            throw new RelayException(
+                    RelayException.Reason.OVER_QUOTA,
+                    "the runs of user '%s' take %d MiB of disk, over the %d MiB of --keep-runs-size; wait until some are freed, or raise it"
+                            .formatted(user, Math.ceilDiv(taken, 1 << 20), quota >> 20));
+        }
+    }
+
+    /** Cheap when there is nothing to do, so that it can follow each run's end closely. */
+    void charge() {
+        batches(() -> runs.unmeasured(BATCH)).forEach(batch -> {
+            batch.stream()
+                    .filter(run -> run.status() == StoredRun.Status.COMPLETED)
+                    .forEach(OldRuns::removeLink);
+            runs.setSizes(batch.stream().collect(Collectors.toMap(run -> run, this::sizeOf)));
+        });
+        for (String user : runs.usersAbove(quota)) {
+            for (StoredRun run : toTrim(user, 10 * BATCH)) {
+                if (closing.isCancelled() || runs.sizeOf(user) <= quota) {
+                    break;
+                }
+                trim(run);
+            }
+        }
     }
 
     void sweep() {
-        Instant now = Instant.now();
-        batches(() -> runs.endedBefore(now.minus(settings.keepFor()), BATCH)).forEach(runs::drop);
-        batches(() -> runs.unmeasured(BATCH))
-                .forEach(batch -> batch.forEach(
-                        run -> runs.setSize(run, sizeOf(run.folder().root()))));
-        batches(() -> oldestTaking(runs.totalSize() - settings.keepBytes(), now.minus(GRACE)))
-                .forEach(runs::drop);
+        Instant oldest = Instant.now().minus(settings.keepFor());
+        batches(() -> runs.endedBefore(oldest, BATCH)).forEach(batch -> {
+            batch.forEach(OldRuns::removeLink);
+            runs.drop(batch);
+        });
         runs.leftovers().stream().takeWhile(_ -> !closing.isCancelled()).forEach(this::remove);
     }
 
@@ -55,53 +96,83 @@ final class Retention {
         return Stream.generate(next).takeWhile(batch -> !batch.isEmpty() && !closing.isCancelled());
     }
 
-    private List<StoredRun> oldestTaking(long bytes, Instant endedBefore) {
-        List<StoredRun> oldest = new ArrayList<>();
-        long taken = 0;
-        for (StoredRun run : runs.endedBefore(endedBefore, BATCH)) {
-            if (taken < bytes) {
-                oldest.add(run);
-                taken += run.bytes();
+    /** While one run is too large by itself, trimming others would gain nothing. */
+    private List<StoredRun> toTrim(String user, int limit) {
+        List<StoredRun> huge = runs.untrimmedAbove(user, quota, limit);
+        Instant due = Disk.isFull(settings.docs()) ? Instant.MAX : Instant.now().minus(GRACE);
+        return (huge.isEmpty() ? runs.untrimmed(user, limit) : huge)
+                .stream()
+                        .filter(run ->
+                                run.finishedAt() != null && run.finishedAt().isBefore(due))
+                        .toList();
+    }
+
+    private void trim(StoredRun run) {
+        try (Closeable claim = store.claim(run).orElse(null)) {
+            // Under the claim nobody drives it, so if it has not been resumed by now, no node is using these files.
+            if (claim != null && store.find(run.id()).filter(run::equals).isPresent()) {
+                try {
+                    for (Path spare : spareFiles(run)) {
+                        RunFolder.remove(spare, reopener);
+                    }
+                } finally {
+                    runs.setTrimmed(run, sizeOf(run));
+                }
             }
+        } catch (IOException error) {
+            EmbeddedRuns.LOG.log(Level.WARNING, "cannot trim a run: " + Folders.describe(error));
         }
-        return oldest;
+    }
+
+    /** A run that can be resumed still needs what its finished nodes left. */
+    private List<Path> spareFiles(StoredRun run) throws IOException {
+        RunFolder folder = run.folder();
+        Set<String> kept = store.finishedNodes(run).keySet();
+        List<Path> spare = new ArrayList<>(List.of(folder.logs()));
+        if (run.status() == StoredRun.Status.COMPLETED) {
+            String output = store.attempts(run).getLast().nodeId();
+            if (store.input(run).isPresent() && store.result(run, output).isPresent()) {
+                return List.of(folder.root());
+            }
+            kept = Set.of(output);
+            spare.addAll(entries(folder.nodeFolder(output), Set.of(Node.RESULT_FILE)));
+        }
+        spare.addAll(entries(folder.execution(), kept));
+        return spare;
+    }
+
+    private static List<Path> entries(Path folder, Set<String> except) throws IOException {
+        try (Descriptor opened = Descriptor.openFolder(folder)) {
+            return opened.names((int) RunFolder.LIMITS.entries()).stream()
+                    .filter(name -> !except.contains(name))
+                    .map(folder::resolve)
+                    .toList();
+        } catch (NoSuchFileException absent) {
+            return List.of();
+        }
     }
 
     private void remove(Path folder) {
-        try {
-            runner.removeTree(folder);
-            runs.removed(folder);
+        try (Closeable claim = store.claim(folder).orElse(null)) {
+            // Asked again under the claim: it may have been a new run's folder, which has its run by now.
+            if (claim != null && runs.isLeftover(folder)) {
+                RunFolder.remove(folder, reopener);
+                runs.removed(folder);
+            }
         } catch (IOException error) {
             EmbeddedRuns.LOG.log(Level.WARNING, "cannot remove an old run: " + Folders.describe(error));
         }
     }
 
-    /** In whole blocks, since most of what a small run takes is its folders. */
-    private static long sizeOf(Path folder) {
-        var total = new SimpleFileVisitor<Path>() {
-            long blocks;
-
-            @Override
-            public FileVisitResult preVisitDirectory(Path path, BasicFileAttributes attributes) {
-                return visitFile(path, attributes);
-            }
-
-            @Override
-            public FileVisitResult visitFile(Path path, BasicFileAttributes attributes) {
-                blocks += Math.ceilDiv(attributes.size(), BLOCK_BYTES);
-                return FileVisitResult.CONTINUE;
-            }
-
-            @Override
-            public FileVisitResult visitFileFailed(Path path, IOException closedOrGone) {
-                return FileVisitResult.CONTINUE;
-            }
-        };
+    /** A tree that cannot be measured counts as too large, or a script could hide its files that way. */
+    private long sizeOf(StoredRun run) {
         try {
-            Files.walkFileTree(folder, total);
+            return RunFolder.diskBytes(run.folder().root(), reopener);
+        } catch (UntrustedTree.TooLarge | AccessDeniedException hidden) {
+            return quota;
         } catch (IOException error) {
-            EmbeddedRuns.LOG.log(Level.WARNING, "cannot measure all of a run: " + Folders.describe(error));
+            EmbeddedRuns.LOG.log(Level.WARNING, "cannot measure a run: " + Folders.describe(error));
+            return 0;
         }
-        return total.blocks * BLOCK_BYTES;
     }
 }

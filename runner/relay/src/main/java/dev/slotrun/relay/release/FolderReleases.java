@@ -3,8 +3,11 @@ package dev.slotrun.relay.release;
 import static dev.slotrun.relay.RelayException.Reason.INVALID;
 import static dev.slotrun.relay.RelayException.Reason.NOT_FOUND;
 import static dev.slotrun.relay.RelayException.Reason.STORAGE;
+import static java.nio.file.LinkOption.NOFOLLOW_LINKS;
 
 import dev.slotrun.Json;
+import dev.slotrun.base.Descriptor;
+import dev.slotrun.base.UntrustedTree.Entry;
 import dev.slotrun.internal.Folders;
 import dev.slotrun.relay.InvalidRelayException;
 import dev.slotrun.relay.Problem;
@@ -13,8 +16,12 @@ import dev.slotrun.relay.RelayException;
 import dev.slotrun.relay.internal.load.RelayReader;
 import dev.slotrun.relay.internal.node.NodeRunner;
 import dev.slotrun.relay.service.Releases;
+import dev.slotrun.relay.service.Releases.Publication;
 import java.io.IOException;
+import java.lang.System.Logger.Level;
 import java.nio.file.Files;
+import java.nio.file.NoSuchFileException;
+import java.nio.file.NotDirectoryException;
 import java.nio.file.Path;
 import java.nio.file.attribute.FileTime;
 import java.util.ArrayList;
@@ -43,7 +50,7 @@ public final class FolderReleases implements Releases {
     private volatile Map<String, Found> byId = Map.of();
 
     public FolderReleases(Path docs, NodeRunner nodes) {
-        this.workflows = docs.resolve(WORKFLOWS);
+        this.workflows = ReleaseShelf.real(docs.resolve(WORKFLOWS));
         this.nodes = nodes;
     }
 
@@ -60,7 +67,37 @@ public final class FolderReleases implements Releases {
                             .formatted(
                                     folder, String.valueOf(source.getFileName()).replaceFirst("^\\.+", "")));
         }
-        return new Publisher(new ReleaseShelf(source)).publish(nodes, user);
+        return new Publisher(new ReleaseShelf(ReleaseShelf.real(parent).resolve(source.getFileName()), nodes))
+                .publish(nodes, user);
+    }
+
+    /** For a service that starts. Scripts get back what they need when a release is next opened. */
+    public void closeOldReleases() {
+        for (Path shelf : entries(ReleaseShelf.real(workflows.resolve(ReleaseShelf.SHELVES)))) {
+            for (Path copy : entries(shelf)) {
+                try {
+                    ReleaseShelf.closeIfOld(copy);
+                } catch (IOException error) {
+                    warn(error);
+                }
+            }
+        }
+    }
+
+    private static List<Path> entries(Path folder) {
+        try (Descriptor opened = Descriptor.openFolder(folder)) {
+            return opened.names(Integer.MAX_VALUE).stream().map(folder::resolve).toList();
+        } catch (NoSuchFileException | NotDirectoryException none) {
+            return List.of();
+        } catch (IOException error) {
+            warn(error);
+            return List.of();
+        }
+    }
+
+    private static void warn(IOException error) {
+        System.getLogger("dev.slotrun")
+                .log(Level.WARNING, "an old release may still be open to every account: " + Folders.describe(error));
     }
 
     @Override
@@ -123,7 +160,8 @@ public final class FolderReleases implements Releases {
             return List.of();
         }
         try (Stream<Path> folders = Files.list(workflows)) {
-            return folders.filter(folder -> !isHidden(folder) && Files.isDirectory(folder))
+            return folders.filter(folder -> !isHidden(folder)
+                            && (Files.isDirectory(folder, NOFOLLOW_LINKS) || Files.isSymbolicLink(folder)))
                     .sorted()
                     .flatMap(folder -> identify(folder).stream())
                     .toList();
@@ -137,13 +175,16 @@ public final class FolderReleases implements Releases {
     private Optional<Found> identify(Path folder) {
         Optional<FileTime> seen = manifestTime(folder);
         ReleaseShelf shelf = shelf(folder);
-        Optional<RelayReader.Identity> own = RelayReader.identity(folder);
+        boolean link = Files.isSymbolicLink(folder);
+        Optional<RelayReader.Identity> own = link ? Optional.empty() : RelayReader.identity(folder);
         if (own.isPresent() && !own.get().isRelay()) {
             return Optional.empty();
         }
         String name = folder.getFileName().toString();
-        boolean looksLikeOne =
-                seen.isPresent() || Files.exists(folder.resolve("planning")) || !Files.isExecutable(folder);
+        boolean looksLikeOne = link
+                || seen.isPresent()
+                || Files.exists(folder.resolve("planning"), NOFOLLOW_LINKS)
+                || !Files.isExecutable(folder);
         return own.filter(identity -> !identity.id().isEmpty())
                 .or(() -> publishedIdentity(shelf))
                 .map(identity -> new Found(identity.id(), identity.label(), shelf, seen))
@@ -167,7 +208,7 @@ public final class FolderReleases implements Releases {
         }
         Json sample = NO_INPUT;
         try {
-            sample = Relay.load(shelf.source).sampleInput();
+            sample = shelf.placeProblems().isEmpty() ? Relay.load(shelf.source).sampleInput() : sample;
         } catch (InvalidRelayException invalid) {
             problems.addAll(invalid.problems());
         } catch (RelayException closed) {
@@ -177,7 +218,7 @@ public final class FolderReleases implements Releases {
     }
 
     private ReleaseShelf shelf(Path folder) {
-        return shelves.computeIfAbsent(folder, ReleaseShelf::new);
+        return shelves.computeIfAbsent(folder, source -> new ReleaseShelf(source, nodes));
     }
 
     private static Optional<FileTime> manifestTime(Path folder) {

@@ -3,6 +3,7 @@ package dev.slotrun.relay.release;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.nio.file.LinkOption.NOFOLLOW_LINKS;
 
+import dev.slotrun.base.FileStatus;
 import dev.slotrun.internal.JsonText;
 import dev.slotrun.relay.RelayException;
 import dev.slotrun.relay.service.Release;
@@ -18,6 +19,7 @@ import java.security.NoSuchAlgorithmException;
 import java.time.Instant;
 import java.time.OffsetDateTime;
 import java.time.format.DateTimeParseException;
+import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Comparator;
 import java.util.HexFormat;
@@ -31,7 +33,8 @@ public final class ReleaseFiles {
     static final Comparator<String> BYTE_ORDER =
             Comparator.comparing(path -> path.getBytes(UTF_8), Arrays::compareUnsigned);
 
-    private static final int FORMAT = 1;
+    /** Format 1 left every file open to every account, and knew fewer rules for a Relay. */
+    static final int FORMAT = 2;
 
     private ReleaseFiles() {}
 
@@ -52,6 +55,17 @@ public final class ReleaseFiles {
     /** The SHA-256 of a text, in hex. */
     public static String hash(String text) {
         return HexFormat.of().formatHex(newDigest().digest(text.getBytes(UTF_8)));
+    }
+
+    /** Those of the files that their owner may execute. The hash does not cover that. */
+    static List<String> executables(Path folder, List<String> files) throws IOException {
+        List<String> found = new ArrayList<>();
+        for (String name : files) {
+            if ((FileStatus.of(folder.resolve(name), NOFOLLOW_LINKS).mode() & 0100) != 0) {
+                found.add(name);
+            }
+        }
+        return found;
     }
 
     /** Refuses a folder in which a file was changed, removed, added or replaced by a link. */
@@ -88,17 +102,17 @@ public final class ReleaseFiles {
 
     public static byte[] toJson(Release release) {
         Map<String, Object> fields = fields(release);
-        fields.put("format", FORMAT);
+        fields.put("format", release.format());
         return JsonText.write(fields);
     }
 
-    /** Reads a {@code release.json}. One without a format, as AgentWorks writes them, is format 1. */
+    /** Reads a {@code release.json}. AgentWorks writes them without a format. */
     public static Release fromJson(byte[] json) throws IOException {
         Map<String, Object> fields = JsonText.readObject(json);
-        if (!fields.getOrDefault("format", FORMAT).equals(FORMAT)) {
+        if (!(fields.getOrDefault("format", 0) instanceof Integer format) || format > FORMAT) {
             throw new RelayException(
                     RelayException.Reason.STORAGE,
-                    "a release has format %s, and this Slotrun knows format %d; upgrade it"
+                    "a release has format %s, and this Slotrun knows formats up to %d; upgrade it"
                             .formatted(fields.get("format"), FORMAT));
         }
         return new Release(
@@ -108,7 +122,8 @@ public final class ReleaseFiles {
                 time(text(fields, "published_at")),
                 texts(fields, "functions"),
                 text(fields, "output_step_id"),
-                texts(fields, "files").stream().sorted(BYTE_ORDER).toList());
+                texts(fields, "files").stream().sorted(BYTE_ORDER).toList(),
+                format);
     }
 
     static RelayException altered(String version) {

@@ -4,11 +4,13 @@ import static dev.slotrun.relay.RelayException.Reason.CONFLICT;
 import static dev.slotrun.relay.RelayException.Reason.STORAGE;
 import static java.nio.file.LinkOption.NOFOLLOW_LINKS;
 
+import dev.slotrun.base.FileStatus;
 import dev.slotrun.internal.Folders;
 import dev.slotrun.internal.JsonText;
 import dev.slotrun.relay.Problem;
 import dev.slotrun.relay.Relay;
 import dev.slotrun.relay.RelayException;
+import dev.slotrun.relay.internal.node.NodeRunner;
 import dev.slotrun.relay.service.Release;
 import dev.slotrun.relay.service.Releases;
 import java.io.IOException;
@@ -35,6 +37,7 @@ import org.jspecify.annotations.Nullable;
 /** Reads the releases of one Relay's folder. Thread-safe. */
 final class ReleaseShelf {
     static final String ACTIVE = "active.json";
+    static final String SHELVES = ".relay_releases";
 
     private static final Pattern VERSION = Pattern.compile("v[1-9][0-9]{0,8}");
 
@@ -47,17 +50,40 @@ final class ReleaseShelf {
     final Path source;
     final String workspace;
     final Path folder;
+    private final NodeRunner nodes;
     private final Map<String, Checked> checked = new ConcurrentHashMap<>();
 
-    /** {@code source} is {@code <docs>/Workflow/<name>}. */
-    ReleaseShelf(Path source) {
+    /** {@code source} is {@code <docs>/Workflow/<name>}, with no link above its name. */
+    ReleaseShelf(Path source, NodeRunner nodes) {
         this.source = source;
+        this.nodes = nodes;
         workspace = "Workflow/" + source.getFileName();
-        folder = source.resolveSibling(".relay_releases")
+        folder = real(source.resolveSibling(SHELVES))
                 .resolve(ReleaseFiles.hash(workspace).substring(0, 16));
     }
 
-    /** Its runs would lie wherever the link leads, and a command writes only inside the docs folder. */
+    /** Only for a path that no command can have changed. A missing one is its own real path. */
+    static Path real(Path operators) {
+        try {
+            return operators.toRealPath();
+        } catch (IOException missing) {
+            return operators;
+        }
+    }
+
+    /** Closes a release of format 1, which kept no trace of which of its files were private. */
+    static void closeIfOld(Path copy) throws IOException {
+        if (VERSION.matcher(copy.getFileName().toString()).matches()
+                && ReleaseAccess.isPublic(FileStatus.of(copy, NOFOLLOW_LINKS))
+                && JsonText.readObject(Files.readAllBytes(copy.resolve(ReleaseFiles.RECORD)))
+                                .get("format")
+                        instanceof Integer format
+                && format == 1) {
+            ReleaseAccess.close(copy);
+        }
+    }
+
+    /** A command may have made the link, to have the service read what it cannot. */
     List<Problem> placeProblems() {
         return Files.isSymbolicLink(source)
                 ? List.of(new Problem(".", 0, 0, "", "the Relay's folder is a link", "put the folder itself there"))
@@ -117,7 +143,7 @@ final class ReleaseShelf {
         if (known != null && isUnchanged(known.changed())) {
             return known.opened();
         }
-        if (!VERSION.matcher(version).matches() || !Files.isDirectory(folder.resolve(version))) {
+        if (!VERSION.matcher(version).matches() || !Files.isDirectory(folder.resolve(version), NOFOLLOW_LINKS)) {
             throw new RelayException(
                     CONFLICT,
                     "%s has no version '%.40s'; its versions are %s".formatted(workspace, version, versions()));
@@ -133,6 +159,7 @@ final class ReleaseShelf {
 
     private Releases.Opened check(String version) throws IOException {
         Path copy = folder.resolve(version);
+        ReleaseAccess.openToScripts(copy, nodes);
         Instant settled = Instant.now().minus(CLOCK_GRAIN);
         Map<Path, FileTime> changed = new HashMap<>();
         try (Stream<Path> all = Files.walk(copy)) {

@@ -10,6 +10,7 @@ import java.util.List;
  * @param workspace such as {@code Workflow/parcel-quote}
  * @param hash SHA-256, in hex, over each file in byte order of its path: path, NUL, content, NUL
  * @param files the paths, in that order
+ * @param format of its record; 0 if that names none
  */
 public record Release(
         String version,
@@ -18,4 +19,5 @@ public record Release(
         Instant publishedAt,
         List<String> functions,
         String outputStepId,
-        List<String> files) {}
+        List<String> files,
+        int format) {}

@@ -12,7 +12,7 @@ public interface Runs {
 
     /**
      * Starts a run that is durable once this returns, unless the key names one already. CONFLICT if that one has
-     * another digest, UNAVAILABLE at capacity.
+     * another digest, UNAVAILABLE at capacity, and OVER_QUOTA if the user's runs take too much disk.
      */
     Accepted trigger(Trigger trigger, Releases.Opened release);
 
@@ -39,10 +39,10 @@ public interface Runs {
     /** A failed or stopped run is no longer terminal once this returns, and goes on. CONFLICT for any other. */
     void resume(RunSummary run);
 
-    Json input(RunSummary run);
+    Value input(RunSummary run);
 
-    /** The value of a node that has finished, if it left one. */
-    Optional<Json> output(RunSummary run, String nodeId);
+    /** The value of a node that has finished, if it left one that is still kept. */
+    Optional<Value> output(RunSummary run, String nodeId);
 
     /** An agent's rendered {@code {"system", "messages"}}, masked. */
     Optional<Json> prompt(RunSummary run, String nodeId, int attempt);

@@ -1,5 +1,6 @@
 package dev.slotrun.temporal.internal;
 
+import dev.slotrun.base.Chore;
 import dev.slotrun.relay.RelayException;
 import java.time.Duration;
 import java.util.List;
@@ -41,22 +42,13 @@ public final class Watch implements AutoCloseable {
         private final Consumer<String> notices;
         private volatile @Nullable String problem;
         private volatile boolean closed;
+        private final Chore chore;
 
         Probe(Subject subject, Consumer<String> notices) {
             this.subject = subject;
             this.notices = notices;
             check();
-            Thread.startVirtualThread(this::repeat);
-        }
-
-        private void repeat() {
-            try {
-                for (Thread.sleep(PERIOD); !closed; Thread.sleep(PERIOD)) {
-                    check();
-                }
-            } catch (InterruptedException error) {
-                Thread.currentThread().interrupt();
-            }
+            chore = Chore.start("watching " + subject.name(), PERIOD, this::check);
         }
 
         private void check() {
@@ -76,6 +68,7 @@ public final class Watch implements AutoCloseable {
 
         void close() {
             closed = true;
+            chore.close();
         }
     }
 }

@@ -1,6 +1,5 @@
 package dev.slotrun.relay.internal.node;
 
-import dev.slotrun.Json;
 import dev.slotrun.relay.Relay;
 import java.util.Set;
 import org.jspecify.annotations.Nullable;
@@ -19,6 +18,14 @@ public record Attempt(
         Set<String> finished,
         @Nullable Failure previous) {
 
-    /** What all attempts of a run share. The run's folder need not be inside the Relay's. */
-    public record Run(Relay relay, RunFolder folder, String user, Json input) {}
+    /**
+     * What all attempts of a run share. The input stays in the run's folder, so a run that waits holds none of it.
+     *
+     * @param formerFolder a link to the run's folder from where it once lay, which its earlier values may name
+     */
+    public record Run(
+            Relay relay,
+            RunFolder folder,
+            String user,
+            @Nullable RunFolder formerFolder) {}
 }

@@ -3,32 +3,32 @@ package dev.slotrun.relay.internal.node;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.slotrun.LogListener;
+import dev.slotrun.base.Descriptor;
 import java.io.ByteArrayOutputStream;
-import java.io.FileOutputStream;
 import java.io.IOException;
 import java.io.OutputStream;
-import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.Arrays;
 import java.util.List;
-import org.jspecify.annotations.Nullable;
+import java.util.Objects;
 
 /** The one way from an attempt to its log file and its sink: everything is masked first, and a flood is cut. */
 final class AttemptLog implements AutoCloseable {
     private static final int HEAD_BYTES = 16 << 20;
     private static final int TAIL_BYTES = 256 << 10;
+    private static final int LONGEST_PROMPT = 200_000;
 
     private final OutputStream file;
     private final Secrets secrets;
     private final AttemptSink sink;
     private final ByteArrayOutputStream overflow = new ByteArrayOutputStream();
     private long total;
-    private @Nullable IOException writeError;
+    private boolean unwritable;
 
     AttemptLog(Path path, Secrets secrets, AttemptSink sink) throws IOException {
-        Files.createDirectories(path.getParent());
-        // Not a channel, which an interrupt would close.
-        this.file = new FileOutputStream(path.toFile());
+        try (Descriptor folder = Descriptor.openFolder(Objects.requireNonNull(path.getParent()))) {
+            this.file = RunFolder.replace(folder, path.getFileName().toString());
+        }
         this.secrets = secrets;
         this.sink = sink;
     }
@@ -38,7 +38,17 @@ final class AttemptLog implements AutoCloseable {
     }
 
     void prompt(String system, List<String> messages) {
-        sink.prompt(secrets.mask(system), messages.stream().map(secrets::mask).toList());
+        sink.prompt(shown(system), messages.stream().map(this::shown).toList());
+    }
+
+    /** Masked before it is cut, or the cut could leave half a secret. */
+    private String shown(String prompt) {
+        String masked = secrets.mask(prompt);
+        if (masked.length() <= LONGEST_PROMPT) {
+            return masked;
+        }
+        int end = LONGEST_PROMPT - (Character.isHighSurrogate(masked.charAt(LONGEST_PROMPT - 1)) ? 1 : 0);
+        return masked.substring(0, end) + " [...]";
     }
 
     /** For one command. Each stream has its own masker, as the other's chunks may fall in the middle of a secret. */
@@ -79,10 +89,12 @@ final class AttemptLog implements AutoCloseable {
             return;
         }
         try {
-            file.write(bytes);
-        } catch (IOException error) {
-            // Thrown on closing: here it would break into the thread that drains the command.
-            writeError = error;
+            if (!unwritable) {
+                file.write(bytes);
+            }
+        } catch (IOException full) {
+            // The log ends here. A node that did its work must not fail, and run again, for the sake of its log.
+            unwritable = true;
         }
         sink.log(bytes);
     }
@@ -97,8 +109,5 @@ final class AttemptLog implements AutoCloseable {
         }
         emit(overflow.toByteArray());
         file.close();
-        if (writeError != null) {
-            throw writeError;
-        }
     }
 }

@@ -3,31 +3,32 @@ package dev.slotrun.relay.internal.node;
 import static dev.slotrun.relay.internal.node.Failure.Kind.PERMANENT;
 import static java.nio.file.LinkOption.NOFOLLOW_LINKS;
 
-import dev.slotrun.Json;
+import dev.slotrun.base.Tab;
 import dev.slotrun.relay.internal.plan.Node;
 import dev.slotrun.relay.internal.plan.Plan;
 import dev.slotrun.relay.internal.plan.Reference;
 import dev.slotrun.relay.internal.plan.Template;
 import dev.slotrun.relay.internal.plan.ValueText;
+import dev.slotrun.relay.service.Value;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
-import java.util.HashMap;
 import java.util.List;
-import java.util.Map;
 
-/** What an attempt may take from the run's input and from finished nodes. Not thread-safe. */
+/** What an attempt may take from the run's input and from finished nodes.  */
 final class EarlierValues {
+    /** The file's bytes, the value, and the text that is taken from it. */
+    private static final int COPIES = 3;
+
     private final Attempt attempt;
-    private final Map<String, Json> loaded = new HashMap<>();
 
     EarlierValues(Attempt attempt) {
         this.attempt = attempt;
     }
 
     String render(Template template) {
-        return template.render(reference -> switch (ValueText.at(root(reference), reference)) {
+        return template.render(reference -> switch (lookUp(reference)) {
             case ValueText.Lookup.Found(String text) -> text;
             case ValueText.Lookup.Missing(String reason) -> throw missing(reference.toString(), reason);
         });
@@ -62,25 +63,31 @@ final class EarlierValues {
         return file.toString();
     }
 
-    private Json root(Reference reference) {
+    private ValueText.Lookup lookUp(Reference reference) {
+        try {
+            Value value = root(reference);
+            return Tab.briefly(() -> {
+                Tab.add(COPIES * value.size());
+                return ValueText.at(value.load(), reference);
+            });
+        } catch (IOException error) {
+            throw new UncheckedIOException(error);
+        }
+    }
+
+    private Value root(Reference reference) throws IOException {
         String nodeId = reference.nodeId();
         if (nodeId == null) {
-            return attempt.run().input();
+            return attempt.run().folder().input();
         }
         if (!attempt.finished().contains(nodeId)) {
             throw missing(
                     reference.toString(), "node '%s' did not run on the path that this run took".formatted(nodeId));
         }
-        return loaded.computeIfAbsent(nodeId, id -> {
-            try {
-                return attempt.run()
-                        .folder()
-                        .output(id)
-                        .orElseThrow(() -> notWritten(reference.toString(), id, Node.RESULT_FILE));
-            } catch (IOException error) {
-                throw new UncheckedIOException(error);
-            }
-        });
+        return attempt.run()
+                .folder()
+                .output(nodeId)
+                .orElseThrow(() -> notWritten(reference.toString(), nodeId, Node.RESULT_FILE));
     }
 
     private static AttemptFailed notWritten(String subject, String nodeId, String name) {

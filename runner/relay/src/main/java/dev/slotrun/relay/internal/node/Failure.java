@@ -15,15 +15,23 @@ public record Failure(Kind kind, String message, long retryAfterMillis) implemen
 
     private static final Duration PAUSE = Duration.ofMillis(500);
 
+    /** Some six minutes of waits of up to four seconds, and then some three hours of waits of a minute. */
+    private static final int QUICK_WAITS = 100;
+
+    private static final int MOST_WAITS = 300;
+
     /** The wait before the node's next attempt, or null if there is to be none. The counts include this failure. */
-    public @Nullable Duration nextAttemptIn(Retry retry, int failures, int losses) {
+    public @Nullable Duration nextAttemptIn(Retry retry, int failures, int losses, int waits) {
         return switch (kind) {
             case FAILED, REJECTED ->
                 failures >= retry.maxAttempts()
                         ? null
                         : Duration.ofMillis(Math.max(retry.waitAfter(failures).toMillis(), retryAfterMillis));
             case LOST -> losses < MOST_LOSSES ? PAUSE : null;
-            case BUSY -> PAUSE;
+            case BUSY ->
+                waits >= MOST_WAITS
+                        ? null
+                        : waits > QUICK_WAITS ? Duration.ofMinutes(1) : PAUSE.multipliedBy(Math.clamp(waits, 1, 8));
             case PERMANENT, INTERRUPTED -> null;
         };
     }
@@ -38,7 +46,7 @@ public record Failure(Kind kind, String message, long retryAfterMillis) implemen
         PERMANENT,
         /** The runner lost the script. It uses no attempt. */
         LOST,
-        /** The user's queue was full. It uses no attempt. */
+        /** It has to wait: for its user's queue, memory, disk space, the launcher or a package index. It uses no attempt. */
         BUSY,
         /** It was cancelled, or the runner closed. It uses no attempt. */
         INTERRUPTED;

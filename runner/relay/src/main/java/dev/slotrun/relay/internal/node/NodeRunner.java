@@ -10,13 +10,19 @@ import dev.slotrun.Json;
 import dev.slotrun.Runner;
 import dev.slotrun.RunnerException;
 import dev.slotrun.artifacts.ArtifactStore;
+import dev.slotrun.base.Budget;
+import dev.slotrun.base.Reopener;
+import dev.slotrun.base.Tab;
+import dev.slotrun.internal.Folders;
 import dev.slotrun.relay.Problem;
 import dev.slotrun.relay.Relay;
+import dev.slotrun.relay.internal.Disk;
 import dev.slotrun.relay.internal.plan.Flow;
 import dev.slotrun.relay.internal.plan.Node;
 import dev.slotrun.relay.internal.plan.ValueText;
 import java.io.IOException;
 import java.io.UncheckedIOException;
+import java.lang.System.Logger.Level;
 import java.nio.file.Files;
 import java.nio.file.LinkOption;
 import java.nio.file.Path;
@@ -27,7 +33,7 @@ import java.util.Optional;
 import java.util.stream.Collectors;
 
 /**
- * Runs one attempt of one node. It needs the Relay's folder and the run's, keeps no state between calls and decides
+ * Runs one attempt of one node. It needs the Relay's folder and the run's, keeps nothing of a run between calls and decides
  * nothing about retries, so any driver can call it, from any number of threads.
  */
 public final class NodeRunner {
@@ -39,6 +45,9 @@ public final class NodeRunner {
     private final Scripts scripts;
     private final Models models;
     private final SyntaxCheck syntax;
+
+    /** When an attempt last found the disk full, by {@link System#nanoTime}. */
+    private volatile long lastSeenFull = System.nanoTime();
 
     /** Secrets and model settings come from {@code environment}, the service's own. The runner stays the caller's. */
     public NodeRunner(Runner runner, Engine engine, Map<String, String> environment, ArtifactStore artifacts) {
@@ -53,10 +62,74 @@ public final class NodeRunner {
     /** Empties the node's folder, runs the node, and writes the attempt's log. */
     public AttemptResult run(Attempt attempt, AttemptSink sink, Cancellation cancellation) {
         RunFolder folder = attempt.run().folder();
-        try (var log = new AttemptLog(folder.logFile(attempt.nodeId(), attempt.number()), secrets, sink)) {
-            return new AttemptResult.Done(perform(attempt, log, cancellation));
+        long started = System.nanoTime();
+        if (Disk.isFull(folder.root()) && !madeRoom(attempt)) {
+            return new Failure(Failure.Kind.BUSY, Disk.full(folder.root()), 0);
+        }
+        AttemptResult result = runLogged(attempt, sink, cancellation);
+        return result instanceof Failure failure ? blameDisk(attempt, failure, started) : result;
+    }
+
+    /** Opens to this process what a script has closed to it. */
+    public Reopener reopener() {
+        return (path, owner) -> {
+            try {
+                runner.internalLauncher().reopen(path, owner);
+            } catch (RunnerException noLauncher) {
+                throw new IOException(noLauncher.getMessage(), noLauncher);
+            }
+        };
+    }
+
+    /** A node that filled the disk fails, and its files go at once. One that only met the full disk uses no attempt. */
+    private Failure blameDisk(Attempt attempt, Failure failure, long started) {
+        Path own = attempt.run().folder().nodeFolder(attempt.nodeId());
+        if (Disk.isFull(own)) {
+            lastSeenFull = System.nanoTime();
+        }
+        if (lastSeenFull - started < 0) {
+            return failure;
+        }
+        boolean filledIt;
+        try {
+            filledIt = Disk.isLarge(own, RunFolder.diskBytes(own, reopener()));
+        } catch (IOException tooLargeToMeasure) {
+            filledIt = true;
+        }
+        madeRoom(attempt);
+        if (!failure.kind().usesAnAttempt()) {
+            return failure;
+        }
+        return filledIt
+                ? new Failure(
+                        PERMANENT,
+                        "the disk is full, so the files that it wrote were removed; write less, or free some space",
+                        0)
+                : new Failure(
+                        Failure.Kind.LOST, Disk.full(attempt.run().folder().root()), 0);
+    }
+
+    /** What an attempt left that was cut off by a crash may be what fills the disk. */
+    private boolean madeRoom(Attempt attempt) {
+        Path own = attempt.run().folder().nodeFolder(attempt.nodeId());
+        try {
+            RunFolder.remove(own, reopener());
+        } catch (IOException error) {
+            System.getLogger("dev.slotrun").log(Level.WARNING, "cannot make room: " + Folders.describe(error));
+        }
+        return !Disk.isFull(own);
+    }
+
+    private AttemptResult runLogged(Attempt attempt, AttemptSink sink, Cancellation cancellation) {
+        RunFolder folder = attempt.run().folder();
+        try (var tab = new Tab(Budget.HEAP, attempt.run()::user);
+                var log = new AttemptLog(folder.prepareLog(attempt.nodeId(), attempt.number()), secrets, sink)) {
+            return new AttemptResult.Done(tab.cover(() -> perform(attempt, log, cancellation)));
         } catch (AttemptFailed failed) {
             return new Failure(failed.kind, presentable(failed.reason()), failed.retryAfter.toMillis());
+        } catch (Budget.Exhausted noMemory) {
+            return new Failure(
+                    noMemory.isTemporary() ? Failure.Kind.BUSY : PERMANENT, String.valueOf(noMemory.getMessage()), 0);
         } catch (IOException | UncheckedIOException error) {
             Throwable cause = error instanceof UncheckedIOException ? error.getCause() : error;
             String message = "cannot use the run's folder (%s); check its disk and its permissions".formatted(cause);
@@ -104,7 +177,7 @@ public final class NodeRunner {
         RunFolder folder = attempt.run().folder();
         Node node = attempt.run().relay().plan().node(attempt.nodeId());
         if (Files.exists(folder.nodeFolder(node.id()), LinkOption.NOFOLLOW_LINKS)) {
-            runner.removeTree(folder.nodeFolder(node.id()));
+            RunFolder.remove(folder.nodeFolder(node.id()), reopener());
         }
         if (!(node instanceof Node.Branch)) {
             // The two upper ones matter where there are no mounts, and a slot has to walk to its grants.
@@ -122,7 +195,7 @@ public final class NodeRunner {
                 var deadline = new Deadline(agent.policy().timeout(), cancellation);
                 var tools = new ToolCalls(attempt, agent, scripts, secrets, log, deadline);
                 Json reply = new Conversation(agent, models.endpoint(agent), tools, log, deadline).hold(attempt);
-                save(folder, agent.id(), reply);
+                Room.await(folder.root(), cancellation, () -> save(folder, agent.id(), reply));
             }
         }
         return Flow.ONLY_ROUTE;
@@ -140,7 +213,8 @@ public final class NodeRunner {
         Scripts.requireFit(script.policy(), value, FAILED);
     }
 
-    private void letRead(Path path) throws IOException {
+    /** Lets slots read what this process made below the docs folder. A command still needs a grant. */
+    public void letRead(Path path) throws IOException {
         try {
             runner.letRead(path);
         } catch (RunnerException noLauncher) {

@@ -1,5 +1,7 @@
 package dev.slotrun.relay.internal.node;
 
+import static java.nio.file.LinkOption.NOFOLLOW_LINKS;
+
 import dev.slotrun.Command;
 import dev.slotrun.artifacts.ArtifactException;
 import dev.slotrun.artifacts.ArtifactRef;
@@ -7,10 +9,10 @@ import dev.slotrun.artifacts.ArtifactRequest;
 import dev.slotrun.artifacts.ArtifactStore;
 import dev.slotrun.artifacts.Artifacts;
 import dev.slotrun.artifacts.Attachment;
-import dev.slotrun.internal.Folders;
+import dev.slotrun.base.Descriptor;
+import dev.slotrun.base.Durable;
 import dev.slotrun.internal.JsonText;
 import java.io.IOException;
-import java.nio.channels.FileChannel;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
@@ -27,6 +29,7 @@ import java.util.TreeMap;
  */
 final class RunArtifacts {
     private static final int FORMAT = 1;
+    private static final int LARGEST_FILE = 4 << 20;
 
     private final Artifacts artifacts;
     private final Attempt attempt;
@@ -40,8 +43,8 @@ final class RunArtifacts {
         this.attempt = attempt;
         this.log = log;
         this.file = attempt.run().folder().artifactsFile();
-        if (Files.exists(file)) {
-            Map<String, Object> stored = JsonText.readObject(Files.readAllBytes(file));
+        if (Files.exists(file, NOFOLLOW_LINKS)) {
+            Map<String, Object> stored = JsonText.readObject(Descriptor.read(file, LARGEST_FILE));
             if (!(stored.get("format") instanceof Integer format) || format != FORMAT) {
                 throw new IOException(file + " is in a format that this release cannot read");
             }
@@ -95,11 +98,11 @@ final class RunArtifacts {
     }
 
     private void save() throws IOException {
-        Folders.replace(
-                file,
-                JsonText.write(JsonText.object("format", FORMAT, "pinned", pinnedById, "collected", collectedByNode)));
-        try (FileChannel folder = FileChannel.open(attempt.run().folder().root())) {
-            folder.force(true);
+        try (Descriptor folder = Descriptor.openFolder(attempt.run().folder().root())) {
+            Durable.replace(
+                    folder.path().resolve(file.getFileName()),
+                    JsonText.write(
+                            JsonText.object("format", FORMAT, "pinned", pinnedById, "collected", collectedByNode)));
         }
     }
 

@@ -4,39 +4,58 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.nio.file.LinkOption.NOFOLLOW_LINKS;
 
 import dev.slotrun.Json;
+import dev.slotrun.base.Descriptor;
+import dev.slotrun.base.FileStatus;
+import dev.slotrun.base.Reopener;
+import dev.slotrun.base.Tab;
+import dev.slotrun.base.UntrustedTree;
 import dev.slotrun.relay.internal.plan.Node;
+import dev.slotrun.relay.service.Value;
 import java.io.IOException;
-import java.io.InputStream;
+import java.io.OutputStream;
 import java.nio.channels.Channels;
 import java.nio.channels.FileChannel;
-import java.nio.channels.SeekableByteChannel;
 import java.nio.file.AccessDeniedException;
-import java.nio.file.FileVisitResult;
+import java.nio.file.FileAlreadyExistsException;
 import java.nio.file.Files;
 import java.nio.file.NoSuchFileException;
 import java.nio.file.Path;
-import java.nio.file.SimpleFileVisitor;
-import java.nio.file.StandardCopyOption;
-import java.nio.file.attribute.BasicFileAttributes;
 import java.util.List;
+import java.util.Objects;
 import java.util.Optional;
-import java.util.stream.Stream;
 
 /**
- * The files of one run. Scripts write only below {@code execution/<their id>}, and are dead when those files are read
- * or synced here; no link of theirs is followed.
+ * The files of one run, closed to other accounts. Scripts write only below {@code execution/<their id>}, and are dead
+ * when those files are read here. No link is followed, in the run or on the way to it.
  */
 public record RunFolder(Path root) {
+    /** For the folder of one node. */
+    public static final UntrustedTree.Limits LIMITS = UntrustedTree.Limits.of(200_000, Long.MAX_VALUE);
 
-    /** Makes the folder of a new run. Nothing here is synced unless its name says so. */
+    private static final int PRIVATE_FOLDER = 0700;
+    private static final int PRIVATE_FILE = 0600;
+    private static final String INPUT = "input.json";
+    private static final String EXECUTION = "execution";
+    private static final String LOGS = "logs";
+
+    /** Makes the run's folders if they are missing, and opens the top one. Nothing is synced unless its name says so. */
+    public Descriptor make() throws IOException {
+        try (Descriptor runs = Descriptor.makeFolders(parent(), _ -> {});
+                Descriptor run = runs.makeFolder(name(), PRIVATE_FOLDER)) {
+            run.makeFolder(EXECUTION, PRIVATE_FOLDER).close();
+            return runs.folder(name());
+        }
+    }
+
     public void create(Json input) throws IOException {
-        Files.createDirectories(execution());
-        Files.write(inputFile(), input.toBytes());
+        try (Descriptor run = make()) {
+            write(run, INPUT, input);
+        }
     }
 
     /** Makes the folder again, if a power cut has taken it or its input. */
     public void restoreInput(Json input) throws IOException {
-        if (!Files.isDirectory(execution()) || !Files.exists(inputFile()) || Files.size(inputFile()) != input.size()) {
+        if (!Files.isDirectory(execution(), NOFOLLOW_LINKS) || !holds(inputFile(), input)) {
             create(input);
         }
     }
@@ -47,11 +66,12 @@ public record RunFolder(Path root) {
     }
 
     public Path inputFile() {
-        return root.resolve("input.json");
+        return root.resolve(INPUT);
     }
 
-    public Json input() throws IOException {
-        return Json.parse(Files.readAllBytes(inputFile()));
+    public Value input() throws IOException {
+        return value(inputFile())
+                .orElseThrow(() -> new NoSuchFileException(inputFile().toString()));
     }
 
     /** The versions that the run has pinned and collected. Absent until it has any. */
@@ -60,7 +80,7 @@ public record RunFolder(Path root) {
     }
 
     public Path execution() {
-        return root.resolve("execution");
+        return root.resolve(EXECUTION);
     }
 
     public Path nodeFolder(String nodeId) {
@@ -71,43 +91,46 @@ public record RunFolder(Path root) {
         return nodeFolder(nodeId).resolve(Node.RESULT_FILE);
     }
 
+    public Path logs() {
+        return root.resolve(LOGS);
+    }
+
     public Path logFile(String nodeId, int attempt) {
-        return root.resolve("logs").resolve(nodeId).resolve(attempt + ".log");
+        return logs().resolve(nodeId).resolve(attempt + ".log");
     }
 
-    /**
-     * The value of a node that has finished. The folder of any other may hold what a failed attempt left.
-     *
-     * @throws IOException also if the file has been damaged since
-     */
-    public Optional<Json> output(String nodeId) throws IOException {
-        try {
-            return readValue(resultFile(nodeId), Integer.MAX_VALUE - 16);
-        } catch (IllegalArgumentException error) {
-            throw new IOException("%s was damaged: %s".formatted(resultFile(nodeId), error.getMessage()), error);
+    /** Makes the folder of a log, and returns the log's path. */
+    Path prepareLog(String nodeId, int attempt) throws IOException {
+        try (Descriptor run = Descriptor.openFolder(root);
+                Descriptor logs = run.makeFolder(LOGS, PRIVATE_FOLDER)) {
+            logs.makeFolder(nodeId, PRIVATE_FOLDER).close();
         }
+        return logFile(nodeId, attempt);
     }
 
-    public boolean hasOutput(String nodeId) {
-        try {
-            return output(nodeId).isPresent();
-        } catch (IOException damaged) {
-            return false;
-        }
+    /** The value of a node that has finished. The folder of any other may hold what a failed attempt left. */
+    public Optional<Value> output(String nodeId) throws IOException {
+        return value(resultFile(nodeId));
+    }
+
+    public boolean hasOutput(String nodeId, Json expected) {
+        return holds(resultFile(nodeId), expected);
     }
 
     /** A finished node's value, if that is all that it left and is no larger than {@code limit}. */
     public Optional<Json> soleOutput(String nodeId, int limit) throws IOException {
-        Path result = resultFile(nodeId);
-        try (Stream<Path> entries = Files.list(nodeFolder(nodeId))) {
-            boolean alone = entries.limit(2).toList().equals(List.of(result));
-            return alone && Files.size(result) <= limit ? output(nodeId) : Optional.empty();
+        try (Descriptor folder = Descriptor.openFolder(nodeFolder(nodeId))) {
+            Optional<Value> value =
+                    folder.names(2).equals(List.of(Node.RESULT_FILE)) ? output(nodeId) : Optional.empty();
+            return value.isPresent() && value.get().size() <= limit
+                    ? Optional.of(value.get().load())
+                    : Optional.empty();
         }
     }
 
     /** A part of a log; empty past its end, or if there is none. */
     public byte[] log(String nodeId, int attempt, long offset, int limit) throws IOException {
-        try (SeekableByteChannel log = Files.newByteChannel(logFile(nodeId, attempt))) {
+        try (FileChannel log = Descriptor.read(logFile(nodeId, attempt))) {
             return offset >= log.size()
                     ? new byte[0]
                     : Channels.newInputStream(log.position(offset)).readNBytes(limit);
@@ -118,10 +141,9 @@ public record RunFolder(Path root) {
 
     /** The last bytes of a log, or nothing if there is none. */
     public String logTail(String nodeId, int attempt, int bytes) throws IOException {
-        Path log = logFile(nodeId, attempt);
-        try (InputStream in = Files.newInputStream(log)) {
-            in.skipNBytes(Math.max(0, Files.size(log) - bytes));
-            return new String(in.readNBytes(bytes), UTF_8);
+        try (FileChannel log = Descriptor.read(logFile(nodeId, attempt))) {
+            log.position(Math.max(0, log.size() - bytes));
+            return new String(Channels.newInputStream(log).readNBytes(bytes), UTF_8);
         } catch (NoSuchFileException absent) {
             return "";
         }
@@ -129,67 +151,118 @@ public record RunFolder(Path root) {
 
     /** Throws {@link IllegalArgumentException} if the file is there, but is no regular file with one JSON value. */
     static Optional<Json> readValue(Path file, int limit) throws IOException {
-        if (!Files.exists(file, NOFOLLOW_LINKS)) {
+        try (Descriptor opened = Descriptor.open(file)) {
+            FileStatus status = opened.status();
+            if (!status.isFile()) {
+                throw new IllegalArgumentException("it is not a regular file");
+            }
+            if (status.size() > limit) {
+                throw new IllegalArgumentException(
+                        "it is %d bytes, over the limit of %d".formatted(status.size(), limit));
+            }
+            Tab.add(2 * status.size());
+            return Optional.of(Json.parse(Descriptor.read(file, limit)));
+        } catch (NoSuchFileException absent) {
             return Optional.empty();
-        }
-        var attributes = Files.readAttributes(file, BasicFileAttributes.class, NOFOLLOW_LINKS);
-        if (!attributes.isRegularFile()) {
-            throw new IllegalArgumentException("it is not a regular file");
-        }
-        if (attributes.size() > limit) {
-            throw new IllegalArgumentException(
-                    "it is %d bytes, over the limit of %d".formatted(attributes.size(), limit));
-        }
-        try (InputStream in = Files.newInputStream(file, NOFOLLOW_LINKS)) {
-            return Optional.of(Json.parse(in.readNBytes(limit)));
         }
     }
 
     void save(String nodeId, Json value) throws IOException {
-        Path temporary = Files.createDirectories(nodeFolder(nodeId)).resolve(".result");
-        Files.write(temporary, value.toBytes());
-        Files.move(temporary, resultFile(nodeId), StandardCopyOption.ATOMIC_MOVE);
+        try (Descriptor execution = Descriptor.openFolder(execution());
+                Descriptor node = execution.makeFolder(nodeId, PRIVATE_FOLDER)) {
+            write(node, ".result", value);
+            node.rename(".result", node, Node.RESULT_FILE);
+        }
     }
 
     /** After this, a power cut loses none of the node's files. */
-    public void syncNode(String nodeId) throws IOException {
-        syncTree(nodeFolder(nodeId));
+    public void syncNode(String nodeId, Reopener reopener) throws IOException {
+        try (Descriptor folder = Descriptor.openFolder(nodeFolder(nodeId))) {
+            new UntrustedTree(folder, LIMITS, reopener).walk(entry -> sync(entry.descriptor()));
+            sync(folder);
+        }
         syncParents();
     }
 
-    private void syncParents() throws IOException {
-        for (String folder : List.of("execution", ".", "..", "../..")) {
-            sync(root.resolve(folder));
+    /** What a file or a tree takes on disk; 0 if it is missing. */
+    public static long diskBytes(Path path, Reopener reopener) throws IOException {
+        try (Descriptor top = Descriptor.open(path)) {
+            FileStatus status = top.status();
+            return status.isFolder() ? new UntrustedTree(top, LIMITS, reopener).diskBytes() : status.allocated();
+        } catch (NoSuchFileException absent) {
+            return 0;
         }
     }
 
-    private static void syncTree(Path top) throws IOException {
-        Files.walkFileTree(top, new SimpleFileVisitor<>() {
-            @Override
-            public FileVisitResult visitFile(Path file, BasicFileAttributes attributes) throws IOException {
-                return attributes.isRegularFile() ? sync(file) : FileVisitResult.CONTINUE;
-            }
-
-            @Override
-            public FileVisitResult visitFileFailed(Path file, IOException error) throws IOException {
-                return error instanceof AccessDeniedException
-                        ? FileVisitResult.CONTINUE
-                        : super.visitFileFailed(file, error);
-            }
-
-            @Override
-            public FileVisitResult postVisitDirectory(Path folder, IOException error) throws IOException {
-                return sync(folder);
-            }
-        });
+    /** Removes a file or a tree, if it is there. */
+    public static void remove(Path path, Reopener reopener) throws IOException {
+        try (Descriptor above = Descriptor.openFolder(Objects.requireNonNull(path.getParent()))) {
+            UntrustedTree.remove(above, path.getFileName().toString(), reopener);
+        } catch (NoSuchFileException absent) {
+            // So is all below it.
+        }
     }
 
-    private static FileVisitResult sync(Path path) throws IOException {
-        try (FileChannel channel = FileChannel.open(path)) {
-            channel.force(true);
+    private Path parent() {
+        return Objects.requireNonNull(root.getParent());
+    }
+
+    private String name() {
+        return root.getFileName().toString();
+    }
+
+    private static Optional<Value> value(Path file) throws IOException {
+        try (FileChannel content = Descriptor.read(file)) {
+            return Optional.of(new Value(content.size(), () -> Channels.newInputStream(Descriptor.read(file))));
+        } catch (NoSuchFileException absent) {
+            return Optional.empty();
+        }
+    }
+
+    private static boolean holds(Path file, Json expected) {
+        try {
+            // A script's own file may be longer, by its whitespace.
+            return readValue(file, 1 << 20).equals(Optional.of(expected));
+        } catch (IOException | IllegalArgumentException damaged) {
+            return false;
+        }
+    }
+
+    private static void write(Descriptor folder, String name, Json value) throws IOException {
+        try (OutputStream out = replace(folder, name)) {
+            value.writeTo(out);
+        }
+    }
+
+    static OutputStream replace(Descriptor folder, String name) throws IOException {
+        try {
+            return Channels.newOutputStream(folder.create(name, PRIVATE_FILE));
+        } catch (FileAlreadyExistsException leftOver) {
+            folder.remove(name);
+            return Channels.newOutputStream(folder.create(name, PRIVATE_FILE));
+        }
+    }
+
+    private void syncParents() throws IOException {
+        for (Path folder : List.of(execution(), root, parent(), Objects.requireNonNull(parent().getParent()))) {
+            sync(folder);
+        }
+    }
+
+    private static void sync(Path path) throws IOException {
+        try (Descriptor opened = Descriptor.open(path)) {
+            sync(opened);
+        }
+    }
+
+    /** False if it is closed to this process. */
+    private static boolean sync(Descriptor opened) throws IOException {
+        try {
+            opened.sync();
+            return true;
         } catch (AccessDeniedException privateToTheSlot) {
             // Never the result, which the runner has read. A script that hides a file syncs it itself.
+            return false;
         }
-        return FileVisitResult.CONTINUE;
     }
 }

@@ -17,6 +17,7 @@ import dev.slotrun.artifacts.Attachment;
 import dev.slotrun.relay.Relay;
 import dev.slotrun.relay.internal.plan.Node;
 import dev.slotrun.relay.internal.plan.ValueSchema;
+import dev.slotrun.relay.service.Value;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -43,10 +44,10 @@ final class Scripts {
         this.artifacts = artifacts;
     }
 
-    Command.Builder command(Attempt attempt, Node.Script script, Path outputDir) {
+    Command.Builder command(Attempt attempt, Node.Script script, Path outputDir) throws IOException {
         Relay relay = attempt.run().relay();
         RunFolder folder = attempt.run().folder();
-        Json input = attempt.run().input();
+        Value input = folder.input();
         Path code = relay.codeRoot().resolve(script.id());
         EarlierValues earlier = new EarlierValues(attempt);
         String[] arguments =
@@ -63,7 +64,6 @@ final class Scripts {
                 // Nodes run one at a time, so this holds the earlier ones and no others: one mount, however many.
                 .allowRead(folder.execution())
                 .outputDir(outputDir)
-                .input(input)
                 .env("STEP_EXECUTION_DIR", folder.execution().toString())
                 .env("RUN_FOLDER", folder.root().toString())
                 .env("WORKFLOW_TRIGGER_INPUT_FILE", folder.inputFile().toString())
@@ -75,8 +75,14 @@ final class Scripts {
             command.requirements(requirements);
         }
         relay.variables().forEach((name, value) -> command.env("VAR_" + name, value));
+        // The helper reads a longer one from the run's own file.
         if (input.size() <= LONGEST_INPUT_VARIABLE) {
-            command.env("VAR_INPUT", input.toString());
+            Json loaded = input.load();
+            command.input(loaded).env("VAR_INPUT", loaded.toString());
+        }
+        RunFolder former = attempt.run().formerFolder();
+        if (former != null) {
+            command.allowRead(former.execution()).allowRead(former.inputFile());
         }
         for (String name : relay.manifest().secrets()) {
             String value = environment.get(Secrets.PREFIX + name);
@@ -116,7 +122,7 @@ final class Scripts {
             RunArtifacts versions = new RunArtifacts(artifacts, attempt, log);
             Attachment attachment = versions.attach(script.artifacts(), command);
             Optional<Json> value = run(command.build(), log, cancellation);
-            versions.recordCollected(attachment);
+            Room.await(attempt.run().folder().root(), cancellation, () -> versions.recordCollected(attachment));
             return value;
         } catch (ArtifactException refusal) {
             throw RunArtifacts.failure(refusal);

@@ -3,6 +3,7 @@ package dev.slotrun.relay.internal.store;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.slotrun.relay.RelayException;
+import dev.slotrun.relay.internal.Disk;
 import java.io.IOException;
 import java.io.InputStream;
 import java.nio.file.Path;
@@ -24,12 +25,18 @@ import org.sqlite.JDBC;
 /** One SQLite connection, shared by this process's threads. Other processes have their own, and wait their turn. */
 final class Database implements AutoCloseable {
     /** The last migration. Each is the resource {@code <number>.sql}, and is never edited once released. */
-    static final int VERSION = 1;
+    static final int VERSION = 2;
+
+    /** More than the write-ahead log holds between two checkpoints, and some thousands of runs' ends. */
+    private static final int RESERVE_BYTES = 6 << 20;
+
+    private static final int SQLITE_FULL = 13;
 
     private final Path file;
     private final Connection connection;
     private final Map<String, PreparedStatement> statements = new HashMap<>();
     private @Nullable Durability current;
+    private boolean inTransaction;
 
     /** Makes a value of the current row. */
     interface RowReader<T> {
@@ -77,24 +84,55 @@ final class Database implements AutoCloseable {
     }
 
     synchronized <T> T transaction(Durability durability, Supplier<T> work) {
+        if (inTransaction) {
+            endAbandonedTransaction();
+        }
         if (durability != current) {
             script(durability == Durability.SYNCED ? "PRAGMA synchronous = FULL" : "PRAGMA synchronous = NORMAL");
             current = durability;
         }
         // Immediate, because a reader that turns writer fails at once instead of waiting for another process.
+        inTransaction = true;
         update("BEGIN IMMEDIATE");
         try {
             T result = work.get();
             update("COMMIT");
+            inTransaction = false;
             return result;
-        } catch (RuntimeException error) {
+        } catch (RuntimeException | Error error) {
             try {
                 update("ROLLBACK");
+                inTransaction = false;
             } catch (RelayException alreadyRolledBack) {
                 error.addSuppressed(alreadyRolledBack);
             }
             throw error;
         }
+    }
+
+    /**
+     * Keeps free pages in the database and its log at full length. SQLite writes into both before it asks the disk for
+     * more, so it goes on when that is full; a spare file that was deleted then would go to whoever is filling the disk.
+     */
+    synchronized void keepReserve() {
+        long free = query(
+                        "SELECT * FROM pragma_freelist_count, pragma_page_size", row -> row.getLong(1) * row.getLong(2))
+                .getFirst();
+        long log = file.resolveSibling(file.getFileName() + "-wal").toFile().length();
+        if ((free < RESERVE_BYTES / 2 || log < RESERVE_BYTES) && Disk.hasRoom(file, 2L * RESERVE_BYTES)) {
+            transaction(Durability.DEFERRED, () -> update("INSERT INTO reserve VALUES (zeroblob(?))", RESERVE_BYTES));
+            transaction(Durability.DEFERRED, () -> update("DELETE FROM reserve"));
+        }
+    }
+
+    /** With no memory left, the rollback itself may have failed. */
+    private void endAbandonedTransaction() {
+        try {
+            update("ROLLBACK");
+        } catch (RelayException alreadyRolledBack) {
+            // As SQLite does by itself after some errors.
+        }
+        inTransaction = false;
     }
 
     synchronized int update(String sql, @Nullable Object... values) {
@@ -144,6 +182,9 @@ final class Database implements AutoCloseable {
     }
 
     static RelayException unusable(Path file, Exception cause) {
+        if ((cause instanceof SQLException refusal && refusal.getErrorCode() == SQLITE_FULL) || Disk.isFull(file)) {
+            return new RelayException(RelayException.Reason.UNAVAILABLE, Disk.full(file), cause);
+        }
         return new RelayException(
                 RelayException.Reason.STORAGE,
                 "cannot use the run store %s (%s); check its disk and permissions, or use another --state-dir"

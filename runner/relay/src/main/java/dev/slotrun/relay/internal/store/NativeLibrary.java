@@ -1,11 +1,10 @@
 package dev.slotrun.relay.internal.store;
 
+import dev.slotrun.base.Durable;
 import java.io.IOException;
 import java.io.InputStream;
-import java.nio.channels.FileChannel;
 import java.nio.file.Files;
 import java.nio.file.Path;
-import java.nio.file.StandardCopyOption;
 import org.sqlite.SQLiteJDBCLoader;
 import org.sqlite.util.LibraryLoaderUtil;
 
@@ -31,12 +30,7 @@ final class NativeLibrary {
                 if (library == null) {
                     return;
                 }
-                Path partial = Files.createDirectories(home).resolve("partial");
-                Files.copy(library, partial, StandardCopyOption.REPLACE_EXISTING);
-                try (FileChannel written = FileChannel.open(partial)) {
-                    written.force(true);
-                }
-                Files.move(partial, home.resolve(name), StandardCopyOption.ATOMIC_MOVE);
+                Durable.replace(Files.createDirectories(home).resolve(name), library::transferTo);
             }
         }
         System.setProperty(PATH_PROPERTY, home.toString());

@@ -8,6 +8,7 @@ import static java.util.stream.Collectors.joining;
 
 import dev.slotrun.Json;
 import dev.slotrun.relay.internal.node.Failure;
+import dev.slotrun.relay.internal.node.RunFolder;
 import dev.slotrun.relay.internal.plan.ValueText;
 import dev.slotrun.relay.service.RunState.NodeAttempt;
 import java.io.Closeable;
@@ -38,15 +39,16 @@ public final class RunStore implements AutoCloseable {
 
     private static final String COLUMNS = """
             number, id, relay_id, workspace, user_id, fingerprint, status, error, started_at, finished_at, stopping,
-            bytes, docs, version, function, call_key, digest""";
+            bytes, docs, version, function, call_key, digest, folder""";
     static final String SELECT_RUN = "SELECT " + COLUMNS + " FROM runs ";
     private static final String INSERT_RUN = """
             INSERT INTO runs (id, relay_id, workspace, user_id, fingerprint, status, started_at,
-                              docs, version, function, call_key, digest, input)
-            VALUES (?, ?, ?, ?, ?, 'RUNNING', ?, ?, ?, ?, ?, ?, ?)
+                              docs, version, function, call_key, digest, input, folder, input_bytes)
+            VALUES (?, ?, ?, ?, ?, 'RUNNING', ?, ?, ?, ?, ?, ?, ?, ?, ?)
             ON CONFLICT (docs, relay_id, user_id, call_key) WHERE docs IS NOT NULL DO NOTHING
             RETURNING
             """ + COLUMNS;
+    private static final long FOLDER_CLAIMS = 1L << 48;
     private static final String ONE_ATTEMPT = " WHERE run = ? AND node = ? AND number = ?";
 
     private final Path folder;
@@ -85,6 +87,8 @@ public final class RunStore implements AutoCloseable {
             String id,
             String relayId,
             Path workspace,
+            RunFolder folder,
+            long inputBytes,
             String user,
             String fingerprint,
             StoredRun.@Nullable Call call) {}
@@ -96,26 +100,56 @@ public final class RunStore implements AutoCloseable {
      */
     public Optional<StoredRun> create(NewRun run, @Nullable Json input) {
         Optional<StoredRun.Call> call = Optional.ofNullable(run.call());
-        return database.transaction(
-                SYNCED,
-                () -> database
-                        .query(
-                                INSERT_RUN,
-                                RunStore::run,
-                                run.id(),
-                                run.relayId(),
-                                run.workspace().toString(),
-                                run.user(),
-                                run.fingerprint(),
-                                now(),
-                                call.map(made -> made.docs().toString()).orElse(null),
-                                call.map(StoredRun.Call::version).orElse(null),
-                                call.map(StoredRun.Call::function).orElse(null),
-                                call.map(StoredRun.Call::key).orElse(null),
-                                call.map(StoredRun.Call::digest).orElse(null),
-                                input == null ? null : input.toBytes())
-                        .stream()
-                        .findFirst());
+        return database.transaction(SYNCED, () -> {
+            Optional<StoredRun> created = database
+                    .query(
+                            INSERT_RUN,
+                            RunStore::run,
+                            run.id(),
+                            run.relayId(),
+                            run.workspace().toString(),
+                            run.user(),
+                            run.fingerprint(),
+                            now(),
+                            call.map(made -> made.docs().toString()).orElse(null),
+                            call.map(StoredRun.Call::version).orElse(null),
+                            call.map(StoredRun.Call::function).orElse(null),
+                            call.map(StoredRun.Call::key).orElse(null),
+                            call.map(StoredRun.Call::digest).orElse(null),
+                            input == null ? null : input.toBytes(),
+                            run.folder().root().toString(),
+                            run.inputBytes())
+                    .stream()
+                    .findFirst();
+            if (created.isPresent()) {
+                database.update(
+                        "DELETE FROM leftovers WHERE folder = ?",
+                        run.folder().root().toString());
+            }
+            return created;
+        });
+    }
+
+    /** Runs of format 1 whose folders are as it left them: those of one service, or with null the command line's. */
+    public List<StoredRun> unmended(@Nullable Path docs, int limit) {
+        return database.query(
+                SELECT_RUN + "INDEXED BY runs_unmended WHERE folder IS NULL AND docs IS ? LIMIT ?",
+                RunStore::run,
+                docs == null ? null : docs.toString(),
+                limit);
+    }
+
+    public void setFolders(Map<StoredRun, RunFolder> folders) {
+        database.transaction(SYNCED, () -> {
+            folders.forEach((run, folder) -> database.update(
+                    "UPDATE runs SET folder = ? WHERE number = ?", folder.root().toString(), run.number()));
+            return folders.size();
+        });
+    }
+
+    /** Sets room aside, so that runs can be recorded, stopped and removed on a full disk. */
+    public void keepReserve() {
+        database.keepReserve();
     }
 
     public Optional<StoredRun> find(String id) {
@@ -146,8 +180,17 @@ public final class RunStore implements AutoCloseable {
 
     /** The sole right to drive a run, until it is closed or the process dies; nothing if someone else has it. */
     public Optional<Closeable> claim(StoredRun run) {
+        return claim(run.number());
+    }
+
+    /** As above, for a folder that has no run: the right to make one of it, or to remove it. */
+    public Optional<Closeable> claim(Path folder) {
+        return claim(FOLDER_CLAIMS + Integer.toUnsignedLong(folder.toString().hashCode()));
+    }
+
+    private Optional<Closeable> claim(long position) {
         try {
-            FileLock lock = locks.tryLock(run.number(), 1, false);
+            FileLock lock = locks.tryLock(position, 1, false);
             return lock == null ? Optional.empty() : Optional.of(lock::release);
         } catch (OverlappingFileLockException heldInThisProcess) {
             return Optional.empty();
@@ -160,7 +203,8 @@ public final class RunStore implements AutoCloseable {
     public boolean resume(StoredRun run) {
         return database.transaction(SYNCED, () -> {
             int resumed = database.update("""
-                    UPDATE runs SET status = 'RUNNING', error = NULL, finished_at = NULL, stopping = 0, bytes = NULL
+                    UPDATE runs SET status = 'RUNNING', error = NULL, finished_at = NULL, stopping = 0, bytes = NULL,
+                                    trimmed = 0
                     WHERE number = ? AND status IN ('FAILED', 'STOPPED')""", run.number());
             if (resumed > 0) {
                 database.update("UPDATE attempts SET counted = 0 WHERE run = ?", run.number());
@@ -309,11 +353,14 @@ public final class RunStore implements AutoCloseable {
     /** By position, in the order of {@link #COLUMNS}: the driver would look each name up anew for every query. */
     static StoredRun run(ResultSet row) throws SQLException {
         String docs = row.getString(13);
+        Path workspace = Path.of(row.getString(4));
+        String folder = row.getString(18);
         return new StoredRun(
                 row.getLong(1),
                 row.getString(2),
                 row.getString(3),
-                Path.of(row.getString(4)),
+                workspace,
+                folder == null ? StoredRun.inWorkspace(workspace, row.getString(2)) : new RunFolder(Path.of(folder)),
                 row.getString(5),
                 row.getString(6),
                 StoredRun.Status.valueOf(row.getString(7)),

@@ -7,11 +7,14 @@ import static dev.slotrun.relay.internal.store.RunStore.SELECT_RUN;
 import java.nio.file.Path;
 import java.time.Instant;
 import java.util.List;
+import java.util.Map;
 import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 
 /** The runs that services on one docs folder have accepted. Each query follows an index, however many are stored. */
 public final class ServedRuns {
+    private static final String UNTRIMMED = "WHERE docs = ? AND user_id = ? AND bytes IS NOT NULL AND trimmed = 0 ";
+
     private final Database database;
     private final String docs;
 
@@ -65,23 +68,61 @@ public final class ServedRuns {
                 limit);
     }
 
-    /** Does nothing if the run has been resumed since it was read. */
-    public void setSize(StoredRun run, long bytes) {
-        database.transaction(
-                DEFERRED,
-                () -> database.update(
-                        "UPDATE runs SET bytes = ? WHERE number = ? AND finished_at = ?",
-                        bytes,
-                        run.number(),
-                        endOf(run)));
+    /** Charges each run for its files, as given, and its rows. One that was resumed since it was read is left out. */
+    public void setSizes(Map<StoredRun, Long> files) {
+        database.transaction(DEFERRED, () -> {
+            files.forEach(this::setSize);
+            return files.size();
+        });
     }
 
-    public long totalSize() {
+    /** As {@link #setSizes}, for a run that has lost all but its input and its result. */
+    public void setTrimmed(StoredRun run, long files) {
+        database.transaction(DEFERRED, () -> {
+            if (database.update(
+                            "UPDATE runs SET trimmed = 1 WHERE number = ? AND finished_at = ?",
+                            run.number(),
+                            endOf(run))
+                    > 0) {
+                database.update("UPDATE attempts SET prompt = NULL WHERE run = ?", run.number());
+            }
+            return setSize(run, files);
+        });
+    }
+
+    private int setSize(StoredRun run, long files) {
+        return database.update("""
+                UPDATE runs SET bytes = ? + 1024 + coalesce(length(input), 0) + (
+                    SELECT coalesce(sum(128 + coalesce(length(result), 0) + coalesce(octet_length(prompt), 0)
+                                            + coalesce(octet_length(error), 0)), 0)
+                    FROM attempts WHERE run = runs.number)
+                WHERE number = ? AND finished_at = ?""", files, run.number(), endOf(run));
+    }
+
+    public long sizeOf(String user) {
         return database.query(
-                        "SELECT sum(bytes) FROM runs INDEXED BY runs_by_end WHERE docs = ?",
+                        "SELECT total(bytes) FROM usage WHERE docs = ? AND user_id = ?",
                         row -> row.getLong(1),
-                        docs)
+                        docs,
+                        user)
                 .getFirst();
+    }
+
+    public List<String> usersAbove(long bytes) {
+        return database.query(
+                "SELECT user_id FROM usage WHERE docs = ? AND bytes > ?", row -> row.getString(1), docs, bytes);
+    }
+
+    /** A user's measured runs that are not trimmed and take more than this each. */
+    public List<StoredRun> untrimmedAbove(String user, long bytes, int limit) {
+        return runs(
+                "INDEXED BY runs_untrimmed_by_size " + UNTRIMMED + "AND bytes > ? LIMIT ?", docs, user, bytes, limit);
+    }
+
+    /** A user's measured runs that are not trimmed. Those that ended first come first. */
+    public List<StoredRun> untrimmed(String user, int limit) {
+        return runs(
+                "INDEXED BY runs_untrimmed_by_end " + UNTRIMMED + "ORDER BY finished_at LIMIT ?", docs, user, limit);
     }
 
     /** Those that ended first come first. */
@@ -100,14 +141,25 @@ public final class ServedRuns {
             for (StoredRun run : runs) {
                 if (database.update("DELETE FROM runs WHERE number = ? AND finished_at = ?", run.number(), endOf(run))
                         > 0) {
-                    database.update(
-                            "INSERT OR IGNORE INTO leftovers VALUES (?, ?)",
-                            run.folder().root().toString(),
-                            docs);
+                    addLeftover(run.folder().root());
                 }
             }
             return runs.size();
         });
+    }
+
+    /** Call before a run's folder is made. It is a leftover until the run is recorded, so a kill cannot strand it. */
+    public void expect(Path folder) {
+        database.transaction(DEFERRED, () -> addLeftover(folder));
+    }
+
+    private int addLeftover(Path folder) {
+        return database.update("INSERT OR IGNORE INTO leftovers VALUES (?, ?)", folder.toString(), docs);
+    }
+
+    public boolean isLeftover(Path folder) {
+        return !database.query("SELECT 1 FROM leftovers WHERE folder = ?", _ -> true, folder.toString())
+                .isEmpty();
     }
 
     public List<Path> leftovers() {

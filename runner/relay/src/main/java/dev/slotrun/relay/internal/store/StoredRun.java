@@ -10,7 +10,7 @@ import org.jspecify.annotations.Nullable;
  * A run as the store knew it when it was read.
  *
  * @param number rises with each run of this store, and is never used again
- * @param workspace the folder that holds {@code runs/}
+ * @param workspace the Relay's folder
  * @param fingerprint of the plan that it started with
  * @param stopping whether it has been asked to stop
  * @param bytes on disk, or 0 until retention has measured it
@@ -21,6 +21,7 @@ public record StoredRun(
         String id,
         String relayId,
         Path workspace,
+        RunFolder folder,
         String user,
         String fingerprint,
         Status status,
@@ -46,11 +47,13 @@ public record StoredRun(
         STOPPED
     }
 
-    public RunFolder folder() {
-        return folder(workspace, id);
+    /** Where the command line keeps a run, and where a service did in format 1. */
+    public static RunFolder inWorkspace(Path workspace, String id) {
+        return new RunFolder(workspace.resolve("runs").resolve(id));
     }
 
-    public static RunFolder folder(Path workspace, String id) {
-        return new RunFolder(workspace.resolve("runs").resolve(id));
+    /** Holds the runs of a service. No grant on a folder above it shows them. */
+    public static Path servedFolder(Path docs) {
+        return docs.resolve(".relay_runs");
     }
 }

@@ -69,7 +69,16 @@ class RunStoreTest {
 
     private StoredRun create(RunStore store, String id) {
         return store.create(
-                        new RunStore.NewRun(id, "r", folder, "ada", relay.plan().fingerprint(), null), null)
+                        new RunStore.NewRun(
+                                id,
+                                "r",
+                                folder,
+                                StoredRun.inWorkspace(folder, id),
+                                2,
+                                "ada",
+                                relay.plan().fingerprint(),
+                                null),
+                        null)
                 .orElseThrow();
     }
 
@@ -77,9 +86,15 @@ class RunStoreTest {
     void aKeyNamesOneRunAndRetentionSparesARunThatWasResumedMeanwhile() {
         try (RunStore store = RunStore.open(state)) {
             var call = new StoredRun.Call(folder, "v1", "f", "key", "digest");
-            StoredRun run = store.create(new RunStore.NewRun("a", "r", folder, "ada", "", call), null)
+            StoredRun run = store.create(
+                            new RunStore.NewRun(
+                                    "a", "r", folder, StoredRun.inWorkspace(folder, "a"), 2, "ada", "", call),
+                            null)
                     .orElseThrow();
-            assertThat(store.create(new RunStore.NewRun("b", "r", folder, "ada", "", call), null))
+            assertThat(store.create(
+                            new RunStore.NewRun(
+                                    "b", "r", folder, StoredRun.inWorkspace(folder, "b"), 2, "ada", "", call),
+                            null))
                     .isEmpty();
 
             ServedRuns served = store.servedFrom(folder);

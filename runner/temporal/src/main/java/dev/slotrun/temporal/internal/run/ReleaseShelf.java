@@ -4,19 +4,20 @@ import static dev.slotrun.relay.RelayException.Reason.INVALID;
 import static dev.slotrun.relay.RelayException.Reason.STORAGE;
 import static java.nio.file.StandardCopyOption.ATOMIC_MOVE;
 
+import dev.slotrun.base.Reopener;
+import dev.slotrun.base.UntrustedTree;
 import dev.slotrun.internal.Folders;
 import dev.slotrun.relay.Relay;
 import dev.slotrun.relay.RelayException;
 import dev.slotrun.relay.release.ReleaseFiles;
 import dev.slotrun.relay.service.Release;
 import dev.slotrun.relay.service.Releases;
-import dev.slotrun.staging.Reopener;
-import dev.slotrun.staging.Trees;
 import dev.slotrun.temporal.internal.store.Blobs;
 import dev.slotrun.temporal.internal.store.Documents;
 import dev.slotrun.temporal.internal.store.ObjectStore;
 import dev.slotrun.temporal.internal.store.Tree;
 import java.io.IOException;
+import java.nio.file.DirectoryStream;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Instant;
@@ -30,11 +31,16 @@ import java.util.concurrent.ConcurrentHashMap;
 public final class ReleaseShelf {
     private static final String BLOBS = "release-blobs";
 
+    /** Publishing has applied its own limits, which a release of format 1 may exceed. */
+    private static final UntrustedTree.Limits ANY_SIZE = UntrustedTree.Limits.of(Integer.MAX_VALUE, Long.MAX_VALUE);
+
+    private static final String DRAFT = "draft-";
+
     private final ObjectStore store;
     private final Documents documents;
     private final Blobs blobs;
     private final Path copies;
-    private final Map<String, Relay> loadedByHash = new ConcurrentHashMap<>();
+    private final Map<String, Relay> loadedByName = new ConcurrentHashMap<>();
 
     /** A release in the store, with what a service that lacks the Relay's folder shows of it. */
     public record Stored(
@@ -47,12 +53,24 @@ public final class ReleaseShelf {
             long publishedAt,
             List<String> functions,
             String outputStepId,
-            Tree tree) {
-
+            Tree tree,
+            int releaseFormat) {
         public Release release() {
             List<String> files = tree.files().stream().map(Tree.File::path).toList();
             return new Release(
-                    "v" + number, workspace, hash, Instant.ofEpochMilli(publishedAt), functions, outputStepId, files);
+                    "v" + number,
+                    workspace,
+                    hash,
+                    Instant.ofEpochMilli(publishedAt),
+                    functions,
+                    outputStepId,
+                    files,
+                    releaseFormat);
+        }
+
+        /** Releases with equal ones can share a copy. */
+        String copyName() {
+            return Documents.nameOf(hash, String.join("\0", tree.executables()), Integer.toString(releaseFormat));
         }
     }
 
@@ -94,15 +112,15 @@ public final class ReleaseShelf {
         String relayId = relay.manifest().id();
         Tree tree;
         try {
-            List<Path> files =
-                    release.files().stream().map(relay.folder()::resolve).toList();
-            tree = Tree.save(relay.folder(), files, blobs, BLOBS);
+            tree = Tree.save(relay.folder(), ANY_SIZE, blobs, BLOBS).only(release.files());
         } catch (IOException error) {
             throw unwritable(error);
         }
         while (true) {
             Optional<Stored> active = active(relayId);
-            if (active.isPresent() && active.get().hash().equals(release.hash())) {
+            if (active.isPresent()
+                    && active.get().hash().equals(release.hash())
+                    && active.get().tree().executables().equals(tree.executables())) {
                 return new Releases.Publication(active.get().release(), false);
             }
             var next = new Stored(
@@ -115,7 +133,8 @@ public final class ReleaseShelf {
                     System.currentTimeMillis(),
                     release.functions(),
                     release.outputStepId(),
-                    tree);
+                    tree,
+                    release.format());
             if (documents
                     .settle(key(relayId, next.number()), next, Stored.class)
                     .equals(next)) {
@@ -126,24 +145,25 @@ public final class ReleaseShelf {
 
     /** Fetches and checks a release the first time that this process needs it. INVALID if it was altered. */
     public Releases.Opened open(Stored stored) {
-        Relay relay = loadedByHash.get(stored.hash());
+        Relay relay = loadedByName.get(stored.copyName());
         return new Releases.Opened(
                 stored.release(), relay != null && Files.isDirectory(relay.folder()) ? relay : load(stored));
     }
 
     private synchronized Relay load(Stored stored) {
         Release release = stored.release();
-        Path folder = copies.resolve(Documents.nameOf(release.hash()));
+        Path folder = copies.resolve(stored.copyName());
         try {
             if (!Files.isDirectory(folder) || !isIntact(folder, release)) {
-                Path draft = copies.resolve("draft-" + UUID.randomUUID());
+                removeAbandonedDrafts();
+                Path draft = copies.resolve(DRAFT + UUID.randomUUID());
                 try {
                     stored.tree().restore(draft, blobs, BLOBS);
                     ReleaseFiles.verify(draft, release);
-                    Trees.remove(folder, Reopener.NONE);
+                    UntrustedTree.remove(folder, Reopener.NONE);
                     Files.move(draft, folder, ATOMIC_MOVE);
                 } finally {
-                    Trees.remove(draft, Reopener.NONE);
+                    UntrustedTree.remove(draft, Reopener.NONE);
                 }
             }
         } catch (Blobs.Damaged error) {
@@ -155,8 +175,19 @@ public final class ReleaseShelf {
             throw unwritable(error);
         }
         Relay relay = Relay.load(folder);
-        loadedByHash.put(stored.hash(), relay);
+        loadedByName.put(stored.copyName(), relay);
         return relay;
+    }
+
+    private void removeAbandonedDrafts() throws IOException {
+        long anHourAgo = Instant.now().minusSeconds(3600).toEpochMilli();
+        try (DirectoryStream<Path> drafts = Files.newDirectoryStream(Folders.makePrivate(copies), DRAFT + "*")) {
+            for (Path draft : drafts) {
+                if (draft.toFile().lastModified() < anHourAgo) {
+                    UntrustedTree.remove(draft, Reopener.NONE);
+                }
+            }
+        }
     }
 
     private static boolean isIntact(Path folder, Release release) throws IOException {

@@ -1,5 +1,6 @@
 package dev.slotrun.temporal.internal.service;
 
+import dev.slotrun.relay.internal.node.Failure;
 import dev.slotrun.relay.service.RunState;
 import dev.slotrun.relay.service.RunState.NodeAttempt;
 import dev.slotrun.relay.service.RunSummary;
@@ -11,6 +12,7 @@ import dev.slotrun.temporal.internal.run.Journal;
 import dev.slotrun.temporal.internal.run.RunRecord;
 import java.time.Instant;
 import java.util.List;
+import java.util.Optional;
 
 /** A run's journal at one moment, in the terms of the runs API. */
 record Snapshot(Journal journal, Journal.Listing listing, Journal.Pass pass) {
@@ -51,8 +53,15 @@ record Snapshot(Journal journal, Journal.Listing listing, Journal.Pass pass) {
     }
 
     private Status progress() {
-        if (attempts().stream().anyMatch(attempt -> attempt.start().pass() == pass.number())) {
-            return Status.WORKFLOW_RUNNING;
+        Optional<Attempt> latest = attempts().reversed().stream()
+                .filter(attempt -> attempt.start().pass() == pass.number())
+                .findFirst();
+        if (latest.isPresent()) {
+            boolean waits = latest.map(Attempt::end)
+                    .map(End::failure)
+                    .filter(failure -> failure.kind() == Failure.Kind.BUSY)
+                    .isPresent();
+            return waits ? Status.WAITING_FOR_CAPACITY : Status.WORKFLOW_RUNNING;
         }
         return passAgeMillis() < STARTING_MILLIS ? Status.STARTING : Status.WAITING_FOR_CAPACITY;
     }

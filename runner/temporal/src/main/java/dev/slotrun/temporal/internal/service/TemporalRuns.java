@@ -21,6 +21,7 @@ import dev.slotrun.relay.service.RunSummary;
 import dev.slotrun.relay.service.RunSummary.Status;
 import dev.slotrun.relay.service.Runs;
 import dev.slotrun.relay.service.Trigger;
+import dev.slotrun.relay.service.Value;
 import dev.slotrun.temporal.internal.Watch;
 import dev.slotrun.temporal.internal.run.AttemptId;
 import dev.slotrun.temporal.internal.run.Entries;
@@ -39,6 +40,7 @@ import java.util.List;
 import java.util.Locale;
 import java.util.Map;
 import java.util.Optional;
+import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Semaphore;
 import java.util.concurrent.TimeUnit;
 
@@ -163,7 +165,7 @@ public final class TemporalRuns implements Runs {
         Instant deadline = Instant.now().plus(limit);
         Journal journal = journal(run.id());
         Semaphore news = new Semaphore(0);
-        int followed = 0;
+        CompletableFuture<?> followed = null;
         try (var _ = caller.onCancel(news::release)) {
             while (true) {
                 Snapshot seen = look(journal);
@@ -171,9 +173,11 @@ public final class TemporalRuns implements Runs {
                 if (seen.pass().end() != null || caller.isCancelled() || left.toMillis() <= 0) {
                     return seen.state();
                 }
-                if (followed != seen.pass().number()) {
-                    followed = seen.pass().number();
-                    var _ = workflows.closing(run.id(), followed, left).whenComplete((_, _) -> news.release());
+                CompletableFuture<?> closing =
+                        workflows.closing(run.id(), seen.pass().number());
+                if (!closing.equals(followed)) {
+                    followed = closing;
+                    var _ = closing.whenComplete((_, _) -> news.release());
                 }
                 if (!pause(news, left, END_POLL)) {
                     return seen.state();
@@ -248,13 +252,13 @@ public final class TemporalRuns implements Runs {
     }
 
     @Override
-    public Json input(RunSummary run) {
+    public Value input(RunSummary run) {
         Journal journal = journal(run.id());
-        return Json.parse(read(journal, journal.run().input(), 0, Integer.MAX_VALUE));
+        return value(journal, journal.run().input());
     }
 
     @Override
-    public Optional<Json> output(RunSummary run, String nodeId) {
+    public Optional<Value> output(RunSummary run, String nodeId) {
         Journal journal = journal(run.id());
         // A node's attempts are numbered without a gap, and their ends are remembered, so this seldom asks the store.
         for (int number = 1; ; number++) {
@@ -262,7 +266,7 @@ public final class TemporalRuns implements Runs {
             if (end.isEmpty() || end.get().route() != null) {
                 return end.map(Entries.End::files)
                         .flatMap(files -> files.file(Node.RESULT_FILE))
-                        .map(content -> Json.parse(read(journal, content, 0, Integer.MAX_VALUE)));
+                        .map(content -> value(journal, content));
             }
         }
     }
@@ -285,6 +289,10 @@ public final class TemporalRuns implements Runs {
     @Override
     public List<String> problems() {
         return watch.problems();
+    }
+
+    private Value value(Journal journal, Content content) {
+        return new Value(content.size(), () -> shared.blobs().open(journal.blobFolder(), content));
     }
 
     private byte[] read(Journal journal, Content content, long offset, int limit) {

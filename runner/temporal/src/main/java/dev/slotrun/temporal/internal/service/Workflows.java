@@ -1,5 +1,6 @@
 package dev.slotrun.temporal.internal.service;
 
+import com.google.common.cache.CacheBuilder;
 import dev.slotrun.relay.internal.plan.Node;
 import dev.slotrun.relay.internal.plan.Plan;
 import dev.slotrun.temporal.internal.Connection;
@@ -23,6 +24,12 @@ import java.util.concurrent.TimeUnit;
 
 /** A service's requests to Temporal. Each pass of a run is one workflow, and its id makes each request repeatable. */
 public final class Workflows {
+    private static final Duration POLL = Duration.ofSeconds(30);
+
+    private final Map<String, CompletableFuture<?>> polls = CacheBuilder.newBuilder()
+            .expireAfterWrite(POLL)
+            .<String, CompletableFuture<?>>build()
+            .asMap();
     private final Connection temporal;
     private final Duration heartbeatTimeout;
 
@@ -72,9 +79,14 @@ public final class Workflows {
         }
     }
 
-    /** Completes, in some way, when the workflow closes, the time is up or Temporal cannot be reached. */
-    CompletableFuture<?> closing(String runId, int pass, Duration limit) {
-        return stub(runId, pass).getResultAsync(limit.toMillis(), TimeUnit.MILLISECONDS, Void.class);
+    /**
+     * Completes, in some way, when the workflow closes, a while has passed or Temporal cannot be reached. All who wait for
+     * one run share one request, and one who hangs up leaves none behind for long.
+     */
+    CompletableFuture<?> closing(String runId, int pass) {
+        return polls.computeIfAbsent(
+                id(runId, pass),
+                _ -> stub(runId, pass).getResultAsync(POLL.toMillis(), TimeUnit.MILLISECONDS, Void.class));
     }
 
     private WorkflowStub stub(String runId, int pass) {

@@ -68,6 +68,8 @@ public final class Blobs {
         store.upload(folder + "/" + digest, file);
         try (InputStream in = Files.newInputStream(file)) {
             keep(content, in, folder).close();
+        } catch (IOException noRoom) {
+            // It is in the store. The copy here would only have saved a download.
         }
         return content;
     }

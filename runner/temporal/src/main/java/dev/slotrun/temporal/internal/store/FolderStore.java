@@ -3,6 +3,7 @@ package dev.slotrun.temporal.internal.store;
 import static java.nio.file.StandardCopyOption.ATOMIC_MOVE;
 
 import dev.slotrun.internal.Folders;
+import dev.slotrun.relay.service.RunSummary.Status;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.OutputStream;
@@ -15,6 +16,8 @@ import java.nio.file.NoSuchFileException;
 import java.nio.file.Path;
 import java.nio.file.attribute.BasicFileAttributes;
 import java.nio.file.attribute.PosixFilePermissions;
+import java.time.Duration;
+import java.time.Instant;
 import java.util.List;
 import java.util.Objects;
 import java.util.Optional;
@@ -26,6 +29,7 @@ import java.util.stream.Stream;
  */
 final class FolderStore implements ObjectStore {
     private static final String DRAFTS = "drafts";
+    private static final Duration LONGEST_SILENCE = Duration.ofHours(1);
 
     private final Path root;
 
@@ -96,6 +100,15 @@ final class FolderStore implements ObjectStore {
     @Override
     public void delete(String key) {
         var _ = ifPresent(() -> Files.deleteIfExists(path(key)));
+    }
+
+    @Override
+    public void sweep() {
+        Instant abandoned = Instant.now().minus(LONGEST_SILENCE);
+        for (String draft : list(DRAFTS)) {
+            String key = DRAFTS + "/" + draft;
+            status(key).filter(status -> status.written().isBefore(abandoned)).ifPresent(_ -> delete(key));
+        }
     }
 
     @Override

@@ -55,6 +55,9 @@ public interface ObjectStore extends AutoCloseable {
     /** An absent key is no error. */
     void delete(String key);
 
+    /** Removes what writers left who were killed, once it is too old to be anyone's. */
+    void sweep();
+
     @Override
     void close();
 

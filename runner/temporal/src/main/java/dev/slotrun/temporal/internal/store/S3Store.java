@@ -1,13 +1,17 @@
 package dev.slotrun.temporal.internal.store;
 
 import com.google.common.base.Throwables;
+import dev.slotrun.base.Budget;
+import dev.slotrun.relay.service.RunSummary.Status;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.UncheckedIOException;
 import java.net.URI;
+import java.net.URL;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
+import java.time.Instant;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
@@ -48,7 +52,15 @@ final class S3Store implements ObjectStore {
     private static final Pattern URL = Pattern.compile("s3://([A-Za-z0-9][\\w.-]*)((?:/[^/?#]+)*)/?");
 
     /** The HTTP client holds a request's body in memory, so larger files go in parts. */
-    private static final int PART_BYTES = 16 << 20;
+    private static final int PART_BYTES = 8 << 20;
+
+    /** Ours, the SDK's and the HTTP client's. */
+    private static final int COPIES_OF_A_PART = 3;
+
+    private static final Duration LONGEST_UPLOAD = Duration.ofDays(1);
+
+    /** A bucket may hold others' uploads too. */
+    private static final Pattern OWN_KEY = Pattern.compile("blobs/[0-9a-f]{64}$");
 
     private static final int PAGE = 1000;
     private static final int MOST_CONFLICTS = 20;
@@ -149,7 +161,9 @@ final class S3Store implements ObjectStore {
 
     @Override
     public void upload(String key, Path file) {
-        try (InputStream in = Files.newInputStream(file)) {
+        try (InputStream in = Files.newInputStream(file);
+                var _ = Budget.HEAP.reserve(
+                        url(), COPIES_OF_A_PART * Math.min(Files.size(file), PART_BYTES), Duration.ofMinutes(1))) {
             if (Files.size(file) <= PART_BYTES) {
                 write(key, in.readAllBytes());
             } else {
@@ -157,6 +171,8 @@ final class S3Store implements ObjectStore {
             }
         } catch (IOException error) {
             throw new UncheckedIOException(error);
+        } catch (Budget.Exhausted noMemory) {
+            throw new StoreException(url(), String.valueOf(noMemory.getMessage()), noMemory);
         } catch (SdkException error) {
             throw failure(error);
         }
@@ -238,6 +254,21 @@ final class S3Store implements ObjectStore {
     @Override
     public void delete(String key) {
         call(() -> s3.deleteObject(delete -> delete.bucket(bucket).key(prefix + key)));
+    }
+
+    @Override
+    public void sweep() {
+        Instant abandoned = Instant.now().minus(LONGEST_UPLOAD);
+        for (var upload : call(() ->
+                        s3.listMultipartUploads(list -> list.bucket(bucket).prefix(prefix)))
+                .uploads()) {
+            if (upload.initiated() != null
+                    && upload.initiated().isBefore(abandoned)
+                    && OWN_KEY.matcher(upload.key()).find()) {
+                call(() -> s3.abortMultipartUpload(
+                        abort -> abort.bucket(bucket).key(upload.key()).uploadId(upload.uploadId())));
+            }
+        }
     }
 
     @Override

@@ -2,20 +2,23 @@ package dev.slotrun.temporal.internal.store;
 
 import static java.nio.file.LinkOption.NOFOLLOW_LINKS;
 
+import dev.slotrun.base.Descriptor;
+import dev.slotrun.base.FileStatus;
+import dev.slotrun.base.Reopener;
+import dev.slotrun.base.UntrustedTree;
 import java.io.IOException;
-import java.io.UncheckedIOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
-import java.nio.file.attribute.PosixFileAttributes;
-import java.nio.file.attribute.PosixFilePermission;
 import java.nio.file.attribute.PosixFilePermissions;
 import java.util.ArrayList;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
+import java.util.Set;
 import java.util.TreeMap;
-import java.util.stream.Stream;
+import java.util.stream.Collectors;
 
 /**
  * A folder's content, by relative path. Links are kept as links and never followed; pipes and sockets are left out.
@@ -28,37 +31,59 @@ public record Tree(List<String> folders, List<File> files, Map<String, String> l
 
     public record File(String path, boolean executable, Content content) {}
 
-    /** Everything below {@code top}, which nothing may be writing. A missing folder gives an empty tree. */
-    public static Tree save(Path top, Blobs blobs, String blobFolder) throws IOException {
-        if (!Files.isDirectory(top, NOFOLLOW_LINKS)) {
-            return save(top, List.of(), blobs, blobFolder);
-        }
-        try (Stream<Path> paths = Files.walk(top)) {
-            return save(top, paths.sorted().toList(), blobs, blobFolder);
-        } catch (UncheckedIOException error) {
-            throw Objects.requireNonNull(error.getCause());
-        }
-    }
-
-    public static Tree save(Path top, List<Path> paths, Blobs blobs, String blobFolder) throws IOException {
+    /**
+     * Everything below {@code top}, which nothing may be writing. A missing folder gives an empty tree, and one that is
+     * past the limits is refused before anything is sent.
+     */
+    public static Tree save(Path top, UntrustedTree.Limits limits, Blobs blobs, String blobFolder) throws IOException {
         var tree = new Tree(new ArrayList<>(), new ArrayList<>(), new TreeMap<>());
-        long small = 0;
-        for (Path path : paths) {
-            String name = top.relativize(path).toString();
-            var attributes = Files.readAttributes(path, PosixFileAttributes.class, NOFOLLOW_LINKS);
-            if (attributes.isDirectory()) {
-                tree.folders.add(name);
-            } else if (attributes.isSymbolicLink()) {
-                tree.links.put(name, Files.readSymbolicLink(path).toString());
-            } else if (attributes.isRegularFile()) {
-                small += attributes.size() <= Blobs.LARGEST_INLINE ? attributes.size() : 0;
-                Content content =
-                        small <= MOST_INLINE_BYTES ? blobs.put(blobFolder, path) : blobs.putBlob(blobFolder, path);
-                boolean executable = attributes.permissions().contains(PosixFilePermission.OWNER_EXECUTE);
-                tree.files.add(new File(name, executable, content));
-            }
+        if (!Files.isDirectory(top, NOFOLLOW_LINKS)) {
+            return tree;
+        }
+        try (Descriptor folder = Descriptor.openFolder(top)) {
+            var left = new UntrustedTree(folder, limits, Reopener.NONE);
+            left.walk(entry -> {
+                if (entry.status().isFile()) {
+                    entry.open().close();
+                }
+                return true;
+            });
+            tree.folders.add("");
+            long[] small = {0};
+            left.walk(entry -> {
+                FileStatus status = entry.status();
+                if (status.isFolder()) {
+                    tree.folders.add(entry.path());
+                } else if (status.isLink()) {
+                    tree.links.put(
+                            entry.path(),
+                            Files.readSymbolicLink(folder.path().resolve(entry.path()))
+                                    .toString());
+                } else if (status.isFile()) {
+                    small[0] += status.size() <= Blobs.LARGEST_INLINE ? status.size() : 0;
+                    Path file = entry.descriptor().path();
+                    Content content = small[0] <= MOST_INLINE_BYTES
+                            ? blobs.put(blobFolder, file)
+                            : blobs.putBlob(blobFolder, file);
+                    tree.files.add(new File(entry.path(), (status.mode() & 0100) != 0, content));
+                }
+                return true;
+            });
         }
         return tree;
+    }
+
+    /** Only these files, in this order. */
+    public Tree only(List<String> paths) {
+        Map<String, File> byPath = files.stream().collect(Collectors.toMap(File::path, file -> file));
+        return new Tree(
+                List.of(),
+                paths.stream().map(byPath::get).filter(Objects::nonNull).toList(),
+                Map.of());
+    }
+
+    public List<String> executables() {
+        return files.stream().filter(File::executable).map(File::path).toList();
     }
 
     /** Writes the tree into a folder that does not exist yet, so that a slot can read it. */
@@ -72,9 +97,10 @@ public record Tree(List<String> folders, List<File> files, Map<String, String> l
             blobs.copy(blobFolder, file.content(), path, file.executable());
         }
         // Last, and only into real folders, so that nothing is written through one.
+        Set<String> real = new HashSet<>(folders);
         for (var link : links.entrySet()) {
             Path path = below(top, link.getKey());
-            if (!folders.contains(top.relativize(path.getParent()).toString())) {
+            if (!real.contains(top.relativize(path.getParent()).toString())) {
                 throw new Blobs.Damaged("the stored link %s lies in no folder".formatted(link.getKey()));
             }
             Files.createSymbolicLink(path, Path.of(link.getValue()));
@@ -89,7 +115,7 @@ public record Tree(List<String> folders, List<File> files, Map<String, String> l
     }
 
     /** Makes a folder and its missing parents, so that a slot can enter them. */
-    public static Path makeFolder(Path folder) throws IOException {
+    private static Path makeFolder(Path folder) throws IOException {
         if (!Files.isDirectory(folder)) {
             makeFolder(Objects.requireNonNull(folder.getParent()));
             allowReading(Files.createDirectories(folder), true);

@@ -1,9 +1,11 @@
 package dev.slotrun.temporal.internal.worker;
 
 import dev.slotrun.Cancellation;
-import dev.slotrun.Json;
+import dev.slotrun.base.Descriptor;
+import dev.slotrun.base.UntrustedTree;
 import dev.slotrun.internal.Folders;
 import dev.slotrun.relay.Relay;
+import dev.slotrun.relay.internal.Disk;
 import dev.slotrun.relay.internal.node.Attempt;
 import dev.slotrun.relay.internal.node.AttemptResult;
 import dev.slotrun.relay.internal.node.Failure;
@@ -19,7 +21,7 @@ import dev.slotrun.temporal.internal.store.StoreException;
 import dev.slotrun.temporal.internal.store.Tree;
 import java.io.IOException;
 import java.nio.file.AccessDeniedException;
-import java.nio.file.Files;
+import java.nio.file.NoSuchFileException;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.HashSet;
@@ -30,6 +32,9 @@ import org.jspecify.annotations.Nullable;
 
 /** One attempt on this machine: fetch the run's files, run the node, store what it left, commit. */
 final class Execution {
+    /** Every later node gets a copy. */
+    private static final UntrustedTree.Limits NODE_LIMITS = UntrustedTree.Limits.of(20_000, 2L << 30);
+
     private final Journal journal;
     private final Blobs blobs;
     private final Start start;
@@ -45,14 +50,14 @@ final class Execution {
         this.workspace = workspace;
         this.folder = workspace.folder();
         this.cancellation = cancellation;
-        this.live = new LiveOutput(journal, start.id());
+        this.live = new LiveOutput(journal, start.id(), folder);
     }
 
     /** Returns the attempt's end as the store has it, which is a loss if a newer attempt has begun meanwhile. */
     End run(NodeRunner nodes, Relay relay, Tries earlier) throws IOException {
         Set<String> finished = fetchFiles(earlier.artifacts());
-        Json input = folder.input();
-        var run = new Attempt.Run(relay, folder, journal.run().user(), input);
+
+        var run = new Attempt.Run(relay, folder, journal.run().user(), null);
         var attempt = new Attempt(run, start.id().node(), start.id().number(), finished, earlier.lastFailure());
         AttemptResult result;
         try (var _ = new Ticker(live::tick)) {
@@ -77,7 +82,7 @@ final class Execution {
     /** Returns the ids of the finished nodes. */
     private Set<String> fetchFiles(@Nullable Content ownArtifacts) throws IOException {
         workspace.empty();
-        Tree.makeFolder(folder.execution());
+        folder.make().close();
         blobs.copy(journal.blobFolder(), journal.run().input(), folder.inputFile(), false);
         Set<String> finished = new HashSet<>();
         Content artifacts = ownArtifacts;
@@ -103,8 +108,17 @@ final class Execution {
         Content artifacts = saveIfThere(folder.artifactsFile());
         End end = switch (result) {
             case AttemptResult.Done(String route) -> {
-                Tree files = saveFiles(folder.nodeFolder(id.node()));
-                yield new End(System.currentTimeMillis(), route, files, null, log, artifacts);
+                try {
+                    Tree files = saveFiles(folder.nodeFolder(id.node()));
+                    yield new End(System.currentTimeMillis(), route, files, null, log, artifacts);
+                } catch (UntrustedTree.TooLarge refusal) {
+                    var failure = new Failure(
+                            Failure.Kind.PERMANENT,
+                            "its folder cannot go to the store: %s, or collect an artifact"
+                                    .formatted(refusal.getMessage()),
+                            0);
+                    yield new End(System.currentTimeMillis(), null, null, failure, log, artifacts);
+                }
             }
             case Failure failure -> new End(System.currentTimeMillis(), null, null, failure, log, artifacts);
         };
@@ -117,19 +131,26 @@ final class Execution {
 
     private Tree saveFiles(Path nodeFolder) throws IOException {
         try {
-            return Tree.save(nodeFolder, blobs, journal.blobFolder());
+            return Tree.save(nodeFolder, NODE_LIMITS, blobs, journal.blobFolder());
         } catch (AccessDeniedException closed) {
             workspace.reopen(nodeFolder, journal.run().user());
-            return Tree.save(nodeFolder, blobs, journal.blobFolder());
+            return Tree.save(nodeFolder, NODE_LIMITS, blobs, journal.blobFolder());
         }
     }
 
     private @Nullable Content saveIfThere(Path file) throws IOException {
-        return Files.exists(file) ? blobs.put(journal.blobFolder(), file) : null;
+        try (Descriptor opened = Descriptor.open(file)) {
+            return opened.status().isFile() ? blobs.put(journal.blobFolder(), opened.path()) : null;
+        } catch (NoSuchFileException absent) {
+            return null;
+        }
     }
 
     /** Damage is for good. Any other fault may be this machine's alone. */
-    static Failure failureOf(IOException error) {
+    static Failure failureOf(IOException error, Path runs) {
+        if (!(error instanceof Blobs.Damaged) && Disk.isFull(runs)) {
+            return new Failure(Failure.Kind.BUSY, Disk.full(runs), 0);
+        }
         return new Failure(
                 error instanceof Blobs.Damaged ? Failure.Kind.PERMANENT : Failure.Kind.LOST,
                 "its worker cannot move the run's files (%s); check that disk and the store"

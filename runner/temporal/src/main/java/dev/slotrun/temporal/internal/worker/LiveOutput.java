@@ -2,10 +2,11 @@ package dev.slotrun.temporal.internal.worker;
 
 import dev.slotrun.internal.JsonText;
 import dev.slotrun.relay.internal.node.AttemptSink;
+import dev.slotrun.relay.internal.node.RunFolder;
 import dev.slotrun.temporal.internal.run.AttemptId;
 import dev.slotrun.temporal.internal.run.Journal;
 import dev.slotrun.temporal.internal.store.StoreException;
-import java.io.ByteArrayOutputStream;
+import java.io.IOException;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 
@@ -14,23 +15,26 @@ final class LiveOutput implements AttemptSink {
     /** After so many pieces they go a tenth as often, which keeps a long node's pieces few. */
     private static final int QUICK_PIECES = 300;
 
+    private static final int LARGEST_PIECE = 1 << 20;
+
     private final Journal journal;
     private final AttemptId id;
-    private final ByteArrayOutputStream waiting = new ByteArrayOutputStream();
+    private final RunFolder folder;
     private volatile byte @Nullable [] prompt;
     private byte[] piece = {};
     private long offset;
     private int pieces;
     private int ticks;
 
-    LiveOutput(Journal journal, AttemptId id) {
+    LiveOutput(Journal journal, AttemptId id, RunFolder folder) {
+        this.folder = folder;
         this.journal = journal;
         this.id = id;
     }
 
     @Override
     public void log(byte[] chunk) {
-        waiting.writeBytes(chunk);
+        // Pieces are read from the log file, so a store that is away costs no memory.
     }
 
     @Override
@@ -44,10 +48,7 @@ final class LiveOutput implements AttemptSink {
         try {
             savePrompt();
             if (piece.length == 0 && (pieces < QUICK_PIECES || ticks % 10 == 0)) {
-                synchronized (waiting) {
-                    piece = waiting.toByteArray();
-                    waiting.reset();
-                }
+                piece = folder.log(id.node(), id.number(), offset, LARGEST_PIECE);
             }
             if (piece.length > 0) {
                 journal.saveLogPiece(id, offset, piece);
@@ -55,7 +56,7 @@ final class LiveOutput implements AttemptSink {
                 pieces++;
                 piece = new byte[0];
             }
-        } catch (StoreException unreachable) {
+        } catch (StoreException | IOException unreachable) {
             // The same piece goes at the next tick.
         }
     }

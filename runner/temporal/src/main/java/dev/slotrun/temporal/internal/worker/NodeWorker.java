@@ -15,6 +15,9 @@ import dev.slotrun.temporal.internal.run.RunRecord;
 import dev.slotrun.temporal.internal.run.Shared;
 import dev.slotrun.temporal.internal.store.StoreException;
 import dev.slotrun.temporal.internal.workflow.NodeActivities;
+import dev.slotrun.temporal.internal.workflow.NodeActivities.Ending;
+import dev.slotrun.temporal.internal.workflow.NodeActivities.Finished;
+import dev.slotrun.temporal.internal.workflow.NodeActivities.Task;
 import io.temporal.activity.Activity;
 import io.temporal.activity.ActivityExecutionContext;
 import io.temporal.client.ActivityCanceledException;
@@ -38,6 +41,7 @@ public final class NodeWorker implements NodeActivities {
     private final Shared shared;
     private final NodeRunner nodes;
     private final Workspaces workspaces;
+    private final Path runs;
     private final String name;
     private final Cancellation leaving = new Cancellation();
 
@@ -45,6 +49,7 @@ public final class NodeWorker implements NodeActivities {
         this.shared = shared;
         this.nodes = nodes;
         this.workspaces = new Workspaces(runner, runs);
+        this.runs = runs;
         this.name = name;
     }
 
@@ -137,10 +142,10 @@ public final class NodeWorker implements NodeActivities {
             failure = new Failure(
                     altered ? Failure.Kind.PERMANENT : Failure.Kind.LOST, String.valueOf(refusal.getMessage()), 0);
         } catch (IOException error) {
-            failure = Execution.failureOf(error);
+            failure = Execution.failureOf(error, runs);
         } catch (UncheckedIOException error) {
-            failure = Execution.failureOf(Objects.requireNonNull(error.getCause()));
-        } catch (RuntimeException fault) {
+            failure = Execution.failureOf(Objects.requireNonNull(error.getCause()), runs);
+        } catch (RuntimeException | Error fault) {
             // Left to Temporal, it would run the node again without end.
             failure = new Failure(Failure.Kind.LOST, "its worker failed: " + fault, 0);
         }

@@ -1,5 +1,6 @@
 package dev.slotrun.temporal.internal.worker;
 
+import java.lang.System.Logger.Level;
 import java.time.Duration;
 import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.TimeUnit;
@@ -14,7 +15,12 @@ final class Ticker implements AutoCloseable {
     Ticker(Runnable action) {
         thread = Thread.startVirtualThread(() -> {
             while (!await(closed, PERIOD)) {
-                action.run();
+                try {
+                    action.run();
+                } catch (RuntimeException | Error fault) {
+                    // Without its heartbeats, a node would be taken for lost and run again.
+                    System.getLogger("dev.slotrun").log(Level.WARNING, "a worker missed a tick: " + fault);
+                }
             }
         });
     }
