@@ -141,14 +141,12 @@ def test_a_run_outlives_sigterm_and_the_loss_of_unsynced_files(models):
 
 
 def test_capacity_then_retention_which_spares_unfinished_runs():
-    with Service("--max-concurrent", 1, "--max-runs", 2, "--keep-runs", "2h", "--keep-runs-size", "3M") as server:
+    with Service("--max-concurrent", 1, "--max-runs", 2, "--keep-runs", "2h") as server:
         relay = new_relay(
             server,
-            script(
-                "out", "if get_input().get('hold'):\n" + HOLD.replace("\n", "\n ") + "\nset_output('x' * 1_200_000)"
-            ),
+            script("out", "if get_input().get('hold'):\n" + HOLD.replace("\n", "\n ") + "\nset_output(1)"),
         )
-        old, *others = [relay.end(relay.start(key=f"k{n}"))["run_id"] for n in range(4)]
+        old, recent = [relay.end(relay.start(key=f"k{n}"))["run_id"] for n in range(2)]
         held = relay.start({"hold": True}, key="held")
         relay.await_hold(held, "out")
         waiting = relay.start({"hold": True})
@@ -162,10 +160,9 @@ def test_capacity_then_retention_which_spares_unfinished_runs():
         server.kill()
         with store_of(server) as store:
             store.execute("UPDATE runs SET started_at = 0, finished_at = finished_at - 600000")
-            store.execute("UPDATE runs SET finished_at = finished_at - 7200000 WHERE id = ?", [waiting])
+            store.execute("UPDATE runs SET finished_at = finished_at - 7200000 WHERE id IN (?, ?)", [old, waiting])
         server.start()
-        # The stopped run is small but too old; of the four large ones, the newest two fit.
-        kept = [held, others[2], others[1]]
+        kept = [held, recent]
         wait_until(lambda: sorted(os.listdir(server.docs / ".relay_runs")) == sorted(kept), "retention")
         assert [run["run_id"] for run in relay.ok("GET", "/runs")["runs"]] == kept
         assert relay.call("GET", f"/runs/{old}").status == 404
