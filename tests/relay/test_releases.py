@@ -142,7 +142,7 @@ def attempt_all(server, grant, *commands):
     guard = {"enabled": True, "write_paths": [grant]}
     reply = server.call("POST", "/api/execute", {"command": line, "folder_guard": guard})
     if server.kind == "container":
-        assert reply.status == 500 and b".relay_releases" in reply.raw, reply.raw
+        assert reply.status == 500 and b"/.relay_r" in reply.raw, reply.raw
         return None
     assert reply.status == 200, reply.raw
     return [commands[int(number)] for number in reply.data["stdout"].split()]
