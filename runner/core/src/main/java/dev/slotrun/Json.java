@@ -81,6 +81,11 @@ public final class Json {
         return utf8.clone();
     }
 
+    /** The text in UTF-8, read-only and not copied. */
+    public ByteBuffer asBuffer() {
+        return ByteBuffer.wrap(utf8).asReadOnlyBuffer();
+    }
+
     /** Writes the text in UTF-8. */
     public void writeTo(OutputStream out) throws IOException {
         out.write(utf8);

@@ -16,7 +16,7 @@ public enum Safeguard {
     GUARD("folder_guard", "guard", "file_guard"),
     READ("read_paths", "read_only_paths", "allow_read"),
     WRITE("write_paths", "allow_write"),
-    BLOCK("blocked_paths", "blocked", "blocked_read_paths", "deny_paths", "denied_paths", "blocked_files"),
+    BLOCK("blocked_paths", "blocked_read_paths", "deny_paths", "denied_paths", "blocked_files"),
     BLOCK_WRITE("blocked_write_paths", "blocked_write", "deny_write_paths", "denied_write_paths"),
     NETWORK(
             "deny_network",
@@ -37,7 +37,7 @@ public enum Safeguard {
     TMP("tmp_mb"),
     TIMEOUT("timeout", "timeout_seconds", "timeout_s", "timeout_ms", "timeout_minutes", "time_limit"),
     SCHEMA("output_schema"),
-    CALLERS("allowed_callers", "callers", "allowed_users");
+    CALLERS("allowed_callers", "allowed_users");
 
     private final List<String> names;
 

@@ -45,7 +45,8 @@ class SafeguardTest {
                 "success_criteria",
                 "context_output",
                 "time",
-                "notes"
+                "locked",
+                "caller"
             })
     void anotherFieldIsNot(String written) {
         assertThat(Safeguard.meantBy(written, Safeguard.all())).isEmpty();

@@ -6,6 +6,7 @@ import dev.slotrun.relay.internal.plan.Plan;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 
 /**
  * A Relay's folder, read and validated. Immutable; the scripts stay on disk.
@@ -22,7 +23,19 @@ public record Relay(Path folder, Manifest manifest, Plan plan, Map<String, Strin
      * @throws InvalidRelayException with every problem found
      */
     public static Relay load(Path folder) {
-        return RelayReader.read(folder);
+        return load(folder, Rules.CURRENT);
+    }
+
+    /** As {@link #load(Path)}, for a release, which keeps the rules that it was published under. */
+    public static Relay load(Path folder, Rules rules) {
+        return RelayReader.read(folder, rules);
+    }
+
+    /** What a Relay's files are held to. */
+    public enum Rules {
+        /** No limit on a plan's size, no unknown field is refused, and a schema's draft decides about formats. */
+        FIRST,
+        CURRENT
     }
 
     public Path codeRoot() {
@@ -39,6 +52,19 @@ public record Relay(Path folder, Manifest manifest, Plan plan, Map<String, Strin
      *
      * @param secrets the names of the secrets that scripts get, without {@code SECRET_}
      * @param functions the names of the enabled function triggers
+     * @param callers the users who may call each function that is not open to all
      */
-    public record Manifest(String id, String label, List<String> secrets, List<String> functions) {}
+    public record Manifest(
+            String id, String label, List<String> secrets, List<String> functions, Map<String, Set<String>> callers) {
+
+        /** The functions that this user may call. */
+        public List<String> functionsFor(String user) {
+            return functions.stream().filter(name -> !bars(name, user)).toList();
+        }
+
+        /** Whether the function has {@code allowed_callers}, and the user is not among them. */
+        public boolean bars(String function, String user) {
+            return !callers.getOrDefault(function, Set.of(user)).contains(user);
+        }
+    }
 }

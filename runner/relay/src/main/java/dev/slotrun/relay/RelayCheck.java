@@ -1,5 +1,6 @@
 package dev.slotrun.relay;
 
+import dev.slotrun.relay.internal.load.RelayReader;
 import dev.slotrun.relay.internal.node.NodeRunner;
 import java.nio.file.Path;
 import java.util.ArrayList;
@@ -28,5 +29,10 @@ public final class RelayCheck {
             throw new InvalidRelayException(folder, problems);
         }
         return relay;
+    }
+
+    /** The fields that Slotrun ignores, which may be slips. */
+    public static List<Problem> warnings(Path folder) {
+        return RelayReader.warnings(folder);
     }
 }

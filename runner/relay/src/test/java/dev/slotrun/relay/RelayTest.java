@@ -5,8 +5,11 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.catchThrowableOfType;
 
 import com.sun.net.httpserver.HttpServer;
+import dev.slotrun.Cancellation;
 import dev.slotrun.Json;
+import dev.slotrun.relay.internal.load.RelayReader;
 import dev.slotrun.relay.internal.plan.Flow;
+import dev.slotrun.relay.internal.plan.Node;
 import java.io.IOException;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
@@ -136,6 +139,13 @@ class RelayTest {
             "timeout_seconds": "5"                   | it must be a number
             "limits": {"memory": 64}                 | there is no limit 'memory'
             "limits": {"memory_mb": 1}               | 1 is out of range
+            "deny_netwrok": true                     | write "deny_network": true
+            "denyNetwork": true                      | write "deny_network": true
+            "limit": {"memory_mb": 64}               | write "limits"
+            "memory_mb": 64                          | write "limits": {"memory_mb": ...}
+            "timeout": 5                             | write "timeout_seconds"
+            "blocked_paths": ["a"]                   | a node takes no blocked_paths
+            "output_shema": {}                       | write "output_schema"
             "deny_network": "true"                   | it must be true or false
             "context_dependencies": ["data.csv"]     | no earlier node has that id or declares that file
             "context_dependencies": ["invoice"]      | 'invoice' cannot have run before it
@@ -146,6 +156,64 @@ class RelayTest {
     void aWrongFieldIsOneProblem(String field, String message) throws IOException {
         addToFirstNode(field);
         assertThat(problems()).singleElement().asString().contains(message);
+    }
+
+    @Test
+    void otherUnknownFieldsAreOnlyWarnedOf() throws IOException {
+        assertThat(RelayCheck.warnings(folder)).isEmpty();
+        addToFirstNode("\"colour\": {\"timeout\": 1}, \"output_schema\": {\"properties\": {\"limit\": true}}");
+        assertThat(RelayCheck.warnings(folder)).singleElement().asString().contains("$.steps[0].colour");
+    }
+
+    @Test
+    void anEarlierReleaseKeepsItsRules() throws IOException {
+        addToFirstNode("\"timeout\": 5, \"output_schema\": {\"format\": \"date\"}");
+        var first = (Node.Script)
+                Relay.load(folder, Relay.Rules.FIRST).plan().nodes().getFirst();
+        assertThat(first.policy().outputSchema().violations(Json.of("tomorrow"), new Cancellation(), () -> {}))
+                .isEmpty();
+    }
+
+    @Test
+    void allowedCallersNameWhoMayCall() throws IOException {
+        edit("workflow.json", "\"function\": {", "\"function\": {\"allowed_callers\": [], ");
+        List<String> all = Relay.load(folder).manifest().functions();
+        assertThat(Relay.load(folder).manifest().functionsFor("bob"))
+                .isNotEmpty()
+                .isEqualTo(all);
+        edit(
+                "workflow.json",
+                "ers\": [",
+                "ers\": [{\"type\": \"user\", \"id\": \"ann\"}, {\"type\": \"crew\", \"id\": \"bob\"}");
+        assertThat(Relay.load(folder).manifest().functionsFor("ann")).isEqualTo(all);
+        assertThat(Relay.load(folder).manifest().functionsFor("bob")).isEmpty();
+        edit("workflow.json", "allowed_callers", "alowed_callers");
+        assertThat(problems()).singleElement().asString().contains("write \"allowed_callers\"");
+    }
+
+    @Test
+    void aPlanPastALimitIsRefused() throws IOException {
+        Map<String, String> plans = Map.of(
+                "{\"steps\": [" + "{},".repeat(1000) + "{}]}",
+                "1001 nodes and tools, over the limit of 1000",
+                "{\"notes\": [" + "0,".repeat(100_000) + "0]}",
+                "over 100000 values",
+                " ".repeat(5 << 20),
+                "over the limit of 4194304");
+        for (Map.Entry<String, String> plan : plans.entrySet()) {
+            Files.writeString(folder.resolve(PLAN), plan.getKey());
+            assertThat(problems()).singleElement().asString().contains(plan.getValue());
+        }
+    }
+
+    @Test
+    void theServiceReadsNoFileThroughALink(@TempDir Path elsewhere) throws IOException {
+        Files.move(folder.resolve("variables"), elsewhere.resolve("variables"));
+        Files.createSymbolicLink(folder.resolve("variables"), elsewhere.resolve("variables"));
+        assertThat(Relay.load(folder).variables()).isNotEmpty();
+        assertThat(catchThrowableOfType(
+                        InvalidRelayException.class, () -> RelayReader.readInPlace(folder.toRealPath())))
+                .hasMessageContaining("variables.json: cannot read it");
     }
 
     @Test

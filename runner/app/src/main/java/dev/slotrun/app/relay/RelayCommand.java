@@ -5,6 +5,7 @@ import dev.slotrun.app.cli.CommonOptions;
 import dev.slotrun.app.cli.Values;
 import dev.slotrun.app.cluster.StoreOption;
 import dev.slotrun.relay.Relay;
+import dev.slotrun.relay.RelayCheck;
 import dev.slotrun.relay.Starter;
 import dev.slotrun.relay.internal.plan.Node;
 import java.io.IOException;
@@ -62,6 +63,9 @@ public final class RelayCommand {
             try (Session session = new Session(options)) {
                 Relay relay = session.load();
                 session.noteMissingSecrets(relay);
+                RelayCheck.warnings(options.folder)
+                        .forEach(warning ->
+                                System.err.println("slotrun: warning: " + Progress.printable(warning.toString())));
                 System.out.printf(
                         "%s is valid: %s%n",
                         options.folder,

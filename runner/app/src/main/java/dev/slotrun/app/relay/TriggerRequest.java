@@ -2,14 +2,12 @@ package dev.slotrun.app.relay;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
-import com.fasterxml.jackson.core.JsonParser;
 import dev.slotrun.Json;
 import dev.slotrun.app.http.HttpError;
+import dev.slotrun.base.Tab;
+import dev.slotrun.relay.internal.plan.JsonView;
 import dev.slotrun.relay.internal.plan.ValueText;
-import dev.slotrun.relay.release.ReleaseFiles;
 import dev.slotrun.relay.service.Trigger;
-import dev.slotrun.staging.StrictJson;
-import java.io.IOException;
 import java.util.HashMap;
 import java.util.Map;
 import java.util.Set;
@@ -22,16 +20,24 @@ import org.jspecify.annotations.Nullable;
  */
 record TriggerRequest(Trigger trigger, @Nullable String version) {
     private static final int LONGEST_KEY = 128;
+    private static final int LONGEST_TEXT = 64 << 10;
     private static final Set<String> FIELDS = Set.of("function", "input", "idempotency_key", "version");
 
-    static TriggerRequest parse(String relayId, String user, byte[] body) throws IOException {
-        Map<String, String> fields = fields(body);
+    static TriggerRequest parse(String relayId, String user, byte[] body) {
+        // The body without its whitespace, and two copies of the input on their way; one of those is kept.
+        Tab.add(3L * body.length);
+        TriggerRequest request = parse(relayId, user, fields(body));
+        Tab.subtract(2L * body.length);
+        return request;
+    }
+
+    private static TriggerRequest parse(String relayId, String user, Map<String, Json> fields) {
         String function = text(fields, "function");
         if (function.isBlank()) {
             throw new HttpError(400, "function is required; name one of the Relay's function triggers");
         }
-        String inputText = fields.getOrDefault("input", "");
-        if (!inputText.startsWith("{")) {
+        Json input = fields.get("input");
+        if (input == null || new JsonView(input).kind(0) != '{') {
             throw new HttpError(400, "input must be a JSON object; send {} for none");
         }
         String key = text(fields, "idempotency_key");
@@ -40,49 +46,50 @@ record TriggerRequest(Trigger trigger, @Nullable String version) {
                 || !UTF_8.newEncoder().canEncode(key)) {
             throw new HttpError(400, "idempotency_key must be a text of 1 to %d bytes".formatted(LONGEST_KEY));
         }
-        Json input = Json.parse(inputText);
-        String digest = ReleaseFiles.hash(ValueText.quoted(function) + ValueText.of(input));
+        String digest = ValueText.digest(ValueText.quoted(function), input)
+                .orElseThrow(() -> new HttpError(
+                        413,
+                        "with its numbers written out, the input is over the limit of %d characters; send huge numbers as strings"
+                                .formatted(ValueText.LONGEST_DIGESTED)));
         String version = text(fields, "version");
         return new TriggerRequest(
                 new Trigger(relayId, user, key, function, input, digest), version.isEmpty() ? null : version);
     }
 
     /** Each field's JSON as it was written, so that the input keeps every digit. */
-    private static Map<String, String> fields(byte[] body) throws IOException {
-        String json;
+    private static Map<String, Json> fields(byte[] body) {
+        JsonView view;
         try {
-            json = Json.parse(body).toString();
+            view = new JsonView(Json.parse(body));
         } catch (IllegalArgumentException error) {
             throw new HttpError(400, "the body is not JSON: " + error.getMessage());
         }
-        if (!json.startsWith("{")) {
+        if (view.kind(0) != '{') {
             throw new HttpError(400, "the body must be an object with function, input and idempotency_key");
         }
-        Map<String, String> fields = new HashMap<>();
-        try (JsonParser parser = StrictJson.FACTORY.createParser(json.toCharArray())) {
-            parser.nextToken();
-            for (String name = parser.nextFieldName(); name != null; name = parser.nextFieldName()) {
-                parser.nextToken();
-                int start = (int) parser.currentTokenLocation().getCharOffset();
-                parser.skipChildren().finishToken();
-                if (FIELDS.contains(name)) {
-                    fields.put(name, json.substring(start, (int)
-                            parser.currentLocation().getCharOffset()));
-                }
+        Map<String, Json> fields = new HashMap<>();
+        for (int key = view.first(0); key != JsonView.NONE; key = view.next(view.valueOf(key))) {
+            String name = view.text(key);
+            if (FIELDS.contains(name)) {
+                fields.put(name, view.json(view.valueOf(key)));
             }
         }
         return fields;
     }
 
     /** Empty if the field is absent or null. */
-    private static String text(Map<String, String> fields, String name) {
-        String json = fields.getOrDefault(name, "null");
-        if (json.equals("null")) {
+    private static String text(Map<String, Json> fields, String name) {
+        Json json = fields.get(name);
+        if (json == null) {
             return "";
         }
-        if (!json.startsWith("\"")) {
-            throw new HttpError(400, name + " must be a string");
+        JsonView view = new JsonView(json);
+        if (view.kind(0) == 'n') {
+            return "";
         }
-        return ValueText.of(Json.parse(json));
+        if (view.kind(0) != '"' || json.size() > LONGEST_TEXT) {
+            throw new HttpError(400, name + " must be a string, and a short one");
+        }
+        return view.text(0);
     }
 }

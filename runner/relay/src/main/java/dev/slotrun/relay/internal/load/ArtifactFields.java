@@ -17,6 +17,7 @@ final class ArtifactFields {
         var collect = read(step.get(COLLECT), value -> ArtifactRequest.fromJson(null, value))
                 .collect();
         if (collect != null && collect.path().startsWith("/")) {
+            step.get(COLLECT).object();
             step.get(COLLECT)
                     .get("path")
                     .report("it is absolute", "name a folder inside STEP_OUTPUT_DIR, such as \"out\"");

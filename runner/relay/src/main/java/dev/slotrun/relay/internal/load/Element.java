@@ -5,31 +5,67 @@ import dev.slotrun.Json;
 import java.util.Collection;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
+import java.util.function.Supplier;
 
 /**
  * A value in a {@link JsonFile}, or the absence of one. Each accessor reports what is wrong and returns a harmless
  * stand-in, so that reading goes on and finds the other problems too. A JSON null counts as absent.
+ *
+ * @param known the keys that have been asked for
  */
-record Element(Place place, JsonToken token, String scalar, Map<String, Element> members, List<Element> items) {
+record Element(
+        Place place,
+        JsonToken token,
+        String scalar,
+        Map<String, Element> members,
+        List<Element> items,
+        Set<String> known) {
 
     /** An absent member stands where its object does. */
-    record Place(JsonFile file, String path, int start, int end) {}
+    record Place(JsonFile file, Supplier<String> path, int start, int end) {}
 
     Element get(String key) {
-        Element member = object().get(key);
+        expectObject();
+        allow(key);
+        Element member = members.get(key);
         if (member != null) {
             return member;
         }
-        var absent = new Place(place.file(), place.path() + "." + key, place.start(), place.start());
-        return new Element(absent, JsonToken.VALUE_NULL, "", Map.of(), List.of());
+        var absent = new Place(place.file(), () -> place.path().get() + "." + key, place.start(), place.start());
+        return new Element(absent, JsonToken.VALUE_NULL, "", Map.of(), List.of(), Set.of());
+    }
+
+    /** Counts fields as known although nothing reads them. */
+    Element allow(String... keys) {
+        if (token == JsonToken.START_OBJECT) {
+            known.addAll(List.of(keys));
+        }
+        return this;
+    }
+
+    boolean hasNoFields() {
+        expectObject();
+        return members.isEmpty();
+    }
+
+    boolean isKnown(String key) {
+        return known.contains(key);
+    }
+
+    /** False for an object that is taken whole, such as a schema. */
+    boolean hasKnownFields() {
+        return !known.isEmpty();
     }
 
     boolean isPresent() {
         return token != JsonToken.VALUE_NULL;
     }
 
+    /** For an object whose keys are the writer's choice, so all of them count as known. */
     Map<String, Element> object() {
-        expect(token == JsonToken.START_OBJECT, "an object", "write it as {...}");
+        allow(members.keySet().toArray(String[]::new));
+        expectObject();
         return members;
     }
 
@@ -87,6 +123,10 @@ record Element(Place place, JsonToken token, String scalar, Map<String, Element>
         place.file().report(place.start(), place.path(), message, fix);
     }
 
+    void warn(String message, String fix) {
+        place.file().warn(place.start(), place.path(), message, fix);
+    }
+
     /** Reports that this string names no {@code thing}, and lists those that exist. */
     void reportUnknown(String thing, Collection<String> known) {
         report("there is no %s '%s'".formatted(thing, scalar), oneOf(known));
@@ -96,6 +136,10 @@ record Element(Place place, JsonToken token, String scalar, Map<String, Element>
         return known.isEmpty()
                 ? "there is none to choose from, so remove it"
                 : "use one of: " + String.join(", ", known);
+    }
+
+    private void expectObject() {
+        expect(token == JsonToken.START_OBJECT, "an object", "write it as {...}");
     }
 
     private boolean expect(boolean matches, String kind, String fix) {

@@ -1,7 +1,5 @@
 package dev.slotrun.relay.internal.load;
 
-import static java.nio.charset.StandardCharsets.UTF_8;
-
 import dev.slotrun.Json;
 import dev.slotrun.Limits;
 import dev.slotrun.relay.internal.plan.Flow;
@@ -11,17 +9,12 @@ import dev.slotrun.relay.internal.plan.Provider;
 import dev.slotrun.relay.internal.plan.Retry;
 import dev.slotrun.relay.internal.plan.Template;
 import dev.slotrun.relay.internal.plan.ValueText;
-import java.nio.file.Files;
-import java.nio.file.Path;
-import java.security.MessageDigest;
-import java.security.NoSuchAlgorithmException;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Collections;
 import java.util.HashMap;
 import java.util.HashSet;
-import java.util.HexFormat;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Locale;
@@ -39,38 +32,58 @@ final class PlanReader {
     private static final List<String> RESERVED_OPTIONS = List.of("model", "messages", "system", "tools", "stream");
     private static final int LONGEST_SECONDS = 30 * 24 * 3600;
     private static final int LONGEST_TOOL_NAME = 64;
+    private static final int MOST_NODES = 1000;
 
-    private final Path folder;
+    private final Reading reading;
+    private final SchemaReader schemas;
     private final Map<String, Element> modelSettings = new HashMap<>();
     private final Set<String> ids = new HashSet<>();
 
-    PlanReader(Path folder, Optional<Element> stepConfig) {
-        this.folder = folder;
+    PlanReader(Reading reading, Optional<Element> stepConfig) {
+        this.reading = reading;
+        schemas = new SchemaReader(reading.isStrict());
         for (Element step : stepConfig.map(root -> root.get("steps").array()).orElse(List.of())) {
             modelSettings.put(step.get("id").text(), step.get("agent_configs").get("execution_llm"));
         }
     }
 
-    Plan read(Element root, Optional<Element> outputId) {
+    /** Nothing if the plan is past a limit. */
+    Optional<Plan> read(Element root, Optional<Element> outputId) {
+        List<Element> steps = root.get("steps").array();
+        int count = steps.stream().mapToInt(PlanReader::countWithTools).sum();
+        if (count > MOST_NODES && reading.isStrict()) {
+            root.get("steps")
+                    .report(
+                            "the plan has %d nodes and tools, over the limit of %d".formatted(count, MOST_NODES),
+                            "do more in each script, or split the Relay");
+            return Optional.empty();
+        }
         if (!root.get("orphan_steps").array().isEmpty()) {
             root.get("orphan_steps").report("a Relay has no orphan steps", "move them into \"steps\", or remove them");
         }
-        if (root.get("steps").array().isEmpty()) {
+        if (steps.isEmpty()) {
             root.get("steps")
                     .report("the plan has no nodes", "list them as \"steps\": [{...}]; the first is the start");
         }
         List<Node> nodes = new ArrayList<>();
         GraphCheck graph = new GraphCheck();
-        for (Element step : root.get("steps").array()) {
+        for (Element step : steps) {
             Node.Header header = header(step);
             node(step, header, graph.add(header, step)).ifPresent(nodes::add);
         }
         graph.check(outputId);
         String output = outputId.map(Element::text).orElse("");
-        return new Plan(
-                List.copyOf(nodes),
-                output,
-                sha256(output + "\n" + ValueText.of(root.get("steps").json())));
+        Optional<String> fingerprint =
+                ValueText.digest(output + "\n", root.get("steps").json());
+        if (fingerprint.isEmpty()) {
+            root.get("steps").report("the plan is too long with its numbers written out", "use smaller exponents");
+        }
+        return fingerprint.map(digest -> new Plan(List.copyOf(nodes), output, digest));
+    }
+
+    private static int countWithTools(Element step) {
+        Element tools = step.members().get("predefined_routes");
+        return 1 + (tools == null ? 0 : tools.items().size());
     }
 
     private Optional<Node> node(Element step, Node.Header header, GraphCheck.Vertex vertex) {
@@ -90,13 +103,15 @@ final class PlanReader {
                     step.get("type").reportUnknown("node type", TYPES);
                 }
                 vertex.leadsAnywhere();
+                // Which fields it may have depends on its type.
+                step.object();
                 yield Optional.empty();
             }
         };
     }
 
     private Node.Header header(Element step) {
-        Element idField = step.get("id");
+        Element idField = step.allow("context_dependencies", "next_step_id").get("id");
         String id = idField.requiredText("give the node an id, such as \"fetch-orders\"");
         if (!id.isEmpty() && (!ID.matcher(id).matches() || id.equals(Flow.END))) {
             idField.report(
@@ -120,7 +135,7 @@ final class PlanReader {
 
     private Node.Script script(Element step, Node.Header header, GraphCheck.Vertex vertex, String next) {
         String main = "code/" + header.id() + "/main.py";
-        if (ID.matcher(header.id()).matches() && !Files.isRegularFile(folder.resolve(main))) {
+        if (ID.matcher(header.id()).matches() && !reading.hasFile(main)) {
             step.get("id").report("node '%s' has no script".formatted(header.id()), "create " + main);
         }
         List<String> dependencies = step.get("context_dependencies").array().stream()
@@ -138,6 +153,8 @@ final class PlanReader {
     }
 
     private static Node.Branch branch(Element step, Node.Header header, GraphCheck.Vertex vertex) {
+        // A branch runs nothing, so it keeps within all of these.
+        step.allow("deny_network", "limits", "timeout_seconds");
         Map<String, Node.Route> routes = new LinkedHashMap<>();
         for (Element route : step.get("routes").array()) {
             String id = route.get("route_id").requiredText("give the route an id");
@@ -185,6 +202,7 @@ final class PlanReader {
         }
         List<Template> messages = new ArrayList<>();
         for (Element item : step.get("items").array()) {
+            item.allow("id");
             if (item.get("type").isPresent() && !item.get("type").text().equals("user_message")) {
                 item.get("type").reportUnknown("item type", List.of("user_message"));
             }
@@ -212,10 +230,11 @@ final class PlanReader {
     }
 
     private Optional<Node.Tool> tool(Element route, GraphCheck.Vertex agent, Set<String> takenNames) {
-        Element step = route.get("sub_agent_step");
+        Element step = route.allow("route_id", "route_name").get("sub_agent_step");
         if (!step.get("type").text().equals("regular")
                 || !step.get("script_only").flag(true)) {
             step.report("a tool must be a script", "give a node with \"type\": \"regular\" and \"script_only\": true");
+            step.object();
             return Optional.empty();
         }
         boolean idIsNew = !ids.contains(step.get("id").text());
@@ -231,12 +250,12 @@ final class PlanReader {
         return Optional.of(new Node.Tool(
                 name,
                 description.isEmpty() ? header.title() : description,
-                SchemaReader.toolParameters(step),
+                schemas.toolParameters(step),
                 script(step, header, agent, Flow.END)));
     }
 
     private static Node.@Nullable Model model(@Nullable Element settings) {
-        if (settings == null || settings.object().isEmpty()) {
+        if (settings == null || settings.hasNoFields()) {
             return null;
         }
         List<String> providers =
@@ -258,7 +277,7 @@ final class PlanReader {
         return new Node.Model(Provider.named(name).orElse(Provider.OPENAI), id, Collections.unmodifiableMap(options));
     }
 
-    private static Node.Policy policy(Element step) {
+    private Node.Policy policy(Element step) {
         Element retry = step.get("retry");
         requireKnownKeys(retry, "retry setting", List.of("max_attempts", "backoff_seconds"));
         double backoffSeconds = retry.get("backoff_seconds").number(0, LONGEST_SECONDS, 1);
@@ -267,7 +286,7 @@ final class PlanReader {
         return new Node.Policy(
                 new Retry(retry.get("max_attempts").integer(1, 1000, 1), Math.round(backoffSeconds * 1000)),
                 Duration.ofMillis(Math.round(timeoutSeconds * 1000)),
-                schema.isPresent() ? SchemaReader.compile(schema, schema.json()) : null);
+                schema.isPresent() ? schemas.compile(schema, schema.json()) : null);
     }
 
     private static Limits limits(Element limits) {
@@ -296,14 +315,6 @@ final class PlanReader {
     private static void requireTrue(Element step, String field, String reason) {
         if (!step.get(field).isPresent() || !step.get(field).flag(true)) {
             step.get(field).report("in a Relay, " + reason, "set \"%s\": true".formatted(field));
-        }
-    }
-
-    private static String sha256(String text) {
-        try {
-            return HexFormat.of().formatHex(MessageDigest.getInstance("SHA-256").digest(text.getBytes(UTF_8)));
-        } catch (NoSuchAlgorithmException error) {
-            throw new IllegalStateException(error);
         }
     }
 }

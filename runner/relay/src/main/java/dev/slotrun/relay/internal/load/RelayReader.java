@@ -11,53 +11,50 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.Collections;
-import java.util.Comparator;
+import java.util.HashMap;
+import java.util.HashSet;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.Set;
 import java.util.regex.Pattern;
 
 /** Reads a Relay's files into types, and collects everything that is wrong with them on the way. */
 public final class RelayReader {
     private static final String MANIFEST = "workflow.json";
+    private static final List<String> CALLER_TYPES = List.of("user", "workflow", "crew");
     private static final Pattern VARIABLE_NAME = Pattern.compile("[^=\\x00]+");
 
-    private final Path folder;
-    private final List<Problem> problems = new ArrayList<>();
+    private final Reading reading;
+    private final List<Element> files = new ArrayList<>();
     private final Map<String, String> variables = new LinkedHashMap<>();
     private Json sampleInput = Json.parse("{}");
 
-    private RelayReader(Path folder) {
-        this.folder = folder;
+    private RelayReader(Path folder, Relay.Rules rules, boolean followsLinks) {
+        reading = new Reading(folder, rules, followsLinks);
     }
 
     /** See {@link Relay#load}. */
-    public static Relay read(Path folder) {
-        RelayReader reader = new RelayReader(realFolder(folder));
-        Optional<Element> manifestFile = reader.required(MANIFEST);
-        Optional<Relay.Manifest> manifest = manifestFile.map(RelayReader::manifest);
-        reader.optional("variables/variables.json").ifPresent(reader::readVariables);
-        var plans = new PlanReader(reader.folder, reader.optional("planning/step_config.json"));
-        Optional<Plan> plan = reader.required("planning/plan.json")
-                .map(root -> plans.read(root, manifestFile.map(file -> file.get("relay_output_step_id"))));
-        if (!reader.problems.isEmpty()) {
-            reader.problems.sort(Comparator.comparing(Problem::file)
-                    .thenComparingInt(Problem::line)
-                    .thenComparingInt(Problem::column));
-            throw new InvalidRelayException(folder, reader.problems);
-        }
-        return new Relay(
-                reader.folder,
-                manifest.orElseThrow(),
-                plan.orElseThrow(),
-                Collections.unmodifiableMap(reader.variables),
-                reader.sampleInput);
+    public static Relay read(Path folder, Relay.Rules rules) {
+        return new RelayReader(realFolder(folder), rules, true).relay(folder);
+    }
+
+    /** For a folder that a command may write: no link is followed, in its path or below it. */
+    public static Relay readInPlace(Path folder) {
+        return new RelayReader(folder, Relay.Rules.CURRENT, false).relay(folder);
+    }
+
+    /** The unknown fields of a Relay that has no problem. */
+    public static List<Problem> warnings(Path folder) {
+        var reader = new RelayReader(realFolder(folder), Relay.Rules.CURRENT, true);
+        reader.relay(folder);
+        return reader.reading.warnings.sorted();
     }
 
     /** The manifest's {@code kind}, which is empty if it gives none, or nothing if the manifest cannot be read. */
     public static Optional<String> kind(Path folder) {
-        return new RelayReader(realFolder(folder))
+        return new RelayReader(realFolder(folder), Relay.Rules.CURRENT, true)
                 .required(MANIFEST)
                 .map(root -> root.get("kind").text());
     }
@@ -67,13 +64,15 @@ public final class RelayReader {
 
     /** Nothing if the manifest cannot be read. One with a mistyped kind still counts as a Relay's. */
     public static Optional<Identity> identity(Path folder) {
-        return new RelayReader(folder).required(MANIFEST).map(root -> {
-            String id = root.get("id").text();
-            String label = root.get("label").text();
-            boolean isRelay = root.get("kind").text().equals("relay")
-                    || !root.get("relay_output_step_id").text().isEmpty();
-            return new Identity(id, label.isEmpty() ? id : label, isRelay);
-        });
+        return new RelayReader(folder, Relay.Rules.CURRENT, false)
+                .required(MANIFEST)
+                .map(root -> {
+                    String id = root.get("id").text();
+                    String label = root.get("label").text();
+                    boolean isRelay = root.get("kind").text().equals("relay")
+                            || !root.get("relay_output_step_id").text().isEmpty();
+                    return new Identity(id, label.isEmpty() ? id : label, isRelay);
+                });
     }
 
     private static Path realFolder(Path folder) {
@@ -92,15 +91,40 @@ public final class RelayReader {
                                 folder, Files.isDirectory(folder) ? "it has no manifest" : "no such folder", MANIFEST));
     }
 
+    private Relay relay(Path named) {
+        Optional<Element> manifestFile = required(MANIFEST);
+        Optional<Relay.Manifest> manifest = manifestFile.map(RelayReader::manifest);
+        optional("variables/variables.json").ifPresent(this::readVariables);
+        var plans = new PlanReader(reading, optional("planning/step_config.json"));
+        Optional<Plan> plan = required("planning/plan.json")
+                .flatMap(root -> plans.read(root, manifestFile.map(file -> file.get("relay_output_step_id"))));
+        if (reading.isStrict()) {
+            files.forEach(UnknownFields::judge);
+        }
+        List<Problem> problems = reading.problems.sorted();
+        if (!problems.isEmpty()) {
+            throw new InvalidRelayException(named, problems);
+        }
+        return new Relay(
+                reading.folder,
+                manifest.orElseThrow(),
+                plan.orElseThrow(),
+                Collections.unmodifiableMap(variables),
+                sampleInput);
+    }
+
     private Optional<Element> required(String name) {
-        return JsonFile.read(folder, name, problems);
+        Optional<Element> root = JsonFile.read(reading, name);
+        root.ifPresent(files::add);
+        return root;
     }
 
     private Optional<Element> optional(String name) {
-        return Files.exists(folder.resolve(name)) ? required(name) : Optional.empty();
+        return reading.has(name) ? required(name) : Optional.empty();
     }
 
     private static Relay.Manifest manifest(Element root) {
+        root.allow("schema_version", "relay_output_step_id");
         String id = root.get("id").requiredText("give the Relay an id, such as \"my-relay\"");
         Element kind = root.get("kind");
         if (!kind.text().equals("relay")) {
@@ -113,17 +137,46 @@ public final class RelayReader {
         List<String> secrets = root.get("capabilities").get("selected_secrets").array().stream()
                 .map(RelayReader::variableName)
                 .toList();
-        List<String> functions = root.get("schedules").array().stream()
-                .filter(entry -> entry.get("kind").text().equals("function")
-                        && entry.get("enabled").flag(false))
-                .map(entry -> entry.get("function").get("name").requiredText("name the function"))
-                .toList();
+        List<String> functions = new ArrayList<>();
+        Map<String, Set<String>> callers = new HashMap<>();
+        for (Element trigger : root.get("schedules").array()) {
+            trigger.allow("id", "name", "schedule_type", "enabled", "function");
+            if (trigger.get("kind").text().equals("function")
+                    && trigger.get("enabled").flag(false)) {
+                Element function = trigger.get("function").allow("description", "inputs");
+                String name = function.get("name").requiredText("name the function");
+                functions.add(name);
+                List<Element> allowed = function.get("allowed_callers").array();
+                if (!allowed.isEmpty()) {
+                    // Of two triggers with one name, neither opens what the other closes.
+                    Set<String> users = users(allowed);
+                    callers.computeIfAbsent(name, _ -> users).retainAll(users);
+                }
+            }
+        }
         String label = root.get("label").text();
-        return new Relay.Manifest(id, label.isEmpty() ? id : label, secrets, functions);
+        return new Relay.Manifest(
+                id, label.isEmpty() ? id : label, secrets, List.copyOf(functions), Map.copyOf(callers));
+    }
+
+    /** Only users call over HTTP, so a list of workflows and crews admits nobody. */
+    private static Set<String> users(List<Element> callers) {
+        Set<String> users = new HashSet<>();
+        for (Element caller : callers) {
+            String type = caller.get("type").requiredText(Element.oneOf(CALLER_TYPES));
+            String id = caller.get("id").requiredText("give the caller's X-User-ID");
+            if (type.equals("user")) {
+                users.add(id);
+            } else if (!type.isEmpty() && !CALLER_TYPES.contains(type)) {
+                caller.get("type").reportUnknown("type of caller", CALLER_TYPES);
+            }
+        }
+        return users;
     }
 
     private void readVariables(Element root) {
         for (Element variable : root.get("variables").array()) {
+            variable.allow("description");
             String name = variableName(variable.get("name"));
             Element value = variable.get("value");
             if (variables.put(name, value.text()) != null && !name.isEmpty()) {

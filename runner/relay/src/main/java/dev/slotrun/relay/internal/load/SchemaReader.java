@@ -3,7 +3,7 @@ package dev.slotrun.relay.internal.load;
 import static dev.slotrun.relay.internal.plan.ValueText.quoted;
 
 import dev.slotrun.Json;
-import dev.slotrun.relay.internal.plan.ValueSchema;
+import dev.slotrun.relay.internal.schema.ValueSchema;
 import java.util.List;
 import java.util.StringJoiner;
 
@@ -11,21 +11,25 @@ import java.util.StringJoiner;
 final class SchemaReader {
     private static final List<String> TYPES = List.of("string", "integer", "number", "boolean", "array", "object");
 
-    private SchemaReader() {}
+    private final boolean assertsFormats;
 
-    static ValueSchema compile(Element origin, Json schema) {
+    SchemaReader(boolean assertsFormats) {
+        this.assertsFormats = assertsFormats;
+    }
+
+    ValueSchema compile(Element origin, Json schema) {
         try {
-            return ValueSchema.of(schema);
+            return ValueSchema.of(schema, assertsFormats);
         } catch (IllegalArgumentException error) {
             origin.report(
                     "this JSON Schema cannot be used (%s)".formatted(error.getMessage()),
                     "correct it; a $ref may point only into the schema itself");
-            return ValueSchema.of(Json.parse("{}"));
+            return ValueSchema.of(Json.parse("{}"), false);
         }
     }
 
     /** A tool gives either a whole schema or the short form, from which one is made. */
-    static ValueSchema toolParameters(Element tool) {
+    ValueSchema toolParameters(Element tool) {
         Element whole = tool.get("script_parameters_schema");
         Element parameters = tool.get("script_parameters");
         if (whole.object().isEmpty()) {

@@ -11,7 +11,10 @@ import dev.langchain4j.data.message.SystemMessage;
 import dev.langchain4j.data.message.ToolExecutionResultMessage;
 import dev.langchain4j.data.message.UserMessage;
 import dev.slotrun.Json;
+import dev.slotrun.base.Budget;
+import dev.slotrun.base.Tab;
 import dev.slotrun.relay.internal.plan.Node;
+import dev.slotrun.relay.internal.plan.ValueText;
 import java.io.IOException;
 import java.util.ArrayList;
 import java.util.List;
@@ -22,25 +25,33 @@ import java.util.Optional;
 final class Conversation {
     private static final int MOST_TOOL_ROUNDS = 50;
 
+    /** A text is held in the history, in the request that is made of it, and in that request's bytes. */
+    private static final int BYTES_A_CHARACTER = 8;
+
     private final Node.Agent agent;
     private final ModelClient model;
     private final ToolCalls tools;
     private final AttemptLog log;
+    private final Deadline deadline;
     private final List<ChatMessage> history = new ArrayList<>();
+    private long characters;
 
     Conversation(Node.Agent agent, Models.Endpoint endpoint, ToolCalls tools, AttemptLog log, Deadline deadline) {
         this.agent = agent;
         this.model = new ModelClient(endpoint, agent.tools(), deadline, log);
         this.tools = tools;
         this.log = log;
+        this.deadline = deadline;
     }
 
     /** The last reply, once it has passed its checks. Every prompt is rendered first, so a bad one costs no request. */
     Json hold(Attempt attempt) throws IOException {
         EarlierValues earlier = new EarlierValues(attempt);
-        String system = earlier.render(agent.systemPrompt());
-        List<String> messages =
-                new ArrayList<>(agent.messages().stream().map(earlier::render).toList());
+        String system = counted(earlier.render(agent.systemPrompt()));
+        List<String> messages = new ArrayList<>(agent.messages().stream()
+                .map(earlier::render)
+                .map(this::counted)
+                .toList());
         if (messages.stream().anyMatch(String::isBlank)) {
             throw new AttemptFailed(
                     PERMANENT, "a message is blank once its references are filled in; add text around them");
@@ -60,7 +71,7 @@ final class Conversation {
             reply = turn(message);
         }
         Json value = parse(reply.strip());
-        Scripts.requireFit(agent.policy(), Optional.of(value), REJECTED);
+        SchemaCheck.requireFit(agent.policy(), Optional.of(value), REJECTED, deadline);
         return value;
     }
 
@@ -69,7 +80,8 @@ final class Conversation {
         history.add(UserMessage.from(message));
         for (int round = 0; ; round++) {
             AiMessage reply = model.next(history);
-            String text = Objects.requireNonNullElse(reply.text(), "");
+            String text = counted(Objects.requireNonNullElse(reply.text(), ""));
+            counted(Objects.requireNonNullElse(reply.thinking(), ""));
             if (!text.isBlank()) {
                 log.line("[model] " + text);
             }
@@ -87,15 +99,34 @@ final class Conversation {
                                 .formatted(MOST_TOOL_ROUNDS));
             }
             for (ToolExecutionRequest call : reply.toolExecutionRequests()) {
-                ToolCalls.Answer answer = tools.call(call.name(), Objects.requireNonNullElse(call.arguments(), ""));
+                ToolCalls.Answer answer =
+                        tools.call(call.name(), counted(Objects.requireNonNullElse(call.arguments(), "")));
                 history.add(ToolExecutionResultMessage.builder()
                         .id(call.id())
                         .toolName(call.name())
-                        .text(answer.text())
+                        .text(counted(answer.text()))
                         .isError(answer.failed())
                         .build());
             }
         }
+    }
+
+    /** Every text passes here before it is kept. */
+    private String counted(String text) {
+        characters += text.length();
+        if (characters > ValueText.LONGEST) {
+            throw new AttemptFailed(
+                    PERMANENT,
+                    "the conversation is over the limit of %d characters; give the model a part of each large value"
+                            .formatted(ValueText.LONGEST));
+        }
+        try {
+            Tab.add((long) BYTES_A_CHARACTER * text.length());
+        } catch (Budget.Exhausted full) {
+            // It uses an attempt, since each one is paid for.
+            throw new AttemptFailed(FAILED, "the conversation cannot grow: " + full.getMessage());
+        }
+        return text;
     }
 
     private static Json parse(String reply) {

@@ -26,7 +26,7 @@ final class ModelClient {
 
     ModelClient(Models.Endpoint endpoint, List<Node.Tool> tools, Deadline deadline, AttemptLog log) {
         provider = endpoint.model.provider();
-        http = new ProviderHttp(provider, deadline, log);
+        http = new ProviderHttp(provider, endpoint.key, deadline, log);
         Map<String, Object> fields = new LinkedHashMap<>();
         endpoint.model.options().forEach((name, value) -> fields.put(name, value.as(Object.class)));
         if (!tools.isEmpty()) {

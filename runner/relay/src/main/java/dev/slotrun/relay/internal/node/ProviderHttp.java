@@ -38,7 +38,10 @@ final class ProviderHttp implements HttpClient, HttpClientBuilder {
     private static final Duration FIRST_WAIT = Duration.ofMillis(500);
     private static final Duration CONNECT_TIMEOUT = Duration.ofSeconds(15);
     private static final Duration REQUEST_TIMEOUT = Duration.ofMinutes(10);
-    private static final long LONGEST_BODY = 64 << 20;
+    private static final long LONGEST_BODY = 4 << 20;
+
+    /** A shorter key is a placeholder. */
+    private static final int SHORTEST_KEY = 8;
 
     /** HTTP/1.1, because small local servers stumble over the offer to upgrade. It follows no redirect with the key. */
     private static final java.net.http.HttpClient CLIENT = java.net.http.HttpClient.newBuilder()
@@ -47,12 +50,14 @@ final class ProviderHttp implements HttpClient, HttpClientBuilder {
             .build();
 
     private final Provider provider;
+    private final String key;
     private final Deadline deadline;
     private final AttemptLog log;
     private JsonNode lastReply = MissingNode.getInstance();
 
-    ProviderHttp(Provider provider, Deadline deadline, AttemptLog log) {
+    ProviderHttp(Provider provider, String key, Deadline deadline, AttemptLog log) {
         this.provider = provider;
+        this.key = key;
         this.deadline = deadline;
         this.log = log;
     }
@@ -93,6 +98,11 @@ final class ProviderHttp implements HttpClient, HttpClientBuilder {
             throw new AttemptFailed(
                     FAILED, "%s did not answer in %s".formatted(provider.label(), Deadline.seconds(limit)));
         } catch (ExecutionException error) {
+            if (String.valueOf(error.getCause()).contains("exceeds capacity")) {
+                throw new AttemptFailed(
+                        Failure.Kind.REJECTED,
+                        "the reply is over the limit of %d bytes; it must be shorter".formatted(LONGEST_BODY));
+            }
             throw new AttemptFailed(
                     FAILED,
                     "cannot reach %s at %s (%s); check %s and that the server is up"
@@ -135,6 +145,8 @@ final class ProviderHttp implements HttpClient, HttpClientBuilder {
             default -> retryAfter.isPositive() ? "; it asks for a wait of " + Deadline.seconds(retryAfter) : "";
         };
         String detail = error.path("message").asText(response.body()).strip();
+        // A server may quote the key that it refuses.
+        detail = key.length() < SHORTEST_KEY ? detail : detail.replace(key, "***");
         throw new AttemptFailed(
                 passing ? FAILED : PERMANENT,
                 "%s answered %d: %s%s".formatted(provider.label(), status, detail, hint),

@@ -7,16 +7,24 @@ import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.node.ObjectNode;
 import dev.slotrun.Command;
 import dev.slotrun.Json;
+import dev.slotrun.base.Tab;
 import dev.slotrun.relay.internal.plan.Node;
+import dev.slotrun.relay.internal.plan.ValueText;
 import java.io.IOException;
 import java.nio.file.Path;
+import java.time.Duration;
 import java.util.List;
 import java.util.Optional;
 
 /** Runs the scripts that a model calls during one attempt. What goes wrong with a call is the model's to hear. */
 final class ToolCalls {
     private static final String ANSWER_FILE = "route_result.json";
-    private static final int LONGEST_ANSWER = 64 << 20;
+    private static final int LONGEST_ANSWER = ValueText.LONGEST;
+
+    /** They reach the script in one variable, and this is the kernel's limit on that. */
+    private static final int LONGEST_ARGUMENTS = 128 << 10;
+
+    private static final Duration QUEUE_PAUSE = Duration.ofMillis(250);
 
     private final Attempt attempt;
     private final Node.Agent agent;
@@ -42,8 +50,9 @@ final class ToolCalls {
         Answer answer;
         try {
             Node.Tool tool = find(name);
-            answer =
-                    new Answer(runWithRetries(tool, parameters(tool, arguments)).toString(), false);
+            Json parameters = parameters(tool, arguments);
+            answer = new Answer(
+                    Tab.briefly(() -> runWithRetries(tool, parameters).toString()), false);
         } catch (AttemptFailed failed) {
             if (failed.kind != FAILED && failed.kind != PERMANENT) {
                 throw failed;
@@ -63,7 +72,10 @@ final class ToolCalls {
     }
 
     /** The model's arguments with the defaults added, if they fit the tool's schema. */
-    private static Json parameters(Node.Tool tool, String arguments) {
+    private Json parameters(Node.Tool tool, String arguments) {
+        if (arguments.length() > LONGEST_ARGUMENTS) {
+            throw new AttemptFailed(PERMANENT, "the arguments are over the limit of 128 KiB; send less");
+        }
         JsonNode given;
         try {
             given = Json.parse(arguments.isBlank() ? "{}" : arguments).as(JsonNode.class);
@@ -82,7 +94,7 @@ final class ToolCalls {
             }
         }
         Json parameters = Json.of(given);
-        Optional<String> wrong = tool.parameters().violations(parameters);
+        Optional<String> wrong = SchemaCheck.violations(tool.parameters(), parameters, deadline);
         if (wrong.isPresent()) {
             throw new AttemptFailed(PERMANENT, "the arguments do not fit the tool: " + wrong.get());
         }
@@ -93,7 +105,7 @@ final class ToolCalls {
         Node.Policy policy = tool.script().policy();
         for (int tries = 1; ; tries++) {
             try {
-                return run(tool.script(), parameters);
+                return runWhenAdmitted(tool.script(), parameters);
             } catch (AttemptFailed failed) {
                 if (failed.kind != FAILED || tries >= policy.retry().maxAttempts()) {
                     throw failed;
@@ -103,8 +115,22 @@ final class ToolCalls {
         }
     }
 
-    private Json run(Node.Script script, Json parameters) throws IOException {
+    /** A full queue costs the agent time. Starting it again would pay the model anew, with a new timeout, for ever. */
+    private Json runWhenAdmitted(Node.Script script, Json parameters) throws IOException {
         runs++;
+        while (true) {
+            try {
+                return run(script, parameters);
+            } catch (AttemptFailed failed) {
+                if (failed.kind != Failure.Kind.BUSY) {
+                    throw failed;
+                }
+                deadline.sleep(QUEUE_PAUSE);
+            }
+        }
+    }
+
+    private Json run(Node.Script script, Json parameters) throws IOException {
         Path folder =
                 attempt.run().folder().nodeFolder(agent.id()).resolve("calls").resolve(runs + "-" + script.id());
         Command.Builder command = scripts.command(attempt, script, folder)
@@ -118,7 +144,11 @@ final class ToolCalls {
         } catch (IllegalArgumentException error) {
             throw new AttemptFailed(FAILED, ANSWER_FILE + " is refused: " + error.getMessage());
         }
-        Scripts.requireFit(script.policy(), answer, FAILED);
+        if (answer.isPresent() && answer.get().size() > LONGEST_ANSWER) {
+            throw new AttemptFailed(
+                    FAILED, "its answer is over the limit of %d bytes; ask for less".formatted(LONGEST_ANSWER));
+        }
+        SchemaCheck.requireFit(script.policy(), answer, FAILED, deadline);
         return answer.orElse(Json.parse("null"));
     }
 }

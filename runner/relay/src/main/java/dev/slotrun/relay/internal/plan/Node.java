@@ -3,6 +3,7 @@ package dev.slotrun.relay.internal.plan;
 import dev.slotrun.Json;
 import dev.slotrun.Limits;
 import dev.slotrun.artifacts.ArtifactRequest;
+import dev.slotrun.relay.internal.schema.ValueSchema;
 import java.time.Duration;
 import java.util.List;
 import java.util.Map;

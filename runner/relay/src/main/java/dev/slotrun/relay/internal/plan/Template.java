@@ -45,9 +45,10 @@ public record Template(String source, List<String> literals, List<Reference> ref
         return new Template(source, List.copyOf(literals), List.copyOf(references));
     }
 
+    /** Stops once it is past {@link ValueText#LONGEST}, which no model is sent and no case of a branch matches. */
     public String render(Function<Reference, String> values) {
         StringBuilder text = new StringBuilder(literals.getFirst());
-        for (int i = 0; i < references.size(); i++) {
+        for (int i = 0; i < references.size() && text.length() <= ValueText.LONGEST; i++) {
             text.append(values.apply(references.get(i))).append(literals.get(i + 1));
         }
         return text.toString();

@@ -1,34 +1,47 @@
 package dev.slotrun.relay.internal.plan;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.stream.Collectors.joining;
 
-import com.fasterxml.jackson.core.JsonParser;
-import com.fasterxml.jackson.core.JsonToken;
 import com.fasterxml.jackson.core.io.JsonStringEncoder;
 import dev.slotrun.Json;
-import dev.slotrun.staging.StrictJson;
 import java.io.IOException;
+import java.io.OutputStream;
+import java.io.OutputStreamWriter;
 import java.io.UncheckedIOException;
+import java.io.Writer;
 import java.math.BigDecimal;
+import java.security.DigestOutputStream;
+import java.security.MessageDigest;
+import java.security.NoSuchAlgorithmException;
 import java.util.ArrayList;
-import java.util.Arrays;
-import java.util.Comparator;
+import java.util.HexFormat;
 import java.util.List;
-import java.util.Map;
-import java.util.StringJoiner;
-import java.util.TreeMap;
+import java.util.Optional;
 import java.util.regex.Pattern;
 
 /** Turns part of a JSON value into the text of a prompt or a branch. Numbers never pass through a double. */
 public final class ValueText {
-    private static final Comparator<String> BY_CODE_POINT =
-            Comparator.comparing(key -> key.codePoints().toArray(), Arrays::compare);
+    /** In characters, for one text and for all of a conversation. No model takes more. */
+    public static final int LONGEST = 16 << 20;
+
+    /** In characters. Six bytes of JSON can be a number of a thousand digits. */
+    public static final int LONGEST_DIGESTED = 64 << 20;
+
     private static final int MOST_KEYS_LISTED = 40;
 
     /** Past this, the plain form of a few bytes would fill the memory, so the number stays as written. */
     private static final Pattern MODEST_EXPONENT = Pattern.compile("[^eE]{1,1000}[eE][+-]?0*\\d{1,3}");
 
-    private ValueText() {}
+    private final JsonView view;
+    private final Appendable out;
+    private long room;
+
+    private ValueText(JsonView view, Appendable out, long room) {
+        this.view = view;
+        this.out = out;
+        this.room = room;
+    }
 
     /** The text at a path, or why there is none. */
     public sealed interface Lookup {
@@ -39,58 +52,65 @@ public final class ValueText {
 
     /** Follows the reference's path from {@code root}. */
     public static Lookup at(Json root, Reference reference) {
-        try (JsonParser parser = StrictJson.FACTORY.createParser(root.toString())) {
-            parser.nextToken();
-            return descend(parser, reference, 0);
-        } catch (IOException error) {
-            throw new UncheckedIOException(error);
+        JsonView view = new JsonView(root);
+        int at = 0;
+        for (int depth = 0; depth < reference.path().size(); depth++) {
+            String wanted = reference.path().get(depth);
+            char kind = view.kind(at);
+            if (kind != '[' && kind != '{') {
+                String what = kind == '"' ? "a string" : Character.isLetter(kind) ? view.literal(at) : "a number";
+                return new Lookup.Missing(
+                        "%s is %s, which has no key '%s'".formatted(reference.name(depth), what, wanted));
+            }
+            List<String> keys = new ArrayList<>();
+            int found = JsonView.NONE;
+            int count = 0;
+            // To the end: of two equal keys the last counts, as it does for the scripts that read this value.
+            for (int part = view.first(at); part != JsonView.NONE; count++) {
+                String key = kind == '[' ? Integer.toString(count) : view.text(part);
+                int value = kind == '[' ? part : view.valueOf(part);
+                if (count < MOST_KEYS_LISTED) {
+                    keys.add(key);
+                }
+                found = key.equals(wanted) ? value : found;
+                part = view.next(value);
+            }
+            if (found == JsonView.NONE) {
+                return new Lookup.Missing("%s has no '%s'; %s"
+                        .formatted(reference.name(depth), wanted, contents(kind == '[', keys, count)));
+            }
+            at = found;
         }
+        StringBuilder text = new StringBuilder();
+        return new ValueText(view, text, LONGEST).write(at)
+                ? new Lookup.Found(text.toString())
+                : new Lookup.Missing(
+                        "its text is over the limit of %d characters; refer to a part of it".formatted(LONGEST));
     }
 
-    /** The text of a whole value. */
-    public static String of(Json value) {
-        return ((Lookup.Found) at(value, new Reference(null, List.of()))).text();
+    /** The SHA-256, in hex, of a prefix and the value's text. Nothing if that is over {@link #LONGEST_DIGESTED}. */
+    public static Optional<String> digest(String prefix, Json value) {
+        try {
+            MessageDigest digest = MessageDigest.getInstance("SHA-256");
+            try (Writer out =
+                    new OutputStreamWriter(new DigestOutputStream(OutputStream.nullOutputStream(), digest), UTF_8)) {
+                if (!new ValueText(new JsonView(value), out.append(prefix), LONGEST_DIGESTED).write(0)) {
+                    return Optional.empty();
+                }
+            }
+            return Optional.of(HexFormat.of().formatHex(digest.digest()));
+        } catch (IOException | NoSuchAlgorithmException impossible) {
+            throw new IllegalStateException(impossible);
+        }
     }
 
     /** The text as a JSON string. */
     public static String quoted(String text) {
-        return '"' + new String(JsonStringEncoder.getInstance().quoteAsString(text)) + '"';
+        return '"' + escaped(text) + '"';
     }
 
-    private static Lookup descend(JsonParser parser, Reference reference, int depth) throws IOException {
-        JsonToken start = parser.currentToken();
-        if (depth == reference.path().size()) {
-            return new Lookup.Found(start == JsonToken.VALUE_STRING ? parser.getText() : compact(parser));
-        }
-        String wanted = reference.path().get(depth);
-        if (!start.isStructStart()) {
-            String kind =
-                    start.isNumeric() ? "a number" : start == JsonToken.VALUE_STRING ? "a string" : start.asString();
-            return new Lookup.Missing("%s is %s, which has no key '%s'".formatted(reference.name(depth), kind, wanted));
-        }
-        boolean array = start == JsonToken.START_ARRAY;
-        List<String> keys = new ArrayList<>();
-        Lookup found = null;
-        int count = 0;
-        for (; !parser.nextToken().isStructEnd(); count++) {
-            String key = array ? Integer.toString(count) : parser.currentName();
-            if (!array) {
-                parser.nextToken();
-            }
-            if (count < MOST_KEYS_LISTED) {
-                keys.add(key);
-            }
-            // No early return: of two equal keys the last counts, as it does for the scripts that read this value.
-            if (key.equals(wanted)) {
-                found = descend(parser, reference, depth + 1);
-            } else {
-                parser.skipChildren();
-            }
-        }
-        return found != null
-                ? found
-                : new Lookup.Missing(
-                        "%s has no '%s'; %s".formatted(reference.name(depth), wanted, contents(array, keys, count)));
+    private static String escaped(String text) {
+        return new String(JsonStringEncoder.getInstance().quoteAsString(text));
     }
 
     private static String contents(boolean array, List<String> keys, int count) {
@@ -104,29 +124,54 @@ public final class ValueText {
                 + (count > keys.size() ? " and " + (count - keys.size()) + " more" : "");
     }
 
-    private static String compact(JsonParser parser) throws IOException {
-        return switch (parser.currentToken()) {
-            case START_OBJECT -> {
-                Map<String, String> members = new TreeMap<>(BY_CODE_POINT);
-                for (String key = parser.nextFieldName(); key != null; key = parser.nextFieldName()) {
-                    parser.nextToken();
-                    members.put(key, compact(parser));
+    /** Returns whether all of it fitted. */
+    private boolean write(int at) {
+        if (view.kind(at) == '"') {
+            view.pieces(at).takeWhile(_ -> room >= 0).forEach(this::append);
+        } else {
+            compact(at);
+        }
+        return room >= 0;
+    }
+
+    private void compact(int at) {
+        switch (view.kind(at)) {
+            case '{' -> {
+                int[] keys = view.sortedKeys(at);
+                append("{");
+                for (int index = 0; index < keys.length && room >= 0; index++) {
+                    append(index == 0 ? "" : ",");
+                    compact(keys[index]);
+                    append(":");
+                    compact(view.valueOf(keys[index]));
                 }
-                StringJoiner text = new StringJoiner(",", "{", "}");
-                members.forEach((key, value) -> text.add(quoted(key) + ":" + value));
-                yield text.toString();
+                append("}");
             }
-            case START_ARRAY -> {
-                StringJoiner text = new StringJoiner(",", "[", "]");
-                while (parser.nextToken() != JsonToken.END_ARRAY) {
-                    text.add(compact(parser));
+            case '[' -> {
+                append("[");
+                for (int item = view.first(at); item != JsonView.NONE && room >= 0; item = view.next(item)) {
+                    append(item == at + 1 ? "" : ",");
+                    compact(item);
                 }
-                yield text.toString();
+                append("]");
             }
-            case VALUE_STRING -> quoted(parser.getText());
-            case VALUE_NUMBER_INT, VALUE_NUMBER_FLOAT -> plain(parser.getText());
-            default -> parser.getText();
-        };
+            case '"' -> {
+                append("\"");
+                view.pieces(at).takeWhile(_ -> room >= 0).forEach(piece -> append(escaped(piece)));
+                append("\"");
+            }
+            case 't', 'f', 'n' -> append(view.literal(at));
+            default -> append(plain(view.literal(at)));
+        }
+    }
+
+    private void append(String text) {
+        room -= text.length();
+        try {
+            out.append(room < 0 ? "" : text);
+        } catch (IOException error) {
+            throw new UncheckedIOException(error);
+        }
     }
 
     private static String plain(String number) {

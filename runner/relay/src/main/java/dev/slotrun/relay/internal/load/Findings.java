@@ -1,0 +1,29 @@
+package dev.slotrun.relay.internal.load;
+
+import dev.slotrun.relay.Problem;
+import java.util.Comparator;
+import java.util.LinkedHashSet;
+import java.util.List;
+import java.util.Set;
+import java.util.function.Supplier;
+
+/** The problems, or the warnings, of one reading. Past a number that nobody would read, it keeps no more. */
+final class Findings {
+    private static final int MOST = 200;
+
+    private final Set<Problem> found = new LinkedHashSet<>();
+
+    void add(Supplier<Problem> problem) {
+        if (found.size() < MOST) {
+            found.add(problem.get());
+        }
+    }
+
+    List<Problem> sorted() {
+        return found.stream()
+                .sorted(Comparator.comparing(Problem::file)
+                        .thenComparingInt(Problem::line)
+                        .thenComparingInt(Problem::column))
+                .toList();
+    }
+}
