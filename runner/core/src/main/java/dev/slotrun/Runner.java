@@ -127,6 +127,11 @@ public final class Runner implements AutoCloseable {
         sites.of(engine);
     }
 
+    /** Locks the packages of some commands, such as those of one release. */
+    public PackageLocker newPackageLocker(Cancellation cancellation) {
+        return new PackageLocker(sites, admission, closing, cancellation);
+    }
+
     /** How busy this runner is at present. */
     public Load load() {
         return admission.load();
