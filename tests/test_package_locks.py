@@ -1,15 +1,17 @@
 """Locks, through the Java API, against an index on loopback."""
 
 import hashlib
+import io
 import os
 import shutil
 import socket
 import subprocess
+import tarfile
 from pathlib import Path
 
 import pytest
 
-from support import HELPER_IMPORT, PYTHON, ROOT, clean_env, new_folder, require_root, write_files
+from support import HELPER_IMPORT, PYTHON, ROOT, clean_env, new_folder, require, require_root, write_files
 from support.wheels import Index, header, isolated, sdist, wheel, write_first_format
 
 
@@ -65,6 +67,30 @@ def test_a_lock_covers_urls_and_the_steps_own_files(api, folder):
     assert api("run", "bob", release) == '"1.0" after installing'
     api.index.files |= wheel("linked", files={"linked.py": "replaced = True"})
     assert "Hash mismatch" in api("run", "cy", release)
+
+
+def test_a_lock_holds_a_branch_to_its_commit(api, folder):
+    def push(version):
+        with tarfile.open(fileobj=io.BytesIO(*sdist("cloned", f"seen = {version!r}").values())) as archive:
+            write_files(project, {Path(entry.name).name: archive.extractfile(entry).read() for entry in archive})
+        for words in (
+            "init -qb main",
+            "add .",
+            "-c user.name=test -c user.email=test commit -qm next",
+            "update-server-info",
+        ):
+            subprocess.run(["git", *words.split()], cwd=project, check=True)
+        for path in filter(Path.is_file, (project / ".git").rglob("*")):
+            api.index.files[f"cloned.git/{path.relative_to(project / '.git')}"] = path.read_bytes()
+
+    require(shutil.which("git"), "git on PATH")
+    project = folder / "project"
+    push("first")
+    source = {"main.py": HELPER_IMPORT + "import cloned; set_output(cloned.SEEN)"}
+    step(folder / "step", f"cloned @ git+http://{api.index.address}/cloned.git@main", "cloned", files=source)
+    assert api("lock", "ann", folder / "step") == "locked"
+    push("second")
+    assert api("run", "bob", folder / "step") == '"first" after installing'
 
 
 def test_what_cannot_be_met_is_told_from_an_outage(api, folder):

@@ -105,6 +105,30 @@ def test_python_is_the_steps_interpreter_without_packages_too(served):
     assert (reply.output, reply.data["engine"]) == (True, "warm")
 
 
+def test_matplotlibs_fonts_are_listed_once_unless_a_step_has_its_own(served):
+    """The stand-in looks for its list, and makes it, as matplotlib does."""
+    contents = {
+        "matplotlib/__init__.py": "import os\nget_cachedir = lambda: os.getenv('MPLCONFIGDIR', os.environ['HOME'])",
+        "matplotlib/font_manager.py": """
+import matplotlib as mpl, pathlib
+path = pathlib.Path(mpl.get_cachedir(), "fontlist.json")
+if listed_now := not path.exists():
+    path.write_text("[]")
+""",
+    }
+    source = """
+import os, sys
+for folder in sys.argv[1:]:
+    os.mkdir(os.path.expanduser(folder))
+import matplotlib.font_manager
+set_output([matplotlib.font_manager.listed_now, matplotlib.get_cachedir() == os.environ["HOME"]])
+"""
+    files = {"main.py": header("matplotlib") + HELPER_IMPORT + source, **wheel("matplotlib", files=contents)}
+    folder = served.workspace(files)
+    assert served.execute(folder).output == [False, True]
+    assert served.execute(folder, "python3 main.py '~/.fonts'").output == [True, True]
+
+
 def test_a_package_wins_over_a_preloaded_module(served):
     source = header("pip") + HELPER_IMPORT + "import pip; set_output(pip.VERSION)"
     assert run(served, source, wheel("pip", "0.1")).output == "0.1"
@@ -200,7 +224,10 @@ def fails(path):
 set_output([built.SEEN == os.getuid() != 0, fails(greet.__file__), fails(greet.__file__ + "2")])
 """
     files = wheel("greet") | sdist("built", "seen = os.getuid()")
-    with deployed(kind, env=offline(folder, SLOTRUN_UV=shutil.copy(UV, folder))) as service:
+    write_files(folder, wheel("greet", "0.1"))
+    env = offline(folder, SLOTRUN_UV=shutil.copy(UV, folder), UV_FIND_LINKS=str(folder / "wheels"))
+    with deployed(kind, env=env) as service:
+        assert len({run(service, header("greet") + WHERE, user=user).output for user in ("a", "b")}) == 1
         workspace = service.workspace({"main.py": header("greet", "built") + HELPER_IMPORT + source, **files})
 
         def call(number):
@@ -212,7 +239,7 @@ set_output([built.SEEN == os.getuid() != 0, fails(greet.__file__), fails(greet._
             replies = list(pool.map(call, range(3)))
     assert [reply.output for reply in replies] == [[True, True, True]] * 3
     assert sum(INSTALLING in reply.data["stderr"] for reply in replies) == 1
-    assert len(list(folder.glob("slotrun/packages/*/"))) == 1
+    assert len(list(folder.glob("slotrun/packages/*/"))) == 2
 
 
 def cli(folder, *arguments, env=None, **options):

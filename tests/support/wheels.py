@@ -52,7 +52,7 @@ class Index(http.server.ThreadingHTTPServer):
 
 class IndexPages(http.server.BaseHTTPRequestHandler):
     def do_GET(self):
-        index, path = self.server, self.path.strip("/")
+        index, path = self.server, self.path.partition("?")[0].strip("/")
         index.logins.append(self.headers["Authorization"])
         prefix = "wheels/" if path == "all" else path.replace("simple/", "wheels/") + "-"
         links = "".join(f'<a href="/{name}">{Path(name).name}</a>' for name in index.files if name.startswith(prefix))
