@@ -152,7 +152,9 @@ final class HostConfig {
         String section = null;
         String key = null;
         int keyIndent = 0;
-        for (String line : lines(file)) {
+        for (String typed : lines(file)) {
+            // To pip, a no-break space is a space.
+            String line = typed.replaceAll("\\h", " ");
             String text = line.strip();
             int indent = line.length() - line.stripLeading().length();
             String[] parts = text.split("[=:]", 2);

@@ -21,7 +21,7 @@ class HostConfigTest {
         write("xdg/pip/pip.conf", "[global]\nindex-url = http://system/\n");
         write(".config/pip/pip.conf", """
                 [install]
-                index_url: http://install/
+                index_url\u00a0: http://install/
                 [global]
                 index-url = http://global/
                 ; one a line
