@@ -1,5 +1,6 @@
 package dev.slotrun.staging;
 
+import org.jspecify.annotations.Nullable;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import java.io.IOException;
@@ -26,6 +27,8 @@ public final class FileTree {
 
     /** About what it takes on disk, where even a small file fills a page. */
     final long footprint;
+
+    private @Nullable LoadParameters parameters;
 
     /** One file of a tree. */
     public interface File {
@@ -73,6 +76,13 @@ public final class FileTree {
         this.folders = List.copyOf(needed);
         this.fingerprint = sha256(identity.toString());
         this.footprint = bytes + 4096L * (this.files.size() + folders.size());
+    }
+
+    synchronized LoadParameters parameters() {
+        if (parameters == null) {
+            parameters = new LoadParameters(this);
+        }
+        return parameters;
     }
 
     private static String sha256(String text) {

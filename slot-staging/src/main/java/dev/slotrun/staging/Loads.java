@@ -1,5 +1,7 @@
 package dev.slotrun.staging;
 
+import java.util.Objects;
+import dev.slotrun.base.Tab;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.slotrun.base.Reopener;
@@ -25,6 +27,8 @@ import org.jspecify.annotations.Nullable;
  */
 public final class Loads {
     private static final long MAX_SMALL_TREE = 32L << 20;
+    /** A file's part of the parameters, while they are built. The caller writes them out at once. */
+    private static final int HEAP_A_PARAMETER = 768;
 
     private final @Nullable DiskArea disk;
     private final Shelf runAreaShelf = new Shelf(128L << 20);
@@ -56,20 +60,29 @@ public final class Loads {
     public Staged stage(Map<String, FileTree> trees, Borrower borrower, Scratch scratch, BooleanSupplier cancelled)
             throws IOException {
         Map<String, Path> folders = new LinkedHashMap<>();
-        ByteArrayOutputStream parameters = new ByteArrayOutputStream();
-        parameters.write('{');
+        long entries = 0;
         for (var tree : trees.entrySet()) {
-            TreeCopy copy = lend(tree.getValue(), borrower, scratch, cancelled);
-            StringBuilder name = new StringBuilder(folders.isEmpty() ? "" : ",");
-            parameters.writeBytes(LoadParameters.quote(tree.getKey(), name)
-                    .append(':')
-                    .toString()
-                    .getBytes(UTF_8));
-            copy.parameters.writeTo(parameters, copy.place());
-            folders.put(tree.getKey(), copy.place());
+            folders.put(tree.getKey(), lend(tree.getValue(), borrower, scratch, cancelled).place());
+            entries += tree.getValue().files.size();
         }
-        parameters.write('}');
-        return new Staged(folders, parameters.toByteArray());
+        Tab.add(entries * HEAP_A_PARAMETER);
+        try {
+            return new Staged(folders, parameters(trees, folders));
+        } finally {
+            Tab.subtract(entries * HEAP_A_PARAMETER);
+        }
+    }
+
+    private static byte[] parameters(Map<String, FileTree> trees, Map<String, Path> folders) {
+        ByteArrayOutputStream json = new ByteArrayOutputStream();
+        json.write('{');
+        folders.forEach((name, folder) -> {
+            StringBuilder key = new StringBuilder(json.size() == 1 ? "" : ",");
+            json.writeBytes(LoadParameters.quote(name, key).append(':').toString().getBytes(UTF_8));
+            Objects.requireNonNull(trees.get(name)).parameters().writeTo(json, folder);
+        });
+        json.write('}');
+        return json.toByteArray();
     }
 
     private TreeCopy lend(FileTree tree, Borrower borrower, Scratch scratch, BooleanSupplier cancelled)

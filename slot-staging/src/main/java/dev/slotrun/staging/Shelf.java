@@ -23,6 +23,8 @@ import org.jspecify.annotations.Nullable;
 /** The copies that no command has at present, on one file system, where no command can see them. Thread-safe. */
 final class Shelf {
     private static final int MAX_COPIES = 256;
+    /** Their paths are in the heap. */
+    private static final int MAX_ENTRIES = 200_000;
     /** Far less than any cleaner of temporary folders waits before it takes files away. */
     private static final Duration MAX_AGE = Duration.ofHours(1);
 
@@ -38,6 +40,7 @@ final class Shelf {
             Thread.ofPlatform().daemon().factory(),
             new ThreadPoolExecutor.CallerRunsPolicy());
     private long bytes;
+    private long entries;
 
     private record Kept(Object key, TreeCopy copy, long since) {
         boolean isOld() {
@@ -62,6 +65,7 @@ final class Shelf {
             if (kept.key().equals(key) && !kept.isOld()) {
                 all.remove();
                 bytes -= kept.copy().footprint;
+ entries -= kept.copy().entryCount();
                 return kept.copy();
             }
         }
@@ -112,16 +116,18 @@ final class Shelf {
     private synchronized void add(Kept kept) {
         newestFirst.addFirst(kept);
         bytes += kept.copy().footprint;
+ entries += kept.copy().entryCount();
     }
 
     private synchronized List<TreeCopy> takeOldest(long room) {
         List<TreeCopy> surplus = new ArrayList<>();
         while (!newestFirst.isEmpty()
                 && (bytes > room
-                        || newestFirst.size() > MAX_COPIES
+                        || newestFirst.size() > MAX_COPIES || (entries > MAX_ENTRIES && newestFirst.size() > 1)
                         || newestFirst.getLast().isOld())) {
             surplus.add(newestFirst.removeLast().copy());
             bytes -= surplus.getLast().footprint;
+ entries -= surplus.getLast().entryCount();
         }
         return surplus;
     }

@@ -22,7 +22,6 @@ final class TreeCopy {
     private static final String ROOT_ATTRIBUTES = "unix:fileKey,mode,gid";
 
     final long footprint;
-    final LoadParameters parameters;
     private final List<String> entries = new ArrayList<>();
     private Path place;
     private @Nullable Seal seal;
@@ -36,10 +35,13 @@ final class TreeCopy {
 
     TreeCopy(FileTree tree, Path place) {
         this.footprint = tree.footprint;
-        this.parameters = new LoadParameters(tree);
         this.place = place;
         entries.addAll(tree.folders);
         tree.files.forEach(file -> entries.add(file.path()));
+    }
+
+    int entryCount() {
+        return entries.size();
     }
 
     Path place() {

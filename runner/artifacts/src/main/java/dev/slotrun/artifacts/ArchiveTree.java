@@ -1,5 +1,6 @@
 package dev.slotrun.artifacts;
 
+import dev.slotrun.base.Tab;
 import static java.nio.file.LinkOption.NOFOLLOW_LINKS;
 
 import com.google.common.jimfs.Configuration;
@@ -25,6 +26,9 @@ import org.jspecify.annotations.Nullable;
  * is imported as any folder is. The content goes to the intake.
  */
 final class ArchiveTree implements Closeable {
+    /** What an entry takes here, in the scan and in the intake, beside its name. */
+    private static final int HEAP_AN_ENTRY = 1024;
+
     final List<String> problems = new ArrayList<>();
 
     private final FileSystem memory = Jimfs.newFileSystem(Configuration.unix());
@@ -35,6 +39,9 @@ final class ArchiveTree implements Closeable {
     private final Intake intake;
     private final ArtifactLimits limits;
     private long entries;
+    private long files;
+    private long pathLength;
+    private Path lastParent = root;
 
     ArchiveTree(Intake intake, ArtifactLimits limits) throws IOException {
         this.intake = intake;
@@ -69,6 +76,7 @@ final class ArchiveTree implements Closeable {
         }
         Path place = place(name, false);
         if (place != null) {
+            count(0, target);
             Files.createSymbolicLink(place, memory.getPath(target));
         }
     }
@@ -76,7 +84,7 @@ final class ArchiveTree implements Closeable {
     void addFolder(String name) throws IOException {
         String path = name.endsWith("/") ? name.substring(0, name.length() - 1) : name;
         if (path.equals(".")) {
-            limits.requireEntries(++entries);
+            count(1, path);
             return;
         }
         Path place = place(path, true);
@@ -86,7 +94,7 @@ final class ArchiveTree implements Closeable {
     }
 
     void refuse(String name, String problem) {
-        limits.requireEntries(++entries);
+        count(1, name);
         problems.add(PlainPaths.quote(withoutDot(name)) + " " + problem);
     }
 
@@ -98,6 +106,9 @@ final class ArchiveTree implements Closeable {
     private void add(String name, Blob blob) throws IOException {
         Path place = place(name, false);
         if (place != null) {
+            if (!FolderRules.liesInSkipped(withoutDot(name))) {
+                limits.requireFiles(++files);
+            }
             blobs.put(Files.createFile(place), blob);
         }
     }
@@ -113,12 +124,13 @@ final class ArchiveTree implements Closeable {
         Path place = root.resolve(path);
         Path parent = Objects.requireNonNull(place.getParent());
         Path existing = parent;
+        int missing = 0;
         while (!Files.exists(existing, NOFOLLOW_LINKS)) {
             existing = Objects.requireNonNull(existing.getParent());
-            entries++;
+            missing++;
         }
-        if (!Files.isDirectory(existing, NOFOLLOW_LINKS)
-                || !existing.toRealPath().equals(existing)) {
+        if (!existing.equals(lastParent)
+                && (!Files.isDirectory(existing, NOFOLLOW_LINKS) || !existing.toRealPath().equals(existing))) {
             refuse(name, "lies below an entry that is a file or a link, not a folder; rename one");
             return null;
         }
@@ -126,9 +138,20 @@ final class ArchiveTree implements Closeable {
             refuse(name, "is in the archive twice, or as both a file and a folder; keep one");
             return null;
         }
-        limits.requireEntries(++entries);
-        Files.createDirectories(parent);
+        count(missing + 1, path);
+        if (missing > 0) {
+ Files.createDirectories(parent);
+}
+ lastParent = parent;
         return place;
+    }
+
+    private void count(int more, String text) {
+        entries += more;
+        pathLength += text.length();
+        limits.requireEntries(entries);
+        limits.requirePathLength(pathLength);
+        Tab.add((long) more * HEAP_AN_ENTRY + 4L * text.length());
     }
 
     /** {@code tar -C folder .} starts every name so. */

@@ -39,6 +39,16 @@ public record ArtifactLimits(int files, long bytes) {
         }
     }
 
+    /** Every path is held in memory, a folder's too. */
+    void requirePathLength(long total) {
+        long most = 200L * Math.max(files, DEFAULT.files);
+        if (total > most) {
+            throw new ArtifactException(
+                    Reason.TOO_LARGE,
+                    "the paths are longer than the limit of %d characters together; split the artifact".formatted(most));
+        }
+    }
+
     /** Adds to a total without overflow. */
     long addBytes(long total, long more) {
         if (more < 0 || more > bytes - total) {

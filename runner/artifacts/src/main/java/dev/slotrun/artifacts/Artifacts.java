@@ -1,5 +1,6 @@
 package dev.slotrun.artifacts;
 
+import dev.slotrun.base.Tab;
 import dev.slotrun.Command;
 import dev.slotrun.artifacts.Importer.Imported;
 import dev.slotrun.artifacts.Storage.Reclaimed;
@@ -20,11 +21,15 @@ import org.jspecify.annotations.Nullable;
 
 /** One user's artifacts. Thread-safe. Methods throw {@link ArtifactException}, and a put that throws stores nothing. */
 public final class Artifacts {
+    private static final long SHARED_FROM_BYTES = 1 << 20;
+    private static final int HEAP_A_COLLECTED_FILE = 512;
+
     private final String user;
     private final Storage storage;
     private final Catalog catalog;
     private final ArtifactLimits limits;
     private final RecentArtifacts recent;
+    private final ArtifactsInUse inUse;
 
     /** What came of a put. It created nothing if the newest version was the same already. */
     public record Put(ArtifactRef ref, boolean created) {}
@@ -32,12 +37,13 @@ public final class Artifacts {
     /** The newest version of an id, with the number of its files and their size together in bytes. */
     public record Summary(String id, int version, String type, int files, long size) {}
 
-    Artifacts(String user, Storage storage, ArtifactLimits limits, RecentArtifacts recent) {
+    Artifacts(String user, Storage storage, ArtifactLimits limits, RecentArtifacts recent, ArtifactsInUse inUse) {
         this.user = user;
         this.storage = storage;
         this.catalog = new Catalog(storage);
         this.limits = limits;
         this.recent = recent;
+ this.inUse = inUse;
     }
 
     /** Imports a folder. The id, if given, wins over the one in its {@code artifact.toml}. */
@@ -60,22 +66,30 @@ public final class Artifacts {
     public Artifact get(ArtifactRef ref) {
         try {
             Optional<ArtifactRef> pinned = ref.isPinned() ? Optional.of(ref) : catalog.newest(ref.id());
-            Optional<byte[]> stored =
-                    pinned.isEmpty() || Ids.isDerived(ref.id()) ? Optional.empty() : catalog.bytes(pinned.get());
-            if (stored.isEmpty()) {
+            if (pinned.isEmpty() || Ids.isDerived(ref.id())) {
                 return new Resolver(storage, catalog.find(ref)).resolve();
             }
-            Optional<Artifact> known = recent.find(user, pinned.orElseThrow(), stored.get());
-            if (known.isPresent()) {
-                return known.get();
-            }
-            Version version = Version.read(pinned.orElseThrow(), stored.get());
-            Artifact artifact = new Resolver(storage, new Catalog.Found(version.document(), version)).resolve();
-            recent.remember(user, artifact);
-            return artifact;
+            return catalog.size(pinned.get()) < SHARED_FROM_BYTES
+                    ? read(pinned.get())
+                    : inUse.get(user, pinned.get(), () -> read(pinned.get()));
         } catch (IOException failure) {
             throw ArtifactException.io("read artifact " + ref, failure);
         }
+    }
+
+    private Artifact read(ArtifactRef pinned) throws IOException {
+        Optional<byte[]> stored = catalog.bytes(pinned);
+        if (stored.isEmpty()) {
+            return new Resolver(storage, catalog.find(pinned)).resolve();
+        }
+        Optional<Artifact> known = recent.find(user, pinned, stored.get());
+        if (known.isPresent()) {
+            return known.get();
+        }
+        Version version = Version.read(pinned, stored.get());
+        Artifact artifact = new Resolver(storage, new Catalog.Found(version.document(), version)).resolve();
+        recent.remember(user, artifact);
+        return artifact;
     }
 
     /** The ids that were put, in order. One whose newest version cannot be read has the type {@code damaged}. */
@@ -84,7 +98,7 @@ public final class Artifacts {
             List<Summary> summaries = new ArrayList<>();
             for (String id : catalog.ids()) {
                 if (!Ids.isDerived(id)) {
-                    catalog.newest(id).ifPresent(ref -> summaries.add(summarise(ref)));
+                    catalog.newest(id).ifPresent(ref -> summaries.add(Tab.briefly(() -> summarise(ref))));
                 }
             }
             return summaries;
@@ -112,6 +126,15 @@ public final class Artifacts {
      * @param base where a relative path to collect starts, or null for the command's output folder
      */
     public Attachment attach(ArtifactRequest request, @Nullable Path base, Command.Builder command) {
+        return attach(request, base, command, null);
+    }
+
+    /**
+     * As above, for a command that may run again after a crash: if it leaves the same files under the same token, it gets
+     * the version that it made before, and no second one.
+     */
+    public Attachment attach(
+            ArtifactRequest request, @Nullable Path base, Command.Builder command, @Nullable String token) {
         List<Artifact> loads = request.loads().stream().map(this::get).toList();
         Attachment attachment = new Attachment(loads.stream().map(Artifact::ref).toList());
         loads.forEach(artifact -> command.load(artifact.ref().id(), artifact.tree()));
@@ -122,7 +145,7 @@ public final class Artifacts {
                     : base.toAbsolutePath().resolve(collect.path());
             command.collect(folder, files -> {
                 try {
-                    attachment.setCollected(collect(collect.id(), files));
+                    attachment.setCollected(Tab.briefly(() -> collect(collect.id(), files, token)));
                 } catch (ArtifactException refusal) {
                     throw new IOException(refusal.getMessage(), refusal);
                 }
@@ -142,11 +165,24 @@ public final class Artifacts {
         }
     }
 
+    /** Prunes if a killed put has left files, which costs a look at one folder if none has. */
+    Reclaimed sweep() throws IOException {
+        Reclaimed work = WorkFolder.sweep(storage.workFolder());
+        return work.files() > 0 ? storage.prune(catalog::blobsInUse) : work;
+    }
+
     /** Unlike an import, this keeps every path as it is, and always makes a version. */
-    ArtifactRef collect(String id, FolderSink.Source folder) throws IOException {
+    ArtifactRef collect(String id, FolderSink.Source folder, @Nullable String token) throws IOException {
         try (Intake intake = new Intake(storage, limits, Progress.NONE)) {
             SortedMap<String, Blob> files = new TreeMap<>(PlainPaths.ORDER);
+            Set<String> seen = new HashSet<>();
+            long[] pathLength = {0};
             folder.forEach(limits.entries(), (path, size, executable, content) -> {
+                for (String own = path; !own.isEmpty() && seen.add(own); own = PlainPaths.parent(own)) {
+                    pathLength[0] += own.length();
+                    limits.requirePathLength(pathLength[0]);
+                    Tab.addToFinish(HEAP_A_COLLECTED_FILE + 2L * own.length());
+                }
                 limits.requireFiles(files.size() + 1L);
                 intake.expect(size);
                 files.put(path, intake.add(content, executable));
@@ -154,8 +190,8 @@ public final class Artifacts {
             if (files.isEmpty()) {
                 throw ArtifactException.invalid("it holds no files; an artifact needs at least one");
             }
-            Layout layout = Layout.Environment.of(environmentName(id), files, null);
-            return catalog.put(id, layout, intake.filesOf(files.values()), false)
+            Layout layout = Layout.Environment.of(Tab.briefly(() -> environmentName(id)), files, null);
+            return catalog.put(id, layout, intake.filesOf(files.values()), false, token)
                     .ref();
         }
     }
@@ -194,7 +230,7 @@ public final class Artifacts {
             Layout layout = imported.layout() instanceof Layout.Universe universe ? pin(universe) : imported.layout();
             progress.begin("Storing", -1);
             return catalog.put(
-                    imported.id(), layout, intake.filesOf(imported.files().values()), true);
+                    imported.id(), layout, intake.filesOf(imported.files().values()), true, null);
         } catch (IOException failure) {
             throw ArtifactException.io("store the artifact", failure);
         }

@@ -1,5 +1,8 @@
 package dev.slotrun.artifacts;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
+import org.jspecify.annotations.Nullable;
+import dev.slotrun.base.Tab;
 import dev.slotrun.artifacts.ArtifactException.Reason;
 import dev.slotrun.staging.PlainPaths;
 import java.io.IOException;
@@ -18,6 +21,10 @@ final class Catalog {
     private static final Pattern VERSION_NAME = Pattern.compile("[1-9][0-9]{0,8}\\.json");
     private static final int MAX_NAME = 255;
     private static final int MAX_IDS_SHOWN = 20;
+    /** A document's bytes, what they parse to, and the parameters of a load. */
+    private static final int HEAP_A_STORED_BYTE = 4;
+    /** The documents of a new version, and their bytes. */
+    private static final int HEAP_A_NEW_FILE = 1536;
 
     private final Storage storage;
 
@@ -52,8 +59,19 @@ final class Catalog {
         return versions.isEmpty() ? Optional.empty() : Optional.of(new ArtifactRef(id, versions.getLast()));
     }
 
+    /** Of the stored version, or 0. */
+    long size(ArtifactRef ref) throws IOException {
+        return Ids.key(ref.id()).length() > MAX_NAME ? 0 : storage.sizeOfDocument(key(ref));
+    }
+
+    /** Adds to the thread's {@link Tab} all that the version will take once it is parsed. */
     Optional<byte[]> bytes(ArtifactRef ref) throws IOException {
-        return Ids.key(ref.id()).length() > MAX_NAME ? Optional.empty() : storage.readDocument(key(ref));
+        long expected = size(ref);
+        Tab.add(HEAP_A_STORED_BYTE * expected);
+        Optional<byte[]> stored =
+                Ids.key(ref.id()).length() > MAX_NAME ? Optional.empty() : storage.readDocument(key(ref));
+        stored.ifPresent(bytes -> Tab.add(HEAP_A_STORED_BYTE * Math.max(0, bytes.length - expected)));
+        return stored;
     }
 
     Version read(ArtifactRef ref) throws IOException {
@@ -79,27 +97,58 @@ final class Catalog {
      * Stores a layout as the id's next version. Whoever loses a race for a number takes the one after it.
      *
      * @param reuse whether to answer with the newest version if it is the same
+     * @param token if a version was put with it and is the same, that is the answer
      */
-    Artifacts.Put put(String id, Layout layout, Map<String, Path> blobs, boolean reuse) throws IOException {
-        while (true) {
-            Optional<ArtifactRef> newest = newest(id);
-            Optional<Version> previous = newest.isPresent() ? Optional.of(read(newest.get())) : Optional.empty();
-            if (reuse && previous.isPresent() && isSame(previous.get(), layout)) {
-                // The key is taken, so this only mends content that was damaged or lost.
-                storage.putIfAbsent(key(newest.orElseThrow()), previous.get().bytes, blobs);
-                return new Artifacts.Put(newest.orElseThrow(), false);
-            }
-            ArtifactRef next =
-                    new ArtifactRef(id, newest.map(ArtifactRef::version).orElse(0) + 1);
-            Numbering numbering =
-                    previous.isPresent() ? after(previous.get()) : new Numbering(List.of(), Numbering.Retired.NONE);
-            List<Document> documents = new ArrayList<>(List.of(numbering.describe(next, layout)));
-            documents.addAll(numbering.parts());
-            byte[] bytes = Version.write(documents, numbering.retired(id));
-            if (storage.putIfAbsent(key(next), bytes, blobs)) {
-                return new Artifacts.Put(next, true);
+    Artifacts.Put put(String id, Layout layout, Map<String, Path> blobs, boolean reuse, @Nullable String token)
+            throws IOException {
+        Tab.addToFinish(HEAP_A_NEW_FILE * layout.fileCount());
+        String digest = token == null ? null : Blob.hex(Blob.newDigest().digest(token.getBytes(UTF_8)));
+        Optional<Artifacts.Put> put = digest == null ? Optional.empty() : findRepeated(id, layout, digest);
+        while (put.isEmpty()) {
+            put = Tab.briefly(() -> tryPut(id, layout, blobs, reuse, digest));
+        }
+        return put.get();
+    }
+
+    private Optional<Artifacts.Put> tryPut(
+            String id, Layout layout, Map<String, Path> blobs, boolean reuse, @Nullable String token)
+            throws IOException {
+        Optional<ArtifactRef> newest = newest(id);
+        Optional<Version> previous = newest.isPresent() ? Optional.of(read(newest.get())) : Optional.empty();
+        if (reuse && previous.isPresent() && isSame(previous.get(), layout)) {
+            // The key is taken, so this only mends content that was damaged or lost.
+            storage.putIfAbsent(key(newest.orElseThrow()), previous.get().bytes, blobs);
+            return Optional.of(new Artifacts.Put(newest.orElseThrow(), false));
+        }
+        ArtifactRef next = new ArtifactRef(id, newest.map(ArtifactRef::version).orElse(0) + 1);
+        Numbering numbering =
+                previous.isPresent() ? after(previous.get()) : new Numbering(List.of(), Numbering.Retired.NONE);
+        List<Document> documents = new ArrayList<>(List.of(numbering.describe(next, layout)));
+        documents.addAll(numbering.parts());
+        byte[] bytes = Version.write(documents, numbering.retired(id), token);
+        return storage.putIfAbsent(key(next), bytes, blobs)
+                ? Optional.of(new Artifacts.Put(next, true))
+                : Optional.empty();
+    }
+
+    /** A token's first put notes the newest version beforehand, so that a repeat reads only those that came after. */
+    private Optional<Artifacts.Put> findRepeated(String id, Layout layout, String token) throws IOException {
+        String noteKey = Ids.key(id) + "/before-" + token;
+        int newest = newest(id).map(ArtifactRef::version).orElse(0);
+        if (storage.putIfAbsent(noteKey, Integer.toString(newest).getBytes(UTF_8), Map.of())) {
+            return Optional.empty();
+        }
+        int before = Integer.parseInt(new String(storage.readDocument(noteKey).orElseThrow(), UTF_8));
+        for (int number = before + 1; number <= newest; number++) {
+            ArtifactRef ref = new ArtifactRef(id, number);
+            if (Tab.briefly(() -> {
+                Version version = read(ref);
+                return version.wasPutWith(token) && isSame(version, layout);
+            })) {
+                return Optional.of(new Artifacts.Put(ref, false));
             }
         }
+        return Optional.empty();
     }
 
     /** Throws rather than guesses if any document cannot be read. */
@@ -107,7 +156,7 @@ final class Catalog {
         Set<String> digests = new HashSet<>();
         for (String id : ids()) {
             for (int version : versions(id)) {
-                for (Document document : read(new ArtifactRef(id, version)).documents()) {
+                for (Document document : Tab.briefly(() -> read(new ArtifactRef(id, version)).documents())) {
                     if (document instanceof Document.File file) {
                         digests.add(file.blob().sha256());
                     }
@@ -144,6 +193,7 @@ final class Catalog {
             if (part.isPresent()) {
                 return Optional.of(new Found(part.get(), version));
             }
+            Tab.subtract((long) HEAP_A_STORED_BYTE * version.bytes.length);
         }
         return Optional.empty();
     }

@@ -1,5 +1,8 @@
 package dev.slotrun.artifacts;
 
+import java.util.Iterator;
+import java.util.Deque;
+import java.util.ArrayDeque;
 import static java.nio.file.LinkOption.NOFOLLOW_LINKS;
 
 import dev.slotrun.staging.PlainPaths;
@@ -33,15 +36,26 @@ final class FolderScan {
     private final Path root;
     private final ArtifactLimits limits;
     private final Set<Path> ancestors = new HashSet<>();
+    private final Deque<Level> levels = new ArrayDeque<>();
     private long entries;
+    private long pathLength;
+
+    private record Level(Path folder, String prefix, Iterator<Path> children, Set<String> keys) {}
 
     FolderScan(Path folder, ArtifactLimits limits) throws IOException {
         this.root = folder.toRealPath();
         this.limits = limits;
-        scan(root, "");
+        enter(root, "");
+        while (!levels.isEmpty()) {
+            if (levels.element().children().hasNext()) {
+                scanNext(levels.element());
+            } else {
+                ancestors.remove(levels.pop().folder());
+            }
+        }
     }
 
-    private void scan(Path folder, String prefix) throws IOException {
+    private void enter(Path folder, String prefix) throws IOException {
         List<Path> children;
         try (Stream<Path> listing = Files.list(folder)) {
             children = listing.limit(limits.entries() + 1).sorted().toList();
@@ -51,29 +65,32 @@ final class FolderScan {
         entries += children.size();
         limits.requireEntries(entries);
         ancestors.add(folder);
-        Set<String> keys = new HashSet<>();
-        for (Path child : children) {
-            String name = child.getFileName().toString();
-            String path = prefix + name;
-            if (FolderRules.isSkipped(name) && !path.equals(Manifest.NAME)) {
-                continue;
-            }
-            Optional<String> problem = PlainPaths.problem(FolderRules.key(path));
-            if (problem.isPresent()) {
-                refuse(path, problem.get());
-            } else if (!folder.resolve(name).equals(child)) {
-                refuse(path, "has a name that is not UTF-8; rename it");
-            } else if (!keys.add(FolderRules.key(name))) {
-                refuse(path, "has a twin that differs only in Unicode normalisation (NFC); rename one");
-            } else {
-                try {
-                    visit(child, path);
-                } catch (AccessDeniedException _) {
-                    refuse(path, "cannot be read; check its permissions");
-                }
+        levels.push(new Level(folder, prefix, children.iterator(), new HashSet<>()));
+    }
+
+    private void scanNext(Level level) throws IOException {
+        Path child = level.children().next();
+        String name = child.getFileName().toString();
+        String path = level.prefix() + name;
+        if (FolderRules.isSkipped(name) && !path.equals(Manifest.NAME)) {
+            return;
+        }
+        pathLength += path.length();
+        limits.requirePathLength(pathLength);
+        Optional<String> problem = PlainPaths.problem(FolderRules.key(path));
+        if (problem.isPresent()) {
+            refuse(path, problem.get());
+        } else if (!level.folder().resolve(name).equals(child)) {
+            refuse(path, "has a name that is not UTF-8; rename it");
+        } else if (!level.keys().add(FolderRules.key(name))) {
+            refuse(path, "has a twin that differs only in Unicode normalisation (NFC); rename one");
+        } else {
+            try {
+                visit(child, path);
+            } catch (AccessDeniedException _) {
+                refuse(path, "cannot be read; check its permissions");
             }
         }
-        ancestors.remove(folder);
     }
 
     private void visit(Path entry, String path) throws IOException {
@@ -86,7 +103,7 @@ final class FolderScan {
             refuse(path, "is a link that loops; remove it");
         } else if (attributes.isDirectory()) {
             if (!path.equals(Manifest.NAME)) {
-                scan(real, path + "/");
+                enter(real, path + "/");
             }
         } else if (!attributes.isRegularFile()) {
             refuse(path, "is a special file, such as a pipe, a socket or a device; remove it");

@@ -1,5 +1,16 @@
 package dev.slotrun.artifacts;
 
+import org.apache.commons.io.input.CloseShieldInputStream;
+import static java.nio.file.StandardOpenOption.WRITE;
+import static java.nio.file.StandardOpenOption.READ;
+import org.jspecify.annotations.Nullable;
+import java.io.EOFException;
+import java.io.SequenceInputStream;
+import java.io.ByteArrayInputStream;
+import java.io.BufferedOutputStream;
+import java.nio.channels.Channels;
+import java.nio.channels.FileChannel;
+import java.nio.ByteBuffer;
 import static java.nio.file.StandardOpenOption.CREATE_NEW;
 
 import java.io.Closeable;
@@ -14,13 +25,22 @@ import java.util.Map;
 import java.util.Objects;
 import org.apache.commons.io.output.ProxyOutputStream;
 
-/** Holds the content of a put outside the store until all of it has arrived and been accepted. */
+/**
+ * Holds the content of a put outside the store until all of it has arrived and been accepted. Small files wait in one
+ * pack, because making a file is what takes time, and a put of too many is refused before any is needed.
+ */
 final class Intake implements Closeable {
+    private static final int SMALL_BYTES = 16 << 10;
+
     private final WorkFolder work;
     private final ArtifactLimits limits;
     private final Progress progress;
     private final Map<String, Path> files = new HashMap<>();
     private final byte[] buffer = Blob.newBuffer();
+    private final byte[] head = new byte[SMALL_BYTES];
+    private final Map<String, Long> packedAt = new HashMap<>();
+    private @Nullable FileChannel pack;
+    private long packedBytes;
     private long bytes;
 
     Intake(Storage storage, ArtifactLimits limits, Progress progress) throws IOException {
@@ -35,13 +55,20 @@ final class Intake implements Closeable {
     }
 
     Blob add(InputStream content, boolean executable) throws IOException {
+        int length = content.readNBytes(head, 0, head.length);
+        InputStream start = new ByteArrayInputStream(head, 0, length);
+        if (length < head.length) {
+            Blob blob = Blob.copy(start, OutputStream.nullOutputStream(), executable, buffer, this::count);
+            if (packedAt.putIfAbsent(blob.sha256(), packedBytes) == null) {
+                append(ByteBuffer.wrap(head, 0, length));
+            }
+            return blob;
+        }
         Path file = work.newPath();
         Blob blob;
         try (OutputStream out = create(file)) {
-            blob = Blob.copy(content, out, executable, buffer, length -> {
-                bytes = limits.addBytes(bytes, length);
-                progress.advance(length);
-            });
+            InputStream whole = new SequenceInputStream(start, CloseShieldInputStream.wrap(content));
+            blob = Blob.copy(whole, out, executable, buffer, this::count);
         }
         if (files.putIfAbsent(blob.sha256(), file) != null) {
             Files.delete(file);
@@ -49,13 +76,22 @@ final class Intake implements Closeable {
         return blob;
     }
 
-    Path fileOf(Blob blob) {
-        return Objects.requireNonNull(files.get(blob.sha256()));
+    Path fileOf(Blob blob) throws IOException {
+        Path file = files.get(blob.sha256());
+        if (file == null) {
+            long at = Objects.requireNonNull(packedAt.get(blob.sha256()));
+            InputStream packed = Channels.newInputStream(Objects.requireNonNull(pack).position(at));
+            file = Files.write(work.newPath(), packed.readNBytes((int) blob.size()), CREATE_NEW);
+            files.put(blob.sha256(), file);
+        }
+        return file;
     }
 
-    Map<String, Path> filesOf(Collection<Blob> blobs) {
+    Map<String, Path> filesOf(Collection<Blob> blobs) throws IOException {
         Map<String, Path> wanted = new HashMap<>();
-        blobs.forEach(blob -> wanted.put(blob.sha256(), fileOf(blob)));
+        for (Blob blob : blobs) {
+            wanted.put(blob.sha256(), fileOf(blob));
+        }
         return wanted;
     }
 
@@ -65,7 +101,29 @@ final class Intake implements Closeable {
 
     @Override
     public void close() throws IOException {
-        work.close();
+        try (work) {
+            if (pack != null) {
+                pack.close();
+            }
+        }
+    }
+
+    private void count(long length) {
+        bytes = limits.addBytes(bytes, length);
+        progress.advance(length);
+    }
+
+    private void append(ByteBuffer content) throws WriteFailure {
+        try {
+            if (pack == null) {
+                pack = FileChannel.open(work.newPath(), CREATE_NEW, READ, WRITE);
+            }
+            while (content.hasRemaining()) {
+                packedBytes += pack.write(content, packedBytes);
+            }
+        } catch (IOException failure) {
+            throw new WriteFailure(failure);
+        }
     }
 
     private static OutputStream create(Path file) throws WriteFailure {

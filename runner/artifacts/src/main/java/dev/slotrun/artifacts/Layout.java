@@ -8,6 +8,15 @@ import org.jspecify.annotations.Nullable;
 /** What an artifact holds, apart from ids and versions. Two artifacts are the same thing if their layouts are equal. */
 sealed interface Layout {
 
+    /** Without those that are in the store already. */
+    default long fileCount() {
+        return switch (this) {
+            case File _ -> 1;
+            case Environment environment -> environment.files().size();
+            case Universe universe -> universe.environments().stream().mapToLong(Layout::fileCount).sum();
+        };
+    }
+
     record File(String filename, String description, Blob blob) implements Layout {}
 
     /** The description is that of a lone file, and null for a collection. */

@@ -1,5 +1,6 @@
 package dev.slotrun.artifacts;
 
+import dev.slotrun.base.Tab;
 import com.fasterxml.jackson.core.JsonFactory;
 import com.fasterxml.jackson.core.JsonGenerator;
 import com.fasterxml.jackson.core.JsonParser;
@@ -25,6 +26,8 @@ import org.jspecify.annotations.Nullable;
  *
  * <pre>{"format":1,"documents":[the artifact's, then its parts'],"retired":{id:version},"retired_floor":0}</pre>
  *
+ * <p>A put that may be repeated adds {@code "token"}, by which the repeat knows it.
+ *
  * <p>A bare document, as an earlier tool wrote it, reads as a version with no parts of its own.
  */
 final class Version {
@@ -39,6 +42,7 @@ final class Version {
     private final Map<String, Integer> retired = new LinkedHashMap<>();
     private int retiredFloor;
     private boolean bare;
+    private @Nullable String token;
 
     private record Placed(Document document, int start, int end) {}
 
@@ -47,7 +51,7 @@ final class Version {
         this.bytes = bytes;
     }
 
-    static byte[] write(List<Document> documents, Numbering.Retired retired) throws IOException {
+    static byte[] write(List<Document> documents, Numbering.Retired retired, @Nullable String token) throws IOException {
         ByteArrayOutputStream bytes = new ByteArrayOutputStream();
         try (JsonGenerator out = JSON.createGenerator(bytes)) {
             out.writeStartObject();
@@ -63,6 +67,9 @@ final class Version {
             }
             out.writeEndObject();
             out.writeNumberField("retired_floor", retired.floor());
+            if (token != null) {
+                out.writeStringField("token", token);
+            }
             out.writeEndObject();
         }
         return bytes.toByteArray();
@@ -111,11 +118,16 @@ final class Version {
     /** One of the documents exactly as it is stored. */
     Json text(String id) {
         Placed placed = Optional.ofNullable(documents.get(id)).orElseThrow();
+        Tab.add(2L * (placed.end() - placed.start()));
         return Json.parse(Arrays.copyOfRange(bytes, placed.start(), placed.end()));
     }
 
     Numbering.Retired retired() {
         return new Numbering.Retired(retired, retiredFloor);
+    }
+
+    boolean wasPutWith(String wanted) {
+        return wanted.equals(token);
     }
 
     boolean isBare() {
@@ -145,6 +157,7 @@ final class Version {
                         }
                     }
                     case "retired_floor" -> retiredFloor = in.getIntValue();
+                    case "token" -> token = in.getValueAsString();
                     default -> in.skipChildren();
                 }
             }

@@ -1,5 +1,6 @@
 package dev.slotrun.artifacts;
 
+import dev.slotrun.base.Tab;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import java.io.IOException;
@@ -77,6 +78,7 @@ final class ZipReader {
     private static final class Metered implements SeekableByteChannel {
         private static final int ENTRY_SIGNATURE = 0x504b0102;
         private static final int BYTES_AN_ENTRY = 512;
+        private static final int HEAP_AN_ENTRY = 512;
         /** The search for the index reads up to 64 KiB of comment, four bytes at each offset. */
         private static final int SEARCH_BYTES = 1 << 19;
 
@@ -98,7 +100,9 @@ final class ZipReader {
                 bytes += count;
                 if (count == Integer.BYTES && into.duplicate().getInt(into.position() - count) == ENTRY_SIGNATURE) {
                     entries++;
+                    Tab.add(HEAP_AN_ENTRY);
                 }
+                Tab.add(3L * count);
                 limits.requireEntries(Math.max(entries, bytes / BYTES_AN_ENTRY));
             }
             return count;

@@ -1,5 +1,8 @@
 package dev.slotrun.base;
 
+import org.jspecify.annotations.Nullable;
+import java.util.LinkedHashSet;
+import java.util.SequencedSet;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Comparator;
@@ -13,7 +16,7 @@ import java.util.concurrent.TimeUnit;
 /**
  * Bounds the bytes that are held in memory for users: reserve first, then read.
  *
- * <p>A user's first hold may take whatever is free. Further ones get at most half of what other users leave, and give way
+ * <p>A user's oldest hold may take whatever is free. Further ones get at most half of what other users leave, and give way
  * to anyone who waits and holds nothing. So reserve what one job needs in one piece. Small holds have a pool of their own,
  * which large ones cannot fill. A {@link Tab} is the hold of one request.
  */
@@ -80,8 +83,8 @@ public final class Budget {
         long own = pool == hold.pool ? hold.bytes : 0;
         long held = pool.heldBy(hold.user);
         long leftByOthers = pool.capacity - (pool.used - held);
-        if (held == own) {
-            return bytes <= leftByOthers;
+        if (held == own || pool.oldestOf(hold.user) == hold) {
+            return held - own + bytes <= leftByOthers;
         }
         return held - own + bytes <= leftByOthers / 2
                 && waiting.stream().noneMatch(wish -> poolOf(wish.bytes) == pool && pool.heldBy(wish.hold.user) == 0);
@@ -174,11 +177,12 @@ public final class Budget {
         }
 
         private void set(long wanted) {
-            pool.add(user, -bytes);
-            if (wanted > bytes) {
-                pool = poolOf(wanted);
+            Pool next = wanted > bytes ? poolOf(wanted) : pool;
+            if (next != pool) {
+                pool.change(this, bytes, 0);
             }
-            pool.add(user, wanted);
+            next.change(this, next == pool ? bytes : 0, wanted);
+            pool = next;
             bytes = wanted;
         }
     }
@@ -204,7 +208,7 @@ public final class Budget {
 
     private static final class Pool {
         final long capacity;
-        final Map<String, Long> byUser = new HashMap<>();
+        final Map<String, Account> byUser = new HashMap<>();
         long used;
 
         Pool(long capacity) {
@@ -212,14 +216,33 @@ public final class Budget {
         }
 
         long heldBy(String user) {
-            return byUser.getOrDefault(user, 0L);
+            Account account = byUser.get(user);
+            return account == null ? 0 : account.bytes;
         }
 
-        void add(String user, long bytes) {
-            if (bytes != 0) {
-                used += bytes;
-                byUser.merge(user, bytes, (held, more) -> held + more == 0 ? null : held + more);
+        @Nullable
+        Hold oldestOf(String user) {
+            Account account = byUser.get(user);
+            return account == null ? null : account.holds.getFirst();
+        }
+
+        void change(Hold hold, long from, long to) {
+            if (from == to) {
+                return;
+            }
+            Account account = byUser.computeIfAbsent(hold.user, _ -> new Account());
+            used += to - from;
+            account.bytes += to - from;
+            if (to > 0) {
+                account.holds.add(hold);
+            } else if (account.holds.remove(hold) && account.holds.isEmpty()) {
+                byUser.remove(hold.user);
             }
         }
+    }
+
+    private static final class Account {
+        final SequencedSet<Hold> holds = new LinkedHashSet<>();
+        long bytes;
     }
 }
