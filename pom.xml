@@ -25,6 +25,7 @@
     <module>runner/relay</module>
     <module>runner/graalpy</module>
     <module>runner/temporal</module>
+    <module>runner/http</module>
     <module>runner/e2b</module>
     <module>runner/app</module>
   </modules>

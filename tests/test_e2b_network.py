@@ -3,6 +3,7 @@
 import contextlib
 import ctypes
 import os
+import shutil
 import socket
 import subprocess
 
@@ -12,7 +13,7 @@ from support import require_root, wait_until
 from support.e2b import E2bService
 
 pytestmark = pytest.mark.slow
-HOST, HOST_ALIAS, LATER_ALIAS = "198.51.100.1", "192.0.2.77", "192.0.2.78"
+HOST, HOST_ALIAS, LATER_ALIAS, LAST_ALIAS = "198.51.100.1", "192.0.2.77", "192.0.2.78", "192.0.2.79"
 FAR, FARTHER = "198.51.100.2", "198.51.100.3"
 TCP_PORT, UDP_PORT, CLONE_NEWNET = 7001, 7002, 0x40000000
 libc = ctypes.CDLL(None)
@@ -83,6 +84,24 @@ def test_an_address_that_the_host_gains_is_closed_too(create):
     ip(f"addr add {LATER_ALIAS}/32 dev lo\n")
     wait_until(lambda: not reached(sandbox, LATER_ALIAS), "the new address to be closed", 20)
     socket.create_connection((LATER_ALIAS, TCP_PORT), 10).close()
+
+
+def test_a_filter_that_cannot_be_refreshed_cuts_the_network_until_it_can(world):
+    """The service has mounts of its own, in which nft is broken for a while."""
+    with E2bService(prefix=["unshare", "--mount", "--propagation", "private"]) as server:
+        inside = ["nsenter", "--mount", "--target", str(server.process.pid)]
+        nft = shutil.which("nft", path="/usr/local/sbin:/usr/sbin:/sbin")
+        sandbox = server.client().Sandbox.create()
+        try:
+            subprocess.run([*inside, "mount", "--bind", "/bin/false", nft], check=True)
+            ip(f"addr add {LAST_ALIAS}/32 dev lo\n")
+            wait_until(lambda: server.call("GET", "/health").status == 503, "/health to tell", 30)
+            assert "a network is cut off" in server.call("GET", "/health").json["problems"][0]
+            assert reached(sandbox, FAR, LAST_ALIAS) == []
+        finally:
+            subprocess.run([*inside, "umount", nft], check=True)
+        wait_until(lambda: server.call("GET", "/health").status == 200, "the filter to be mended", 30)
+        assert reached(sandbox, FAR, LAST_ALIAS) == [FAR]
 
 
 def test_another_sandbox_is_not_reached(create):

@@ -6,14 +6,17 @@ import http.client
 import json
 import os
 import socket
+import ssl
 import struct
 import subprocess
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from support import slotrun, wait_until
-from support.e2b import E2bService
+from support.clients import head_of, trickle
+from support.e2b import E2bService, vouches_for
 
 pytestmark = pytest.mark.slow
 
@@ -56,7 +59,7 @@ http.server.ThreadingHTTPServer(("127.0.0.1", 80), Handler).serve_forever()
 
 @pytest.fixture(scope="module")
 def server():
-    with E2bService("--e2b-disk", "200M", "--e2b-memory", "256M") as started:
+    with E2bService("--e2b-disk", "200M", "--e2b-memory", "256M", env={"SLOTRUN_JAVA_OPTS": "-Xmx512m"}) as started:
         yield started
         assert "\tat " not in started.log.read_text()
 
@@ -324,3 +327,68 @@ def test_bad_requests_to_envd(server, sandbox):
         assert reply.status == status and named in reply.json["message"], reply.raw
     assert server.envd(sandbox, "GET", "/files?path=/etc/passwd", headers={"Range": "bytes=99999-"}).status == 416
     assert b"Linux" in server.envd(sandbox, "GET", "/files?path=/proc/version").raw
+
+
+def test_headers_and_bodies_have_deadlines(server, sandbox):
+    tls = ssl.create_default_context(cafile=server.state / "e2b/ca.pem")
+    volume = server.api("POST", "/volumes", {"name": "slow"}).json
+    length = {"Content-Length": 100_000}
+    own = length | {"E2b-Sandbox-Id": sandbox.sandbox_id, "X-Access-Token": sandbox._envd_access_token}
+    answered = [
+        (b"GET /health HTTP/1.1\r\nX-Slow: ", None),
+        (b"GET /health HTTP/1.1\r\nX-Slow: ", tls),
+        (head_of("POST /sandboxes", length | {"X-API-KEY": server.key}), None),
+        (head_of("POST /files?path=slow", own), tls),
+        (
+            head_of(
+                f"PUT /volumecontent/{volume['volumeID']}/file?path=slow",
+                length | {"Authorization": "Bearer " + volume["token"]},
+            ),
+            None,
+        ),
+    ]
+    half_a_handshake = b"\x16\x03\x01\x20\x00"
+    half_a_frame = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n" + b"\0\0\0\4\0\0\0\0\0" + b"\0\x20\0\1\4\0\0\0\1"
+    clients = [*answered, (half_a_handshake, None), (half_a_frame, None)]
+    with ThreadPoolExecutor(len(clients)) as pool:
+        heard = list(pool.map(lambda client: trickle(server.e2b_port, *client), clients))
+    for reply in heard[: len(answered)]:
+        assert b" 400 " in reply and b"within the limit of 10 seconds" in reply
+    assert server.api("DELETE", f"/volumes/{volume['volumeID']}").status == 204
+
+
+def test_large_bodies_at_once_fit_a_small_heap(server, sandbox):
+    pid = sandbox.commands.run("cat >/dev/null", background=True, stdin=True).pid
+    text = json.dumps({"process": {"pid": pid}, "input": {"stdin": "A" * 19_000_000}}).encode()
+    swarm = b'{"path":[' + b"{}," * 10_000_000 + b"{}]}"
+    with ThreadPoolExecutor(8) as pool:
+        sent = pool.map(lambda _: server.envd(sandbox, "POST", "/process.Process/SendInput", text).status, range(8))
+        assert list(sent) == [200] * 8
+    assert server.envd(sandbox, "POST", "/filesystem.Filesystem/Stat", swarm).status == 413
+    for metadata in ({"a": "x" * 300_000}, dict.fromkeys(map(str, range(3000)), "")):
+        assert server.api("POST", "/sandboxes", {"templateID": "base", "metadata": metadata}).status == 413
+    assert "OutOfMemoryError" not in server.log.read_text()
+
+
+def test_deep_paths_work_and_a_volumes_listing_is_bounded(server):
+    e2b, deep = server.client(), "d/" * 1200 + "f"
+    volume = e2b.Volume.create("crowded")
+    volume.write_file(deep, "in the volume", force=True)
+    with e2b.Sandbox.create(volume_mounts={"/mnt/v": volume}) as sandbox:
+        sandbox.files.write(deep, "in the sandbox")
+        assert [sandbox.files.read(top + deep) for top in ("", "/mnt/v/")] == ["in the sandbox", "in the volume"]
+        assert len(sandbox.files.list("d", depth=2000)) == 1200
+        links = "import os; [os.link('0', str(n)) for n in range(1, 50_002)]"
+        sandbox.commands.run(f'mkdir /mnt/v/many; cd /mnt/v/many; touch 0; python3 -c "{links}"')
+    token = {"Authorization": "Bearer " + volume.token}
+    listing = server.api("GET", f"/volumecontent/{volume.volume_id}/dir?path=/many", headers=token)
+    assert listing.status == 413 and "more than 50000 entries" in listing.json["message"]
+    assert e2b.Volume.destroy(volume.volume_id)
+
+
+@pytest.mark.parametrize(
+    ("name", "trusted"),
+    [("DNS:a.sandbox.localhost", True), ("DNS:example.test", False), ("IP:127.0.0.1", False), ("IP:::1", False)],
+)
+def test_the_authority_can_vouch_for_its_domain_alone(server, folder, name, trusted):
+    assert vouches_for(server, name, folder) == trusted

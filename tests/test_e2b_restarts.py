@@ -3,8 +3,12 @@
 import contextlib
 import os
 import random
+import hashlib
 import re
 import signal
+import socket
+import sqlite3
+import ssl
 import subprocess
 import threading
 import time
@@ -13,7 +17,7 @@ from pathlib import Path
 import pytest
 
 from support import ORDINARY_UID, SLOTRUN, clean_env, new_folder, require_root, slotrun, wait_until
-from support.e2b import E2bService, cgroups_of, processes_of
+from support.e2b import E2bService, cgroups_of, processes_of, vouches_for
 
 pytestmark = pytest.mark.slow
 
@@ -157,7 +161,7 @@ def test_a_full_disk_fails_the_snapshot_and_leaves_the_source_running():
 
 def test_an_ordinary_service_with_roots_launcher_and_its_own_certificate(folder):
     require_root()
-    home, socket = new_folder(ORDINARY_UID), folder / "launcher.sock"
+    home, listener = new_folder(ORDINARY_UID), folder / "launcher.sock"
     names = "subjectAltName=DNS:*.boxes.test"
     request = ["req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", "/O=test", "-addext", names]
     subprocess.run(
@@ -167,7 +171,7 @@ def test_an_ordinary_service_with_roots_launcher_and_its_own_certificate(folder)
     (folder / "saved.pem").write_bytes(b"\xef\xbb\xbf" + (folder / "cert.pem").read_bytes().replace(b"\n", b"\r\n"))
     own = [
         "--socket",
-        socket,
+        listener,
         "--service-user",
         ORDINARY_UID,
         "--group",
@@ -175,7 +179,7 @@ def test_an_ordinary_service_with_roots_launcher_and_its_own_certificate(folder)
         "--sandbox-dir",
         folder / "store",
     ]
-    flags = ["--launcher", socket, "--e2b-domain", "boxes.test", "--e2b-max-sandboxes", 1]
+    flags = ["--launcher", listener, "--e2b-domain", "boxes.test", "--e2b-max-sandboxes", 1]
     flags += ["--e2b-tls-cert", folder / "saved.pem", "--e2b-tls-key", folder / "key.pem"]
 
     def start_launcher():
@@ -221,7 +225,7 @@ def test_an_ordinary_service_with_roots_launcher_and_its_own_certificate(folder)
                 "--e2b-port",
                 0,
                 "--launcher",
-                socket,
+                listener,
                 state=home / "second",
                 uid=ORDINARY_UID,
             )
@@ -255,3 +259,44 @@ def test_a_wrong_start_says_what_to_do(folder, flags, uid, named):
         env={"HOME": str(folder)},
     )
     assert done.returncode == 2 and named in done.stderr, done.stderr
+
+
+def test_keys_stay_revoked_share_the_places_and_an_older_state_folder_is_mended(folder):
+    with E2bService("--e2b-max-sandboxes", 4, "--e2b-disk", "64M") as server:
+
+        def create(key):
+            return server.api("POST", "/sandboxes", {"templateID": "base"}, {"X-API-KEY": key})
+
+        first, other = server.key, slotrun("e2b-key", "create", "other", state=server.state).stdout.strip()
+        replies = [create(first) for _ in range(4)]
+        assert [reply.status for reply in replies] == [201, 201, 201, 429]
+        assert "kept for other keys" in replies[3].json["message"]
+        assert create(other).status == 201
+        server.kill_sandboxes()
+        server.key = other
+
+        server.stop()
+        as_the_first_release_left_it(server.state / "e2b")
+        assert vouches_for(server, "IP:127.0.0.1", folder)
+        trusted_before = (server.state / "e2b/ca.pem").read_text()
+        slotrun("e2b-key", "revoke", "default", state=server.state)
+        server.start()
+
+        assert [server.api("GET", "/sandboxes", headers={"X-API-KEY": key}).status for key in (first, other)] == [401, 200]
+        assert "E2B_API_KEY was revoked" in server.log.read_text()
+        assert not vouches_for(server, "IP:127.0.0.1", folder)
+        with socket.create_connection(("127.0.0.1", server.e2b_port)) as plain:
+            tls = ssl.create_default_context(cadata=trusted_before)
+            tls.wrap_socket(plain, server_hostname="sandbox.localhost").close()
+
+
+def as_the_first_release_left_it(state):
+    """No retired keys, and a CA whose only constraint is on DNS names."""
+    with contextlib.closing(sqlite3.connect(state / "e2b.db")) as database:
+        database.executescript(
+            "DROP TRIGGER retire_revoked; DROP TRIGGER retire_replaced; DROP TABLE retired_keys; PRAGMA user_version = 1"
+        )
+    subject = "/O=Slotrun local CA/OU=" + hashlib.sha256(b"sandbox.localhost").hexdigest()[:16]
+    extensions = ["-addext", "nameConstraints=critical,permitted;DNS:sandbox.localhost", "-addext", "keyUsage=keyCertSign"]
+    request = ["openssl", "req", "-x509", "-key", "ca-key.pem", "-subj", subject, *extensions, "-out", "ca.pem"]
+    subprocess.run(request, cwd=state, check=True, capture_output=True)

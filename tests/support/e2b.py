@@ -124,3 +124,13 @@ def processes_of(sandbox_id):
     return sorted(
         {int(pid) for group in cgroups_of(sandbox_id) for pid in (group / "cgroup.procs").read_text().split()}
     )
+
+
+def vouches_for(server: E2bService, name: str, folder: Path) -> bool:
+    """Whether OpenSSL accepts a certificate for `name`, such as IP:127.0.0.1, that the service's CA has signed."""
+    ca, key, leaf = server.state / "e2b/ca.pem", server.state / "e2b/ca-key.pem", folder / "leaf.pem"
+    new = ["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes", "-keyout", folder / "key.pem"]
+    names = ["-subj", "/O=test", "-addext", f"subjectAltName={name}"]
+    signed = ["openssl", "req", "-x509", "-CA", ca, "-CAkey", key, *new, *names, "-out", leaf]
+    subprocess.run(signed, check=True, capture_output=True)
+    return subprocess.run(["openssl", "verify", "-CAfile", ca, leaf], capture_output=True).returncode == 0

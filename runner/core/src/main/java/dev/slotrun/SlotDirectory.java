@@ -46,6 +46,10 @@ final class SlotDirectory {
         if (!mode.enabled) {
             return shared;
         }
+        // The runner's own commands, such as the installer of shared packages, have uids that no user has.
+        if (user.startsWith("(")) {
+            return new Slot("slotrun", launcher.firstUid() + numberOf("own:" + user));
+        }
         if (mode.table == null) {
             int number = numberOf("user:" + user);
             return new Slot((number < 10 ? "slot0" : "slot") + number, launcher.firstUid() + number);

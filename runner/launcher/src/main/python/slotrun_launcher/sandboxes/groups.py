@@ -87,7 +87,7 @@ class Groups:
         deadline = time.monotonic() + _PATIENCE
         while self.processes():
             for pid in self.processes():
-                self._kill(pid)
+                self.kill(pid)
             # On v1 a frozen process dies only once it is thawed.
             self.thaw()
             if time.monotonic() > deadline:
@@ -96,7 +96,7 @@ class Groups:
         for path in self._paths:
             cgroups.remove(path, patience=_PATIENCE)
 
-    def _kill(self, pid: int) -> None:
+    def kill(self, pid: int) -> None:
         # The number may have gone to a stranger since it was read.
         with suppress(OSError), kernel.closing(kernel.open_process(pid)) as process:
             if os.path.basename(self._paths[0]).encode() in kernel.read_file(f"/proc/{pid}/cgroup"):

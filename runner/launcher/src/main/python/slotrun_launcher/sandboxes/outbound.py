@@ -19,6 +19,7 @@ from . import tools
 from .groups import Groups
 
 RESOLVER = "10.0.2.3"
+_SECONDS_TO_FILTER = 20
 # Loopback, slirp's stand-ins for the host, link-local with the clouds' metadata services, multicast and broadcast.
 _NEVER = ["0.0.0.0/8", "127.0.0.0/8", "10.0.2.0/24", "169.254.0.0/16", "224.0.0.0/3"]
 
@@ -51,7 +52,7 @@ def host_addresses() -> list[str]:
     return sorted(found)
 
 
-def _filter(rules: Rules) -> str:
+def _filter(rules: Rules, host: list[str]) -> str:
     def to(blocks: list[str], verdict: str) -> str:
         merged = ipaddress.collapse_addresses(ipaddress.IPv4Network(block, False) for block in blocks)
         return "".join(f"ip daddr {block} {verdict}\n" for block in merged)
@@ -64,17 +65,17 @@ def _filter(rules: Rules) -> str:
         "chain refuse { meta l4proto tcp reject with tcp reset; reject; }\n"
         "chain out {\ntype filter hook output priority 0\noif lo accept\nmeta nfproto ipv6 goto refuse\n"
         + resolver
-        + to(_NEVER + host_addresses(), "goto refuse")
+        + to(_NEVER + host, "goto refuse")
         + to(rules.allow, "accept")
         + to(rules.deny, "goto refuse")
         + "}\n}\n"
     )
 
 
-def begin_filtering(namespace: int, rules: Rules) -> subprocess.Popen[bytes]:
+def begin_filtering(namespace: int, rules: Rules, host: list[str]) -> subprocess.Popen[bytes]:
     """Replaces the rules in one step. They cut connections that are open, too."""
     with kernel.closing(kernel.file_in_memory("rules")) as source:
-        os.pwrite(source, _filter(rules).encode(), 0)
+        os.pwrite(source, _filter(rules, host).encode(), 0)
         return subprocess.Popen(
             [tools.find("nft"), "-f", f"/proc/self/fd/{source}"],
             pass_fds=[source],
@@ -85,7 +86,12 @@ def begin_filtering(namespace: int, rules: Rules) -> subprocess.Popen[bytes]:
 
 
 def finish_filtering(nft: subprocess.Popen[bytes]) -> None:
-    complaint = nft.communicate()[1].decode(errors="replace")
+    try:
+        complaint = nft.communicate(timeout=_SECONDS_TO_FILTER)[1].decode(errors="replace")
+    except subprocess.TimeoutExpired:
+        nft.kill()
+        nft.wait()
+        complaint = f"nft did not finish in {_SECONDS_TO_FILTER} seconds"
     if nft.returncode:
         raise Refusal("unavailable", f"cannot filter the sandbox's network; it needs nf_tables: {complaint}")
 
@@ -111,6 +117,20 @@ def begin_forwarding(namespace: int, groups: Groups) -> int:
             os._exit(1)
     os.close(tell)
     return ready
+
+
+def is_forwarding(agent: int) -> bool:
+    """The device lasts as long as slirp4netns does."""
+    return b"tap0:" in kernel.read_file(f"/proc/{agent}/net/dev")
+
+
+def end_forwarding(groups: Groups) -> None:
+    """Of a sandbox's processes, only slirp4netns lies outside its pid namespace."""
+    outside = os.readlink("/proc/self/ns/pid")
+    for pid in groups.processes():
+        with suppress(FileNotFoundError, ProcessLookupError):
+            if os.readlink(f"/proc/{pid}/ns/pid") == outside:
+                groups.kill(pid)
 
 
 def _hide_host_files() -> None:

@@ -13,7 +13,7 @@ from .. import cgroups, wire
 from ..settings import Settings
 from ..wire import Refusal, field
 from . import recipes, tools, volumes
-from .outbound import Rules
+from .outbound import Rules, host_addresses
 from .sandbox import Sandbox
 from .store import Store, plain_id
 
@@ -38,7 +38,7 @@ class Request:
             "thaw": lambda: self._change(lambda sandbox: sandbox.set_frozen(False)),
             "stop": lambda: self._change(Sandbox.stop),
             "remove": self._remove,
-            "rules": lambda: self._change(lambda sandbox: sandbox.apply_rules(self._rules())),
+            "rules": lambda: self._change(lambda sandbox: sandbox.apply_rules(self._rules(), host_addresses())),
             "capture": lambda: self._change(lambda sandbox: sandbox.capture(self._snapshot())),
             "remove_snapshot": lambda: self._store.remove_image(self._snapshot()),
             "create_volume": lambda: volumes.create(self._store, self._id(), self._disk_mb()),
@@ -112,12 +112,15 @@ class Request:
             self._store.publish(TEMPLATE_PREFIX + template, lower, f"{work}/files", top, replace=True)
 
     def _survey(self) -> dict[str, Any]:
-        """What exists, or with an id, the state of that sandbox alone."""
+        """What exists, or with an id, the state of that sandbox alone. It makes up for a refresh that failed."""
         found: dict[str, Any] = {}
+        host = host_addresses()
         for sandbox_id in [self._id()] if "id" in self._message else self._store.ids("sandboxes"):
             try:
                 with Sandbox.held(self._store, sandbox_id, wait=field(self._message, "wait", bool)) as sandbox:
                     found[sandbox_id] = {"state": sandbox.state(), **sandbox.usage()}
+                    if fault := sandbox.follow_host(host):
+                        found[sandbox_id]["network_fault"] = fault
             except BlockingIOError:
                 found[sandbox_id] = {"state": "busy"}
             except Refusal as refusal:
@@ -152,6 +155,8 @@ class Request:
 
 
 def refresh_rules(store: Store) -> None:
-    for sandbox_id in store.ids("sandboxes"):
-        with suppress(Refusal, OSError), Sandbox.held(store, sandbox_id) as sandbox:
-            sandbox.apply_rules()
+    """A sandbox that another request is at work on comes last, so that it keeps no other open."""
+    for wait in (False, True):
+        for sandbox_id in store.ids("sandboxes"):
+            with suppress(Refusal, OSError), Sandbox.held(store, sandbox_id, wait=wait) as sandbox:
+                sandbox.follow_host(host_addresses())

@@ -5,6 +5,7 @@ from __future__ import annotations
 import fcntl
 import os
 import socket
+import subprocess
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
@@ -85,7 +86,8 @@ class Sandbox:
         self.stop()
         try:
             network = boot.new_network()
-            nft = None if rules.closed else outbound.begin_filtering(network, rules)
+            host = outbound.host_addresses()
+            nft = None if rules.closed else outbound.begin_filtering(network, rules, host)
             disk = self._device(cgroups=groups.paths_for(parents, self._id))
             Groups.make(parents, self._id, limits)
             plan = boot.Plan(
@@ -107,7 +109,7 @@ class Sandbox:
                 outbound.finish_forwarding(outbound.begin_forwarding(network, self._groups))
                 outbound.finish_filtering(nft)
             boot.finish(booted)
-            self._save(pid=pid, rules=rules._asdict(), forwarding=nft is not None)
+            self._save(pid=pid, rules=rules._asdict(), host=host)
         except BaseException:
             self.stop()
             raise
@@ -120,24 +122,39 @@ class Sandbox:
         listener.listen(1024)
         return listener
 
-    def apply_rules(self, rules: Rules | None = None) -> None:
-        """With no rules, applies the last ones again, for the host's present addresses."""
-        if self.state() == "stopped" or not (rules or self._record["forwarding"]):
+    def apply_rules(self, rules: Rules, host: list[str]) -> None:
+        """`host` is the host's present addresses."""
+        if self.state() == "stopped":
             return
-        rules = rules or Rules(**self._record["rules"])
         with kernel.closing(os.open(f"/proc/{self._record['pid']}/ns/net", os.O_RDONLY)) as network:
-            outbound.finish_filtering(outbound.begin_filtering(network, rules))
-            self._save(rules=rules._asdict())
-            if not self._record["forwarding"] and not rules.closed:
-                if self.state() == "frozen":
-                    raise Refusal("conflict", "the sandbox is paused; connect to it first")
-                self._save(forwarding=True)
+            outbound.finish_filtering(outbound.begin_filtering(network, rules, host))
+            self._save(rules=rules._asdict(), host=host)
+            if self._lacks_forwarding(rules):
                 outbound.finish_forwarding(outbound.begin_forwarding(network, self._groups))
+
+    def _lacks_forwarding(self, rules: Rules) -> bool:
+        """What joins a frozen sandbox's cgroups freezes, so that one gets its network when it is thawed."""
+        return not rules.closed and self.state() == "running" and not outbound.is_forwarding(self._record["pid"])
+
+    def follow_host(self, host: list[str]) -> str | None:
+        """Brings the filter up to date. If that fails the sandbox has no network until it works, and this says why."""
+        if self.state() == "stopped":
+            return None
+        rules = Rules(**self._record["rules"])
+        try:
+            if (not rules.closed and self._record.get("host") != host) or self._lacks_forwarding(rules):
+                self.apply_rules(rules, host)
+        except (OSError, Refusal, subprocess.SubprocessError) as error:
+            outbound.end_forwarding(self._groups)
+            return str(error)
+        return None
 
     def set_frozen(self, frozen: bool) -> None:
         if self.state() == "stopped":
             raise Refusal("stopped", f"sandbox {self._id} has no processes")
         (self._groups.freeze if frozen else self._groups.thaw)()
+        if not frozen:
+            self.follow_host(outbound.host_addresses())
 
     def stop(self) -> None:
         """Ends the processes, and with them the mounts. The files stay."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import resource
 import socket
 import struct
 from contextlib import suppress
@@ -14,6 +15,7 @@ from .agent import server, volume_content
 from .store import Store, locked, read_record, write_record
 
 _CHOWN, _DAC_OVERRIDE, _FOWNER, _FSETID = 1, 2, 8, 16
+_MEMORY_A_REQUEST, _SECONDS_A_REQUEST, _NICENESS = 256 << 20, 120, 10
 
 
 def create(store: Store, volume_id: str, size_mb: int) -> None:
@@ -62,9 +64,19 @@ def serve_content(store: Store, volume_id: str, connection: socket.socket) -> No
     files = f"{store.stage}/files"
     kernel.mount(files, files, flags=kernel.MS_BIND)
     server.forget_imports()
+    _limit_this_process()
+    own_descriptors = os.open("/proc/self/fd", os.O_PATH)
     kernel.pivot_into(files)
-    kernel.close_all_but(connection.fileno())
+    kernel.close_all_but(connection.fileno(), own_descriptors)
     kept = _CHOWN | _DAC_OVERRIDE | _FOWNER | _FSETID
     seccomp.deny_list().install()
     kernel.checked(kernel.libc.capset(struct.pack("Ii", 0x20080522, 0), struct.pack("II16x", kept, kept)), "capset")
-    server.answer(connection, volume_content.OPERATIONS)
+    server.answer(connection, volume_content.operations(own_descriptors))
+
+
+def _limit_this_process() -> None:
+    """What a volume holds decides how much work a request is, and no sandbox's cgroups bound it."""
+    memory = int(kernel.read_file("/proc/self/statm").split()[0]) * resource.getpagesize() + _MEMORY_A_REQUEST
+    resource.setrlimit(resource.RLIMIT_AS, (memory, memory))
+    resource.setrlimit(resource.RLIMIT_CPU, (_SECONDS_A_REQUEST, _SECONDS_A_REQUEST))
+    os.nice(_NICENESS)

@@ -53,8 +53,10 @@ class Warden:
     def _follow_addresses(self) -> None:
         """An address that the host gains must be closed to the sandboxes that already run."""
         if (addresses := outbound.host_addresses()) != self._addresses:
-            self._addresses = addresses
-            self._in_child(lambda: requests.refresh_rules(self._store))
+            # If there is no child for it, the next survey does it.
+            with suppress(OSError):
+                self._in_child(lambda: requests.refresh_rules(self._store))
+                self._addresses = addresses
 
     def _serve(self, connection: socket.socket, message: dict[str, Any]) -> None:
         try:

@@ -5,6 +5,7 @@ import java.io.IOException;
 import java.io.InputStream;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.Arrays;
 
 /** What a command left as its result. */
 public sealed interface Collected {
@@ -23,22 +24,27 @@ public sealed interface Collected {
     /** Reads and checks a file that is known to be a regular one, and to be this command's. */
     static Collected read(Path file, long size, int limit) throws IOException {
         if (size <= limit) {
-            // A value with spaces in it is copied once.
-            Tab.addToFinish(2 * size);
+            Tab.addToFinish(size);
             try (InputStream in = Files.newInputStream(file)) {
                 byte[] content = new byte[(int) size];
                 if (in.readNBytes(content, 0, content.length) < size || in.read() >= 0) {
                     return new Refused("result.json changed while it was read; give each command its own folder");
                 }
-                return new Value(StrictJson.compactInPlace(content));
+                int length = StrictJson.compactInPlace(content);
+                return new Value(length == size ? content : shortened(content, length));
             } catch (MalformedJsonException error) {
                 return new Refused("result.json is not valid JSON at " + error.getMessage());
-            } finally {
-                Tab.subtract(size);
             }
         }
         return new Refused(
                 "result.json is %d bytes, over the limit of %d; write large data to files, or raise --max-result"
                         .formatted(size, limit));
+    }
+
+    private static byte[] shortened(byte[] content, int length) {
+        Tab.addToFinish(length);
+        byte[] copy = Arrays.copyOf(content, length);
+        Tab.subtract(content.length);
+        return copy;
     }
 }

@@ -1,6 +1,5 @@
 package dev.slotrun.staging;
 
-import org.jspecify.annotations.Nullable;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import java.io.IOException;
@@ -12,6 +11,7 @@ import java.util.HexFormat;
 import java.util.List;
 import java.util.SortedSet;
 import java.util.TreeSet;
+import org.jspecify.annotations.Nullable;
 
 /** Files to give to a command, by path. Immutable, and costly to make, so keep one for repeated loads. */
 public final class FileTree {

@@ -1,10 +1,9 @@
 package dev.slotrun.staging;
 
-import java.util.Objects;
-import dev.slotrun.base.Tab;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.slotrun.base.Reopener;
+import dev.slotrun.base.Tab;
 import dev.slotrun.base.UntrustedTree;
 import java.io.ByteArrayOutputStream;
 import java.io.IOException;
@@ -14,6 +13,7 @@ import java.nio.file.Path;
 import java.util.HexFormat;
 import java.util.LinkedHashMap;
 import java.util.Map;
+import java.util.Objects;
 import java.util.concurrent.ThreadLocalRandom;
 import java.util.function.BooleanSupplier;
 import org.jspecify.annotations.Nullable;
@@ -62,15 +62,16 @@ public final class Loads {
         Map<String, Path> folders = new LinkedHashMap<>();
         long entries = 0;
         for (var tree : trees.entrySet()) {
-            folders.put(tree.getKey(), lend(tree.getValue(), borrower, scratch, cancelled).place());
+            folders.put(
+                    tree.getKey(),
+                    lend(tree.getValue(), borrower, scratch, cancelled).place());
             entries += tree.getValue().files.size();
         }
-        Tab.add(entries * HEAP_A_PARAMETER);
-        try {
+        long heap = entries * HEAP_A_PARAMETER;
+        return Tab.briefly(() -> {
+            Tab.addToFinish(heap);
             return new Staged(folders, parameters(trees, folders));
-        } finally {
-            Tab.subtract(entries * HEAP_A_PARAMETER);
-        }
+        });
     }
 
     private static byte[] parameters(Map<String, FileTree> trees, Map<String, Path> folders) {
@@ -78,7 +79,8 @@ public final class Loads {
         json.write('{');
         folders.forEach((name, folder) -> {
             StringBuilder key = new StringBuilder(json.size() == 1 ? "" : ",");
-            json.writeBytes(LoadParameters.quote(name, key).append(':').toString().getBytes(UTF_8));
+            json.writeBytes(
+                    LoadParameters.quote(name, key).append(':').toString().getBytes(UTF_8));
             Objects.requireNonNull(trees.get(name)).parameters().writeTo(json, folder);
         });
         json.write('}');

@@ -65,7 +65,7 @@ final class Shelf {
             if (kept.key().equals(key) && !kept.isOld()) {
                 all.remove();
                 bytes -= kept.copy().footprint;
- entries -= kept.copy().entryCount();
+                entries -= kept.copy().entryCount();
                 return kept.copy();
             }
         }
@@ -116,18 +116,19 @@ final class Shelf {
     private synchronized void add(Kept kept) {
         newestFirst.addFirst(kept);
         bytes += kept.copy().footprint;
- entries += kept.copy().entryCount();
+        entries += kept.copy().entryCount();
     }
 
     private synchronized List<TreeCopy> takeOldest(long room) {
         List<TreeCopy> surplus = new ArrayList<>();
         while (!newestFirst.isEmpty()
                 && (bytes > room
-                        || newestFirst.size() > MAX_COPIES || (entries > MAX_ENTRIES && newestFirst.size() > 1)
+                        || newestFirst.size() > MAX_COPIES
+                        || (entries > MAX_ENTRIES && newestFirst.size() > 1)
                         || newestFirst.getLast().isOld())) {
             surplus.add(newestFirst.removeLast().copy());
             bytes -= surplus.getLast().footprint;
- entries -= surplus.getLast().entryCount();
+            entries -= surplus.getLast().entryCount();
         }
         return surplus;
     }

@@ -46,11 +46,13 @@ public final class StrictJson {
 
     /** Returns the value without its BOM and without the whitespace between tokens. */
     public static byte[] compact(byte[] bytes) throws MalformedJsonException {
-        return compactInPlace(bytes.clone());
+        byte[] copy = bytes.clone();
+        int length = compactInPlace(copy);
+        return length == copy.length ? copy : Arrays.copyOf(copy, length);
     }
 
-    /** As {@link #compact}, with no copy of a value that is compact already. The caller gives up the array. */
-    public static byte[] compactInPlace(byte[] bytes) throws MalformedJsonException {
+    /** As {@link #compact}, at the start of the same array. Returns the value's length. */
+    static int compactInPlace(byte[] bytes) throws MalformedJsonException {
         int start = hasBom(bytes) ? 3 : 0;
         requireUtf8(bytes, start);
         requireOneValue(bytes, start);
@@ -118,7 +120,7 @@ public final class StrictJson {
         return new MalformedJsonException(place.getLineNr(), place.getColumnNr(), reason);
     }
 
-    private static byte[] withoutWhitespace(byte[] valid, int start) {
+    private static int withoutWhitespace(byte[] valid, int start) {
         int length = 0;
         boolean inString = false;
         for (int at = start; at < valid.length; at++) {
@@ -132,6 +134,6 @@ public final class StrictJson {
                 valid[length++] = valid[++at];
             }
         }
-        return length == valid.length ? valid : Arrays.copyOf(valid, length);
+        return length;
     }
 }

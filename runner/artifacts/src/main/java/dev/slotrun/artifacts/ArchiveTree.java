@@ -1,10 +1,10 @@
 package dev.slotrun.artifacts;
 
-import dev.slotrun.base.Tab;
 import static java.nio.file.LinkOption.NOFOLLOW_LINKS;
 
 import com.google.common.jimfs.Configuration;
 import com.google.common.jimfs.Jimfs;
+import dev.slotrun.base.Tab;
 import dev.slotrun.staging.PlainPaths;
 import java.io.Closeable;
 import java.io.IOException;
@@ -130,7 +130,8 @@ final class ArchiveTree implements Closeable {
             missing++;
         }
         if (!existing.equals(lastParent)
-                && (!Files.isDirectory(existing, NOFOLLOW_LINKS) || !existing.toRealPath().equals(existing))) {
+                && (!Files.isDirectory(existing, NOFOLLOW_LINKS)
+                        || !existing.toRealPath().equals(existing))) {
             refuse(name, "lies below an entry that is a file or a link, not a folder; rename one");
             return null;
         }
@@ -140,9 +141,9 @@ final class ArchiveTree implements Closeable {
         }
         count(missing + 1, path);
         if (missing > 0) {
- Files.createDirectories(parent);
-}
- lastParent = parent;
+            Files.createDirectories(parent);
+        }
+        lastParent = parent;
         return place;
     }
 

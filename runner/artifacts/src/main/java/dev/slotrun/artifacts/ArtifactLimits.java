@@ -45,7 +45,8 @@ public record ArtifactLimits(int files, long bytes) {
         if (total > most) {
             throw new ArtifactException(
                     Reason.TOO_LARGE,
-                    "the paths are longer than the limit of %d characters together; split the artifact".formatted(most));
+                    "the paths are longer than the limit of %d characters together; split the artifact"
+                            .formatted(most));
         }
     }
 

@@ -1,10 +1,10 @@
 package dev.slotrun.artifacts;
 
-import java.lang.System.Logger.Level;
-import java.io.IOException;
 import dev.slotrun.base.Budget;
 import dev.slotrun.base.Tab;
 import dev.slotrun.staging.PlainPaths;
+import java.io.IOException;
+import java.lang.System.Logger.Level;
 import java.nio.file.Path;
 import java.util.regex.Pattern;
 

@@ -1,9 +1,9 @@
 package dev.slotrun.artifacts;
 
-import dev.slotrun.base.Tab;
 import dev.slotrun.Command;
 import dev.slotrun.artifacts.Importer.Imported;
 import dev.slotrun.artifacts.Storage.Reclaimed;
+import dev.slotrun.base.Tab;
 import dev.slotrun.staging.FolderSink;
 import dev.slotrun.staging.PlainPaths;
 import java.io.IOException;
@@ -43,7 +43,7 @@ public final class Artifacts {
         this.catalog = new Catalog(storage);
         this.limits = limits;
         this.recent = recent;
- this.inUse = inUse;
+        this.inUse = inUse;
     }
 
     /** Imports a folder. The id, if given, wins over the one in its {@code artifact.toml}. */

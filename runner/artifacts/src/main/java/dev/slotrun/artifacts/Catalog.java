@@ -1,9 +1,9 @@
 package dev.slotrun.artifacts;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
-import org.jspecify.annotations.Nullable;
-import dev.slotrun.base.Tab;
+
 import dev.slotrun.artifacts.ArtifactException.Reason;
+import dev.slotrun.base.Tab;
 import dev.slotrun.staging.PlainPaths;
 import java.io.IOException;
 import java.nio.file.Path;
@@ -15,6 +15,7 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
 import java.util.regex.Pattern;
+import org.jspecify.annotations.Nullable;
 
 /** One user's documents in a storage, under the keys {@code <id>/<version>.json}. */
 final class Catalog {
@@ -156,7 +157,8 @@ final class Catalog {
         Set<String> digests = new HashSet<>();
         for (String id : ids()) {
             for (int version : versions(id)) {
-                for (Document document : Tab.briefly(() -> read(new ArtifactRef(id, version)).documents())) {
+                for (Document document :
+                        Tab.briefly(() -> read(new ArtifactRef(id, version)).documents())) {
                     if (document instanceof Document.File file) {
                         digests.add(file.blob().sha256());
                     }

@@ -1,29 +1,27 @@
 package dev.slotrun.artifacts;
 
-import org.apache.commons.io.input.CloseShieldInputStream;
-import static java.nio.file.StandardOpenOption.WRITE;
-import static java.nio.file.StandardOpenOption.READ;
-import org.jspecify.annotations.Nullable;
-import java.io.EOFException;
-import java.io.SequenceInputStream;
-import java.io.ByteArrayInputStream;
-import java.io.BufferedOutputStream;
-import java.nio.channels.Channels;
-import java.nio.channels.FileChannel;
-import java.nio.ByteBuffer;
 import static java.nio.file.StandardOpenOption.CREATE_NEW;
+import static java.nio.file.StandardOpenOption.READ;
+import static java.nio.file.StandardOpenOption.WRITE;
 
+import java.io.ByteArrayInputStream;
 import java.io.Closeable;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.OutputStream;
+import java.io.SequenceInputStream;
+import java.nio.ByteBuffer;
+import java.nio.channels.Channels;
+import java.nio.channels.FileChannel;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.Collection;
 import java.util.HashMap;
 import java.util.Map;
 import java.util.Objects;
+import org.apache.commons.io.input.CloseShieldInputStream;
 import org.apache.commons.io.output.ProxyOutputStream;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Holds the content of a put outside the store until all of it has arrived and been accepted. Small files wait in one
@@ -80,7 +78,8 @@ final class Intake implements Closeable {
         Path file = files.get(blob.sha256());
         if (file == null) {
             long at = Objects.requireNonNull(packedAt.get(blob.sha256()));
-            InputStream packed = Channels.newInputStream(Objects.requireNonNull(pack).position(at));
+            InputStream packed =
+                    Channels.newInputStream(Objects.requireNonNull(pack).position(at));
             file = Files.write(work.newPath(), packed.readNBytes((int) blob.size()), CREATE_NEW);
             files.put(blob.sha256(), file);
         }

@@ -13,7 +13,8 @@ sealed interface Layout {
         return switch (this) {
             case File _ -> 1;
             case Environment environment -> environment.files().size();
-            case Universe universe -> universe.environments().stream().mapToLong(Layout::fileCount).sum();
+            case Universe universe ->
+                universe.environments().stream().mapToLong(Layout::fileCount).sum();
         };
     }
 

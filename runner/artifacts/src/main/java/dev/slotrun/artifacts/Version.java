@@ -1,6 +1,5 @@
 package dev.slotrun.artifacts;
 
-import dev.slotrun.base.Tab;
 import com.fasterxml.jackson.core.JsonFactory;
 import com.fasterxml.jackson.core.JsonGenerator;
 import com.fasterxml.jackson.core.JsonParser;
@@ -8,6 +7,7 @@ import com.fasterxml.jackson.core.JsonProcessingException;
 import com.fasterxml.jackson.core.JsonToken;
 import dev.slotrun.Json;
 import dev.slotrun.artifacts.ArtifactException.Reason;
+import dev.slotrun.base.Tab;
 import dev.slotrun.staging.StrictJson;
 import java.io.ByteArrayOutputStream;
 import java.io.IOException;
@@ -51,7 +51,8 @@ final class Version {
         this.bytes = bytes;
     }
 
-    static byte[] write(List<Document> documents, Numbering.Retired retired, @Nullable String token) throws IOException {
+    static byte[] write(List<Document> documents, Numbering.Retired retired, @Nullable String token)
+            throws IOException {
         ByteArrayOutputStream bytes = new ByteArrayOutputStream();
         try (JsonGenerator out = JSON.createGenerator(bytes)) {
             out.writeStartObject();
@@ -118,7 +119,7 @@ final class Version {
     /** One of the documents exactly as it is stored. */
     Json text(String id) {
         Placed placed = Optional.ofNullable(documents.get(id)).orElseThrow();
-        Tab.add(2L * (placed.end() - placed.start()));
+        Tab.addToFinish(2L * (placed.end() - placed.start()));
         return Json.parse(Arrays.copyOfRange(bytes, placed.start(), placed.end()));
     }
 

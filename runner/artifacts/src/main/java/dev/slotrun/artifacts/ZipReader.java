@@ -1,8 +1,8 @@
 package dev.slotrun.artifacts;
 
-import dev.slotrun.base.Tab;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import dev.slotrun.base.Tab;
 import java.io.IOException;
 import java.io.InputStream;
 import java.nio.ByteBuffer;

@@ -1,11 +1,15 @@
 package dev.slotrun.artifacts;
 
 import static dev.slotrun.artifacts.Trees.refusal;
+import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.slotrun.artifacts.ArtifactException.Reason;
 import dev.slotrun.artifacts.Storage.Reclaimed;
+import dev.slotrun.staging.FolderSink;
+import java.io.ByteArrayInputStream;
 import java.io.IOException;
+import java.io.InputStream;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
@@ -110,6 +114,54 @@ class StoreTest extends StoreFixture {
         assertThat(out).doesNotExist();
         assertThat(put("m", "a", "first", "b", "second")).isEqualTo(result(1, false));
         assertThat(Trees.read(get("m"))).containsEntry("b", "second");
+    }
+
+    @Test
+    void aRepeatedCollectGetsTheVersionThatItsTokenMade() throws IOException {
+        assertThat(List.of(
+                        collect("run 1", "a"),
+                        collect("run 2", "a"),
+                        collect("run 1", "a"),
+                        collect("run 1", "other"),
+                        collect(null, "other"),
+                        collect("run 2", "a")))
+                .containsExactly(1, 2, 1, 3, 4, 2);
+        assertThat(artifacts.list()).containsExactly(new Artifacts.Summary("m", 4, "environment", 1, 5));
+    }
+
+    @Test
+    void aSweepTakesWhatKilledPutsLeftOfEveryUser() throws IOException {
+        put("m", "a", "kept");
+        Map<String, String> before = stored();
+        Files.writeString(Trees.blob(state, "ann", "kept").resolveSibling("0".repeat(64)), "orphan");
+        for (String user : List.of("ann", "bob")) {
+            Path dead = Files.createDirectories(state.resolve("artifacts/parts/" + user + "/work/dead"));
+            Files.writeString(dead.resolve("0"), "half");
+            Files.createFile(dead.resolveSibling("dead.lock"));
+        }
+
+        ArtifactStore.inStateFolder(state, ArtifactLimits.DEFAULT).sweep();
+
+        Files.delete(state.resolve("artifacts/parts/bob/lock"));
+        assertThat(stored()).isEqualTo(before);
+    }
+
+    @Test
+    void pathsThatAreTooLongTogetherAreRefused() {
+        FolderSink.Source deep = (_, visitor) -> {
+            for (int n = 0; n < 10; n++) {
+                visitor.visit(n + "/d".repeat(1500), 0, false, InputStream.nullInputStream());
+            }
+        };
+
+        refusal(Reason.TOO_LARGE, () -> artifacts.collect("m", deep, null)).contains("10000000 characters");
+    }
+
+    private int collect(String token, String content) throws IOException {
+        byte[] bytes = content.getBytes(UTF_8);
+        FolderSink.Source folder =
+                (_, visitor) -> visitor.visit("f", bytes.length, false, new ByteArrayInputStream(bytes));
+        return artifacts.collect("m", folder, token).version();
     }
 
     @Test

@@ -1,17 +1,17 @@
 package dev.slotrun.base;
 
-import org.jspecify.annotations.Nullable;
-import java.util.LinkedHashSet;
-import java.util.SequencedSet;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.HashMap;
 import java.util.HashSet;
+import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
+import java.util.SequencedSet;
 import java.util.Set;
 import java.util.concurrent.TimeUnit;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Bounds the bytes that are held in memory for users: reserve first, then read.
@@ -24,7 +24,7 @@ public final class Budget {
     /** The one for this process. The other half of the heap is for the program itself, and for garbage. */
     public static final Budget HEAP = new Budget(Runtime.getRuntime().maxMemory() / 2);
 
-    private static final long SMALL_BYTES = 64 << 10;
+    static final long SMALL_BYTES = 64 << 10;
 
     private final Pool small;
     private final Pool large;
@@ -73,29 +73,31 @@ public final class Budget {
     private boolean isAnotherFinishing(Hold hold) {
         return finishing.stream()
                 .anyMatch(other -> other != hold
-                        && other.pool == large
-                        && other.bytes > 0
+                        && other.bytes > SMALL_BYTES
                         && waiting.stream().noneMatch(wish -> wish.hold == other));
     }
 
     private boolean isFair(Hold hold, long bytes) {
         Pool pool = poolOf(bytes);
-        long own = pool == hold.pool ? hold.bytes : 0;
-        long held = pool.heldBy(hold.user);
-        long leftByOthers = pool.capacity - (pool.used - held);
-        if (held == own || pool.oldestOf(hold.user) == hold) {
-            return held - own + bytes <= leftByOthers;
+        long beside = heldBeside(hold, pool);
+        long leftByOthers = pool.capacity - (pool.used - pool.heldBy(hold.user));
+        if (beside == 0 || pool.oldestOf(hold.user) == hold) {
+            return beside + bytes <= leftByOthers;
         }
-        return held - own + bytes <= leftByOthers / 2
+        return beside + bytes <= leftByOthers / 2
                 && waiting.stream().noneMatch(wish -> poolOf(wish.bytes) == pool && pool.heldBy(wish.hold.user) == 0);
     }
 
-    /** Whoever holds least goes first, and among equals whoever came first. */
+    private static long heldBeside(Hold hold, Pool pool) {
+        return pool.heldBy(hold.user) - (pool == hold.pool ? hold.bytes : 0);
+    }
+
+    /** Whoever holds least for other jobs goes first, and among equals whoever came first. */
     private void serveWaiting() {
         while (!waiting.isEmpty()) {
             Wish next = waiting.stream()
                     .filter(wish -> admits(wish.hold, wish.bytes))
-                    .min(Comparator.comparingLong(wish -> poolOf(wish.bytes).heldBy(wish.hold.user)))
+                    .min(Comparator.comparingLong(wish -> heldBeside(wish.hold, poolOf(wish.bytes))))
                     .orElse(null);
             if (next == null) {
                 return;
@@ -168,11 +170,12 @@ public final class Budget {
             }
         }
 
-        /** From here on the job waits for nothing but memory and its caller, and is never refused. */
-        void beginFinishing() {
+        /** A job that is finishing waits for nothing but memory and its caller, and is never refused. */
+        void setFinishing(boolean now) {
             synchronized (Budget.this) {
-                finishing = true;
-                Budget.this.finishing.add(this);
+                finishing = now;
+                boolean _ = now ? Budget.this.finishing.add(this) : Budget.this.finishing.remove(this);
+                serveWaiting();
             }
         }
 

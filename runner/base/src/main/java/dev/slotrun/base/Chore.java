@@ -2,6 +2,7 @@ package dev.slotrun.base;
 
 import java.lang.System.Logger.Level;
 import java.time.Duration;
+import java.time.temporal.ChronoUnit;
 import java.util.List;
 import java.util.Objects;
 import java.util.Set;
@@ -18,23 +19,32 @@ public final class Chore implements AutoCloseable {
 
     private final String name;
     private final Duration pause;
+    private final Duration longestPass;
     private final Work work;
     private final Semaphore wakes = new Semaphore(0);
     private final Thread thread;
     private volatile @Nullable Throwable failure;
     private volatile boolean closed;
+    private volatile boolean working;
+    private volatile long passStarted;
     private @Nullable String logged;
 
-    private Chore(String name, Duration pause, Work work) {
+    private Chore(String name, Duration pause, Duration longestPass, Work work) {
         this.name = name;
         this.pause = pause;
+        this.longestPass = longestPass;
         this.work = work;
         thread = Thread.ofPlatform().daemon().name(name).unstarted(this::repeat);
     }
 
     /** Makes the first pass at once. The name is for people: it leads the problem's text. */
     public static Chore start(String name, Duration pause, Work work) {
-        Chore chore = new Chore(name, pause, work);
+        return start(name, pause, ChronoUnit.FOREVER.getDuration(), work);
+    }
+
+    /** As above, for work that can hang: a pass that takes longer is a problem while it lasts. */
+    public static Chore start(String name, Duration pause, Duration longestPass, Work work) {
+        Chore chore = new Chore(name, pause, longestPass, work);
         RUNNING.add(chore);
         chore.thread.start();
         return chore;
@@ -73,12 +83,15 @@ public final class Chore implements AutoCloseable {
         long usual = TimeUnit.NANOSECONDS.convert(pause);
         long afterFailure = Math.min(usual, LONGEST_PAUSE_AFTER_FAILURE.toNanos());
         while (!closed) {
+            passStarted = System.nanoTime();
+            working = true;
             try {
                 work.run();
                 failure = null;
             } catch (Throwable failed) {
                 failure = failed;
             }
+            working = false;
             try {
                 logChange();
             } catch (Throwable _) {
@@ -108,7 +121,9 @@ public final class Chore implements AutoCloseable {
     private @Nullable String problem() {
         Throwable last = failure;
         if (last == null) {
-            return null;
+            return working && Duration.ofNanos(System.nanoTime() - passStarted).compareTo(longestPass) > 0
+                    ? "%s: no answer within %d ms".formatted(name, longestPass.toMillis())
+                    : null;
         }
         return name + ": " + (last instanceof Error || last.getMessage() == null ? last : last.getMessage());
     }

@@ -15,13 +15,15 @@ import org.jspecify.annotations.Nullable;
 public final class Tab implements AutoCloseable {
     private static final ScopedValue<Tab> CURRENT = ScopedValue.newInstance();
     private static final Duration PATIENCE = Duration.ofSeconds(30);
+    private static final Duration FOR_EVER = ChronoUnit.FOREVER.getDuration();
+    private static final long LARGE_BYTES = 1 << 20;
 
     private final Budget budget;
     private final Supplier<String> user;
     private final List<Runnable> atClose = new ArrayList<>();
     private Budget.@Nullable Hold hold;
     private long bytes;
-    private Duration patience = PATIENCE;
+    private boolean finishing;
 
     /** The user is asked for at the first addition. */
     public Tab(Budget budget, Supplier<String> user) {
@@ -45,7 +47,7 @@ public final class Tab implements AutoCloseable {
      */
     public static void add(long more) {
         if (isOpen()) {
-            CURRENT.get().grow(more, CURRENT.get().patience);
+            CURRENT.get().grow(more, CURRENT.get().finishing ? FOR_EVER : PATIENCE);
         }
     }
 
@@ -57,15 +59,15 @@ public final class Tab implements AutoCloseable {
     }
 
     /**
-     * For work that is done but for reading its outcome, which must not be lost. This and every later addition waits for
-     * as long as it takes, and is refused only to an interrupted thread.
+     * For work that is done but for reading its outcome, which must not be lost.
+     * This and every later addition, up to the end of any {@link #briefly} around it, waits for as long as it takes,
+     * and is refused only to an interrupted thread.
      */
     public static void addToFinish(long more) {
         if (isOpen() && more > 0) {
             Tab tab = CURRENT.get();
-            tab.patience = ChronoUnit.FOREVER.getDuration();
-            tab.hold().beginFinishing();
-            tab.grow(more, tab.patience);
+            tab.setFinishing(true);
+            tab.grow(more, FOR_EVER);
         }
     }
 
@@ -84,12 +86,14 @@ public final class Tab implements AutoCloseable {
         }
         Tab tab = CURRENT.get();
         long before = tab.bytes;
+        boolean wasFinishing = tab.finishing;
         int actions = tab.atClose.size();
         try {
             return work.call();
         } finally {
             tab.runActionsAfter(actions);
             subtract(Math.max(0, tab.bytes - before));
+            tab.setFinishing(wasFinishing);
         }
     }
 
@@ -102,11 +106,23 @@ public final class Tab implements AutoCloseable {
         }
     }
 
+    /** Whether ending the job would free memory that matters to others, or let another job finish. */
+    public boolean isLarge() {
+        return bytes > (finishing ? Budget.SMALL_BYTES : LARGE_BYTES) || !atClose.isEmpty();
+    }
+
     @Override
     public void close() {
         runActionsAfter(0);
         if (hold != null) {
             hold.close();
+        }
+    }
+
+    private void setFinishing(boolean now) {
+        if (finishing != now) {
+            finishing = now;
+            hold().setFinishing(now);
         }
     }
 

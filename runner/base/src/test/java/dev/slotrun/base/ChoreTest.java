@@ -6,6 +6,7 @@ import static org.awaitility.Awaitility.await;
 import java.io.IOException;
 import java.time.Duration;
 import java.util.List;
+import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.atomic.AtomicInteger;
 import org.junit.jupiter.api.Test;
 
@@ -26,6 +27,16 @@ class ChoreTest {
             await().until(Chore::problems, List.of("sweep: the disk is full")::equals);
             stage.set(2);
             chore.wake();
+            await().until(Chore::problems, List::isEmpty);
+        }
+    }
+
+    @Test
+    void aPassThatHangsIsAProblemWhileItDoes() {
+        CountDownLatch answer = new CountDownLatch(1);
+        try (Chore _ = Chore.start("probe", Duration.ofDays(1), Duration.ofMillis(5), answer::await)) {
+            await().until(Chore::problems, List.of("probe: no answer within 5 ms")::equals);
+            answer.countDown();
             await().until(Chore::problems, List::isEmpty);
         }
     }

@@ -1,5 +1,7 @@
 package dev.slotrun.e2b;
 
+import dev.slotrun.base.Budget;
+import dev.slotrun.http.Body;
 import java.util.Map;
 import java.util.Objects;
 
@@ -31,6 +33,16 @@ final class ApiError extends RuntimeException {
             case "disk_full", "full" -> 507;
             default -> 500;
         };
+    }
+
+    /** For a body that is refused, or memory that is short. */
+    static ApiError of(RuntimeException refusal) {
+        String code = switch (refusal) {
+            case Body.Refused body when body.status() == 400 -> "invalid_argument";
+            case Budget.Exhausted memory when memory.isTemporary() -> "resource_exhausted";
+            default -> "too_large";
+        };
+        return new ApiError(code, String.valueOf(refusal.getMessage()));
     }
 
     static ApiError invalid(String message) {

@@ -41,7 +41,21 @@ public final class ApiKeys implements AutoCloseable {
     }
 
     void set(String owner, String key) {
-        database.commit("INSERT OR REPLACE INTO keys VALUES (?, ?)", owner, digest(key));
+        database.commit(
+                "INSERT INTO keys VALUES (?, ?) ON CONFLICT (owner) DO UPDATE SET sha256 = excluded.sha256",
+                owner,
+                digest(key));
+    }
+
+    /** Whether it was revoked or replaced. Such a key never works again. */
+    boolean isRetired(String key) {
+        return !database.query(_ -> true, "SELECT 1 FROM retired_keys WHERE sha256 = ?", digest(key))
+                .isEmpty();
+    }
+
+    boolean hasNeverHadAKey() {
+        return database.query(_ -> true, "SELECT 1 FROM keys UNION ALL SELECT 1 FROM retired_keys LIMIT 1")
+                .isEmpty();
     }
 
     Optional<String> ownerOf(String key) {

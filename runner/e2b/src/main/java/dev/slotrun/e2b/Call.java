@@ -2,11 +2,16 @@ package dev.slotrun.e2b;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import dev.slotrun.base.Budget;
+import dev.slotrun.base.Tab;
+import dev.slotrun.http.Body;
+import dev.slotrun.http.Reply;
 import java.io.EOFException;
 import java.io.IOException;
 import java.io.InputStream;
 import java.net.URLDecoder;
 import java.nio.ByteBuffer;
+import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.LinkedHashMap;
@@ -17,7 +22,6 @@ import java.util.Objects;
 import java.util.concurrent.TimeUnit;
 import java.util.zip.GZIPInputStream;
 import org.eclipse.jetty.http.HttpVersion;
-import org.eclipse.jetty.io.Content;
 import org.eclipse.jetty.io.EndPoint;
 import org.eclipse.jetty.server.Request;
 import org.eclipse.jetty.server.Response;
@@ -27,17 +31,39 @@ import org.jspecify.annotations.Nullable;
 /** One HTTP request and its reply, in blocking form. */
 final class Call {
     private static final int MAX_BODY_BYTES = 32 << 20;
+    /** A sandbox's record stays in memory for as long as the sandbox does. */
+    private static final int MAX_SETTINGS_BYTES = 256 << 10;
+
+    private static final int MAX_SETTINGS_PARTS = 4096;
+    /** As text, as a message, and as the request to the agent. */
+    private static final int COPIES_OF_A_BODY = 5;
+
+    private static final Duration DISCARD_TIME = Duration.ofSeconds(30);
+    private static final Duration DISCARD_PAUSE = Duration.ofSeconds(2);
 
     final Request request;
     final Response response;
-    private final InputStream body;
+    final Body body;
+    final Reply reply;
+    final Tab tab = new Tab(Budget.HEAP, this::owner);
+    private String owner = "";
     private @Nullable Map<String, List<String>> query;
     private boolean watching;
 
     Call(Request request, Response response) {
         this.request = request;
         this.response = response;
-        this.body = Content.Source.asInputStream(request);
+        this.body = new Body(request);
+        this.reply = new Reply(response, tab);
+    }
+
+    /** Whose share of the memory budget the request uses. */
+    String owner() {
+        return owner;
+    }
+
+    void chargeTo(String name) {
+        owner = name;
     }
 
     String method() {
@@ -124,10 +150,6 @@ final class Call {
         }
     }
 
-    InputStream rawBody() {
-        return body;
-    }
-
     InputStream decodedBody() throws IOException {
         String encoding = header("Content-Encoding", "identity");
         return switch (encoding.toLowerCase(Locale.ROOT)) {
@@ -139,24 +161,35 @@ final class Call {
     }
 
     byte[] bytes() throws IOException {
-        byte[] content = decodedBody().readNBytes(MAX_BODY_BYTES + 1);
-        if (content.length > MAX_BODY_BYTES) {
-            throw new ApiError("too_large", "the body is over " + (MAX_BODY_BYTES >> 20) + " MiB; send it as a file");
-        }
+        return bytes(MAX_BODY_BYTES);
+    }
+
+    private byte[] bytes(int limit) throws IOException {
+        byte[] content = body.readWhole(decodedBody(), limit);
+        Tab.add((long) COPIES_OF_A_BODY * content.length);
         return content;
     }
 
+    /** The body of a call to the control plane. */
     Fields fields() throws IOException {
-        return Fields.parse(bytes());
+        byte[] json = bytes(MAX_SETTINGS_BYTES);
+        if (Parts.ofJson(json, json.length) > MAX_SETTINGS_PARTS) {
+            throw new ApiError(
+                    "too_large", "the body has more than " + MAX_SETTINGS_PARTS + " names and values; send fewer");
+        }
+        return Fields.parse(json);
+    }
+
+    /** A body that may hold a long text. */
+    Fields largeFields() throws IOException {
+        byte[] json = bytes();
+        Tab.add(Parts.HEAP_A_PART * Parts.ofJson(json, json.length));
+        return Fields.parse(json);
     }
 
     /** A client that is still sending would see a broken connection instead of the refusal. */
-    void discardBody(long atMost) throws IOException {
-        byte[] buffer = new byte[1 << 14];
-        long left = atMost;
-        for (int count = 0; count >= 0 && left > 0; count = body.read(buffer)) {
-            left -= count;
-        }
+    void discardBody() {
+        body.discard(DISCARD_TIME, DISCARD_PAUSE);
     }
 
     void setHeader(String name, String value) {
@@ -174,12 +207,14 @@ final class Call {
     void send(int status, String type, byte[] content) throws IOException {
         response.setStatus(status);
         setHeader("Content-Type", type);
-        Content.Sink.write(response, true, ByteBuffer.wrap(content));
+        setHeader("Content-Length", Integer.toString(content.length));
+        Tab.addToFinish(content.length);
+        reply.write(true, ByteBuffer.wrap(content));
     }
 
     /** Returns once the client's connection has taken it, which is what slows a fast sender down. */
     void write(ByteBuffer content) throws IOException {
-        Content.Sink.write(response, false, content);
+        reply.write(false, content);
     }
 
     EndPoint endPoint() {

@@ -27,6 +27,7 @@ import java.util.Date;
 import java.util.HexFormat;
 import java.util.List;
 import java.util.Map;
+import org.bouncycastle.asn1.DEROctetString;
 import org.bouncycastle.asn1.pkcs.PKCSObjectIdentifiers;
 import org.bouncycastle.asn1.pkcs.PrivateKeyInfo;
 import org.bouncycastle.asn1.x500.X500Name;
@@ -85,20 +86,19 @@ final class Certificates {
         Path caFile = folder.resolve("ca.pem");
         Path caKeyFile = folder.resolve("ca-key.pem");
         X500Name issuer = new X500Name("O=Slotrun local CA,OU=" + HexFormat.of().formatHex(Wire.sha256(domain), 0, 8));
-        if (!Files.exists(caFile)
-                || !new X509CertificateHolder(
-                                readCertificates(caFile).getFirst().getEncoded())
-                        .getSubject()
-                        .equals(issuer)) {
+        X509Certificate stored = Files.exists(caFile) ? readCertificates(caFile).getFirst() : null;
+        X509CertificateHolder known = stored == null ? null : new X509CertificateHolder(stored.getEncoded());
+        if (stored == null || known == null || !known.getSubject().equals(issuer)) {
             KeyPair pair = newKeys();
-            GeneralSubtree[] permitted = {new GeneralSubtree(new GeneralName(GeneralName.dNSName, domain))};
-            X509v3CertificateBuilder ca = draft(issuer, issuer, pair.getPublic(), Duration.ofDays(20 * 365))
-                    .addExtension(Extension.basicConstraints, true, new BasicConstraints(0))
-                    .addExtension(Extension.keyUsage, true, new KeyUsage(KeyUsage.keyCertSign))
-                    .addExtension(Extension.nameConstraints, true, new NameConstraints(permitted, null));
             Files.deleteIfExists(caFile);
             Durable.replace(caKeyFile, pem(new JcaPKCS8Generator(pair.getPrivate(), null)));
-            Durable.replace(caFile, pem(sign(ca, pair.getPrivate())));
+            Durable.replace(caFile, pem(authority(issuer, domain, pair)));
+        } else if (!constraints(domain)
+                .equals(NameConstraints.getInstance(
+                        known.getExtension(Extension.nameConstraints).getParsedValue()))) {
+            // With the same key, so that clients which trust the looser certificate keep working.
+            Durable.replace(
+                    caFile, pem(authority(issuer, domain, new KeyPair(stored.getPublicKey(), readKey(caKeyFile)))));
         }
         X509Certificate ca = readCertificates(caFile).getFirst();
         KeyPair pair = newKeys();
@@ -114,6 +114,30 @@ final class Certificates {
                 .addExtension(Extension.extendedKeyUsage, false, new ExtendedKeyUsage(KeyPurposeId.id_kp_serverAuth))
                 .addExtension(Extension.subjectAlternativeName, false, new GeneralNames(names));
         return keyStore(pair.getPrivate(), List.of(sign(leaf, readKey(caKeyFile)), ca));
+    }
+
+    private static X509Certificate authority(X500Name name, String domain, KeyPair pair)
+            throws IOException, GeneralSecurityException, OperatorCreationException {
+        X509v3CertificateBuilder ca = draft(name, name, pair.getPublic(), Duration.ofDays(20 * 365))
+                .addExtension(Extension.basicConstraints, true, new BasicConstraints(0))
+                .addExtension(Extension.keyUsage, true, new KeyUsage(KeyUsage.keyCertSign))
+                .addExtension(Extension.extendedKeyUsage, false, new ExtendedKeyUsage(KeyPurposeId.id_kp_serverAuth))
+                .addExtension(Extension.nameConstraints, true, constraints(domain));
+        return sign(ca, pair.getPrivate());
+    }
+
+    /** A kind of name that the constraints leave out is free, so all of IPv4 and IPv6 is excluded. */
+    private static NameConstraints constraints(String domain) {
+        GeneralSubtree[] permitted = {
+            new GeneralSubtree(new GeneralName(GeneralName.dNSName, domain)),
+            new GeneralSubtree(new GeneralName(GeneralName.rfc822Name, domain)),
+            new GeneralSubtree(new GeneralName(GeneralName.uniformResourceIdentifier, domain))
+        };
+        GeneralSubtree[] excluded = {
+            new GeneralSubtree(new GeneralName(GeneralName.iPAddress, new DEROctetString(new byte[2 * 4]))),
+            new GeneralSubtree(new GeneralName(GeneralName.iPAddress, new DEROctetString(new byte[2 * 16])))
+        };
+        return new NameConstraints(permitted, excluded);
     }
 
     private static KeyPair newKeys() throws GeneralSecurityException {

@@ -35,6 +35,7 @@ final class ControlPlane {
         String owner = keys.ownerOf(call.header("X-API-KEY", ""))
                 .orElseThrow(
                         () -> new ApiError("unauthenticated", "the API key is missing or unknown; set E2B_API_KEY"));
+        call.chargeTo(owner);
         for (Entry entry : entries) {
             Matcher match = entry.pattern().matcher(call.route());
             if (match.matches()) {

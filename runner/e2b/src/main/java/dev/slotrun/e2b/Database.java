@@ -30,6 +30,12 @@ final class Database implements AutoCloseable {
             CREATE TABLE volumes (
                 id TEXT PRIMARY KEY, owner TEXT NOT NULL, name TEXT NOT NULL, token TEXT NOT NULL,
                 UNIQUE (owner, name));
+            """, """
+            CREATE TABLE retired_keys (sha256 TEXT NOT NULL);
+            CREATE TRIGGER retire_revoked AFTER DELETE ON keys
+                BEGIN INSERT INTO retired_keys VALUES (old.sha256); END;
+            CREATE TRIGGER retire_replaced AFTER UPDATE ON keys
+                BEGIN INSERT INTO retired_keys VALUES (old.sha256); END;
             """);
 
     private final Path file;

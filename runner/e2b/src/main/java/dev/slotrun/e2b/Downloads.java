@@ -11,7 +11,6 @@ import java.util.Objects;
 import java.util.zip.GZIPOutputStream;
 import org.eclipse.jetty.http.ByteRange;
 import org.eclipse.jetty.http.MimeTypes;
-import org.eclipse.jetty.io.Content;
 import org.eclipse.jetty.util.BufferUtil;
 
 /** Sends a file that an agent has opened, whole or in part. */
@@ -43,7 +42,7 @@ final class Downloads {
         // Every HTTP library accepts gzip among others. Only a client that asks for it alone wants to pay for it.
         if (!ranged && call.header("Accept-Encoding", "").equals("gzip")) {
             call.setHeader("Content-Encoding", "gzip");
-            GZIPOutputStream packed = new GZIPOutputStream(Content.Sink.asOutputStream(call.response), 1 << 16);
+            GZIPOutputStream packed = new GZIPOutputStream(call.reply.stream(), 1 << 16);
             for (ByteBuffer data = first; data.hasRemaining(); data = link.receive()) {
                 packed.write(BufferUtil.toArray(data));
             }

@@ -76,10 +76,12 @@ public final class E2bServer implements AutoCloseable {
     private static ApiKeys keys(Database database, @Nullable String firstKey, Consumer<String> progress) {
         ApiKeys keys = new ApiKeys(database);
         if (firstKey != null && !firstKey.isEmpty()) {
-            if (keys.ownerOf(firstKey).isEmpty()) {
+            if (keys.isRetired(firstKey)) {
+                progress.accept("E2B_API_KEY was revoked or replaced, and stays so; unset it, or set a new one");
+            } else if (keys.ownerOf(firstKey).isEmpty()) {
                 keys.set(ApiKeys.FIRST_OWNER, firstKey);
             }
-        } else if (keys.owners().isEmpty()) {
+        } else if (keys.hasNeverHadAKey()) {
             progress.accept("this key is shown once: E2B_API_KEY=" + keys.create(ApiKeys.FIRST_OWNER));
         }
         return keys;

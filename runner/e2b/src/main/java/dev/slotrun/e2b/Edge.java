@@ -1,13 +1,19 @@
 package dev.slotrun.e2b;
 
+import dev.slotrun.base.Chore;
+import dev.slotrun.http.SlowHeaders;
 import java.io.IOException;
 import java.security.KeyStore;
+import java.util.Map;
 import java.util.Objects;
+import java.util.WeakHashMap;
 import org.eclipse.jetty.alpn.server.ALPNServerConnectionFactory;
 import org.eclipse.jetty.http.UriCompliance;
+import org.eclipse.jetty.http2.HTTP2Connection;
 import org.eclipse.jetty.http2.server.AbstractHTTP2ServerConnectionFactory;
 import org.eclipse.jetty.http2.server.HTTP2CServerConnectionFactory;
 import org.eclipse.jetty.http2.server.HTTP2ServerConnectionFactory;
+import org.eclipse.jetty.io.Connection;
 import org.eclipse.jetty.io.EofException;
 import org.eclipse.jetty.server.DetectorConnectionFactory;
 import org.eclipse.jetty.server.Handler;
@@ -23,6 +29,7 @@ import org.eclipse.jetty.server.SslConnectionFactory;
 import org.eclipse.jetty.util.Callback;
 import org.eclipse.jetty.util.ssl.SslContextFactory;
 import org.eclipse.jetty.util.thread.QueuedThreadPool;
+import org.jspecify.annotations.Nullable;
 
 /** The listener. It tells TLS from plain HTTP by the first bytes, so one port and one domain serve both. */
 final class Edge implements AutoCloseable {
@@ -31,6 +38,11 @@ final class Edge implements AutoCloseable {
 
     private final Server jetty = new Server(new QueuedThreadPool(16, 2));
     private final ServerConnector connector;
+    private final Map<Connection, Activity> activity = new WeakHashMap<>();
+    private @Nullable Chore deadlines;
+
+    /** How many streams a connection had opened when it was last seen at work. */
+    private record Activity(long streams, long time) {}
 
     /** Takes the port at once, so that one in use is found before a template is built. */
     Edge(String host, int port, KeyStore identity) throws IOException {
@@ -99,14 +111,39 @@ final class Edge implements AutoCloseable {
         } catch (Exception error) {
             throw new IOException("cannot start the E2B listener: " + error.getMessage(), error);
         }
+        deadlines = SlowHeaders.watch(connector, this::isOverdue);
+    }
+
+    /** For a connection that is still in its handshake, or speaks HTTP/2, where pings would keep it for ever. */
+    private boolean isOverdue(Connection connection) {
+        long now = System.currentTimeMillis();
+        if (connection instanceof Tunnel) {
+            return false;
+        }
+        if (!(connection instanceof HTTP2Connection http2) || http2.getMessagesIn() == 0) {
+            return now - connection.getCreatedTimeStamp() > SlowHeaders.LIMIT.toMillis();
+        }
+        Activity last = activity.get(http2);
+        if (last == null
+                || last.streams() != http2.getMessagesIn()
+                || !http2.getSession().getStreams().isEmpty()) {
+            activity.put(http2, new Activity(http2.getMessagesIn(), now));
+            return false;
+        }
+        return now - last.time() > IDLE_MILLIS;
     }
 
     private static void answer(Router router, Call call, Callback callback) {
         try {
             try {
-                router.serve(call);
+                call.tab.cover(() -> {
+                    router.serve(call);
+                    return call;
+                });
             } finally {
+                call.tab.close();
                 call.stopWatching();
+                call.body.release();
             }
             callback.succeeded();
         } catch (IOException clientGone) {
@@ -118,7 +155,7 @@ final class Edge implements AutoCloseable {
 
     @Override
     public void close() throws IOException {
-        try {
+        try (Chore _ = deadlines) {
             jetty.stop();
         } catch (Exception error) {
             throw new IOException(error);

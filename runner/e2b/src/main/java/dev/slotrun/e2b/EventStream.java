@@ -5,7 +5,6 @@ import java.nio.ByteBuffer;
 import java.time.Duration;
 import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.TimeUnit;
-import org.eclipse.jetty.io.Content;
 
 /** The reply of a streaming Connect call. Closing it stops its timers. */
 final class EventStream implements AutoCloseable {
@@ -61,7 +60,7 @@ final class EventStream implements AutoCloseable {
     /** Follows {@link #close}. */
     synchronized void end(byte[] json) throws IOException {
         call.stopWatching();
-        Content.Sink.write(call.response, true, envelope(LAST, json));
+        call.reply.write(true, envelope(LAST, json));
     }
 
     private static ByteBuffer envelope(int flags, byte[] message) {

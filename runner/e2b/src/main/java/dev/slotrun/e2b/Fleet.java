@@ -1,14 +1,15 @@
 package dev.slotrun.e2b;
 
 import com.fasterxml.jackson.databind.JsonNode;
-import java.lang.System.Logger.Level;
+import dev.slotrun.base.Chore;
+import java.io.IOException;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
-import java.util.concurrent.Executors;
-import java.util.concurrent.ScheduledExecutorService;
-import java.util.concurrent.TimeUnit;
 import java.util.function.Predicate;
 import java.util.stream.Stream;
 
@@ -19,8 +20,10 @@ final class Fleet implements AutoCloseable {
     private final int maxSandboxes;
     private final Map<String, Sandbox> all = new ConcurrentHashMap<>();
     private final Set<Sandbox> expiring = ConcurrentHashMap.newKeySet();
-    private final ScheduledExecutorService clock =
-            Executors.newScheduledThreadPool(2, Thread.ofVirtual().factory());
+    /** Why an overdue sandbox could not be ended. */
+    private final Map<Sandbox, String> expiryFailures = new ConcurrentHashMap<>();
+
+    private final List<Chore> chores = new ArrayList<>();
 
     Fleet(Machines machines, Database database, int maxSandboxes) {
         this.machines = machines;
@@ -29,17 +32,20 @@ final class Fleet implements AutoCloseable {
     }
 
     /** Takes up the sandboxes of the last run. {@code survey} is what the launcher found. */
-    @SuppressWarnings("FutureReturnValueIgnored") // `quietly` lets no failure through
     void start(JsonNode survey) {
         database.query(
                         row -> Wire.JSON.readValue(row.getString(1), SandboxRecord.class),
                         "SELECT record FROM sandboxes")
                 .forEach(record -> add(record, true));
         reconcile(survey);
-        all.values().forEach(sandbox -> quietly(sandbox::expire));
-        clock.scheduleWithFixedDelay(this::expire, 100, 100, TimeUnit.MILLISECONDS);
-        Runnable check = () -> quietly(() -> reconcile(machines.survey(false)));
-        clock.scheduleWithFixedDelay(check, Samples.PERIOD_SECONDS, Samples.PERIOD_SECONDS, TimeUnit.SECONDS);
+        all.values().forEach(this::expire);
+        chores.add(Chore.start("sandboxes' timeouts", Duration.ofMillis(100), this::expireOverdue));
+        chores.add(Chore.start("sandboxes", Duration.ofSeconds(Samples.PERIOD_SECONDS), () -> {
+            List<String> problems = reconcile(machines.survey(false));
+            if (!problems.isEmpty()) {
+                throw new IOException(problems.getFirst());
+            }
+        }));
     }
 
     /** Counts a sandbox in, so that its snapshot and volumes are in use. Call {@link Sandbox#create} next. */
@@ -49,7 +55,25 @@ final class Fleet implements AutoCloseable {
                     "resource_exhausted",
                     "there are " + maxSandboxes + " sandboxes already; kill one, or raise --e2b-max-sandboxes");
         }
+        if (all.size() >= maxSandboxes - Math.ceilDiv(maxSandboxes, 4)) {
+            requireBelowShare(record.owner());
+        }
         return add(record, false);
+    }
+
+    /** The last quarter of the places is for owners who have less than an equal share. */
+    private void requireBelowShare(String owner) {
+        int share = Math.max(
+                1, maxSandboxes / Math.max(1, new ApiKeys(database).owners().size()));
+        long own = all.values().stream()
+                .filter(one -> one.record().owner().equals(owner))
+                .count();
+        if (own >= share) {
+            throw new ApiError(
+                    "resource_exhausted",
+                    "this key has %d sandboxes, and the rest are kept for other keys; kill one, or raise --e2b-max-sandboxes"
+                            .formatted(own));
+        }
     }
 
     private Sandbox add(SandboxRecord record, boolean stored) {
@@ -81,23 +105,35 @@ final class Fleet implements AutoCloseable {
         }
     }
 
-    private void expire() {
+    private void expireOverdue() throws IOException {
         for (Sandbox sandbox : all.values()) {
             // Each on a thread of its own, because one may be busy with a long snapshot.
             if (sandbox.isOverdue() && expiring.add(sandbox)) {
-                Thread.startVirtualThread(() -> {
-                    quietly(sandbox::expire);
-                    expiring.remove(sandbox);
-                });
+                Thread.startVirtualThread(() -> expire(sandbox));
             }
+        }
+        expiryFailures.keySet().removeIf(sandbox -> !sandbox.isOverdue());
+        Optional<String> failure = expiryFailures.values().stream().findAny();
+        if (failure.isPresent()) {
+            throw new IOException(failure.get());
         }
     }
 
-    private void reconcile(JsonNode survey) {
+    private void expire(Sandbox sandbox) {
+        try {
+            attempt(sandbox::expire).ifPresent(problem -> expiryFailures.put(sandbox, problem));
+        } finally {
+            expiring.remove(sandbox);
+        }
+    }
+
+    /** Returns what could not be put right, which the next round tries again. */
+    private List<String> reconcile(JsonNode survey) {
+        List<String> problems = new ArrayList<>();
         JsonNode found = survey.path("sandboxes");
         found.forEachEntry((id, _) -> {
             if (!all.containsKey(id)) {
-                quietly(() -> machines.ask("remove", id));
+                attempt(() -> machines.ask("remove", id)).ifPresent(problems::add);
             }
         });
         existing().forEach(sandbox -> {
@@ -106,26 +142,30 @@ final class Fleet implements AutoCloseable {
             if (state.equals("running")) {
                 sandbox.samples.add(usage, sandbox.record().spec().size());
             }
+            if (usage.has("network_fault")) {
+                problems.add(
+                        "a network is cut off: " + usage.path("network_fault").asText());
+            }
             if (!state.equals("busy") && !sandbox.agreesWith(state)) {
-                quietly(sandbox::reconcile);
+                attempt(sandbox::reconcile).ifPresent(problems::add);
             }
         });
+        return problems;
     }
 
-    /** The next round tries again. */
-    private void quietly(Runnable upkeep) {
+    /** One sandbox's failure must not cost the others their upkeep. */
+    private static Optional<String> attempt(Runnable upkeep) {
         try {
             upkeep.run();
-        } catch (RuntimeException error) {
-            if (!clock.isShutdown()) {
-                System.getLogger("dev.slotrun").log(Level.WARNING, "sandbox upkeep: " + error.getMessage());
-            }
+            return Optional.empty();
+        } catch (ApiError error) {
+            return Optional.of(error.text());
         }
     }
 
     /** The sandboxes keep running. */
     @Override
     public void close() {
-        clock.shutdownNow();
+        chores.forEach(Chore::close);
     }
 }

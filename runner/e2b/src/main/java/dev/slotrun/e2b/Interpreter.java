@@ -51,7 +51,7 @@ final class Interpreter {
     }
 
     private static void execute(Call call, Sandbox sandbox) throws IOException {
-        Fields body = call.fields();
+        Fields body = call.largeFields();
         if (body.has("context_id") && body.has("language")) {
             throw ApiError.invalid("context_id and language exclude each other; send one");
         }

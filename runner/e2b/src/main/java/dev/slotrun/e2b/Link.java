@@ -1,6 +1,7 @@
 package dev.slotrun.e2b;
 
 import com.fasterxml.jackson.databind.JsonNode;
+import dev.slotrun.base.Tab;
 import java.io.EOFException;
 import java.io.IOException;
 import java.io.InputStream;
@@ -15,11 +16,15 @@ import java.util.function.Consumer;
 final class Link implements AutoCloseable {
     static final int CHUNK = 1 << 18;
     private static final int MAX_FRAME_BYTES = 64 << 20;
+    private static final int FREE_BYTES = 8 << 10;
+    /** The frame itself, what it is turned into, and the reply that carries that. */
+    private static final int COPIES_OF_A_FRAME = 3;
 
     private final SocketChannel channel;
     private final Consumer<Link> onClose;
     private final ByteBuffer header = ByteBuffer.allocate(5);
     private ByteBuffer payload = ByteBuffer.allocate(0);
+    private long charged = FREE_BYTES;
 
     Link(SocketChannel channel, Consumer<Link> onClose) {
         this.channel = channel;
@@ -39,6 +44,7 @@ final class Link implements AutoCloseable {
 
     /** Sends all of it, and the mark for its end. */
     void sendData(InputStream content) throws IOException {
+        charge(CHUNK / 2);
         byte[] buffer = new byte[CHUNK / 4];
         for (int count; (count = content.readNBytes(buffer, 0, buffer.length)) > 0; ) {
             sendData(ByteBuffer.wrap(buffer, 0, count));
@@ -73,6 +79,7 @@ final class Link implements AutoCloseable {
             if (length < 0 || length > MAX_FRAME_BYTES) {
                 throw new ApiError("too_large", "the sandbox's reply is over " + (MAX_FRAME_BYTES >> 20) + " MiB");
             }
+            charge((long) COPIES_OF_A_FRAME * length);
             payload = length > payload.capacity()
                     ? ByteBuffer.allocate(length)
                     : payload.clear().limit(length);
@@ -96,7 +103,17 @@ final class Link implements AutoCloseable {
         return parse();
     }
 
+    /** A sandbox decides how large its frames are. The request's tab has the most that any one has needed. */
+    private void charge(long bytes) {
+        if (bytes > charged) {
+            Tab.add(bytes - charged);
+            charged = bytes;
+        }
+    }
+
     private JsonNode parse() {
+        charge((COPIES_OF_A_FRAME + 2L) * payload.limit()
+                + Parts.HEAP_A_PART * Parts.ofJson(payload.array(), payload.limit()));
         try {
             return Wire.JSON.readTree(payload.array(), 0, payload.limit());
         } catch (IOException error) {

@@ -2,8 +2,11 @@ package dev.slotrun.e2b;
 
 import static java.nio.charset.StandardCharsets.ISO_8859_1;
 
+import dev.slotrun.base.Tab;
+import dev.slotrun.http.Body;
 import java.io.IOException;
 import java.nio.ByteBuffer;
+import java.time.Duration;
 import java.util.Map;
 import java.util.Objects;
 import java.util.Set;
@@ -23,6 +26,7 @@ final class PortProxy implements HttpParser.ResponseHandler {
             Set.of("connection", "keep-alive", "proxy-connection", "te", "trailer", "transfer-encoding", "upgrade");
     private static final Set<String> OURS =
             Set.of(TRAFFIC_TOKEN, "e2b-sandbox-id", "e2b-sandbox-port", "host", "expect", "content-length");
+    private static final int BUFFERS_BYTES = 128 << 10;
 
     private final Call call;
     private final Link link;
@@ -43,6 +47,7 @@ final class PortProxy implements HttpParser.ResponseHandler {
         if (!access.publicTraffic() && !Wire.sameSecret(access.trafficToken(), call.header(TRAFFIC_TOKEN))) {
             throw new ApiError("permission_denied", "this sandbox's ports need its E2B-Traffic-Access-Token header");
         }
+        Tab.add(BUFFERS_BYTES);
         Link link = sandbox.open("dial", "", Map.of("port", port), 0);
         PortProxy proxy = new PortProxy(call, link);
         boolean tunnelled = false;
@@ -103,8 +108,11 @@ final class PortProxy implements HttpParser.ResponseHandler {
 
     private void sendBody(boolean chunked) {
         byte[] buffer = new byte[1 << 16];
+        // Its own, since this thread may outlive the call.
+        Body body = new Body(call.request);
+        body.allowPausesOf(Duration.ofMillis(Edge.IDLE_MILLIS));
         try {
-            for (int count; (count = call.rawBody().read(buffer)) >= 0; ) {
+            for (int count; (count = body.read(buffer)) >= 0; ) {
                 if (count > 0 && !forward(chunked, ByteBuffer.wrap(buffer, 0, count))) {
                     return;
                 }
@@ -115,6 +123,8 @@ final class PortProxy implements HttpParser.ResponseHandler {
             watch();
         } catch (IOException | RuntimeException clientGone) {
             link.close();
+        } finally {
+            body.release();
         }
     }
 

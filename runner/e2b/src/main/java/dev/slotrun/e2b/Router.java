@@ -1,5 +1,7 @@
 package dev.slotrun.e2b;
 
+import dev.slotrun.base.Budget;
+import dev.slotrun.http.Body;
 import java.io.EOFException;
 import java.io.IOException;
 import java.util.Locale;
@@ -13,7 +15,6 @@ import org.eclipse.jetty.io.EofException;
 /** Finds out whom a request is for, since one port serves the control plane and every sandbox, and shapes refusals. */
 final class Router {
     private static final Pattern SANDBOX_HOST = Pattern.compile("([0-9]{1,5})-(s[0-9a-f]{20})\\..*");
-    private static final int MAX_DISCARDED_BYTES = 8 << 20;
 
     private final Fleet fleet;
     private final ControlPlane controlPlane;
@@ -36,6 +37,8 @@ final class Router {
             dispatch(call, target);
         } catch (ApiError error) {
             refuse(call, target, error);
+        } catch (Body.Refused | Budget.Exhausted refusal) {
+            refuse(call, target, ApiError.of(refusal));
         } catch (ZipException | EOFException error) {
             // Jetty's own EofException means that the client has left.
             if (error instanceof EofException || call.header("Content-Encoding") == null) {
@@ -62,6 +65,7 @@ final class Router {
         }
         Matcher volume = VolumeContent.PATH.matcher(call.path());
         Optional<Sandbox> found = sandbox(call, target);
+        found.ifPresent(sandbox -> call.chargeTo(sandbox.record().owner()));
         if (found.isPresent() && target.port() == Envd.PORT) {
             envd.serve(call, found.get());
         } else if (found.isPresent() && target.port() == Interpreter.PORT) {
@@ -121,7 +125,7 @@ final class Router {
             throw new EofException(error.text());
         }
         if (target.port() == Envd.PORT || target.port() == Interpreter.PORT) {
-            call.discardBody(MAX_DISCARDED_BYTES);
+            call.discardBody();
         }
         call.response.getHeaders().remove("Content-Length");
         call.response.getHeaders().remove("Content-Encoding");

@@ -6,6 +6,8 @@ import com.fasterxml.jackson.databind.JsonNode;
 import com.google.protobuf.DynamicMessage;
 import com.google.protobuf.InvalidProtocolBufferException;
 import com.google.protobuf.util.JsonFormat;
+import dev.slotrun.base.Budget;
+import dev.slotrun.base.Tab;
 import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.time.Duration;
@@ -69,6 +71,8 @@ final class Rpc {
                 }
                 relay(link, events, codec, name.equals("Start") ? line -> sandbox.log("info", line) : _ -> {}, request);
             }
+        } catch (Budget.Exhausted full) {
+            end = Map.of("error", ApiError.of(full).forConnect());
         } catch (ApiError error) {
             ApiError cause =
                     events.hasExpired() ? new ApiError("deadline_exceeded", "the stream reached its timeout") : error;
@@ -129,6 +133,9 @@ final class Rpc {
         JsonNode decode(byte[] body) throws IOException {
             DynamicMessage.Builder request = DynamicMessage.newBuilder(method.request());
             try {
+                long parts = binary ? Parts.ofProtobuf(body, method.request()) : Parts.ofJson(body, body.length);
+                // Each is parsed twice.
+                Tab.add(2 * Parts.HEAP_A_PART * parts);
                 if (binary) {
                     request.mergeFrom(body);
                 } else {

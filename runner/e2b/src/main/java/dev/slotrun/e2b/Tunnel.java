@@ -1,13 +1,18 @@
 package dev.slotrun.e2b;
 
+import dev.slotrun.base.Budget;
 import java.io.IOException;
 import java.nio.ByteBuffer;
+import java.time.Duration;
 import org.eclipse.jetty.io.AbstractConnection;
 import org.eclipse.jetty.util.Blocker;
 import org.eclipse.jetty.util.BufferUtil;
 
 /** A client's connection after an upgrade, such as to WebSocket: plain bytes to and from a sandbox's listener. */
 final class Tunnel extends AbstractConnection implements org.eclipse.jetty.io.Connection.UpgradeTo {
+    private static final int BUFFERS_BYTES = 96 << 10;
+
+    private final String owner;
     private final Link link;
     private final ByteBuffer fromSandbox;
     private ByteBuffer early = BufferUtil.EMPTY_BUFFER;
@@ -15,6 +20,7 @@ final class Tunnel extends AbstractConnection implements org.eclipse.jetty.io.Co
     /** {@code fromSandbox} holds what the listener sent behind its reply. */
     Tunnel(Call call, Link link, ByteBuffer fromSandbox) {
         super(call.endPoint(), call.request.getComponents().getExecutor());
+        this.owner = call.owner();
         this.link = link;
         this.fromSandbox = fromSandbox;
     }
@@ -46,8 +52,8 @@ final class Tunnel extends AbstractConnection implements org.eclipse.jetty.io.Co
         Thread.startVirtualThread(() -> {
             try {
                 direction.copy();
-            } catch (IOException closed) {
-                // By either side, which is how a tunnel ends.
+            } catch (IOException | Budget.Exhausted ended) {
+                // Closed by either side, which is how a tunnel ends; or its owner has too many.
             } finally {
                 link.close();
                 close();
@@ -56,6 +62,12 @@ final class Tunnel extends AbstractConnection implements org.eclipse.jetty.io.Co
     }
 
     private void toSandbox() throws IOException {
+        try (Budget.Hold _ = Budget.HEAP.reserve(owner, BUFFERS_BYTES, Duration.ZERO)) {
+            copyToSandbox();
+        }
+    }
+
+    private void copyToSandbox() throws IOException {
         writeAll(link, early);
         ByteBuffer buffer = BufferUtil.allocate(1 << 15);
         for (int count; (count = getEndPoint().fill(buffer)) >= 0; BufferUtil.clear(buffer)) {

@@ -1,6 +1,8 @@
 package dev.slotrun.e2b;
 
 import com.fasterxml.jackson.databind.JsonNode;
+import dev.slotrun.base.Budget;
+import dev.slotrun.base.Tab;
 import java.io.IOException;
 import java.io.InputStream;
 import java.nio.ByteBuffer;
@@ -20,6 +22,9 @@ import org.jspecify.annotations.Nullable;
 /** {@code POST /files}. Content streams through to the agent, so its size costs no memory. */
 final class Uploads implements MultiPart.Parser.Listener {
     private static final String METADATA = "x-metadata-";
+    /** Its part of the reply, beside its path. */
+    private static final int HEAP_A_FILE = 1024;
+
     private static final int XATTR_PREFIX_BYTES = "user.e2b.".length();
     private static final Pattern FILE_PART = Pattern.compile(";\\s*name=(\"file\"|file\\b)");
     private static final Pattern FILENAME = Pattern.compile(";\\s*filename=(?:\"((?:[^\"\\\\]|\\\\.)*+)\"|([^;]*))");
@@ -40,12 +45,7 @@ final class Uploads implements MultiPart.Parser.Listener {
     }
 
     static void receive(Call call, Sandbox sandbox) throws IOException {
-        try {
-            call.sendJson(200, new Uploads(call, sandbox).receive());
-        } catch (ApiError error) {
-            call.discardBody(Long.MAX_VALUE);
-            throw error;
-        }
+        call.sendJson(200, new Uploads(call, sandbox).receive());
     }
 
     private List<JsonNode> receive() throws IOException {
@@ -71,6 +71,7 @@ final class Uploads implements MultiPart.Parser.Listener {
         if (path.isEmpty()) {
             throw ApiError.invalid("the file has no path; pass the parameter path, or a filename in its part");
         }
+        Tab.add(HEAP_A_FILE + 4L * path.length());
         current = sandbox.open("write", call.query("username"), Map.of("path", path, "metadata", metadata), 0);
         return current;
     }
@@ -83,6 +84,7 @@ final class Uploads implements MultiPart.Parser.Listener {
         parser.setMaxParts(-1);
         parser.setPartHeadersMaxLength(1 << 15);
         InputStream body = call.decodedBody();
+        Tab.add(Link.CHUNK / 2);
         byte[] buffer = new byte[Link.CHUNK / 4];
         for (int count = buffer.length; count == buffer.length && failure == null && !complete; ) {
             count = body.readNBytes(buffer, 0, buffer.length);
@@ -102,6 +104,8 @@ final class Uploads implements MultiPart.Parser.Listener {
             if (failure == null) {
                 step.run();
             }
+        } catch (Budget.Exhausted full) {
+            failure = ApiError.of(full);
         } catch (ApiError error) {
             failure = error;
         }

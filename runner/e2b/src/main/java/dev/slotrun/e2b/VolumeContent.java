@@ -2,21 +2,58 @@ package dev.slotrun.e2b;
 
 import com.fasterxml.jackson.databind.JsonNode;
 import java.io.IOException;
+import java.io.InterruptedIOException;
 import java.util.Map;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.Semaphore;
+import java.util.concurrent.TimeUnit;
 import java.util.regex.Pattern;
 
 /** {@code /volumecontent}: a volume's files, for whoever has its token. */
-record VolumeContent(Machines machines, Storage storage) {
+final class VolumeContent {
     static final Pattern PATH = Pattern.compile("/volumecontent/([^/]+)/([^/]+)");
     private static final Map<String, Integer> LARGEST = Map.of("uid", 65535, "gid", 65535, "mode", 07777);
+    /** Each request is a process of root's, outside every sandbox's limits. */
+    private static final int REQUESTS_AN_OWNER = 16;
+
+    private static final int WAIT_SECONDS = 30;
+
+    private final Machines machines;
+    private final Storage storage;
+    private final Map<String, Semaphore> turns = new ConcurrentHashMap<>();
+
+    VolumeContent(Machines machines, Storage storage) {
+        this.machines = machines;
+        this.storage = storage;
+    }
 
     void serve(Call call, String id, String resource) throws IOException {
         String given = call.header("Authorization", "");
-        if (storage.volume(id)
+        String owner = storage.volume(id)
                 .filter(volume -> Wire.sameSecret("Bearer " + volume.token(), given))
-                .isEmpty()) {
-            throw new ApiError("unauthenticated", "the token is not this volume's, or the volume was deleted");
+                .orElseThrow(() ->
+                        new ApiError("unauthenticated", "the token is not this volume's, or the volume was deleted"))
+                .owner();
+        call.chargeTo(owner);
+        Semaphore turn = turns.computeIfAbsent(owner, _ -> new Semaphore(REQUESTS_AN_OWNER, true));
+        try {
+            if (!turn.tryAcquire(WAIT_SECONDS, TimeUnit.SECONDS)) {
+                throw new ApiError(
+                        "resource_exhausted",
+                        "this owner's volumes are serving " + REQUESTS_AN_OWNER + " requests already; try again");
+            }
+        } catch (InterruptedException _) {
+            Thread.currentThread().interrupt();
+            throw new InterruptedIOException();
         }
+        try {
+            answer(call, id, resource);
+        } finally {
+            turn.release();
+        }
+    }
+
+    private void answer(Call call, String id, String resource) throws IOException {
         if (call.query("path").isEmpty()) {
             throw ApiError.invalid("path is missing");
         }
@@ -48,9 +85,6 @@ record VolumeContent(Machines machines, Storage storage) {
         try (Link link = open(id, "write", request)) {
             link.sendData(call.decodedBody());
             call.sendJson(201, link.receiveJson());
-        } catch (ApiError error) {
-            call.discardBody(Long.MAX_VALUE);
-            throw error;
         }
     }
 

@@ -43,6 +43,8 @@ class Failure(Exception):
             return Failure(_CODES.get(error.errno or 0, "invalid_argument"), f"{subject}{error.strerror or error}")
         if isinstance(error, (ValueError, OverflowError)):
             return Failure("invalid_argument", str(error))
+        if isinstance(error, MemoryError):
+            return Failure("resource_exhausted", "the request needs more memory than it may have; ask for less")
         return Failure("internal", repr(error))
 
 

@@ -16,6 +16,7 @@ from .channel import CHUNK, Channel, Failure, Message, Operation
 
 _METADATA = "user.e2b."
 _RESOLVE_NO_MAGIC_LINKS = 2
+_LONGEST_PATH = 4096
 _FLUSH_EVERY = 32 << 20
 
 
@@ -92,20 +93,36 @@ def receive_file(channel: Channel, descriptor: int) -> None:
             os.posix_fadvise(descriptor, 0, 0, os.POSIX_FADV_DONTNEED)
 
 
+def missing_folders(folder: str) -> list[str]:
+    """Those that have to be made for it to exist, outermost first. `os.makedirs` would recurse."""
+    if len(os.fsencode(folder)) >= _LONGEST_PATH:
+        raise Failure("invalid_argument", f"the path is longer than {_LONGEST_PATH - 1} bytes; shorten it")
+    missing = []
+    while folder and not os.path.isdir(folder):
+        if os.path.lexists(folder) and not os.path.isdir(folder):
+            raise Failure("invalid_argument", f"{folder} is not a directory")
+        missing.append(folder)
+        folder = os.path.dirname(folder)
+    return missing[::-1]
+
+
 def make_parents(path: str) -> None:
-    try:
-        os.makedirs(os.path.dirname(path), exist_ok=True)
-    except FileExistsError as error:
-        raise Failure("invalid_argument", f"{error.filename} is not a directory") from None
+    for folder in missing_folders(os.path.dirname(path)):
+        with suppress(FileExistsError):
+            os.mkdir(folder)
 
 
-def walk(folder: str, depth: int) -> Iterator[str]:
-    for name in sorted(os.listdir(folder)):
-        path = os.path.join(folder, name)
+def walk(top: str, depth: int) -> Iterator[str]:
+    def listed(folder: str, depth_left: int) -> list[tuple[str, int]]:
+        return [(os.path.join(folder, name), depth_left) for name in sorted(os.listdir(folder), reverse=True)]
+
+    pending = listed(top, depth)
+    while pending:
+        path, depth_left = pending.pop()
         yield path
-        if depth > 1 and not os.path.islink(path):
+        if depth_left > 1 and not os.path.islink(path):
             with suppress(NotADirectoryError, PermissionError, FileNotFoundError):
-                yield from walk(path, depth - 1)
+                pending += listed(path, depth_left - 1)
 
 
 def remove_tree(path: str) -> None:

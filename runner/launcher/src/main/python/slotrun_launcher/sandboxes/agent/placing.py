@@ -35,12 +35,9 @@ def place(channel: Channel, message: Message) -> Message:
 
 
 def _make_folders(path: str, undo: ExitStack) -> None:
-    if not os.path.isdir(path):
-        if os.path.lexists(path):
-            raise Failure("invalid_argument", f"{path} is not a directory; remove it, or choose another destination")
-        _make_folders(os.path.dirname(path), undo)
-        os.mkdir(path)
-        undo.callback(os.rmdir, path)
+    for folder in files.missing_folders(path):
+        os.mkdir(folder)
+        undo.callback(os.rmdir, folder)
 
 
 def _move(source: str, target: str, undo: ExitStack) -> None:

@@ -5,12 +5,16 @@ from __future__ import annotations
 import os
 import posixpath
 import stat
+from contextlib import suppress
+from functools import partial
+from itertools import islice
 
 from ... import kernel
 from . import files
 from .channel import Channel, Failure, Message, Operation
 
 USER_ID = 1000
+_MOST_LISTED = 50_000
 _KINDS = {stat.S_IFREG: "file", stat.S_IFDIR: "directory", stat.S_IFLNK: "symlink"}
 
 
@@ -46,11 +50,10 @@ def _with_owner(request: Message, mode: int) -> Message:
 
 
 def _make_parents(path: str, request: Message) -> None:
-    parent = os.path.dirname(path)
-    if request.get("force") and not os.path.lexists(parent):
-        _make_parents(parent, request)
-        os.mkdir(parent)
-        _change(parent, {**_with_owner(request, 0o755), "mode": 0o755})
+    for folder in files.missing_folders(os.path.dirname(path)) if request.get("force") else []:
+        with suppress(FileExistsError):
+            os.mkdir(folder)
+            _change(folder, {**_with_owner(request, 0o755), "mode": 0o755})
 
 
 def _make_dir(_channel: Channel, message: Message) -> Message:
@@ -62,8 +65,8 @@ def _make_dir(_channel: Channel, message: Message) -> Message:
     return _change(path, _with_owner(request, 0o755))
 
 
-def _write(channel: Channel, message: Message) -> Message:
-    """The file appears whole or not at all, since sandboxes may be reading it."""
+def _write(own_descriptors: int, channel: Channel, message: Message) -> Message:
+    """The file has no name until it is whole: sandboxes may be reading it, and a kill must leave nothing."""
     path, request = _path(message), message["request"]
     if os.path.lexists(path) and not request.get("force"):
         raise Failure("already_exists", f"{path} exists; pass force to overwrite it")
@@ -74,12 +77,13 @@ def _write(channel: Channel, message: Message) -> Message:
     before = _describe(path) if os.path.isfile(path) and not os.path.islink(path) else {}
     draft = os.path.join(os.path.dirname(path), f".slotrun-{os.urandom(6).hex()}")
     try:
-        with kernel.closing(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)) as descriptor:
+        with kernel.closing(os.open(os.path.dirname(path), os.O_WRONLY | os.O_TMPFILE, 0o600)) as descriptor:
             files.receive_file(channel, descriptor)
             wanted = _with_owner({**before, **request}, 0o644)
             os.fchown(descriptor, wanted["uid"], wanted["gid"])
             os.fchmod(descriptor, wanted["mode"])
             os.fsync(descriptor)
+            os.link(str(descriptor), draft, src_dir_fd=own_descriptors)
         os.rename(draft, path)
     finally:
         files.remove_tree(draft)
@@ -95,15 +99,20 @@ def _remove(_channel: Channel, message: Message) -> Message:
 
 
 def _list(_channel: Channel, message: Message) -> Message:
-    return {"entries": [_describe(path) for path in files.walk(_path(message), message["request"].get("depth", 1))]}
+    paths = list(islice(files.walk(_path(message), message["request"].get("depth", 1)), _MOST_LISTED + 1))
+    if len(paths) > _MOST_LISTED:
+        raise Failure("too_large", f"it holds more than {_MOST_LISTED} entries; list a subfolder, or less deep")
+    return {"entries": [_describe(path) for path in paths]}
 
 
-OPERATIONS: dict[str, Operation] = {
-    "stat": lambda _, message: _describe(_path(message)),
-    "change": lambda _, message: _change(_path(message), message["request"]),
-    "read": lambda channel, message: files.send_file(channel, _path(message)),
-    "list": _list,
-    "make_dir": _make_dir,
-    "write": _write,
-    "remove": _remove,
-}
+def operations(own_descriptors: int) -> dict[str, Operation]:
+    """`own_descriptors` is /proc/self/fd, opened before the volume became the root."""
+    return {
+        "stat": lambda _, message: _describe(_path(message)),
+        "change": lambda _, message: _change(_path(message), message["request"]),
+        "read": lambda channel, message: files.send_file(channel, _path(message)),
+        "list": _list,
+        "make_dir": _make_dir,
+        "write": partial(_write, own_descriptors),
+        "remove": _remove,
+    }

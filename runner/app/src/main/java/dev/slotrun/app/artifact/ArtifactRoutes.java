@@ -11,10 +11,11 @@ import dev.slotrun.artifacts.ArtifactStore;
 import dev.slotrun.artifacts.Artifacts;
 import dev.slotrun.artifacts.Export;
 import dev.slotrun.artifacts.Progress;
+import dev.slotrun.base.Budget;
+import dev.slotrun.http.Body;
 import dev.slotrun.internal.JsonText;
 import java.io.BufferedOutputStream;
 import java.io.IOException;
-import java.io.InputStream;
 import java.io.OutputStream;
 import java.util.Objects;
 
@@ -22,7 +23,6 @@ import java.util.Objects;
 public final class ArtifactRoutes {
     private static final String PREFIX = "/api/artifacts";
     private static final String ARCHIVE = "/archive";
-    private static final long MAX_DISCARDED_BYTES = 64 << 20;
 
     private final ArtifactStore store;
 
@@ -43,15 +43,8 @@ public final class ArtifactRoutes {
     }
 
     private void put(Exchange exchange) throws IOException {
-        InputStream body = exchange.bodyStream();
-        Artifacts.Put put;
-        try {
-            put = store.of(exchange.user()).putArchive(body, exchange.pathParameter(Routes.REST), Progress.NONE);
-        } catch (ArtifactException | HttpError refusal) {
-            // Many clients read no reply until they have sent everything.
-            var _ = body.skip(MAX_DISCARDED_BYTES);
-            throw refusal;
-        }
+        Artifacts.Put put = store.of(exchange.user())
+                .putArchive(exchange.bodyStream(), exchange.pathParameter(Routes.REST), Progress.NONE);
         exchange.sendJson(put.created() ? 201 : 200, JsonText.write(Replies.ref(put.ref())));
     }
 
@@ -94,9 +87,10 @@ public final class ArtifactRoutes {
         return exchange -> {
             try {
                 route.answer(exchange);
-            } catch (ArtifactException | HttpError refusal) {
-                int status =
-                        refusal instanceof ArtifactException own ? Replies.status(own) : ((HttpError) refusal).status();
+            } catch (ArtifactException | HttpError | Body.Refused | Budget.Exhausted refusal) {
+                int status = refusal instanceof ArtifactException own
+                        ? Replies.status(own)
+                        : HttpError.of(refusal).status();
                 exchange.sendJson(
                         status, JsonText.write(JsonText.object("error", Objects.toString(refusal.getMessage()))));
             }

@@ -13,11 +13,13 @@ import dev.slotrun.app.http.Access;
 import dev.slotrun.app.http.Routes;
 import dev.slotrun.app.http.WebServer;
 import dev.slotrun.app.ops.Health;
+import dev.slotrun.app.ops.LauncherWatch;
 import dev.slotrun.app.ops.Telemetry;
 import dev.slotrun.app.relay.GuidanceRoute;
 import dev.slotrun.app.relay.RelayService;
 import dev.slotrun.app.relay.ServedRelayOptions;
 import dev.slotrun.artifacts.ArtifactStore;
+import dev.slotrun.base.Chore;
 import dev.slotrun.internal.Folders;
 import dev.slotrun.relay.internal.node.NodeRunner;
 import dev.slotrun.temporal.SharedStore;
@@ -120,12 +122,15 @@ public final class ServeCommand implements Callable<Integer> {
                 relays = shutdown.closing(new RelayService(driver.releases(), driver.runs(), nodes));
             }
 
+            host.ifPresent(_ -> shutdown.closing(LauncherWatch.start(runner.internalLauncher())));
+            shutdown.closing(Chore.start("artifacts", Duration.ofMinutes(1), artifacts::sweep));
             Health health = new Health(docs, host, relays::problems);
             Routes routes = new Routes();
             routes.add("GET", "/health", health);
             routes.add("GET", "/metrics", telemetry.metricsOf(runner));
             routes.add("GET", "/api/guidance/{name}", new GuidanceRoute());
-            routes.add("POST", "/api/execute", new ExecuteRoute(runner, docs, artifacts));
+            routes.add(
+                    "POST", "/api/execute", new ExecuteRoute(runner, docs, artifacts, service.confinesUnguarded(host)));
             new ArtifactRoutes(artifacts).addTo(routes);
             relays.addTo(routes);
 

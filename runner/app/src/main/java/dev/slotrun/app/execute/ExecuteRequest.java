@@ -69,10 +69,6 @@ record ExecuteRequest(
         }
     }
 
-    static ExecuteRequest from(Fields body, Path docs) {
-        return from(body, docs, false);
-    }
-
     /**
      * Throws {@link IllegalArgumentException} for a malformed body.
      *

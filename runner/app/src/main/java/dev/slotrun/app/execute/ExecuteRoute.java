@@ -1,5 +1,7 @@
 package dev.slotrun.app.execute;
 
+import dev.slotrun.Cancellation;
+import dev.slotrun.Exit;
 import dev.slotrun.LogListener;
 import dev.slotrun.Outcome;
 import dev.slotrun.Runner;
@@ -10,38 +12,51 @@ import dev.slotrun.app.http.Route;
 import dev.slotrun.artifacts.ArtifactException;
 import dev.slotrun.artifacts.ArtifactStore;
 import dev.slotrun.artifacts.Attachment;
+import dev.slotrun.base.Budget;
+import dev.slotrun.base.Tab;
 import java.io.IOException;
 import java.nio.file.Path;
 
 /** {@code POST /api/execute}. */
 public final class ExecuteRoute implements Route {
     private static final int MAX_BODY_BYTES = 4 << 20;
+    private static final int HEAP_A_PART = 48;
+    private static final int CLIENT_CLOSED = 499;
 
     private final Runner runner;
     private final Path docs;
     private final ArtifactStore artifacts;
+    private final boolean confinesUnguarded;
 
-    public ExecuteRoute(Runner runner, Path docs, ArtifactStore artifacts) {
+    public ExecuteRoute(Runner runner, Path docs, ArtifactStore artifacts, boolean confinesUnguarded) {
         this.runner = runner;
         this.docs = docs;
         this.artifacts = artifacts;
+        this.confinesUnguarded = confinesUnguarded;
     }
 
     @Override
     public void answer(Exchange exchange) throws IOException {
-        reply(exchange).sendTo(exchange);
+        ExecuteReply reply;
+        try {
+            reply = reply(exchange);
+        } catch (Budget.Exhausted full) {
+            reply = refusal(HttpError.of(full));
+        }
+        reply.sendTo(exchange);
     }
 
     private ExecuteReply reply(Exchange exchange) throws IOException {
         ExecuteRequest request;
         try {
-            request = ExecuteRequest.from(ExecuteRequest.fieldsOf(exchange.body(MAX_BODY_BYTES)), docs);
+            byte[] body = exchange.body(MAX_BODY_BYTES);
+            Tab.add(heapOnceParsed(body));
+            request = ExecuteRequest.from(ExecuteRequest.fieldsOf(body), docs, confinesUnguarded);
             request.command().user(exchange.user());
         } catch (IllegalArgumentException | ArtifactException malformed) {
             return ExecuteReply.refusal(400, "Invalid request body", malformed.getMessage());
         } catch (HttpError refused) {
-            String message = refused.status() == 413 ? "Request body too large" : "Invalid request";
-            return ExecuteReply.refusal(refused.status(), message, refused.getMessage());
+            return refusal(refused);
         }
         if (request.text().isBlank()) {
             return ExecuteReply.refusal(400, "Command is required", "command holds only whitespace");
@@ -50,12 +65,42 @@ public final class ExecuteRoute implements Route {
             Attachment attached = request.artifacts().isEmpty()
                     ? null
                     : artifacts.of(exchange.user()).attach(request.artifacts(), docs, request.command());
-            Outcome outcome = runner.run(request.command().build(), LogListener.NONE, exchange.onDisconnect());
-            return ExecuteReply.of(outcome, request).with(attached);
+            Cancellation gone = exchange.onDisconnect();
+            Outcome outcome = runner.run(request.command().build(), LogListener.NONE, gone);
+            ExecuteReply reply = ExecuteReply.of(outcome, request).with(attached);
+            return outcome.exit() instanceof Exit.Cancelled && gone.isCancelled() ? afterDeparture(reply) : reply;
         } catch (ArtifactException refusal) {
             return ExecuteReply.of(refusal, request);
         } catch (RunnerException refusal) {
             return ExecuteReply.of(refusal, request);
         }
+    }
+
+    /** Only a client of HTTP/1.0 that has closed its sending side is still there to read this. */
+    private static ExecuteReply afterDeparture(ExecuteReply cancelled) {
+        return new ExecuteReply(
+                CLIENT_CLOSED,
+                "Client closed the connection",
+                "the command was ended; keep the connection open until the reply, or use HTTP/1.1",
+                cancelled.data(),
+                cancelled.output());
+    }
+
+    private static ExecuteReply refusal(HttpError refused) {
+        String message = switch (refused.status()) {
+            case 413 -> "Request body too large";
+            case 429 -> "Server is busy";
+            default -> "Invalid request";
+        };
+        return ExecuteReply.refusal(refused.status(), message, refused.getMessage());
+    }
+
+    /** Its text is copied twice, and each list, object and item takes far more than its few bytes. */
+    private static long heapOnceParsed(byte[] json) {
+        long parts = 0;
+        for (byte next : json) {
+            parts += next == ',' || next == '[' || next == '{' ? 1 : 0;
+        }
+        return 2L * json.length + HEAP_A_PART * parts;
     }
 }

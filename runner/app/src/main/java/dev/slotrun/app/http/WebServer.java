@@ -1,19 +1,16 @@
 package dev.slotrun.app.http;
 
-import static java.nio.charset.StandardCharsets.US_ASCII;
-
+import dev.slotrun.base.Chore;
+import dev.slotrun.http.SlowHeaders;
 import java.io.IOException;
 import java.net.InetAddress;
 import java.net.UnknownHostException;
-import java.nio.ByteBuffer;
 import java.util.Objects;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
 import java.util.concurrent.Semaphore;
 import java.util.concurrent.TimeUnit;
-import org.eclipse.jetty.http.HttpParser;
 import org.eclipse.jetty.http.UriCompliance;
-import org.eclipse.jetty.io.EndPoint;
 import org.eclipse.jetty.io.EofException;
 import org.eclipse.jetty.server.Handler;
 import org.eclipse.jetty.server.HttpConfiguration;
@@ -23,9 +20,9 @@ import org.eclipse.jetty.server.Request;
 import org.eclipse.jetty.server.Response;
 import org.eclipse.jetty.server.Server;
 import org.eclipse.jetty.server.ServerConnector;
-import org.eclipse.jetty.server.internal.HttpConnection;
 import org.eclipse.jetty.util.Callback;
 import org.eclipse.jetty.util.thread.QueuedThreadPool;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Jetty. A few requests at a time are answered on the thread that read them, which saves four hand-overs between threads
@@ -35,18 +32,14 @@ public final class WebServer implements AutoCloseable {
     private static final int MAX_CONNECTIONS = 4096;
     private static final int DIRECT_REQUESTS = 8;
     private static final long IDLE_MILLIS = 120_000;
-    private static final String SLOW_HEADERS =
-            "HTTP/1.1 400 Bad Request\r\nConnection: close\r\nContent-Type: text/plain\r\n\r\n"
-                    + "the headers did not arrive within the limit of " + Exchange.RECEIVE_TIME.toSeconds()
-                    + " seconds";
 
     private final QueuedThreadPool threads = new QueuedThreadPool(16 + DIRECT_REQUESTS, 2);
     private final Server jetty = new Server(threads);
     private final Semaphore direct = new Semaphore(DIRECT_REQUESTS);
     private final ExecutorService requests = Executors.newVirtualThreadPerTaskExecutor();
-    private final BodyBudget budget = new BodyBudget();
     private final ServerConnector connector;
     private final InetAddress address;
+    private @Nullable Chore deadlines;
 
     private WebServer(InetAddress address, int port) {
         this.address = address;
@@ -101,7 +94,7 @@ public final class WebServer implements AutoCloseable {
             public boolean handle(Request request, Response response, Callback callback) {
                 // A command may run for longer than a connection may idle.
                 request.addIdleTimeoutListener(_ -> false);
-                Exchange exchange = new Exchange(request, response, budget);
+                Exchange exchange = new Exchange(request, response);
                 if (!direct.tryAcquire()) {
                     requests.execute(() -> answer(routes, access, exchange, response, callback));
                     return true;
@@ -119,13 +112,13 @@ public final class WebServer implements AutoCloseable {
         } catch (Exception error) {
             throw new IOException("cannot start the web server: " + error.getMessage(), error);
         }
-        dropSlowHeaders();
+        deadlines = SlowHeaders.watch(connector, _ -> false);
     }
 
     /** Gives the replies that are being written a moment to finish. */
     @Override
     public void close() throws IOException {
-        try {
+        try (Chore _ = deadlines) {
             requests.shutdown();
             long deadline = System.nanoTime() + TimeUnit.SECONDS.toNanos(2);
             boolean _ = direct.tryAcquire(DIRECT_REQUESTS, deadline - System.nanoTime(), TimeUnit.NANOSECONDS);
@@ -142,16 +135,20 @@ public final class WebServer implements AutoCloseable {
     private static void answer(Routes routes, Access access, Exchange exchange, Response response, Callback callback) {
         try {
             try {
-                if (access.admits(exchange)) {
-                    routes.dispatch(exchange);
-                }
-            } catch (HttpError refusal) {
+                exchange.tab.cover(() -> {
+                    if (access.admits(exchange)) {
+                        routes.dispatch(exchange);
+                    }
+                    return exchange;
+                });
+            } catch (RuntimeException error) {
+                HttpError refusal = HttpError.of(error);
                 if (response.isCommitted()) {
                     throw refusal;
                 }
                 exchange.sendText(refusal.status(), refusal.getMessage() + "\n");
             } finally {
-                exchange.stopPolling();
+                exchange.finish();
             }
             callback.succeeded();
         } catch (IOException clientGone) {
@@ -159,21 +156,5 @@ public final class WebServer implements AutoCloseable {
         } catch (RuntimeException | Error fault) {
             callback.failed(fault);
         }
-    }
-
-    /** Jetty's idle timeout starts again at each byte, so it never ends a client that trickles its headers. */
-    private void dropSlowHeaders() {
-        for (EndPoint client : connector.getConnectedEndPoints()) {
-            if (client.getConnection() instanceof HttpConnection http && isOverdue(http.getParser())) {
-                client.write(Callback.from(client::close), ByteBuffer.wrap(SLOW_HEADERS.getBytes(US_ASCII)));
-            }
-        }
-        jetty.getScheduler().schedule(this::dropSlowHeaders, 1, TimeUnit.SECONDS);
-    }
-
-    private static boolean isOverdue(HttpParser parser) {
-        return !parser.isStart()
-                && parser.inHeaderState()
-                && System.nanoTime() - parser.getBeginNanoTime() > Exchange.RECEIVE_TIME.toNanos();
     }
 }

@@ -4,6 +4,7 @@ import dev.slotrun.Host;
 import dev.slotrun.Host.Protection;
 import dev.slotrun.app.http.Exchange;
 import dev.slotrun.app.http.Route;
+import dev.slotrun.base.Chore;
 import dev.slotrun.internal.JsonText;
 import java.io.IOException;
 import java.nio.file.Path;
@@ -11,6 +12,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.function.Supplier;
+import java.util.stream.Stream;
 
 /** {@code GET /health}. */
 public final class Health implements Route {
@@ -19,7 +21,7 @@ public final class Health implements Route {
     private final Supplier<List<String>> problems;
     private volatile boolean draining;
 
-    /** Without a host, only the graalpy engine can run. While there are problems, the service is unhealthy. */
+    /** Without a host, only the graalpy engine can run. While there are problems, or a {@link Chore} fails, the service is unhealthy. */
     public Health(Path docs, Optional<Host> host, Supplier<List<String>> problems) {
         this.problems = problems;
         this.docs = docs;
@@ -57,7 +59,9 @@ public final class Health implements Route {
 
     @Override
     public void answer(Exchange exchange) throws IOException {
-        List<String> found = problems.get();
+        List<String> found = Stream.concat(problems.get().stream(), Chore.problems().stream())
+                .distinct()
+                .toList();
         String status = draining ? "draining" : found.isEmpty() ? "healthy" : "unhealthy";
         Map<String, Object> reply = JsonText.object("status", status, "docs_dir", docs, "shell_sandbox", sandbox);
         if (!found.isEmpty()) {
