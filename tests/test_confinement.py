@@ -261,9 +261,9 @@ def test_health_and_start_up_say_what_is_not_enforced(host):
     assert all(f"not enforced: {name} (" in host.log.read_text() for name in sandbox["not_enforced"])
 
 
-def test_only_a_command_outside_a_slot_may_go_unguarded(host):
+def test_only_a_command_outside_a_slot_may_come_without_a_guard(host):
     folder = host.workspace({"../other": "seen"})
-    reply = host.execute(folder, "cat ../other; echo 1 > result.json", guard={"enabled": False})
+    reply = host.execute(folder, "cat ../other; echo 1 > result.json", folder_guard=None)
     if host.kind in WITH_SLOTS:
         assert reply.status == 403 and "without a folder guard" in reply.json["message"]
     else:

@@ -46,13 +46,13 @@ def stuck_command(service):
 @pytest.mark.parametrize("kind", ["root", "user", "container"])
 def test_a_launcher_that_dies_fails_its_commands_and_is_replaced(kind):
     with deployed(kind) as service:
-        for depth in ("guardian", "supervisor", "zygote"):
+        for depth in ("guardian", "supervisor", "starter"):
             with stuck_command(service) as (mark, reply):
                 [victim] = children(service.process.pid)
                 if depth != "guardian":
                     [victim] = children(victim)
-                if depth == "zygote":
-                    [victim] = set(children(victim)) & set(processes_naming("slotrun_launcher.zygote"))
+                if depth == "starter":
+                    [victim] = set(children(victim)) & set(processes_naming("slotrun-starter"))
                 groups = cgroups_of(descendants(service.process.pid))
                 os.kill(victim, signal.SIGKILL)
                 assert reply.result().status == 500 and "launcher died" in reply.result().json["error"]
@@ -198,10 +198,9 @@ CLIENT = """
 import json, socket, sys
 connection = socket.socket(socket.AF_UNIX)
 connection.connect(sys.argv[1])
-limits = {"memory_mb": 64, "processes": 8, "cpu_percent": 100, "tmp_mb": 1}
-messages = json.dumps({"version": 1, "kind": "command", "limits": limits}).encode(), sys.argv[2].encode()
+message = sys.argv[2].encode()
 try:
-    connection.sendall(b"".join(b"j" + len(message).to_bytes(4, "big") + message for message in messages))
+    connection.sendall(b"j" + len(message).to_bytes(4, "big") + message)
 except BrokenPipeError:
     pass
 stream = connection.makefile("rb")
@@ -211,7 +210,7 @@ print(stream.read(int.from_bytes(stream.read(5)[1:], "big")).decode())
 
 def test_the_launcher_trusts_the_service_only_so_far(folder):
     golden = json.loads((ROOT / "runner/core/src/test/resources/slot-request-v1.json").read_text())
-    request = golden | {"uid": 48301, "cwd": "/tmp", "grants": [], "links": {}}
+    request = golden | {"uid": 48301, "cwd": "/tmp", "grants": [], "links": {}, "base": ""}
     (folder / "private").mkdir(0o700)
     (folder / "link").symlink_to("/etc")
 

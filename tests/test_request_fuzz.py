@@ -22,7 +22,7 @@ anything = st.recursive(
 
 def check(payload):
     try:
-        request = wire.parse_request(payload)
+        request = wire.parse_request(wire.parse_message(payload))
     except wire.Refusal:
         return
     paths = [request.cwd, *request.links, *(grant.path for grant in request.grants)]
@@ -39,7 +39,7 @@ def places(value):
 
 
 def test_the_golden_request_parses():
-    request = wire.parse_request(GOLDEN)
+    request = wire.parse_request(wire.parse_message(GOLDEN))
     assert [(grant.path, grant.writable) for grant in request.grants] == [("/docs/w", True), ("/docs/w/key", False)]
 
 
@@ -61,4 +61,4 @@ def test_any_damage_to_the_bytes(at, cut, inserted):
 @pytest.mark.parametrize("payload", [b"[" * 100_000, b'{"version":' + b"9" * 100_000 + b"}", b""], ids=range(3))
 def test_extremes_are_refused(payload):
     with pytest.raises(wire.Refusal):
-        wire.parse_request(payload)
+        wire.parse_request(wire.parse_message(payload))

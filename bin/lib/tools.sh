@@ -76,6 +76,15 @@ need_maven() {
     give_up "Maven was not found; run: sudo apt-get install maven"
 }
 
+# The launcher's starter and shim are C. They link no library, so the archive needs no compiler.
+need_compiler() {
+  PATH=$PATH:$shared_tools/cc/bin:$own_tools/cc/bin
+  has_compiler() { command -v make >/dev/null && echo '#include <linux/openat2.h>' | "${CC:-cc}" -E - >/dev/null 2>&1; }
+  [ "$(uname -s)" != Linux ] || has_compiler || apt_install gcc make linux-libc-dev ||
+    conda_install cc gcc make 'sysroot_linux-64>=2.34' || true
+  [ "$(uname -s)" != Linux ] || has_compiler || give_up "a C compiler was not found; run: sudo apt-get install gcc make linux-libc-dev"
+}
+
 need_python() {
   command -v python3 >/dev/null || apt_install python3 || say "python3 was not found; run: sudo apt-get install python3"
 }
@@ -117,6 +126,7 @@ ensure_built() {
 build() {
   need_jdk
   need_maven
+  need_compiler
   need_python
   want_uv
   say "building, once; the first build also downloads its libraries"

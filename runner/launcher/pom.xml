@@ -15,7 +15,7 @@
     <resources>
       <resource>
         <directory>src/main/python</directory>
-        <targetPath>dev/slotrun/internal/launcher</targetPath>
+        <targetPath>dev/slotrun/launcher</targetPath>
         <includes>
           <include>**/*.py</include>
           <include>**/*.js</include>
@@ -24,4 +24,40 @@
       </resource>
     </resources>
   </build>
+
+  <profiles>
+    <!-- Elsewhere only the graalpy engine runs, which needs none of this. -->
+    <profile>
+      <id>native</id>
+      <activation>
+        <os>
+          <name>linux</name>
+        </os>
+      </activation>
+      <build>
+        <plugins>
+          <plugin>
+            <groupId>org.codehaus.mojo</groupId>
+            <artifactId>exec-maven-plugin</artifactId>
+            <version>3.5.0</version>
+            <executions>
+              <execution>
+                <phase>compile</phase>
+                <goals>
+                  <goal>exec</goal>
+                </goals>
+                <configuration>
+                  <executable>make</executable>
+                  <workingDirectory>src/main/c</workingDirectory>
+                  <arguments>
+                    <argument>--silent</argument>
+                  </arguments>
+                </configuration>
+              </execution>
+            </executions>
+          </plugin>
+        </plugins>
+      </build>
+    </profile>
+  </profiles>
 </project>

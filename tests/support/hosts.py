@@ -110,4 +110,5 @@ def run_area(service):
 
 def scratch_in(area):
     """All that commands have left there. A shelf holds artifacts that are kept for their next load."""
-    return [path for slot in area.iterdir() if slot.is_dir() for path in slot.iterdir() if path.name != "shelf"]
+    slots = [slot for slot in area.iterdir() if slot.is_dir() and slot.name != "bin"]
+    return [path for slot in slots for path in slot.iterdir() if path.name != "shelf"]

@@ -19,6 +19,11 @@
       </includes>
     </fileSet>
     <fileSet>
+      <directory>../launcher/target/classes/dev/slotrun/launcher/native</directory>
+      <outputDirectory>lib/python/native</outputDirectory>
+      <fileMode>0644</fileMode>
+    </fileSet>
+    <fileSet>
       <directory>../../helper-python</directory>
       <outputDirectory>lib/python</outputDirectory>
       <fileMode>0644</fileMode>

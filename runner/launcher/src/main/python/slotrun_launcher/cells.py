@@ -2,22 +2,46 @@
 
 from __future__ import annotations
 
+import _socket
 import os
+import resource
+from typing import NamedTuple
 
-from . import cgroups, departure, kernel, landlock, network, rootfs
+from . import cgroups, departure, kernel, landlock, network, rootfs, seccomp, ticket
+from .grants import Fitting
+from .images import Image
 from .settings import Settings
+from .starter import Starter
 from .system_paths import SystemPaths
-from .wire import Limits
+from .ticket import Ticket
+from .wire import Grant, Limits
 
 _MAX_IDLE = 16
+_FACTS_OF_HOST = ("cpuinfo", "meminfo", "stat", "loadavg", "uptime", "version", "filesystems", "cgroups", "sys")
+
+
+class Shape(NamedTuple):
+    """What a cell is made for. Any request of the same shape can use it."""
+
+    uid: int
+    name: str
+    limits: Limits
+    guarded: bool
+    network: bool
+    image: Image | None
+    makes_base: bool = False
+    is_background: bool = False
 
 
 class Cell:
-    def __init__(self, limits: Limits) -> None:
-        self.limits = limits
+    control: _socket.socket
+    fitting: Fitting
+
+    def __init__(self, shape: Shape) -> None:
+        self.shape = shape
         self.group: cgroups.Group | None = None
-        self.init: kernel.Sleeper | None = None
-        self.rules = self.mounts = self.temp = self.offline = -1
+        self.rules = self.mounts = self.temp = self.offline = self.order = self.stdout = self.stderr = -1
+        self.worker = 0
 
     def exceeded(self) -> str | None:
         limit = self.group.exceeded() if self.group else None
@@ -26,91 +50,136 @@ class Cell:
             return "tmp" if space.f_bavail == 0 or space.f_favail == 0 else None
         return limit
 
+    def let_go(self) -> None:
+        """Ends whatever runs in it. The keeper holds the mounts last, so that nobody else waits for their removal."""
+        for descriptor in (self.rules, self.temp, self.mounts, self.order, self.stdout, self.stderr):
+            if descriptor >= 0:
+                os.close(descriptor)
+        self.rules = self.temp = self.mounts = self.order = self.stdout = self.stderr = -1
+        self.control.shutdown(_socket.SHUT_WR)
+
 
 class Cells:
     """Makes cells, and keeps the parts that are slow to make and hold no trace of their last command."""
 
-    def __init__(self, settings: Settings, system: SystemPaths, trees: list[cgroups.Tree]) -> None:
-        self._settings, self._trees = settings, trees
+    def __init__(self, settings: Settings, system: SystemPaths, trees: list[cgroups.Tree], starter: Starter) -> None:
+        self._settings, self._starter = settings, starter
+        self._groups = cgroups.Pool(trees)
         self._rights = landlock.handled_rights(settings.landlock)
         self._always_allowed = _always_allowed(settings, system)
-        self._idle_groups: list[tuple[Limits, cgroups.Group]] = []
         self._idle_networks: list[int] = []
-        self._groups_made = 0
+        self._deny_list = seccomp.deny_list().steps if settings.seccomp else b""
+        self._roots: rootfs.Roots | None = None
         if settings.namespaces:
             self._proc = kernel.new_filesystem("proc")
             self._roots = rootfs.Roots(settings, system, self._proc)
+        else:
+            self._proc = os.open("/proc", os.O_PATH)
 
-    def make(self, limits: Limits) -> Cell:
-        cell = Cell(limits)
+    def make(self, shape: Shape, passed: list[int]) -> Cell:
+        """`passed` become the command's descriptors from 3 on."""
+        cell = Cell(shape)
+        cell.control, theirs = _socket.socketpair(_socket.AF_UNIX, _socket.SOCK_SEQPACKET)
+        pipe_ends: list[int] = []
         try:
-            rules = self._fixed_rules(cell)
-            cell.group = self._group(limits)
-            if self._settings.namespaces:
-                cell.mounts, cell.temp = self._roots.make(limits.tmp_mb, rules)
-                idle = self._idle_networks
-                cell.offline = idle.pop() if idle else network.new_offline_namespace(self._proc)
-                cell.init = kernel.Sleeper(kernel.CLONE_NEWPID | kernel.CLONE_NEWIPC)
-                # The command joins this group, so that `kill 0` stays inside it and `setsid` still works.
-                os.setpgid(cell.init.pid, cell.init.pid)
-        except OSError:
+            cell.control.setsockopt(_socket.SOL_SOCKET, _socket.SO_PASSCRED, 1)
+            self._enclose(cell)
+            cell.order = kernel.file_in_memory("slotrun-order")
+            os.ftruncate(cell.order, ticket.REPORT_BYTES + ticket.ORDER_BYTES)
+            cell.stdout = self._pipe(shape, pipe_ends)
+            cell.stderr = self._pipe(shape, pipe_ends)
+            self._starter.start(self._ticket(cell, [theirs.fileno(), cell.order, *pipe_ends], passed))
+        except BaseException:
+            cell.let_go()
             self.release(cell)
             raise
+        finally:
+            theirs.close()
+            for descriptor in pipe_ends:
+                os.close(descriptor)
         return cell
 
-    def has_orphans(self, cell: Cell) -> bool | None:
-        """Whether anything outlived the command's first process, or None if this kernel does not tell."""
-        if cell.init is None:
-            return False
-        try:
-            return bool(kernel.read_file(f"{cell.init.pid}/task/{cell.init.pid}/children", self._proc))
-        except OSError:
-            return None
-
-    def has_succeeded(self, cell: Cell, connection: int) -> bool:
+    def has_succeeded(self, cell: Cell) -> bool:
         """Whether the command is over, although its worker has not been reaped yet."""
-        # In this order, because a worker's children become init's.
-        return departure.has_succeeded(connection, self._proc) and self.has_orphans(cell) is False
+        return departure.has_succeeded(cell.worker, self._proc)
 
     def release(self, cell: Cell) -> None:
         """Call once every process of the cell is dead."""
-        for descriptor in (cell.rules, cell.mounts, cell.temp, cell.init.pidfd if cell.init else -1):
-            if descriptor >= 0:
-                os.close(descriptor)
+        cell.control.close()
         if cell.offline >= 0:
             self._idle_networks.append(cell.offline)
             if len(self._idle_networks) > _MAX_IDLE:
                 os.close(self._idle_networks.pop(0))
-        if cell.group and not cell.group.is_as_new():
-            cell.group.close()
-        elif cell.group:
-            self._idle_groups.append((cell.limits, cell.group))
-            if len(self._idle_groups) > _MAX_IDLE:
-                self._idle_groups.pop(0)[1].close()
+        if cell.group:
+            self._groups.give_back(cell.group)
 
-    def _group(self, limits: Limits) -> cgroups.Group:
-        for index, (idle_limits, _) in enumerate(self._idle_groups):
-            if idle_limits == limits:
-                return self._idle_groups.pop(index)[1]
-        self._groups_made += 1
-        return cgroups.Group(self._trees, str(self._groups_made), limits)
-
-    def _fixed_rules(self, cell: Cell) -> landlock.Ruleset:
-        if self._settings.landlock:
-            cell.rules = landlock.new_ruleset(self._settings.landlock, self._rights)
-        rules = landlock.Ruleset(cell.rules, self._rights)
+    def _enclose(self, cell: Cell) -> None:
+        shape, settings = cell.shape, self._settings
+        owner = cgroups.Pool.BACKGROUND if shape.is_background else f"uid-{shape.uid}"
+        cell.group = self._groups.take(owner, shape.limits)
+        if shape.guarded:
+            cell.rules = landlock.new_ruleset(settings.landlock, self._rights)
+        rules = landlock.Ruleset(cell.rules, self._rights if shape.guarded else 0)
         for path, rights, is_folder in self._always_allowed:
             try:
                 rules.allow_path(path, rights, is_folder=is_folder)
             except FileNotFoundError:
                 continue
-        return rules
+        if self._roots and shape.guarded:
+            cell.mounts, cell.temp = self._roots.make(shape.uid, shape.name, shape.limits.tmp_mb, cell.group, rules)
+        elif shape.guarded:
+            for folder in cell.group.paths:
+                rules.allow_path(folder, landlock.READ, is_folder=True)
+        if self._roots and not shape.network:
+            idle = self._idle_networks
+            cell.offline = idle.pop() if idle else network.new_offline_namespace(self._proc)
+        cell.fitting = Fitting(settings, shape.uid, rules, self._roots, cell.mounts, self._proc)
+        if shape.image and shape.image.packages:
+            # Its libraries are mapped before the request comes.
+            cell.fitting.add([Grant(shape.image.packages, "read", False)])
+
+    def _pipe(self, shape: Shape, ends: list[int]) -> int:
+        ours, theirs = os.pipe()
+        ends.append(theirs)
+        os.set_blocking(ours, False)
+        if self._settings.slots:
+            # Or `echo > /dev/stderr` would fail: that opens the pipe again, by its owner's rights.
+            os.fchown(theirs, shape.uid, self._settings.group)
+        return ours
+
+    def _ticket(self, cell: Cell, first: list[int], passed: list[int]) -> Ticket:
+        shape, settings = cell.shape, self._settings
+        steps = self._deny_list if shape.guarded else b""
+        if not (shape.network or settings.namespaces):
+            steps = seccomp.without_sockets(shape.guarded, settings.landlock >= landlock.SCOPES_SINCE).steps
+        entrances = cell.group.entrances if cell.group else []
+        max_processes = 0
+        if settings.slots and not entrances:
+            # Counts all of this slot's commands together, which still stops a fork bomb.
+            ceiling = resource.getrlimit(resource.RLIMIT_NPROC)[1] % (1 << 63)
+            max_processes = min(4 * shape.limits.processes, ceiling, 0x7FFFFFFF)
+        image = [shape.image.file, shape.image.layout] if shape.image else [-1, -1]
+        return Ticket(
+            namespaces=settings.namespaces,
+            uid=shape.uid if settings.slots else -1,
+            gid=settings.group,
+            max_processes=max_processes,
+            # A base's observer reads its children there, and narrows the rule again before any package runs.
+            sees_all_proc=settings.namespaces or shape.makes_base,
+            proc_rights=self._rights & (landlock.DEVICE if settings.namespaces else landlock.READ),
+            filter=steps,
+            descriptors=[*first, cell.rules, cell.mounts, cell.offline, *image],
+            cgroups=entrances,
+            passed=passed,
+        )
 
 
 def _always_allowed(settings: Settings, system: SystemPaths) -> list[tuple[str, int, bool]]:
     wanted = dict.fromkeys(system.real, landlock.READ) | {"/dev/null": landlock.DEVICE}
     if not settings.namespaces:
         wanted |= {f"/dev/{name}": landlock.DEVICE for name in rootfs.DEVICES}
+        wanted |= {f"/proc/{name}": landlock.READ for name in _FACTS_OF_HOST}
         # Process pools need the host's /dev/shm. Their names there are random, and cannot be listed.
-        wanted |= {"/proc": landlock.READ, "/dev/shm": landlock.WRITE & ~landlock.LIST}
+        wanted |= {"/proc": landlock.LIST, "/dev/shm": landlock.WRITE & ~landlock.LIST}
+        wanted[rootfs.PROCESSORS] = landlock.READ
     return [(path, rights, os.path.isdir(path)) for path, rights in wanted.items()]

@@ -13,9 +13,11 @@ from . import kernel
 from .wire import Limits
 
 CONTROLLERS = ("memory", "pids", "cpu")
+VIEW = "/sys/fs/cgroup"
 _PREFIX = "slotrun-"
 _CPU_PERIOD = 100_000
 _REUSABLE_BELOW_BYTES = 16 << 20
+_MAX_IDLE = 32
 
 
 class Tree(NamedTuple):
@@ -135,7 +137,10 @@ class Group:
     """The cgroups of one command at a time. They are reused: making and removing them costs more than a step."""
 
     def __init__(self, trees: list[Tree], name: str, limits: Limits) -> None:
-        self._paths: list[str] = []
+        self.name, self.limits = name, limits
+        self.paths: list[str] = []
+        # Where a command's own libraries look for its limits, and the folder to show there.
+        self.views: dict[str, str] = {}
         self._descriptors: list[int] = []
         self._usage = self._kills = self._refused_forks = -1
         self.entrances: list[int] = []
@@ -148,8 +153,10 @@ class Group:
 
     def _make(self, tree: Tree, path: str, limits: Limits) -> None:
         os.mkdir(path)
-        self._paths.append(path)
+        self.paths.append(path)
         v2 = tree.version == 2
+        for controller in {"memory", "cpu"}.intersection(tree.controllers):
+            self.views[VIEW if v2 else f"{VIEW}/{controller}"] = path
         # On v1, moving one thread through `tasks` avoids a lock on every fork of the host.
         self.entrances.append(self._open(f"{path}/{'cgroup.procs' if v2 else 'tasks'}", os.O_WRONLY))
         if "memory" in tree.controllers:
@@ -185,8 +192,62 @@ class Group:
     def close(self) -> None:
         for descriptor in self._descriptors:
             os.close(descriptor)
-        for path in self._paths:
+        for path in self.paths:
             remove(path)
+
+
+class Pool:
+    """Groups by owner. Owners share the processors equally, however many commands each runs."""
+
+    BACKGROUND = "background"
+
+    def __init__(self, trees: list[Tree]) -> None:
+        self._trees = trees
+        self._idle: list[Group] = []
+        self._counts: dict[str, int] = {}
+        self._made = 0
+
+    def take(self, owner: str, limits: Limits) -> Group:
+        for group in reversed(self._idle):
+            if group.limits == limits and _owner_of(group) == owner:
+                self._idle.remove(group)
+                return group
+        if owner not in self._counts:
+            self._make_parent(owner)
+        self._made += 1
+        group = Group(self._trees, f"{owner}/{self._made}", limits)
+        self._counts[owner] = self._counts.get(owner, 0) + 1
+        return group
+
+    def give_back(self, group: Group) -> None:
+        if group.is_as_new():
+            self._idle.append(group)
+            if len(self._idle) <= _MAX_IDLE:
+                return
+            group = self._idle.pop(0)
+        group.close()
+        owner = _owner_of(group)
+        self._counts[owner] -= 1
+        if not self._counts[owner]:
+            del self._counts[owner]
+            for tree in self._trees:
+                remove(f"{tree.path}/{owner}")
+
+    def _make_parent(self, owner: str) -> None:
+        for tree in self._trees:
+            path = f"{tree.path}/{owner}"
+            os.makedirs(path, exist_ok=True)
+            if tree.version == 2:
+                _enable_for_children(path, tree.controllers)
+            if owner == self.BACKGROUND and "cpu" in tree.controllers:
+                # A quarter of one user's share.
+                kernel.write_file(
+                    *((f"{path}/cpu.weight", "25") if tree.version == 2 else (f"{path}/cpu.shares", "256"))
+                )
+
+
+def _owner_of(group: Group) -> str:
+    return group.name.partition("/")[0]
 
 
 def _counter(descriptor: int, name: bytes) -> int:

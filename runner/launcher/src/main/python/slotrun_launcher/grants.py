@@ -1,58 +1,109 @@
-"""Mounts a request's grants into its cell, each at its own path, and covers what it must not see."""
+"""Gives a cell its grants: Landlock's rules, a mount of each at its own path, and covers on what it must not see."""
 
 from __future__ import annotations
 
 import os
 import stat
+from contextlib import suppress
 
-from . import identity, kernel
+from . import identity, kernel, landlock, seccomp
 from .kernel import ATTR_NODEV, ATTR_NOSUID, ATTR_RDONLY
-from .settings import HOME, PASSWD, PRIVATE, Settings
+from .rootfs import Roots
+from .settings import PRIVATE, Settings
 from .wire import Grant, Refusal, Request
 
+_RIGHTS = {"read": landlock.READ, "write": landlock.WRITE, "pin": landlock.WRITE, "list": landlock.LIST}
 
-class Mounts:
-    """Runs in the worker. Until `attach` it is still in the launcher's mount namespace, where the grants are."""
 
-    def __init__(self, settings: Settings, request: Request, proc: int) -> None:
-        self._settings, self._request, self._proc = settings, request, proc
+class Fitting:
+    """Runs in the supervisor, whose own mount namespace is where the grants are. `roots` is None without mounts."""
+
+    def __init__(
+        self, settings: Settings, uid: int, rules: landlock.Ruleset, roots: Roots | None, namespace: int, proc: int
+    ) -> None:
+        self._settings, self._uid, self._rules = settings, uid, rules
+        self._roots, self._namespace, self._proc = roots, namespace, proc
         # For each mount, whether it is the host's. Only in the others are folders ever made.
-        self._is_real = dict.fromkeys([*settings.system_paths, "/proc", "/dev"], True) | {"/dev/shm": False}
+        self._is_real = dict.fromkeys([*settings.system_paths, "/proc", "/dev", "/sys"], True) | {"/dev/shm": False}
         self._made = {"/", "/tmp", "/proc", "/dev/shm"}
+        self._writable = dict.fromkeys(settings.system_paths, False)
+        self._writes_as_owner = False
+        self._opened: list[int] = []
         self._covers: list[int] = []
         self._id_maps: dict[tuple[int, int], int] = {}
-        self._trees: dict[str, tuple[int, bool]] = {}
-        self._writable = dict.fromkeys(settings.system_paths, False)
-        self.writes_as_owner = False
 
-    def copy(self, grant: Grant, opened: int, mode: int) -> None:
-        tree = kernel.clone_tree(opened)
-        self._trees[grant.path] = tree, stat.S_ISDIR(mode)
+    def add(self, grants: list[Grant], request: Request | None = None) -> None:
+        """With the request, this is the last call."""
+        try:
+            trees = self._allow([grant for grant in grants if grant.access != "hide"])
+            if self._roots:
+                self._roots.enter(self._namespace)
+                self._mount(grants, trees)
+                if request:
+                    self._finish(request)
+        finally:
+            if self._roots:
+                self._roots.leave()
+            self._covers.clear()
+            while self._opened:
+                os.close(self._opened.pop())
+
+    def complete(self, request: Request) -> bytes:
+        """Returns the further seccomp filter that the grants call for."""
+        if request.guarded:
+            self.add(request.grants, request)
+        return seccomp.deny_setuid_files().steps if self._writes_as_owner else b""
+
+    def _held(self, descriptor: int) -> int:
+        self._opened.append(descriptor)
+        return descriptor
+
+    def _open(self, path: str) -> int:
+        return self._held(kernel.open_without_links(path))
+
+    def _allow(self, grants: list[Grant]) -> dict[str, tuple[int, bool]]:
+        """Returns a detached copy of each, and whether it is a folder."""
+        opened = identity.open_as_service(self._settings, [grant.path for grant in grants])
+        self._opened += opened
+        trees = {}
+        for grant, descriptor in zip(grants, opened):
+            mode = os.fstat(descriptor).st_mode
+            self._rules.allow(descriptor, _RIGHTS[grant.access], is_folder=stat.S_ISDIR(mode))
+            if self._roots:
+                trees[grant.path] = self._copy(grant, descriptor, mode), stat.S_ISDIR(mode)
+            elif self._settings.slots:
+                self._require_reachable(grant)
+        return trees
+
+    def _require_reachable(self, grant: Grant) -> None:
+        needed = os.F_OK if not grant.as_owner else os.W_OK if grant.writable else os.R_OK
+        if not identity.can_access(self._settings, self._uid, grant.path, needed):
+            raise _closed_to_slot(grant, "this host allows no mount namespaces")
+
+    def _copy(self, grant: Grant, opened: int, mode: int) -> int:
+        tree = self._held(kernel.clone_tree(opened))
         # A device works only if it is granted by its own name.
         devices = 0 if stat.S_ISCHR(mode) else ATTR_NODEV
         kernel.set_mount_attributes(tree, ATTR_NOSUID | devices | (0 if grant.writable else ATTR_RDONLY))
         if grant.as_owner and self._settings.slots:
             self._lend_ownership(grant, tree)
+        return tree
 
-    def attach(self, namespace: int) -> None:
-        kernel.setns(namespace, kernel.CLONE_NEWNS)
-        if self._settings.slots:
-            # Before any grant is mounted, while these names can only mean the cell's own files.
-            uid, group = self._request.uid, self._settings.group
-            os.chown(HOME, uid, group)
-            kernel.write_file(PASSWD, f"{self._request.name}:x:{uid}:{group}::{HOME}:/bin/sh\n")
-        for grant in sorted(self._request.grants, key=lambda grant: grant.path.split("/")):
+    def _mount(self, grants: list[Grant], trees: dict[str, tuple[int, bool]]) -> None:
+        for grant in sorted(grants, key=lambda grant: grant.path.split("/")):
             if grant.access == "hide":
                 self._hide(grant.path)
             else:
-                self._attach(grant, *self._trees[grant.path])
-        for path, target in self._request.links.items():
+                self._attach(grant, *trees[grant.path])
+
+    def _finish(self, request: Request) -> None:
+        for path, target in request.links.items():
             if self._real_mount_above(path) is None and not os.path.lexists(path):
                 self._make_up(os.path.dirname(path))
                 os.symlink(target, path)
-        os.fchdir(self._place(self._request.cwd, is_folder=True))
+        self._place(request.cwd, is_folder=True)
         # A write beside a grant must fail, not vanish.
-        for made_up in (os.open("/", os.O_PATH), *self._covers):
+        for made_up in (self._open("/"), *self._covers):
             kernel.set_mount_attributes(made_up, ATTR_RDONLY, recursive=False)
 
     def _attach(self, grant: Grant, tree: int, is_folder: bool) -> None:
@@ -74,40 +125,43 @@ class Mounts:
             return
         try:
             if owner not in self._id_maps:
-                self._id_maps[owner] = self._new_id_map(*owner)
+                self._id_maps[owner] = self._held(self._new_id_map(*owner))
             kernel.set_mount_attributes(tree, kernel.ATTR_IDMAP, recursive=False, user_namespace=self._id_maps[owner])
-            self.writes_as_owner |= grant.writable
+            self._writes_as_owner |= grant.writable
         except OSError:
             needed = os.R_OK | (os.W_OK if grant.writable else 0)
-            if not identity.mode_allows(status, self._request.uid, self._settings.group, needed):
-                raise closed_to_slot(grant, "its file system has no idmapped mounts") from None
+            if not identity.mode_allows(status, self._uid, self._settings.group, needed):
+                raise _closed_to_slot(grant, "its file system has no idmapped mounts") from None
 
     def _new_id_map(self, uid: int, gid: int) -> int:
         holder = kernel.Sleeper(kernel.CLONE_NEWUSER)
         try:
-            kernel.write_file(f"{holder.pid}/uid_map", f"{uid} {self._request.uid} 1", self._proc)
+            kernel.write_file(f"{holder.pid}/uid_map", f"{uid} {self._uid} 1", self._proc)
             kernel.write_file(f"{holder.pid}/gid_map", f"{gid} {self._settings.group} 1", self._proc)
             return os.open(f"{holder.pid}/ns/user", os.O_RDONLY, dir_fd=self._proc)
         finally:
             kernel.kill_by_descriptor(holder.pidfd)
-            os.waitpid(holder.pid, 0)
+            # It is reaped unasked, so the wait fails, but only once it has left the stack that this object owns.
+            with suppress(ChildProcessError):
+                os.waitpid(holder.pid, 0)
+            os.close(holder.pidfd)
 
     def _place(self, path: str, is_folder: bool) -> int:
         """Opens `path` in the new root, making it up if the host's is not there."""
         above = self._real_mount_above(path)
         if above is not None and not self._cover_closed_folder(above, path):
-            return kernel.open_without_links(path)
+            return self._open(path)
         self._make_up(path if is_folder else os.path.dirname(path))
         if not is_folder:
             os.mknod(path, 0o444)
-        return kernel.open_without_links(path)
+        return self._open(path)
 
     def _cover_closed_folder(self, above: str, path: str) -> bool:
         """Replaces a folder on the way that the slot could not enter, and so had nothing to show it."""
         folder = above
         while self._settings.slots and folder != path:
-            status = os.fstat(kernel.open_without_links(folder))
-            if not identity.mode_allows(status, self._request.uid, self._settings.group, os.X_OK):
+            status = os.fstat(self._open(folder))
+            if not identity.mode_allows(status, self._uid, self._settings.group, os.X_OK):
                 self._hide(folder)
                 return True
             folder += "/" + path[len(folder) + 1 :].partition("/")[0]
@@ -116,15 +170,15 @@ class Mounts:
     def _hide(self, path: str) -> None:
         if self._real_mount_above(path) is None:
             return
-        target = kernel.open_without_links(path)
+        target = self._open(path)
         if stat.S_ISDIR(os.fstat(target).st_mode):
             cover = kernel.new_filesystem("tmpfs", mode="111", size="1m")
         else:
             blank = f"{PRIVATE}/blank-{len(self._covers)}"
             os.mknod(blank, 0)
-            cover = kernel.clone_tree(os.open(blank, os.O_PATH))
+            cover = kernel.clone_tree(self._open(blank))
+        self._covers.append(self._held(cover))
         kernel.attach_tree(cover, target)
-        self._covers.append(cover)
         self._mounted(path, real=False)
 
     def _mounted(self, path: str, *, real: bool) -> None:
@@ -148,7 +202,7 @@ class Mounts:
             self._made.add(folder)
 
 
-def closed_to_slot(grant: Grant, why: str) -> Refusal:
+def _closed_to_slot(grant: Grant, why: str) -> Refusal:
     return Refusal(
         "unreachable",
         f"a slot cannot {grant.access} {grant.path}, and {why}; open it and its parents to other users, move it, "

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import os
 import sys
+from contextlib import suppress
 
-from . import cgroups, identity, kernel, landlock, seccomp
+from . import cgroups, identity, kernel, landlock, programs, seccomp
 from .settings import HOME, Settings
 from .system_paths import SystemPaths
 
@@ -72,6 +73,15 @@ def _require_reachable_python(settings: Settings) -> None:
             path = os.path.dirname(path)
 
 
+def _memory() -> int:
+    """The host's, or its container's."""
+    sizes = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]
+    for limit in ("memory.max", "memory/memory.limit_in_bytes"):
+        with suppress(OSError, ValueError):
+            sizes.append(int(kernel.read_file(f"{cgroups.VIEW}/{limit}")))
+    return min(sizes)
+
+
 def describe(settings: Settings, system: SystemPaths, trees: list[cgroups.Tree]) -> dict[str, object]:
     folder = os.path.dirname(sys.executable)
     names = {"python", "python3", f"python3.{sys.version_info[1]}", os.path.basename(sys.executable)}
@@ -92,4 +102,6 @@ def describe(settings: Settings, system: SystemPaths, trees: list[cgroups.Tree])
         "python_version": sys.version.split()[0],
         "python_names": sorted(name for name in names if os.path.realpath(f"{folder}/{name}") == same),
         "preload": settings.preload,
+        "memory": _memory(),
+        "bases": programs.can_make_bases(),
     }

@@ -16,17 +16,34 @@ def open_as_service(settings: Settings, paths: list[str]) -> list[int]:
     if pretend:
         os.setgroups(settings.service_groups)
         kernel.set_file_identity(settings.service_uid, settings.service_gid)
+    opened: list[int] = []
     try:
-        opened = [kernel.open_without_links(path) for path in paths]
+        opened.extend(map(kernel.open_without_links, paths))
         if pretend:
             for path, descriptor in zip(paths, opened):
                 kernel.require_access(descriptor, os.R_OK, path)
         return opened
     except OSError as error:
+        for descriptor in opened:
+            os.close(descriptor)
         raise Refusal("invalid", f"the service cannot {error.strerror}") from None
     finally:
         if pretend:
             kernel.set_file_identity(0, 0)
+
+
+def can_access(settings: Settings, uid: int, path: str, mode: int) -> bool:
+    """Whether the modes on the way let that slot in."""
+    os.setgroups([])
+    kernel.set_file_identity(uid, settings.group)
+    try:
+        with kernel.closing(kernel.open_without_links(path)) as opened:
+            kernel.require_access(opened, mode, path)
+        return True
+    except OSError:
+        return False
+    finally:
+        kernel.set_file_identity(0, 0)
 
 
 def become(settings: Settings, uid: int) -> None:
@@ -35,7 +52,6 @@ def become(settings: Settings, uid: int) -> None:
         os.setgroups([])
         os.setresgid(settings.group, settings.group, settings.group)
         os.setresuid(uid, uid, uid)
-    # In a user namespace no change of uid, and for a warm step no exec, would take them away.
     kernel.drop_capabilities()
 
 

@@ -25,23 +25,19 @@ PR_SET_PDEATHSIG = 1
 PR_SET_DUMPABLE = 4
 PR_SET_NAME = 15
 PR_SET_SECCOMP = 22
-PR_CAPBSET_DROP = 24
-PR_SET_CHILD_SUBREAPER = 36
 PR_SET_NO_NEW_PRIVS = 38
 _PR_CAP_AMBIENT = 47
 
 AT_FDCWD = -100
 _AT_EACCESS, _AT_EMPTY_PATH, _AT_RECURSIVE = 0x200, 0x1000, 0x8000
 _RESOLVE_NO_SYMLINKS = 4
-_MFD_CLOEXEC = 1
+_MFD_CLOEXEC, _MFD_ALLOW_SEALING, _ADD_SEALS, _ALL_SEALS = 1, 2, 1033, 15
 _SIGCHLD = 17
 _FIONREAD = 0x541B
 
 libc = ctypes.CDLL(None, use_errno=True)
-# The same functions and CPython's own, called with the interpreter's lock kept, so that no other thread runs Python.
-python_api = ctypes.PyDLL(None)
 libc.syscall.restype = ctypes.c_long
-# What a worker calls. An attribute of `libc` is slow to look up.
+# What every command needs. An attribute of `libc` is slow to look up.
 _syscall, _prctl, _setns, _mount, _capset = libc.syscall, libc.prctl, libc.setns, libc.mount, libc.capset
 _FILE_NAMES = (sys.getfilesystemencoding(), sys.getfilesystemencodeerrors())
 _Stack = ctypes.c_char * 16384
@@ -188,7 +184,19 @@ class Sleeper:
 
 def file_in_memory(name: str) -> int:
     """A Python that was built for an old libc, as conda's are, has no `os.memfd_create`."""
-    return checked(libc.memfd_create(name.encode(), _MFD_CLOEXEC), "memfd_create")
+    return checked(libc.memfd_create(name.encode(), _MFD_CLOEXEC | _MFD_ALLOW_SEALING), "memfd_create")
+
+
+def seal(file: int) -> None:
+    checked(libc.fcntl(file, _ADD_SEALS, _ALL_SEALS), "seal")
+
+
+def sealed_file(name: str, content: bytes) -> int:
+    file = file_in_memory(name)
+    with open(file, "wb", closefd=False) as writer:
+        writer.write(content)
+    seal(file)
+    return file
 
 
 def write_file(path: str, text: str, folder: int | None = None) -> None:

@@ -94,6 +94,7 @@ def _start_supervisor(settings: Settings, listener: _socket.socket, trees: list[
     warden = _start_warden(settings) if settings.sandbox_dir and settings.slots and settings.namespaces else None
     if settings.namespaces:
         host.enter_namespaces(settings)
+    guardian = kernel.open_process(os.getpid())
     pid = os.fork()
     if pid != 0:
         listener.close()
@@ -101,14 +102,13 @@ def _start_supervisor(settings: Settings, listener: _socket.socket, trees: list[
             warden.close()
         return pid
     try:
-        kernel.prctl(kernel.PR_SET_PDEATHSIG, _signal.SIGKILL)
-        kernel.close_all_but(listener.fileno(), *([warden.fileno()] if warden else []))
+        kernel.close_all_but(listener.fileno(), guardian, *([warden.fileno()] if warden else []))
         os.setsid()
-        # Each init copies these: it must reap its orphans, and must run no handler in memory that it shares.
+        # No child is waited for, and one that shares this memory must run no handler.
         _signal.signal(_signal.SIGCHLD, _signal.SIG_IGN)
         _signal.signal(_signal.SIGINT, _signal.SIG_DFL)
         _signal.pthread_sigmask(_signal.SIG_SETMASK, ())
-        Supervisor(settings, listener, system, trees, peer, warden).run_forever()
+        Supervisor(settings, listener, system, trees, peer, warden).run_while(guardian)
     except SystemExit as stop:
         if not stop.code:
             os._exit(0)

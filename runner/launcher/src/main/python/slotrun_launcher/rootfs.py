@@ -5,15 +5,17 @@ from __future__ import annotations
 import grp
 import os
 import stat
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from . import kernel, landlock
+from . import cgroups, kernel, landlock
 from .kernel import MS_BIND, MS_MOVE, MS_NODEV, MS_NOEXEC, MS_NOSUID, MS_REC
-from .settings import HOME, PASSWD, PRIVATE, Settings
-from .system_paths import SystemPaths
+from .settings import HOME, PRIVATE, Settings
+from .system_paths import SystemPaths, is_within
 
 DEVICES = ("null", "zero", "full", "random", "urandom", "tty")
+PROCESSORS = "/sys/devices/system"
 _DEVICE_LINKS = {
     "fd": "/proc/self/fd",
     "stdin": "/proc/self/fd/0",
@@ -22,6 +24,8 @@ _DEVICE_LINKS = {
     "ptmx": "pts/ptmx",
 }
 _PRIVATE_FOLDERS = {"tmp": ("/tmp", 0o1777), "shm": ("/dev/shm", 0o1777), "home": (HOME, 0o700)}
+# For the names that the configured Python's own folder may lack.
+_ALIASES = PRIVATE + "/bin"
 _MOUNT_POINTS = ("/tmp", "/dev", "/proc")
 _READ_ONLY = kernel.ATTR_RDONLY | kernel.ATTR_NOSUID
 
@@ -32,9 +36,18 @@ class Roots:
     def __init__(self, settings: Settings, system: SystemPaths, proc: int) -> None:
         self._settings, self._system, self._proc = settings, system, proc
         self._host = self._current_namespace()
-        self._folders = [path for path in system.real if os.path.isdir(path)]
+        shown = [] if any(is_within(PROCESSORS, path) for path in system.real) else [PROCESSORS]
+        self._folders = [path for path in (*system.real, *shown) if os.path.isdir(path)]
         self._files = [path for path in system.real if path not in self._folders]
-        self._made_up = sorted({*_parents([*system.real, *system.links, HOME]), *self._folders, HOME, *_MOUNT_POINTS})
+        self._made_up = sorted(
+            {
+                *_parents([*self._folders, *system.real, *system.links, HOME]),
+                *self._folders,
+                HOME,
+                _ALIASES,
+                *_MOUNT_POINTS,
+            }
+        )
         # A Python that lies under /tmp is mounted before the private /tmp is.
         self._nested = {
             target: [path for path in (*system.real, *system.links) if path.startswith(target + "/")]
@@ -43,21 +56,31 @@ class Roots:
         self._group_has_name = any(group.gr_gid == settings.group for group in grp.getgrall())
         self._template = self._make_template()
 
-    def make(self, tmp_mb: int, rules: landlock.Ruleset) -> tuple[int, int]:
+    def make(self, uid: int, name: str, tmp_mb: int, group: cgroups.Group, rules: landlock.Ruleset) -> tuple[int, int]:
         """Returns the new namespace and its temp space, both open. Adds the rules for what it mounts."""
         # Single files are taken afresh: whoever manages resolv.conf replaces it.
         files = {path: _read_only_copy(path) for path in self._files if os.path.exists(path)}
+        views = {view: _read_only_copy(path) for view, path in group.views.items()}
         try:
             with self._copy_of(self._template):
                 kernel.mount("tmpfs", "/new", "tmpfs", MS_NOSUID | MS_NODEV, "mode=755,size=4m")
                 os.chdir("/new")
                 self._lay_out(files)
+                _show_limits(views, rules)
                 temp = self._mount_private(tmp_mb, rules)
+                if self._settings.slots:
+                    self._furnish(uid, name)
                 kernel.mount(".", "/", flags=MS_MOVE)
                 return self._current_namespace(), temp
         finally:
-            for tree in files.values():
+            for tree in (*files.values(), *views.values()):
                 os.close(tree)
+
+    def enter(self, namespace: int) -> None:
+        kernel.setns(namespace, kernel.CLONE_NEWNS)
+
+    def leave(self) -> None:
+        kernel.setns(self._host, kernel.CLONE_NEWNS)
 
     def _lay_out(self, files: dict[str, int]) -> None:
         for folder in self._made_up:
@@ -68,13 +91,17 @@ class Roots:
             _attach(tree, "." + path, os.O_CREAT)
         for path, target in self._system.links.items():
             os.symlink(target, "." + path)
+        for name in ("python", "python3"):
+            os.symlink(sys.executable, f".{_ALIASES}/{name}")
         kernel.mount("/dev", "dev", flags=MS_MOVE)
         kernel.mount("devpts", "dev/pts", "devpts", MS_NOSUID | MS_NOEXEC, "ptmxmode=666,mode=600,max=64")
-        if self._settings.slots:
-            # The worker adds its slot's line.
-            _overlay_file("etc/passwd", "." + PASSWD, b"")
-            if not self._group_has_name:
-                _overlay_file("etc/group", f".{PRIVATE}/group", f"slotrun:x:{self._settings.group}:\n".encode())
+
+    def _furnish(self, uid: int, name: str) -> None:
+        group = self._settings.group
+        os.chown("." + HOME, uid, group)
+        _overlay_file("etc/passwd", f".{PRIVATE}/passwd", f"{name}:x:{uid}:{group}::{HOME}:/bin/sh\n".encode())
+        if not self._group_has_name:
+            _overlay_file("etc/group", f".{PRIVATE}/group", f"slotrun:x:{group}:\n".encode())
 
     def _mount_private(self, tmp_mb: int, rules: landlock.Ruleset) -> int:
         kernel.mount("tmpfs", "/temp", "tmpfs", MS_NOSUID | MS_NODEV, f"size={tmp_mb}m")
@@ -120,14 +147,23 @@ class Roots:
     @contextmanager
     def _copy_of(self, namespace: int) -> Iterator[None]:
         try:
-            kernel.setns(namespace, kernel.CLONE_NEWNS)
+            self.enter(namespace)
             kernel.unshare(kernel.CLONE_NEWNS)
             yield
         finally:
-            kernel.setns(self._host, kernel.CLONE_NEWNS)
+            self.leave()
 
     def _current_namespace(self) -> int:
         return os.open("self/ns/mnt", os.O_RDONLY, dir_fd=self._proc)
+
+
+def _show_limits(views: dict[str, int], rules: landlock.Ruleset) -> None:
+    """In its cgroup namespace, the command's own group is the top one. Libraries size themselves by it."""
+    for view in sorted(views):
+        os.makedirs("." + view, 0o555, exist_ok=True)
+        _attach(views[view], "." + view)
+    if os.path.isdir("sys"):
+        rules.allow_path("sys", landlock.READ, is_folder=True)
 
 
 def _parents(paths: list[str]) -> set[str]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import errno
+import functools
 import os
 import struct
 
@@ -43,7 +44,12 @@ _DENIED = {
     "userfaultfd": (323, 282),
     "pidfd_getfd": (438, 438),
     "mount_setattr": (442, 442),
+    "quotactl_fd": (443, 443),
+    "statmount": (457, 457),
+    "listmount": (458, 458),
 }
+# From `open_tree_attr` on, calls answer as on a kernel that lacks them. Raise this only after reading what each does.
+_FIRST_UNKNOWN = 467
 _IO_URING_AND_MOUNT_CALLS = range(425, 434)
 _CLONE, _CLONE3, _OPENAT2, _SOCKET = (56, 220), 435, 437, (41, 198)
 # Calls that take a file mode, with the index of that argument.
@@ -52,7 +58,7 @@ _MODE_ARGUMENTS = (
     {33: 2, 52: 1, 53: 2, 56: 3, 452: 2},
 )
 _NEW_NAMESPACES = 0x7E020000
-# It would make a child of the zygote, which nobody reaps and no init counts as its own.
+# It would make a second child of the keeper, as if the command had left it behind.
 _CLONE_PARENT = 0x8000
 _AF_UNIX = 1
 
@@ -61,12 +67,11 @@ _LOAD, _IF_EQUAL, _IF_AT_LEAST, _IF_ANY_BIT, _RETURN = 0x20, 0x15, 0x35, 0x45, 0
 
 class Filter:
     def __init__(self, program: bytes) -> None:
-        # Not a ctypes array: a new type has a weak reference with a callback, which would rule out a quick exit.
-        self._steps = ctypes.c_char_p(program)
-        self._header = struct.pack("H0P", len(program) // 8) + bytes(self._steps)
+        self.steps = program
 
     def install(self) -> None:
-        kernel.prctl(kernel.PR_SET_SECCOMP, 2, self._header)
+        header = struct.pack("H0P", len(self.steps) // 8) + bytes(ctypes.c_char_p(self.steps))
+        kernel.prctl(kernel.PR_SET_SECCOMP, 2, header)
 
 
 def _step(code: int, operand: int, skip_if_true: int = 0, skip_if_false: int = 0) -> bytes:
@@ -96,7 +101,7 @@ def _program(rules: bytes) -> Filter:
     # A call made through another ABI has other numbers, and would slip past every rule.
     native = _ARCHITECTURES[os.uname().machine][1]
     prologue = _step(_LOAD, 4) + _step(_IF_EQUAL, native, 1) + _fail(errno.ENOSYS)
-    prologue += _step(_LOAD, 0) + _step(_IF_AT_LEAST, 0x40000000, 0, 1) + _fail(errno.ENOSYS)
+    prologue += _step(_LOAD, 0) + _step(_IF_AT_LEAST, _FIRST_UNKNOWN, 0, 1) + _fail(errno.ENOSYS)
     return Filter(prologue + rules + _ALLOW)
 
 
@@ -105,11 +110,15 @@ def _column() -> int:
 
 
 def deny_list() -> Filter:
+    return _program(_deny_rules())
+
+
+def _deny_rules() -> bytes:
     numbers = sorted([*(pair[_column()] for pair in _DENIED.values()), *_IO_URING_AND_MOUNT_CALLS])
     # clone3 hides its flags behind a pointer; on ENOSYS libc falls back to clone.
     rules = _on_call(_CLONE3, _fail(errno.ENOSYS))
     rules += _on_call(_CLONE[_column()], _deny_bits(0, _NEW_NAMESPACES | _CLONE_PARENT))
-    return _program(rules + _deny_sorted(numbers))
+    return rules + _deny_sorted(numbers)
 
 
 def _deny_sorted(numbers: list[int]) -> bytes:
@@ -132,6 +141,7 @@ def _deny_sorted(numbers: list[int]) -> bytes:
     return search(0, len(edges), 0) + _ALLOW + _fail(errno.EPERM)
 
 
+@functools.cache
 def deny_setuid_files() -> Filter:
     """For idmapped grants, where a new file belongs to the folder's owner, who may be root."""
     calls = _MODE_ARGUMENTS[_column()].items()
@@ -139,7 +149,8 @@ def deny_setuid_files() -> Filter:
     return _program(rules + _on_call(_OPENAT2, _fail(errno.ENOSYS)))
 
 
-def deny_sockets(*, but_unix: bool) -> Filter:
+@functools.cache
+def without_sockets(is_guarded: bool, but_unix: bool) -> Filter:
     """Network denial for hosts without network namespaces. Landlock alone would let UDP out."""
     unix = _step(_LOAD, 16) + _step(_IF_EQUAL, _AF_UNIX, 0, 1) + _ALLOW if but_unix else b""
-    return _program(_on_call(_SOCKET[_column()], unix + _fail(errno.EACCES)))
+    return _program(_on_call(_SOCKET[_column()], unix + _fail(errno.EACCES)) + (_deny_rules() if is_guarded else b""))

@@ -1,192 +1,140 @@
-"""One command as the supervisor sees it: a cell, two pipes, and the connection that its logs and exit go to."""
+"""One command as the supervisor sees it, from its request to its exit."""
 
 from __future__ import annotations
 
 import _socket
 import functools
 import os
-import select
-import time
 from collections.abc import Callable
+from typing import NamedTuple
 
 from . import kernel, ticket, wire
 from .cells import Cell, Cells
+from .logs import Logs, Pace
 from .loop import Loop
-from .ticket import Ticket
-from .zygotes import Zygotes
+from .peer import Peer
+from .spares import Spares
+from .wire import Refusal, Request
 
-_CHUNK_BYTES = 65536
+_STARTED = wire.frame(event="started")
+_KILLED = 128 + 9
+# Mounting more would keep other users' commands waiting.
+_MAX_GRANTS_INLINE = 48
+
+
+class Ending(NamedTuple):
+    code: int
+    limit: str | None
+    background: bool
+
+
+class Workshop(NamedTuple):
+    """What all sessions share."""
+
+    loop: Loop
+    cells: Cells
+    spares: Spares
+    pace: Pace
 
 
 class Session:
-    """The worker reads the request and answers it. The service ends a command by closing its side for writing."""
+    """`conclude` answers the request of a command that started. It may still read the cell."""
 
-    def __init__(self, loop: Loop, connection: _socket.socket, cells: Cells, cell: Cell) -> None:
-        self._loop, self._connection, self._cells, self._cell = loop, connection, cells, cell
-        self._pipes: dict[int, bytes] = {}
-        self._unsent = b""
-        self._lifeline = -1
-        self._cancelled = self._reaped = self._ended = False
+    def __init__(
+        self, shop: Workshop, peer: Peer, request: Request, cell: Cell, conclude: Callable[[Cell, Ending], None]
+    ) -> None:
+        self._shop, self._peer, self._request, self._cell, self._conclude = shop, peer, request, cell, conclude
+        self._logs: Logs | None = None
+        self._failure: Exception | None = None
+        self._cancelled = False
+        peer.hold(self._cancel)
+        shop.loop.watch(cell.control.fileno(), self._on_news)
 
-    def start(self, number: int, zygotes: Zygotes) -> None:
-        cell = self._cell
-        theirs = [self._pipe(wire.STDOUT), self._pipe(wire.STDERR), -1]
-        if cell.init is None:
-            theirs[2], self._lifeline = os.pipe()
+    def _cancel(self) -> None:
+        self._cancelled = True
+        self._cell.control.shutdown(_socket.SHUT_WR)
 
-        def close_theirs() -> None:
-            for descriptor in theirs:
-                if descriptor >= 0:
-                    os.close(descriptor)
-
-        work = Ticket(
-            number=number,
-            processes=cell.limits.processes,
-            connection=self._connection.fileno(),
-            stdout=theirs[0],
-            stderr=theirs[1],
-            rules=cell.rules,
-            init=cell.init.pidfd if cell.init else -1,
-            mounts=cell.mounts,
-            offline=cell.offline,
-            lifeline=theirs[2],
-            cgroups=cell.group.entrances if cell.group else [],
-        )
-        zygotes.fork(work, close_theirs, self._on_worker_exit)
-        self._update_watches()
-
-    def _pipe(self, kind: bytes) -> int:
-        ours, theirs = os.pipe()
-        os.set_blocking(ours, False)
-        self._pipes[ours] = kind
-        return theirs
-
-    def _update_watches(self) -> None:
-        events = (select.EPOLLOUT if self._unsent else 0) | (0 if self._cancelled else select.EPOLLRDHUP)
-        if events:
-            self._loop.watch(self._connection.fileno(), self._on_connection, events)
+    def _on_news(self, _events: int) -> None:
+        news = ticket.receive_news(self._cell.control)
+        if news is None:
+            self._end(_KILLED, False)
+        elif news.kind == ticket.EXITED:
+            self._end(news.code, news.background)
+        elif news.kind == ticket.READY:
+            self._cell.worker = news.sender
+            self._start()
+        elif news.kind == ticket.STALE:
+            self._failure = Refusal("stale", f"a worker {news.failure}")
         else:
-            self._loop.forget(self._connection.fileno())
-        for pipe in self._pipes:
-            # A slow reader slows its own command, and nothing piles up here.
-            if self._unsent:
-                self._loop.forget(pipe)
-            else:
-                self._loop.watch(pipe, self._on_log)
+            self._failure = OSError(f"a worker {news.failure}")
 
-    def _on_connection(self, events: int) -> None:
-        if events & ~select.EPOLLOUT:
-            self._cancelled = True
-            self._kill()
-        self._flush()
-        self._watch_or_close()
-
-    def _on_log(self, _events: int) -> None:
-        self._relay()
-        init, may_be_over = self._cell.init, not (self._pipes or self._reaped or self._cancelled)
-        if init and may_be_over and self._cells.has_succeeded(self._cell, self._connection.fileno()):
-            self._report(0, False)
-            self._release_after(init.pidfd)
-        elif self._unsent:
-            self._update_watches()
-
-    def _relay(self) -> bool:
-        moved = False
-        for pipe, kind in list(self._pipes.items()):
-            try:
-                chunk = os.read(pipe, _CHUNK_BYTES)
-            except BlockingIOError:
-                continue
-            if chunk:
-                moved = True
-                self._unsent += wire.header(kind, len(chunk)) + chunk
-            else:
-                self._close_pipe(pipe)
-        self._flush()
-        return moved
-
-    def _flush(self) -> None:
+    def _start(self) -> None:
+        if self._cancelled:
+            return
+        cell, shop = self._cell, self._shop
         try:
-            if self._unsent:
-                self._unsent = self._unsent[self._connection.send(self._unsent, _socket.MSG_DONTWAIT) :]
-        except BlockingIOError:
-            pass
-        except OSError:
-            self._unsent = b""
+            if len(self._request.grants) > _MAX_GRANTS_INLINE:
+                self._order_in_child()
+            else:
+                self._order()
+                self._run()
+        except (OSError, Refusal) as error:
+            shop.loop.forget(cell.control.fileno())
+            shop.spares.dismiss(cell)
+            self._peer.answer(wire.refusal_frame(error))
 
-    def _close_pipe(self, pipe: int) -> None:
-        self._loop.forget(pipe)
-        os.close(pipe)
-        del self._pipes[pipe]
+    def _order(self) -> None:
+        last_filter = self._cell.fitting.complete(self._request)
+        ticket.write_order(self._cell.order, self._request, last_filter)
 
-    def _kill(self) -> None:
-        if self._ended:
-            return
-        if self._cell.init:
-            kernel.kill_by_descriptor(self._cell.init.pidfd)
-        elif self._lifeline >= 0:
-            os.close(self._lifeline)
-            self._lifeline = -1
+    def _order_in_child(self) -> None:
+        """The child shares the cell's mounts and rules. It answers with "+", or with its refusal."""
+        ours, theirs = os.pipe()
+        with kernel.closing(theirs):
+            if os.fork() == 0:
+                try:
+                    self._order()
+                    os.write(theirs, b"+")
+                except Exception as error:
+                    os.write(theirs, wire.refusal_frame(error)[:4096])
+                finally:
+                    os._exit(0)
 
-    def _on_worker_exit(self, code: int, background: bool) -> None:
-        self._reaped = True
-        if self._cell.init is None:
-            self._kill()
-            self._report(code, background)
-            self._cells.release(self._cell)
-        elif not self._ended:
-            self._end_tree(self._cell.init.pidfd, code, time.monotonic() + ticket.ORPHAN_GRACE_SECONDS)
+        def on_answer(_events: int) -> None:
+            self._shop.loop.forget(ours)
+            with kernel.closing(ours):
+                answer = os.read(ours, 4096)
+            self._shop.loop.watch(self._cell.control.fileno(), self._on_news)
+            if answer == b"+" and not self._cancelled:
+                self._run()
+            elif not self._cancelled:
+                self._failure = wire.refusal_in(answer)
+                self._cell.control.shutdown(_socket.SHUT_WR)
 
-    def _end_tree(self, init: int, code: int, deadline: float) -> None:
-        orphans = self._cells.has_orphans(self._cell)
-        is_empty = orphans is False and not self._cancelled
-        if orphans is None:
-            self._relay()
-            self._update_watches()
-            orphans = bool(self._pipes)
-        if orphans and not self._cancelled and time.monotonic() < deadline:
-            self._loop.later(0.003, lambda: self._end_tree(init, code, deadline))
-            return
-        if is_empty:
-            self._report(code, False)
-            self._release_after(init)
+        self._shop.loop.forget(self._cell.control.fileno())
+        self._shop.loop.watch(ours, on_answer)
+
+    def _run(self) -> None:
+        cell, shop = self._cell, self._shop
+        cell.control.send(b"+")
+        self._peer.send(_STARTED)
+        rest = functools.partial(shop.pace.rest_after, self._request.uid)
+        self._logs = Logs(shop.loop, self._peer, (cell.stdout, cell.stderr), rest, self._on_logs_end)
+
+    def _on_logs_end(self) -> None:
+        if self._cell.shape.image and not self._cancelled and self._shop.cells.has_succeeded(self._cell):
+            self._end(0, False)
+
+    def _end(self, code: int, background: bool) -> None:
+        cell = self._cell
+        self._shop.loop.forget(cell.control.fileno())
+        if self._logs:
+            self._logs.finish()
+        limit = cell.exceeded() if code else None
+        if self._failure and not limit:
+            self._peer.answer(wire.refusal_frame(self._failure))
+        elif self._logs or limit or self._cancelled:
+            self._conclude(cell, Ending(code, limit, background and not self._cancelled))
         else:
-            self._release_after(init, lambda: self._report(code, bool(orphans)))
-
-    def _release_after(self, init: int, on_empty: Callable[[], None] | None = None) -> None:
-        def on_init_exit(_events: int) -> None:
-            # The kernel lets pid 1 finish only after every other process of its namespace.
-            self._loop.forget(init)
-            if on_empty:
-                on_empty()
-            self._cells.release(self._cell)
-
-        kernel.kill_by_descriptor(init)
-        self._loop.watch(init, on_init_exit)
-
-    def _report(self, code: int, background: bool) -> None:
-        self._ended = True
-        # Bounded: the command may have sent a pipe's end to a process outside its tree.
-        for _ in range(32):
-            if not self._relay():
-                break
-        for pipe in list(self._pipes):
-            self._close_pipe(pipe)
-        if code == ticket.NOT_FORKED:
-            self._unsent += wire.refusal_frame(OSError("cannot fork; the host is out of memory or processes"))
-        background = background and not self._cancelled
-        self._unsent += _exit_frame(code, self._cell.exceeded() if code else None, background)
-        self._flush()
-        self._watch_or_close()
-
-    def _watch_or_close(self) -> None:
-        if self._ended and not self._unsent:
-            self._loop.forget(self._connection.fileno())
-            self._connection.close()
-        else:
-            self._update_watches()
-
-
-@functools.cache
-def _exit_frame(code: int, limit: str | None, background: bool) -> bytes:
-    return wire.frame(event="exited", code=code, limit=limit, background=background)
+            self._peer.answer(wire.refusal_frame(Refusal("again", f"its worker died with code {code}")))
+        self._shop.spares.dismiss(cell)

@@ -12,7 +12,6 @@ from .wire import Refusal
 # starts with it as its home finds no user site folder there.
 PRIVATE = "/slot"
 HOME = PRIVATE + "/home"
-PASSWD = PRIVATE + "/passwd"
 DEFAULT_SANDBOX_DIR = "/var/lib/slotrun-sandboxes"
 START_ENVIRONMENT = {"HOME": HOME, "LANG": "C.UTF-8", "LC_ALL": "C.UTF-8", "PYTHONUNBUFFERED": "1"}
 
@@ -26,7 +25,7 @@ class Settings(NamedTuple):
     first_uid: int
     last_uid: int
     preload: list[str]
-    system_paths: list[str]  # the operator's extras; a zygote gets them all, resolved
+    system_paths: list[str]  # the operator's extras; the supervisor has them all, resolved
     follows_service: bool = False
     run_area: str = ""
     sandbox_dir: str = ""
@@ -43,11 +42,11 @@ class Settings(NamedTuple):
             raise Refusal("invalid", f"uid {uid} is not in the launcher's --uid-range {self.first_uid}-{self.last_uid}")
 
 
-def python_command(module: str, arguments: str = "") -> list[str]:
-    """Starts a module of this package in a new interpreter that otherwise looks like a bare `python3`."""
+def python_command(module: str) -> list[str]:
+    """Starts a module of this package in a new interpreter."""
     package_parent = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
     code = (
-        "import sys; fresh = set(sys.modules); sys.path[0] = sys.argv[1]; sys.dont_write_bytecode = True\n"
-        f"from slotrun_launcher.{module} import main; main({arguments})"
+        "import sys; sys.path[0] = sys.argv[1]; sys.dont_write_bytecode = True\n"
+        f"from slotrun_launcher.{module} import main; main()"
     )
     return [sys.executable, "-c", code, package_parent]

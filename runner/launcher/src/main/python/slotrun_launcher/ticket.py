@@ -1,47 +1,82 @@
-"""What the supervisor hands a zygote for each worker: a number, and the cell's open descriptors."""
+"""What the supervisor tells a worker, and hears back. `starter.h` declares the same structures."""
 
 from __future__ import annotations
 
 import _socket
+import os
 import struct
 from typing import NamedTuple
 
-READY = b"ready"
-# The ticket's number, the worker's wait status, and whether its keeper had to end others.
-EXIT = struct.Struct("qi?")
-NOT_FORKED = -1
-# Helpers such as multiprocessing's resource tracker leave by themselves just after their parent.
-ORPHAN_GRACE_SECONDS = 0.15
-_HEAD = struct.Struct("qi8b")
+from . import kernel
+from .wire import Request
+
+OWN_SPACE = range(0x2000000000, 0x2000000000 + (128 << 20))
+REPORT_BYTES, ORDER_BYTES = 256 << 10, 4 << 20
+READY, FAILED, STALE, EXITED = b"rfsx"
+
+_TICKET = struct.Struct("7i16i4x2048s")
+_ORDER = struct.Struct("4I512s")
+_NEWS = struct.Struct("3i52s")
+_CREDENTIALS = struct.Struct("3i")
 
 
 class Ticket(NamedTuple):
-    """A descriptor is -1 where the host lacks the feature."""
+    """All that is known of a command before its request. A descriptor or an id is -1 where there is none."""
 
-    number: int
-    processes: int
-    init: int  # first, where the zygote finds it without unpacking the rest
-    connection: int
-    stdout: int
-    stderr: int
-    rules: int
-    mounts: int
-    offline: int
-    lifeline: int
+    namespaces: bool
+    uid: int
+    gid: int
+    max_processes: int
+    sees_all_proc: bool
+    proc_rights: int
+    filter: bytes
+    # The control socket, the order, stdout, stderr, Landlock's rules, the mounts, the network, an image, its layout.
+    descriptors: list[int]
     cgroups: list[int]
+    passed: list[int]
 
     def send(self, channel: _socket.socket) -> None:
-        sent = [descriptor for descriptor in self[2:10] if descriptor >= 0] + self.cgroups
-        places = [sent.index(descriptor) if descriptor >= 0 else -1 for descriptor in self[2:10]]
-        rights = (_socket.SOL_SOCKET, _socket.SCM_RIGHTS, struct.pack(f"{len(sent)}i", *sent))
-        channel.sendmsg([_HEAD.pack(self.number, self.processes, *places)], [rights], _socket.MSG_DONTWAIT)
+        every = [*self.descriptors, *[*self.cgroups, -1, -1, -1][:3], *[*self.passed, -1, -1, -1, -1][:4]]
+        sent = [descriptor for descriptor in every if descriptor >= 0]
+        places = [sent.index(descriptor) if descriptor >= 0 else -1 for descriptor in every]
+        head = _TICKET.pack(*self[:6], len(self.filter) // 8, *places, self.filter)
+        channel.sendmsg([head], [(_socket.SOL_SOCKET, _socket.SCM_RIGHTS, struct.pack(f"{len(sent)}i", *sent))])
 
 
-def unpack(head: bytes, descriptors: list[int]) -> Ticket:
-    number, processes, *places = _HEAD.unpack(head)
-    named = map([*descriptors, -1].__getitem__, places)
-    return Ticket._make([number, processes, *named, descriptors[max(places) + 1 :]])
+class News(NamedTuple):
+    """`code` is an exit code, or the error number of the action that failed. `sender` is a pid."""
+
+    kind: int
+    code: int
+    background: bool
+    action: str
+    sender: int
+
+    @property
+    def failure(self) -> str:
+        return f"cannot {self.action}: {os.strerror(self.code)}"
 
 
-def number_in(head: bytes) -> int:
-    return int(_HEAD.unpack(head)[0])
+def receive_news(control: _socket.socket) -> News | None:
+    """None once the keeper is gone, with all that was in its namespace."""
+    try:
+        message, details, _, _ = control.recvmsg(_NEWS.size, 64, _socket.MSG_DONTWAIT)
+    except ConnectionResetError:
+        return None
+    if not message:
+        return None
+    kind, code, background, action = _NEWS.unpack(message)
+    return News(kind, code, bool(background), action.rstrip(b"\0").decode(), _CREDENTIALS.unpack(details[0][2])[0])
+
+
+def write_order(file: int, request: Request, last_filter: bytes) -> None:
+    words = [request.cwd, *map("=".join, request.env.items())]
+    for call in request.calls:
+        words += (call.program, *call.argv)
+    text = kernel.encoded("\0".join(words)) + b"\0"
+    counts = [len(call.argv) for call in request.calls]
+    order = _ORDER.pack(len(last_filter) // 8, len(request.env), len(counts), len(text), last_filter)
+    order += struct.pack(f"{len(counts)}I", *counts) + text
+    if len(order) > ORDER_BYTES:
+        raise OSError(f"the command and its variables are over {ORDER_BYTES} bytes")
+    os.pwrite(file, order, REPORT_BYTES)

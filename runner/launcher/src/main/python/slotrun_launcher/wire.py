@@ -6,7 +6,6 @@ A frame is one kind byte, a 4-byte length and a payload.
 from __future__ import annotations
 
 import json
-import os
 from typing import Any, NamedTuple, TypeVar
 
 VERSION = 1
@@ -22,7 +21,7 @@ _scan: Any = vars(json.JSONDecoder())["scan_once"]
 
 
 class Refusal(Exception):
-    """The request was not applied. `reason` is `invalid`, `unavailable` or `unreachable`."""
+    """The request was not applied. docs/architecture.md lists each `reason`."""
 
     def __init__(self, reason: str, message: str) -> None:
         super().__init__(message)
@@ -58,7 +57,8 @@ class Request(NamedTuple):
     uid: int
     name: str
     calls: list[Call]
-    warm: bool
+    base: str
+    limits: Limits
     cwd: str
     env: dict[str, str]
     guarded: bool
@@ -82,25 +82,19 @@ def refusal_frame(error: Exception) -> bytes:
     return frame(event="refused", reason="failed", message=str(error) if isinstance(error, OSError) else repr(error))
 
 
+def refusal_in(refused: bytes) -> Refusal:
+    try:
+        message = json.loads(refused[HEADER_BYTES:])
+        return Refusal(message["reason"], message["message"])
+    except ValueError:
+        return Refusal("failed", "cannot mount the grants")
+
+
 def message_length(head: bytes) -> int:
     length = int.from_bytes(head[1:HEADER_BYTES], "big")
     if head[:1] != MESSAGE or length > MAX_MESSAGE_BYTES:
         raise Refusal("invalid", f"expected a message of at most {MAX_MESSAGE_BYTES} bytes")
     return length
-
-
-def read_message(descriptor: int) -> bytes:
-    return _read_exactly(descriptor, message_length(_read_exactly(descriptor, HEADER_BYTES)))
-
-
-def _read_exactly(descriptor: int, count: int) -> bytes:
-    content = b""
-    while len(content) < count:
-        chunk = os.read(descriptor, count - len(content))
-        if not chunk:
-            raise EOFError
-        content += chunk
-    return content
 
 
 def parse_message(payload: bytes) -> dict[str, Any]:
@@ -146,8 +140,7 @@ def parse_limits(message: dict[str, Any]) -> Limits:
     return limits
 
 
-def parse_request(payload: bytes) -> Request:
-    message = parse_message(payload)
+def parse_request(message: dict[str, Any]) -> Request:
     name, env, links = field(message, "name", str), field(message, "env", dict), field(message, "links", dict)
     _require_texts([name, *env, *env.values(), *links.values()])
     if ":" in name or not name.isprintable():
@@ -163,7 +156,8 @@ def parse_request(payload: bytes) -> Request:
         field(message, "uid", int),
         name,
         calls,
-        field(message, "warm", bool),
+        field(message, "base", str),
+        parse_limits(message),
         absolute_path(message.get("cwd")),
         env,
         field(message, "guarded", bool),

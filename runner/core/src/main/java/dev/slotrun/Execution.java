@@ -11,6 +11,7 @@ import dev.slotrun.staging.ResultCollector;
 import dev.slotrun.staging.Scratch;
 import java.io.IOException;
 import java.lang.System.Logger.Level;
+import java.util.ArrayList;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 
@@ -22,7 +23,8 @@ final class Execution {
     static Outcome run(Site site, Command command, LogCapture logs, Cancellation stop, Stopwatch clock) {
         PathResolver resolver = site.newResolver();
         Plan plan = site.plan(command, resolver);
-        Requirements wanted = PackageNeeds.of(site, command, plan, resolver.withoutLinks());
+        List<String> scripts = new ArrayList<>();
+        Requirements wanted = PackageNeeds.of(site, command, plan, resolver.withoutLinks(), scripts::add);
         clock.finished(Phase.PLAN);
         Ended ended;
         Collected collected;
@@ -32,7 +34,7 @@ final class Execution {
             Environment packages =
                     wanted == null ? null : new PackageSupply(site, command, plan, logs, stop).provide(wanted);
             scratch = site.newScratch(plan);
-            Stager.Staged staged = site.stage(command, plan, packages, scratch, stop);
+            Stager.Staged staged = site.stage(command, plan, packages, scripts, scratch, stop);
             try (ResultCollector.Watch result = site.watch(staged.outputDir(), plan, scratch)) {
                 clock.finished(Phase.STAGE);
                 ended = site.run(staged, command, plan, logs, stop);
@@ -62,6 +64,7 @@ final class Execution {
         }
         return new Outcome(
                 logs.ending(ended.exit(), ended.engine()),
+                ended.base(),
                 collected instanceof Collected.Value(byte[] json) ? new Json(json) : null,
                 collected instanceof Collected.Refused(String reason) ? reason : folderRefusal,
                 plan.unenforcedBlocks(),
@@ -70,7 +73,13 @@ final class Execution {
 
     static Outcome neverStarted(Command command, LogCapture logs, Stopwatch clock) {
         String engine = command.engine == Engine.GRAALPY ? "graalpy" : "cold";
-        return new Outcome(logs.ending(new Exit.Cancelled(), engine), null, null, List.of(), clock.times());
+        return new Outcome(
+                logs.ending(new Exit.Cancelled(), engine),
+                BaseUse.NOT_APPLICABLE,
+                null,
+                null,
+                List.of(),
+                clock.times());
     }
 
     /** A failure here must not cost the caller a value. What is left goes with the run area, or at the next start. */

@@ -11,6 +11,7 @@ public final class Outcome {
     private static final int STDERR_IN_MESSAGE = 2000;
 
     private final Ending ending;
+    private final BaseUse base;
     private final @Nullable Json output;
     private final @Nullable String outputError;
     private final List<String> unenforcedBlocks;
@@ -21,11 +22,13 @@ public final class Outcome {
 
     Outcome(
             Ending ending,
+            BaseUse base,
             @Nullable Json output,
             @Nullable String outputError,
             List<String> unenforcedBlocks,
             Map<Phase, Duration> timings) {
         this.ending = ending;
+        this.base = base;
         this.output = output;
         this.outputError = outputError;
         this.unenforcedBlocks = List.copyOf(unenforcedBlocks);
@@ -83,6 +86,11 @@ public final class Outcome {
     /** The engine that ran it: {@code warm}, {@code cold} or {@code graalpy}. */
     public String engine() {
         return ending.engine();
+    }
+
+    /** Whether it started from a base that held its imports, and if not, why. */
+    public BaseUse base() {
+        return base;
     }
 
     /** Blocked paths inside a grant that did not exist, and so could not be covered. */

@@ -53,7 +53,7 @@ public final class PackageLocker {
         Site site = sites.of(command.engine);
         PathResolver resolver = site.newResolver();
         Plan plan = site.plan(command, resolver);
-        Requirements wanted = PackageNeeds.of(site, command, plan, resolver.withoutLinks());
+        Requirements wanted = PackageNeeds.of(site, command, plan, resolver.withoutLinks(), _ -> {});
         if (wanted == null) {
             return Optional.empty();
         }

@@ -13,6 +13,7 @@ import java.io.InputStream;
 import java.nio.file.InvalidPathException;
 import java.nio.file.Path;
 import java.util.List;
+import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
 /** Finds out which packages a command asks for. Every command comes through here, and most ask for none. */
@@ -24,17 +25,20 @@ final class PackageNeeds {
     private final Command command;
     private final LauncherInfo host;
     private final CommandFiles files;
+    private final Consumer<String> scripts;
     private @Nullable Requirements wanted;
 
-    private PackageNeeds(Site site, Command command, Plan plan, PathResolver resolver) {
+    private PackageNeeds(Site site, Command command, Plan plan, PathResolver resolver, Consumer<String> scripts) {
         this.command = command;
+        this.scripts = scripts;
         host = site.info();
         files = new CommandFiles(site, command, plan, resolver);
     }
 
-    /** Null if it asks for none. */
-    static @Nullable Requirements of(Site site, Command command, Plan plan, PathResolver resolver) {
-        return new PackageNeeds(site, command, plan, resolver).find(plan.cwd());
+    /** Null if it asks for none. {@code scripts} gets the text of each script, as far as that is read. */
+    static @Nullable Requirements of(
+            Site site, Command command, Plan plan, PathResolver resolver, Consumer<String> scripts) {
+        return new PackageNeeds(site, command, plan, resolver, scripts).find(plan.cwd());
     }
 
     private @Nullable Requirements find(@Nullable Path cwd) {
@@ -101,6 +105,7 @@ final class PackageNeeds {
     }
 
     private void readSource(String text, @Nullable Path script) {
+        scripts.accept(text);
         if (text.contains(ScriptHeader.OPENING)) {
             ScriptHeader.read(
                     text,

@@ -32,11 +32,15 @@ final class PythonPrograms {
         this.aliases = aliases;
     }
 
-    /** The usual names that the configured Python's folder lacks are linked in the run area, once, if there is one. */
-    static PythonPrograms of(LauncherInfo host, @Nullable Environment packages, @Nullable Path runArea)
+    /** The usual names that the configured Python's folder lacks are in a command's own root, or else linked in the run area. */
+    static PythonPrograms of(
+            LauncherInfo host, @Nullable Environment packages, @Nullable Path runArea, boolean hasOwnRoot)
             throws IOException {
         if (packages != null || runArea == null || host.pythonNames().containsAll(USUAL_NAMES)) {
             return new PythonPrograms(host, packages, null);
+        }
+        if (hasOwnRoot) {
+            return new PythonPrograms(host, null, host.home().resolveSibling("bin"));
         }
         Path aliases = runArea.resolve("bin");
         List<String> missing = new ArrayList<>(USUAL_NAMES);

@@ -46,11 +46,15 @@ public final class Runner implements AutoCloseable {
             @Nullable Slots slots,
             Limits limits,
             int maxResultBytes,
+            @Nullable Long warmMemory,
             boolean allowGraalpy,
             Monitor monitor) {}
 
     /** How many commands are running, and how many are waiting for their turn. */
     public record Load(int running, int queued) {}
+
+    /** How many bases there are, the bytes that they take together, and the most that they may. */
+    public record WarmMemory(int bases, long bytes, long limit) {}
 
     private Runner(Settings settings, Admission admission) {
         this.settings = settings;
@@ -137,6 +141,11 @@ public final class Runner implements AutoCloseable {
         return admission.load();
     }
 
+    /** What the bases take at present. All zero until the launcher has started. */
+    public WarmMemory warmMemory() {
+        return sites.warmMemory();
+    }
+
     /** How many commands may run at once. */
     public int capacity() {
         return admission.capacity();
@@ -206,6 +215,7 @@ public final class Runner implements AutoCloseable {
         private int maxConcurrent = Math.max(16, 4 * Runtime.getRuntime().availableProcessors());
         private int maxQueue = 64;
         private int maxResultBytes = 64 << 20;
+        private @Nullable Long warmMemory;
         private boolean allowGraalpy = true;
         private Monitor monitor = new Monitor() {};
 
@@ -240,9 +250,18 @@ public final class Runner implements AutoCloseable {
             return this;
         }
 
-        /** Imports a module once, ahead of every step. It is imported with the launcher's privileges. */
+        /** Has a module of the configured Python's ready for a script's first run too. It is imported confined. */
         public Builder preload(String module) {
             preload.add(module);
+            return this;
+        }
+
+        /** The memory of all bases together. The default is an eighth of the host's, and 0 runs every command cold. */
+        public Builder warmMemory(long bytes) {
+            if (bytes < 0) {
+                throw new IllegalArgumentException("the memory for bases is " + bytes + "; use 0 or more");
+            }
+            warmMemory = bytes;
             return this;
         }
 
@@ -332,6 +351,7 @@ public final class Runner implements AutoCloseable {
                             slots,
                             limits,
                             maxResultBytes,
+                            warmMemory,
                             allowGraalpy,
                             monitor),
                     new Admission(maxConcurrent, maxQueue));

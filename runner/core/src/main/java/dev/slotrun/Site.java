@@ -8,6 +8,7 @@ import dev.slotrun.internal.Backend;
 import dev.slotrun.internal.Ended;
 import dev.slotrun.internal.Folders;
 import dev.slotrun.internal.Grant;
+import dev.slotrun.internal.bases.Bases;
 import dev.slotrun.internal.launcher.Launcher;
 import dev.slotrun.internal.launcher.LauncherBackend;
 import dev.slotrun.internal.launcher.LauncherInfo;
@@ -98,7 +99,10 @@ final class Site implements AutoCloseable {
                 settings.stateDir(),
                 () -> new SlotDirectory.Slot(Posix.nameOf(Posix.uid(), "user"), Posix.uid()));
         DiskArea disk = DiskArea.ofThisHost(Posix.uid()).orElse(null);
-        Workers workers = new Workers(launcher, settings.limits().orElse(Limits.defaults()));
+        Bases bases =
+                new Bases(launcher, settings.warmMemory(), settings.limits().orElse(Limits.defaults()), Posix.uid());
+        bases.requirePreloads(info);
+        Workers workers = new Workers(launcher, bases);
         return new Site(settings, new LauncherBackend(launcher, workers), slots, disk);
     }
 
@@ -160,13 +164,20 @@ final class Site implements AutoCloseable {
                 : launcher.area().newScratch("own", Sharing.PRIVATE, launcher);
     }
 
-    Stager.Staged stage(Command command, Plan plan, @Nullable Environment packages, Scratch scratch, Cancellation stop)
+    Stager.Staged stage(
+            Command command,
+            Plan plan,
+            @Nullable Environment packages,
+            List<String> scripts,
+            Scratch scratch,
+            Cancellation stop)
             throws IOException {
         boolean readOnly = command.engine == Engine.GRAALPY || (command.guarded && info.namespaces());
         var borrower = new Loads.Borrower(command.user, info.slots() || readOnly);
         Loads.Staged loaded =
                 command.loads.isEmpty() ? null : loads.stage(command.loads, borrower, scratch, stop::isCancelled);
-        return new Stager(command, plan, info, settings.docsDir(), scratch, privatePaths).stage(loaded, packages);
+        return new Stager(command, plan, info, settings.docsDir(), scratch, privatePaths)
+                .stage(loaded, packages, scripts);
     }
 
     ResultCollector.@Nullable Watch watch(@Nullable Path outputDir, Plan plan, Scratch scratch) {

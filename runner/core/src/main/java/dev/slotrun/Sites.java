@@ -1,6 +1,7 @@
 package dev.slotrun;
 
 import dev.slotrun.RunnerException.Reason;
+import dev.slotrun.internal.launcher.LauncherBackend;
 import java.io.IOException;
 import org.jspecify.annotations.Nullable;
 
@@ -27,6 +28,13 @@ final class Sites implements AutoCloseable {
     Site of(Engine engine) {
         Site open = engine == Engine.GRAALPY ? embedded : cpython;
         return open != null ? open : open(engine);
+    }
+
+    Runner.WarmMemory warmMemory() {
+        Site open = cpython;
+        return open != null && open.backend() instanceof LauncherBackend launcher
+                ? launcher.workers().bases().memory()
+                : new Runner.WarmMemory(0, 0, 0);
     }
 
     @Override

@@ -11,6 +11,7 @@ import dev.slotrun.internal.Grant.Access;
 import dev.slotrun.internal.JsonText;
 import dev.slotrun.internal.SlotRequest;
 import dev.slotrun.internal.SlotRequest.Call;
+import dev.slotrun.internal.bases.Warmth;
 import dev.slotrun.internal.launcher.LauncherInfo;
 import dev.slotrun.internal.packages.Environment;
 import dev.slotrun.staging.Loads;
@@ -21,6 +22,7 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.HashMap;
+import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
@@ -45,7 +47,7 @@ final class Stager {
     private final Scratch scratch;
     private final List<Path> leftOut;
     private final List<Grant> grants;
-    private final Map<String, String> env = LauncherInfo.startEnvironment();
+    private final Map<String, String> env = new LinkedHashMap<>();
 
     Stager(
             Command command,
@@ -66,7 +68,8 @@ final class Stager {
     }
 
     /** {@code loads} and {@code packages} are null if the command has none. */
-    Staged stage(Loads.@Nullable Staged loads, @Nullable Environment packages) throws IOException {
+    Staged stage(Loads.@Nullable Staged loads, @Nullable Environment packages, List<String> scripts)
+            throws IOException {
         for (Path path : plan.toPrepare()) {
             prepareWritePath(path);
         }
@@ -85,10 +88,13 @@ final class Stager {
         Path runArea = command.engine == Engine.GRAALPY
                 ? null
                 : helper.resolve("../..").normalize();
-        PythonPrograms python = PythonPrograms.of(host, packages, runArea);
-        python.aliases().ifPresent(folder -> granted(folder, Access.READ));
+        boolean hasOwnRoot = home.equals(host.home());
+        PythonPrograms python = PythonPrograms.of(host, packages, runArea, hasOwnRoot);
+        python.aliases().filter(_ -> !hasOwnRoot).ifPresent(folder -> granted(folder, Access.READ));
 
-        setBaseEnvironment(home, cwd, python);
+        Map<String, String> usual = usualVariables(python);
+        env.putAll(usual);
+        setOwnFolders(home, cwd);
         env.putAll(command.environment);
         if (outputDir != null && !(command.output instanceof Output.FromEnvironment)) {
             env.put("STEP_OUTPUT_DIR", outputDir.toString());
@@ -102,18 +108,17 @@ final class Stager {
         if (packages != null) {
             granted(packages.folder(), Access.READ);
             packages.addTo(env);
+            packages.addTo(usual);
         }
 
         List<Call> calls = calls(python);
-        boolean warm = command.engine == Engine.AUTO
-                && packages == null
-                && !calls.getFirst().program().equals(SHELL);
+        Warmth warmth = mayUseBase(calls) ? warmth(scripts, packages, usual) : null;
         return new Staged(
                 new SlotRequest(
                         plan.slot().uid(),
                         plan.slot().name(),
                         calls,
-                        warm,
+                        warmth,
                         cwd,
                         env,
                         command.guarded,
@@ -153,16 +158,41 @@ final class Stager {
         return files;
     }
 
-    private void setBaseEnvironment(Path home, Path cwd, PythonPrograms python) {
+    /** A base may have read any system file, so it cannot serve a command that is denied one. */
+    private boolean mayUseBase(List<Call> calls) {
+        return command.engine == Engine.AUTO
+                && command.guarded
+                && !calls.getFirst().program().equals(SHELL)
+                && command.blockedPaths.stream()
+                        .noneMatch(blocked -> host.systemPaths().stream().anyMatch(blocked::startsWith));
+    }
+
+    private Warmth warmth(List<String> scripts, @Nullable Environment packages, Map<String, String> usual) {
+        return new Warmth(
+                command.user,
+                scripts.isEmpty() && command.program instanceof Program.Shell shell ? List.of(shell.text()) : scripts,
+                packages == null ? host.python() : packages.python(),
+                packages == null ? null : packages.folder(),
+                usual);
+    }
+
+    /** Those that say nothing of one request. A base is made with them. */
+    private Map<String, String> usualVariables(PythonPrograms python) {
+        Map<String, String> usual = LauncherInfo.startEnvironment();
+        usual.put("TMPDIR", TMP.toString());
+        usual.put("PATH", python.searchPath() + ":" + STANDARD_PATH);
+        usual.put("USER", plan.slot().name());
+        usual.put("SHELL", SHELL.toString());
+        usual.put("PIP_BREAK_SYSTEM_PACKAGES", "1");
+        return usual;
+    }
+
+    private void setOwnFolders(Path home, Path cwd) {
         boolean hasOwnTmp = home.equals(host.home())
                 && plan.grants().stream().noneMatch(grant -> grant.path().equals(TMP));
         env.put("HOME", home.toString());
         env.put("TMPDIR", (hasOwnTmp ? TMP : home).toString());
-        env.put("PATH", python.searchPath() + ":" + STANDARD_PATH);
         env.put("PWD", cwd.toString());
-        env.put("USER", plan.slot().name());
-        env.put("SHELL", SHELL.toString());
-        env.put("PIP_BREAK_SYSTEM_PACKAGES", "1");
         Path persistent = plan.persistentDir();
         if (persistent != null) {
             env.put("HOME", persistent.resolve("home").toString());

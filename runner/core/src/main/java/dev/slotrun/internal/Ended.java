@@ -1,5 +1,6 @@
 package dev.slotrun.internal;
 
+import dev.slotrun.BaseUse;
 import dev.slotrun.Exit;
 
 /**
@@ -7,4 +8,9 @@ import dev.slotrun.Exit;
  *
  * @param background whether something outlived the command's first process and had to be ended
  */
-public record Ended(Exit exit, String engine, boolean background) {}
+public record Ended(Exit exit, String engine, boolean background, BaseUse base) {
+    /** Of an engine that has no bases. */
+    public Ended(Exit exit, String engine, boolean background) {
+        this(exit, engine, background, BaseUse.NOT_APPLICABLE);
+    }
+}

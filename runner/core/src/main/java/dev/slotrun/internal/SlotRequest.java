@@ -1,22 +1,26 @@
 package dev.slotrun.internal;
 
+import dev.slotrun.Limits;
+import dev.slotrun.internal.bases.Warmth;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
+import java.util.Objects;
+import org.jspecify.annotations.Nullable;
 
 /**
  * All that an engine needs to run one command. Nothing is left to decide.
  *
  * @param calls run in order, each only if the one before exits with 0
- * @param warm whether the calls are all of the configured Python, and may run in an interpreter that is loaded
+ * @param warmth null unless the calls are all of the configured Python, and may start from a base
  * @param links links that were followed to reach the grants, so that the same names work for the command
  */
 public record SlotRequest(
         int uid,
         String name,
         List<Call> calls,
-        boolean warm,
+        @Nullable Warmth warmth,
         Path cwd,
         Map<String, String> env,
         boolean guarded,
@@ -29,19 +33,30 @@ public record SlotRequest(
     /** A program, and its arguments from the name onwards. */
     public record Call(Path program, List<String> argv) {}
 
-    public byte[] toJson() {
-        return JsonText.write(JsonText.object(
+    /** Every limit is set. {@code base} is empty for a command that runs cold. */
+    public Map<String, Object> toMessage(Limits limits, String base) {
+        return JsonText.object(
                 "version", VERSION,
+                "kind", "run",
                 "uid", uid,
                 "name", name,
                 "calls", calls.stream().map(SlotRequest::toJson).toList(),
-                "warm", warm,
+                "base", base,
+                "limits", toJson(limits),
                 "cwd", cwd,
                 "env", env,
                 "guarded", guarded,
                 "network", network,
                 "grants", grants.stream().map(SlotRequest::toJson).toList(),
-                "links", links));
+                "links", links);
+    }
+
+    private static Object toJson(Limits limits) {
+        return JsonText.object(
+                "memory_mb", Objects.requireNonNull(limits.memoryMb()),
+                "processes", Objects.requireNonNull(limits.processes()),
+                "cpu_percent", (int) Math.round(100 * Objects.requireNonNull(limits.cpus())),
+                "tmp_mb", Objects.requireNonNull(limits.tmpMb()));
     }
 
     private static Object toJson(Call call) {

@@ -3,6 +3,7 @@ package dev.slotrun.internal;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.slotrun.Json;
+import dev.slotrun.Limits;
 import dev.slotrun.internal.Grant.Access;
 import java.io.IOException;
 import java.io.InputStream;
@@ -18,7 +19,7 @@ class SlotRequestTest {
                 50002,
                 "slot01",
                 List.of(new SlotRequest.Call(Path.of("/usr/bin/python3"), List.of("python3", "main.py"))),
-                true,
+                null,
                 Path.of("/docs/w"),
                 Map.of("STEP_OUTPUT_DIR", "/docs/w"),
                 true,
@@ -29,7 +30,8 @@ class SlotRequestTest {
                 Map.of(Path.of("/docs/alias"), Path.of("w")));
 
         try (InputStream golden = getClass().getResourceAsStream("/slot-request-v1.json")) {
-            assertThat(Json.parse(request.toJson())).isEqualTo(Json.parse(golden.readAllBytes()));
+            assertThat(Json.parse(JsonText.write(request.toMessage(new Limits(2048, 512, 1.5, 1024), "5f2b"))))
+                    .isEqualTo(Json.parse(golden.readAllBytes()));
         }
     }
 }

@@ -18,8 +18,18 @@ public final class LauncherOptions {
     @Option(names = "--python", paramLabel = "PATH", description = "The Python for steps. Default: python3 on PATH.")
     private @Nullable Path python;
 
-    @Option(names = "--preload", paramLabel = "MODULE", split = ",", description = "Import this once, ahead of steps.")
+    @Option(
+            names = "--preload",
+            paramLabel = "MODULE",
+            split = ",",
+            description = "Have this loaded for first runs too.")
     private List<String> preload = new ArrayList<>();
+
+    @Option(
+            names = "--warm-memory",
+            paramLabel = "SIZE",
+            description = "For all bases; 0 turns them off. Default: 1/8 of memory.")
+    private @Nullable String warmMemory;
 
     @Option(names = "--group", paramLabel = "NAME|GID", description = "The slots' shared group. Default: 50000.")
     private @Nullable String group;
@@ -32,6 +42,9 @@ public final class LauncherOptions {
     }
 
     public Runner.Builder apply(Runner.Builder runner) {
+        if (warmMemory != null) {
+            runner.warmMemory(Values.bytes("--warm-memory", warmMemory));
+        }
         if (socket != null) {
             if (python != null || !preload.isEmpty() || group != null || uidRange != null) {
                 throw new IllegalArgumentException(

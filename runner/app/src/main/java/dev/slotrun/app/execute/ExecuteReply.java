@@ -7,6 +7,7 @@ import dev.slotrun.Outcome.Phase;
 import dev.slotrun.RunnerException;
 import dev.slotrun.app.artifact.Replies;
 import dev.slotrun.app.http.Exchange;
+import dev.slotrun.app.ops.Telemetry;
 import dev.slotrun.artifacts.ArtifactException;
 import dev.slotrun.artifacts.Attachment;
 import dev.slotrun.internal.JsonText;
@@ -134,6 +135,7 @@ record ExecuteReply(
         Map<String, Object> data =
                 data(request, outcome.stdout().text(), notice + outcome.stderr().text(), code, nanos / 1_000_000);
         data.put("engine", outcome.engine());
+        data.put("base", Telemetry.baseOf(outcome));
         outcome.outputError().ifPresent(reason -> data.put("output_error", reason));
         if (!request.ignoredEnv().isEmpty()) {
             data.put("ignored_env", request.ignoredEnv());

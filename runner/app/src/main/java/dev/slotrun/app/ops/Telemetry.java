@@ -1,5 +1,6 @@
 package dev.slotrun.app.ops;
 
+import dev.slotrun.BaseUse;
 import dev.slotrun.Exit;
 import dev.slotrun.Monitor;
 import dev.slotrun.Outcome;
@@ -19,7 +20,7 @@ import java.util.Arrays;
 import java.util.LinkedHashMap;
 import java.util.Locale;
 import java.util.Map;
-import java.util.function.IntSupplier;
+import java.util.function.LongSupplier;
 
 /** Metrics, and one log line for each command. Neither holds a command's text, variables, logs or value. */
 public final class Telemetry implements Monitor {
@@ -33,6 +34,17 @@ public final class Telemetry implements Monitor {
     private final Counter refusals = Counter.builder()
             .name("slotrun_refusals")
             .help("Commands that were refused, failed to start or were lost.")
+            .labelNames("reason")
+            .withoutExemplars()
+            .register(registry);
+    private final Counter baseHits = Counter.builder()
+            .name("slotrun_base_hits")
+            .help("Commands that started from a base that held their imports.")
+            .withoutExemplars()
+            .register(registry);
+    private final Counter baseMisses = Counter.builder()
+            .name("slotrun_base_misses")
+            .help("Plain calls of Python that did not, by reason.")
             .labelNames("reason")
             .withoutExemplars()
             .register(registry);
@@ -55,6 +67,15 @@ public final class Telemetry implements Monitor {
                 "slotrun_queued_commands",
                 "Commands that wait for their turn.",
                 () -> runner.load().queued());
+        gauge("slotrun_bases", "Bases that are kept.", () -> runner.warmMemory().bases());
+        gauge(
+                "slotrun_warm_memory_bytes",
+                "Memory that the bases take.",
+                () -> runner.warmMemory().bytes());
+        gauge(
+                "slotrun_warm_memory_limit_bytes",
+                "The most that they may take.",
+                () -> runner.warmMemory().limit());
         PrometheusTextFormatWriter writer = PrometheusTextFormatWriter.create();
         return exchange -> {
             ByteArrayOutputStream text = new ByteArrayOutputStream();
@@ -75,6 +96,12 @@ public final class Telemetry implements Monitor {
         }
         Map<String, Object> line = line(user, ending);
         line.put("engine", outcome.engine());
+        BaseUse.Kind base = outcome.base().kind();
+        if (base != BaseUse.Kind.NOT_APPLICABLE) {
+            (base == BaseUse.Kind.HIT ? baseHits : baseMisses.labelValues(label(base))).inc();
+        }
+        // Not the detail, which is a step's own text.
+        line.put("base", label(base));
         switch (outcome.exit()) {
             case Exit.Code(int code) -> line.put("exit_code", code);
             case Exit.LimitExceeded limit -> line.put("exit_code", limit.code());
@@ -94,11 +121,24 @@ public final class Telemetry implements Monitor {
         log(line);
     }
 
-    private void gauge(String name, String help, IntSupplier value) {
+    /** As a reply shows it. */
+    public static Map<String, Object> baseOf(Outcome outcome) {
+        BaseUse base = outcome.base();
+        Map<String, Object> shown = JsonText.object("used", base.used());
+        if (!base.used()) {
+            shown.put("reason", label(base.kind()));
+        }
+        if (!base.detail().isEmpty()) {
+            shown.put("detail", base.detail());
+        }
+        return shown;
+    }
+
+    private void gauge(String name, String help, LongSupplier value) {
         GaugeWithCallback.builder()
                 .name(name)
                 .help(help)
-                .callback(gauge -> gauge.call(value.getAsInt()))
+                .callback(gauge -> gauge.call(value.getAsLong()))
                 .register(registry);
     }
 

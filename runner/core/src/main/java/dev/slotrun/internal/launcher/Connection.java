@@ -11,7 +11,7 @@ import java.nio.channels.SocketChannel;
 import java.nio.file.Path;
 import java.util.Map;
 
-/** One connection to the launcher, for one request. A frame is a kind byte, a 4-byte length and a payload. */
+/** One connection to the launcher, for one request at a time. A frame is a kind byte, a 4-byte length and a payload. */
 public final class Connection implements AutoCloseable {
     private static final int HEADER_BYTES = 5;
 
@@ -22,13 +22,15 @@ public final class Connection implements AutoCloseable {
         this.channel = channel;
     }
 
-    /** Connects, and says what kind of request this is. */
-    public static Connection open(Path socket, String kind, Map<String, Object> details) throws IOException {
-        Map<String, Object> opening = JsonText.object("version", SlotRequest.VERSION, "kind", kind);
-        opening.putAll(details);
-        Connection connection = new Connection(SocketChannel.open(UnixDomainSocketAddress.of(socket)));
-        connection.send(JsonText.write(opening));
-        return connection;
+    static Connection to(Path socket) throws IOException {
+        return new Connection(SocketChannel.open(UnixDomainSocketAddress.of(socket)));
+    }
+
+    Connection ask(String kind, Map<String, Object> details) {
+        Map<String, Object> request = JsonText.object("version", SlotRequest.VERSION, "kind", kind);
+        request.putAll(details);
+        send(JsonText.write(request));
+        return this;
     }
 
     /** A failure to send shows in {@link #receive}, after the refusal that may explain it. */

@@ -26,15 +26,17 @@ public final class Launcher implements Reopener, AutoCloseable {
 
     private final Path socket;
     private final RunArea area;
+    private final Message description;
     private final LauncherInfo info;
     private final @Nullable LauncherSettings settings;
     private volatile @Nullable LauncherProcess process;
     private boolean closed;
 
-    private Launcher(Path socket, RunArea area, LauncherInfo info, @Nullable LauncherSettings settings) {
+    private Launcher(Path socket, RunArea area, Message description, @Nullable LauncherSettings settings) {
         this.socket = socket;
         this.area = area;
-        this.info = info;
+        this.description = description;
+        info = LauncherInfo.from(description);
         this.settings = settings;
     }
 
@@ -64,14 +66,21 @@ public final class Launcher implements Reopener, AutoCloseable {
 
     /** Uses the launcher that root started with {@code slotrun launcher}. */
     public static Launcher attach(Path socket) throws IOException {
-        LauncherInfo info = whenListening(socket, () -> describe(socket));
+        Message description = whenListening(socket, () -> describe(socket));
+        if (!description.fields().containsKey("bases")) {
+            throw new RunnerException(
+                    Reason.UNAVAILABLE,
+                    "the launcher at " + socket + " is of an earlier release; restart it from this one");
+        }
+        LauncherInfo info = LauncherInfo.from(description);
         if (Posix.uid() != 0 && !Posix.isInGroup(info.group())) {
             throw new RunnerException(
                     Reason.UNAVAILABLE,
                     "the service is not in the launcher's group, %d, so it could not read results; add its user to it"
                             .formatted(info.group()));
         }
-        Launcher launcher = new Launcher(socket.toRealPath(), RunArea.create(Path.of(info.runArea())), info, null);
+        Launcher launcher =
+                new Launcher(socket.toRealPath(), RunArea.create(Path.of(info.runArea())), description, null);
         launcher.area.sweep(launcher);
         return launcher;
     }
@@ -90,23 +99,27 @@ public final class Launcher implements Reopener, AutoCloseable {
         return settings == null ? List.of(base, socket) : List.of(base);
     }
 
-    /** Connects for one request. */
+    /** All that the launcher said of itself. */
+    public Message description() {
+        return description;
+    }
+
+    /** Connects, and sends one request. */
     public Connection open(String kind, Map<String, Object> details) throws IOException {
+        return connect().ask(kind, details);
+    }
+
+    Connection connect() throws IOException {
         if (settings == null) {
-            return whenListening(socket, () -> Connection.open(socket, kind, details));
+            return whenListening(socket, () -> Connection.to(socket));
         }
         LauncherProcess tried = process;
         try {
-            return Connection.open(socket, kind, details);
+            return Connection.to(socket);
         } catch (IOException dead) {
             replace(tried, settings);
-            return Connection.open(socket, kind, details);
+            return Connection.to(socket);
         }
-    }
-
-    /** Connects if that needs no waiting. */
-    Connection openNow(String kind, Map<String, Object> details) throws IOException {
-        return Connection.open(socket, kind, details);
     }
 
     @Override
@@ -140,9 +153,9 @@ public final class Launcher implements Reopener, AutoCloseable {
         }
     }
 
-    private static LauncherInfo describe(Path socket) throws IOException {
-        try (Connection connection = Connection.open(socket, "describe", Map.of())) {
-            return LauncherInfo.from(connection.receive(LogListener.NONE).orThrow());
+    private static Message describe(Path socket) throws IOException {
+        try (Connection connection = Connection.to(socket).ask("describe", Map.of())) {
+            return connection.receive(LogListener.NONE).orThrow();
         }
     }
 
@@ -159,7 +172,7 @@ public final class Launcher implements Reopener, AutoCloseable {
             } catch (IOException error) {
                 if (System.nanoTime() - deadline > 0) {
                     throw new RunnerException(
-                            Reason.UNAVAILABLE,
+                            Reason.OUTAGE,
                             "no launcher answers at %s (%s); start `slotrun launcher` as root, with this user as its --service-user"
                                     .formatted(socket, Folders.describe(error)),
                             error);

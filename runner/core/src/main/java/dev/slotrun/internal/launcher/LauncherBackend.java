@@ -38,7 +38,7 @@ public record LauncherBackend(Launcher launcher, Workers workers) implements Bac
 
     @Override
     public void finished(boolean usedSpare, Remains remains) {
-        workers.finished(usedSpare, remains);
+        workers.finished(remains);
     }
 
     @Override

@@ -14,9 +14,9 @@ import java.util.jar.JarEntry;
 import java.util.jar.JarFile;
 import java.util.stream.Stream;
 
-/** Puts the launcher's Python package, and the helper that it preloads, where an interpreter can import them. */
+/** Puts the launcher's programs, and the helper that bases load, in a folder. */
 final class LauncherCode {
-    private static final String PACKAGE = "slotrun_launcher";
+    private static final String LANDMARK = "slotrun_launcher/__init__.py";
 
     private LauncherCode() {}
 
@@ -27,12 +27,11 @@ final class LauncherCode {
             return Path.of(installed);
         }
         Path folder = area.resolve("launcher");
-        Files.createDirectories(folder.resolve(PACKAGE));
         Files.createDirectories(folder.resolve(Scratch.HELPER_FILE).getParent());
         Files.write(folder.resolve(Scratch.HELPER_FILE), Scratch.helperSource());
         for (String name : moduleFiles()) {
             try (var source = resource(name).openStream()) {
-                Path copy = folder.resolve(PACKAGE).resolve(name);
+                Path copy = folder.resolve(name);
                 Files.createDirectories(copy.getParent());
                 Files.write(copy, source.readAllBytes());
             }
@@ -41,23 +40,23 @@ final class LauncherCode {
     }
 
     private static List<String> moduleFiles() throws IOException {
-        URL first = resource("__init__.py");
+        URL first = resource(LANDMARK);
         if (first.openConnection() instanceof JarURLConnection connection) {
-            String prefix = connection.getEntryName().replace("__init__.py", "");
+            String prefix = connection.getEntryName().replace(LANDMARK, "");
             connection.setUseCaches(false);
             try (JarFile jar = connection.getJarFile()) {
                 return Collections.list(jar.entries()).stream()
                         .map(JarEntry::getName)
-                        .filter(name -> name.startsWith(prefix) && isSource(name))
+                        .filter(name -> name.startsWith(prefix) && !name.endsWith("/"))
                         .map(name -> name.substring(prefix.length()))
                         .toList();
             }
         }
         try {
-            Path root = Objects.requireNonNull(Path.of(first.toURI()).getParent());
+            Path root = Path.of(first.toURI()).resolve("../..").normalize();
             try (Stream<Path> files = Files.walk(root)) {
-                return files.map(file -> root.relativize(file).toString())
-                        .filter(LauncherCode::isSource)
+                return files.filter(Files::isRegularFile)
+                        .map(file -> root.relativize(file).toString())
                         .toList();
             }
         } catch (URISyntaxException error) {
@@ -65,11 +64,7 @@ final class LauncherCode {
         }
     }
 
-    private static boolean isSource(String name) {
-        return name.endsWith(".py") || name.endsWith(".js") || name.endsWith(".sh");
-    }
-
     private static URL resource(String name) {
-        return Objects.requireNonNull(LauncherCode.class.getResource(PACKAGE + "/" + name), name);
+        return Objects.requireNonNull(LauncherCode.class.getResource("/dev/slotrun/launcher/" + name), name);
     }
 }

@@ -47,7 +47,7 @@ final class LauncherProcess {
                 "follows_service", true));
         String code = LauncherCode.installIn(area).toString();
         ProcessBuilder builder = new ProcessBuilder(python.toString(), "-c", BOOTSTRAP, code, new String(json, UTF_8));
-        // Every command is a fork of the launcher, and could read the environment that it began with.
+        // Nothing of the service's environment may reach a command, or steer the launcher's Python.
         builder.environment().clear();
         builder.environment().putAll(LauncherInfo.startEnvironment());
         try {
@@ -69,7 +69,6 @@ final class LauncherProcess {
             complaints.add(line);
         }
         PythonFinder.ask(python);
-        complaints.remove("the launcher's Python ended");
         throw new RunnerException(
                 Reason.UNAVAILABLE, complaints.isEmpty() ? "the launcher ended as it started" : complaints.getLast());
     }

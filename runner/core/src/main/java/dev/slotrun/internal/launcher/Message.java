@@ -22,6 +22,15 @@ public record Message(Map<String, Object> fields) {
         return ((Number) Objects.requireNonNull(fields.get(key), key)).intValue();
     }
 
+    public long size(String key) {
+        return ((Number) Objects.requireNonNull(fields.get(key), key)).longValue();
+    }
+
+    @SuppressWarnings("unchecked")
+    public Message object(String key) {
+        return new Message((Map<String, Object>) Objects.requireNonNull(fields.get(key), key));
+    }
+
     public boolean flag(String key) {
         return Boolean.TRUE.equals(fields.get(key));
     }

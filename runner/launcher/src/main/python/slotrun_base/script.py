@@ -7,8 +7,9 @@ import os
 import sys
 from typing import NoReturn
 
-from . import kernel
-from .kernel import python_api
+from . import native
+from .native import api as python_api
+from .order import Report
 from .quick_exit import QuickExit
 
 python_api.fopen.restype = python_api.PyThreadState_Get.restype = ctypes.c_void_p
@@ -28,30 +29,26 @@ _FILE_INPUT = 257
 # Since 3.10, -c ignores a coding comment.
 _FLAGS_OF_C = bytes((ctypes.c_int * 2)(0x800 if sys.version_info >= (3, 10) else 0, sys.version_info[1]))
 _SourceFileLoader = sys.modules["_frozen_importlib_external"].SourceFileLoader
+_CACHED = {"__cached__": None} if sys.version_info < (3, 15) else {}
 _Anything, _SystemExit = BaseException, SystemExit
 
 
 class Script:
     def __init__(self, quick_exit: QuickExit) -> None:
         self._quick_exit = quick_exit
-        self._launcher_main = sys.modules["__main__"]
-        self._blank_main = {name: value for name, value in vars(self._launcher_main).items() if name.startswith("__")}
+        self._base_main = sys.modules["__main__"]
+        self._blank_main = {name: value for name, value in vars(self._base_main).items() if name[:2] == "__"}
 
-    def run(self, path: str, code: str | None) -> NoReturn:
+    def run(self, path: str, code: str | None, report: Report) -> NoReturn:
         """`code` is the text after -c, or None to run the file."""
         witness: list[None] = []
         status = self._execute(path, code)
         try:
-            self._quick_exit.attempt(status, witness)
+            self._quick_exit.attempt(status, witness, report)
         except _Anything:
             pass  # The step replaced something that the check relies on.
         # Nothing beneath catches this, so CPython finalizes as it would have, with no frame of ours left.
         raise _SystemExit(status)
-
-    def rehearse(self) -> None:
-        names: dict[str, object] = {}
-        _run_text(b"from sys import intern\nlen({intern('sample'): True})\n", _FILE_INPUT, names, names, None)
-        self._quick_exit.rehearse()
 
     def _execute(self, path: str, code: str | None) -> int:
         """Holds the only references to `__main__` outside the interpreter, so they are gone before it is freed."""
@@ -64,8 +61,8 @@ class Script:
         try:
             if code is None:
                 path = path if path.startswith("/") else f"{os.getcwd()}/{path}"
-                names.update(__file__=path, __cached__=None, __loader__=_SourceFileLoader("__main__", path))
-                name = kernel.encoded(path)
+                names.update(__file__=path, **_CACHED, __loader__=_SourceFileLoader("__main__", path))
+                name = native.encoded(path)
                 _run_file(_open(name), name, _FILE_INPUT, names, names, 1, None)
             else:
                 if sys.version_info >= (3, 13):
@@ -158,4 +155,4 @@ def _write_error(text: str) -> None:
     try:
         sys.stderr.write(text)
     except BaseException:
-        kernel.libc.dprintf(2, b"%s", text.encode(errors="backslashreplace"))
+        python_api.dprintf(2, b"%s", text.encode(errors="backslashreplace"))

@@ -1,0 +1,87 @@
+package dev.slotrun.internal.bases;
+
+import dev.slotrun.Limits;
+import dev.slotrun.internal.SlotRequest;
+import java.util.ArrayList;
+import java.util.LinkedHashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.Set;
+import java.util.TreeSet;
+import java.util.regex.Pattern;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * What a warm step reported.
+ *
+ * @param imports those that its base lacked
+ * @param varying conditions that did not hold in it
+ * @param whyCold null unless it gave its base up, and started Python anew
+ */
+record Lesson(
+        List<String> imports,
+        List<String> varying,
+        @Nullable String whyCold) {
+    private static final int MAX_LINES = 8000;
+    private static final int MAX_LINE = 300;
+    // A script may set a variable on some runs only, and native code that has read it cannot be loaded again.
+    private static final Pattern SETS_VARIABLE = Pattern.compile(
+            "environ\\[\\s*[\"'](\\w+)[\"']\\s*]\\s*=[^=]|(?:environ\\.setdefault|putenv)\\(\\s*[\"'](\\w+)");
+
+    static Lesson of(List<String> notes) {
+        List<String> imports = new ArrayList<>();
+        List<String> varying = new ArrayList<>();
+        String whyCold = null;
+        for (String note : notes) {
+            int space = note.indexOf(' ');
+            String subject = note.substring(space + 1);
+            if (space < 0 || subject.isEmpty() || note.length() > MAX_LINE) {
+                continue;
+            }
+            switch (note.substring(0, space)) {
+                case "import" -> imports.add(subject);
+                case "varies" -> varying.add(subject);
+                case "cold" -> whyCold = subject;
+                default -> {}
+            }
+        }
+        return new Lesson(imports, varying, whyCold);
+    }
+
+    /** {@code known} with this lesson in it, or null if it adds nothing that a base could use. */
+    @Nullable
+    Recipe addTo(Recipe known, SlotRequest request, Warmth warmth, Limits limits) {
+        if (imports.isEmpty() && (varying.isEmpty() || known.imports().isEmpty())) {
+            return null;
+        }
+        Set<String> allImports = new LinkedHashSet<>(known.importList());
+        Set<String> allVarying = new TreeSet<>(known.user().isEmpty() ? List.of() : known.varyingList());
+        boolean addsImports = allImports.addAll(imports);
+        if (!allVarying.addAll(varying) && !addsImports) {
+            return null;
+        }
+        for (Map.Entry<String, String> variable : request.env().entrySet()) {
+            if (!variable.getValue().equals(warmth.usualVariables().get(variable.getKey()))) {
+                allVarying.add("env:" + variable.getKey());
+            }
+        }
+        warmth.scripts().stream()
+                .flatMap(script -> SETS_VARIABLE.matcher(script).results())
+                .forEach(found -> allVarying.add("env:" + Objects.requireNonNullElse(found.group(1), found.group(2))));
+        return new Recipe(
+                warmth.user(),
+                request.uid(),
+                request.name(),
+                warmth.python(),
+                warmth.packages(),
+                warmth.usualVariables(),
+                limits,
+                lines(allImports),
+                lines(allVarying));
+    }
+
+    private static String lines(Set<String> names) {
+        return String.join("\n", names.stream().limit(MAX_LINES).toList());
+    }
+}

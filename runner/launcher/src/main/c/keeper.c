@@ -1,0 +1,113 @@
+/* The parent of one command: pid 1 of its namespace, or a subreaper where there are none. It ends the whole tree. */
+#include "starter.h"
+
+#include <linux/fcntl.h>
+#include <linux/poll.h>
+#include <linux/prctl.h>
+#include <linux/time.h>
+#include <linux/wait.h>
+
+/* Helpers such as multiprocessing's resource tracker leave by themselves just after their parent. */
+#define ORPHAN_GRACE_NANOS 150000000
+#define KILL 9
+
+struct tree {
+    long worker;
+    int code;
+    bool worker_ended;
+    struct pollfd control, signals;
+};
+
+/* Whether a child is still alive. */
+static bool reap(struct tree *tree) {
+    int status = 0;
+    long pid;
+    while ((pid = SYS(wait4, -1, &status, WNOHANG | __WALL)) > 0) {
+        if (pid == tree->worker && !tree->worker_ended) {
+            tree->code = exit_code(status);
+            tree->worker_ended = true;
+        }
+    }
+    return pid == 0;
+}
+
+/* False once the supervisor has hung up, or the patience, which the kernel counts down, has run out. */
+static bool await_a_death(struct tree *tree, struct __kernel_timespec *patience) {
+    char signal[128];
+    if (SYS(ppoll, &tree->control, 2, patience) == 0 || tree->control.revents) return false;
+    SYS(read, tree->signals.fd, signal, sizeof signal);
+    return true;
+}
+
+static void kill_with_group(long child) {
+    long group = SYS(getpgid, child);
+    if (group > 0 && group != SYS(getpid)) SYS(kill, -group, KILL);
+    SYS(kill, child, KILL);
+}
+
+/* Only children, whose pids cannot be reused before they are reaped. Their own children then become ours. */
+static void kill_children(void) {
+    long folder = SYS(openat, AT_FDCWD, "/proc", O_RDONLY | O_DIRECTORY);
+    char entries[4096] __attribute__((aligned(8))), details[128];
+    for (long size; (size = SYS(getdents64, folder, entries, sizeof entries)) > 0;) {
+        for (char *entry = entries; entry < entries + size; entry += *(uint16_t *)(entry + 16)) {
+            long pid = 0;
+            for (char *digit = entry + 19; *digit >= '0' && *digit <= '9'; digit++) pid = 10 * pid + *digit - '0';
+            if (pid && SYS(waitid, P_PID, pid, details, WEXITED | WNOHANG | WNOWAIT | __WALL) == 0) kill_with_group(pid);
+        }
+    }
+    SYS(close, folder);
+}
+
+static void end_tree(struct tree *tree, bool is_init) {
+    while (reap(tree)) {
+        if (is_init) {
+            SYS(kill, -1, KILL);
+        } else {
+            kill_children();
+        }
+        char signal[128];
+        struct __kernel_timespec moment = {0, 5000000};
+        SYS(ppoll, &tree->signals, 1, &moment);
+        SYS(read, tree->signals.fd, signal, sizeof signal);
+    }
+}
+
+/* Landlock's rule is on this folder's inode, and the kernel makes a new one if nobody holds it. */
+static void pin_proc_folder(long pid) {
+    char digits[16] = {0}, *name = digits + sizeof digits - 1;
+    for (; pid; pid /= 10) *--name = (char)('0' + pid % 10);
+    long proc = SYS(openat, AT_FDCWD, "/proc", O_PATH);
+    SYS(openat, proc, name, O_PATH);
+}
+
+_Noreturn void keep(struct ticket *ticket) {
+    /* The command joins a session of the keeper's, so that `kill 0` stays inside it and `setsid` still works. */
+    SYS(setsid);
+    if (!ticket->namespaces) {
+        uint64_t all = ~0UL;
+        SYS(rt_sigprocmask, 0 /* SIG_BLOCK */, &all, 0, sizeof all);
+        SYS(prctl, PR_SET_CHILD_SUBREAPER, 1);
+    }
+    struct tree tree = {.worker = fork_plainly(0), .control = {ticket->descriptors[CONTROL], POLLRDHUP, 0}};
+    if (tree.worker == 0) work(ticket);
+    if (tree.worker < 0) {
+        tell(ticket, FAILED, (int)-tree.worker, false, "fork");
+        leave(0);
+    }
+    /* Holding the mounts makes it this process that waits for their removal, after the command's end was reported. */
+    int32_t kept[] = {ticket->descriptors[CONTROL], ticket->descriptors[MOUNTS]};
+    close_all_but(kept, COUNT(kept));
+    if (!ticket->namespaces) pin_proc_folder(tree.worker);
+    uint64_t child_ended = 1 << 16;
+    tree.signals = (struct pollfd){(int)SYS(signalfd4, -1, &child_ended, sizeof child_ended, O_NONBLOCK), POLLIN, 0};
+
+    while (!tree.worker_ended && await_a_death(&tree, NULL)) reap(&tree);
+    struct __kernel_timespec grace = {0, ORPHAN_GRACE_NANOS};
+    while (reap(&tree) && await_a_death(&tree, &grace)) {}
+    bool background = reap(&tree) && !tree.control.revents;
+    end_tree(&tree, ticket->namespaces);
+    tell(ticket, EXITED, tree.code, background, "");
+    SYS(ppoll, &tree.control, 1);
+    leave(0);
+}

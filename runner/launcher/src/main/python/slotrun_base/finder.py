@@ -1,0 +1,110 @@
+"""A step's first import hook. It serves modules from the shelf, and notes what the next base should hold."""
+
+from __future__ import annotations
+
+import opcode
+import sys
+from typing import Any
+
+from .order import Report
+from .shelf import Shelf
+from .surroundings import Surroundings
+
+_ModuleSpec = sys.modules["_frozen_importlib"].ModuleSpec
+_STORE_ATTRIBUTE = opcode.opmap["STORE_ATTR"]
+_Module = type(sys)
+
+
+class Finder:
+    def __init__(self, shelf: Shelf, surroundings: Surroundings, report: Report) -> None:
+        self._shelf, self._surroundings, self._report = shelf, surroundings, report
+        self._is_learning = True
+        self._module_count = 0
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> Any:
+        # Any other caller, such as importlib.util.find_spec, wants the real spec.
+        caller = sys._getframe(1).f_back
+        if caller is None or caller.f_code.co_name != "_find_and_load_unlocked":
+            return None
+        shelf = self._shelf
+        if shelf.has(name):
+            if len(sys.modules) != self._module_count:
+                # The step may have put a stand-in there.
+                shelf.drop(shelf.bits_of(list(sys.modules)))
+            shelf.drop(self._surroundings.unmet(shelf.needs_of(name)))
+            if shelf.has(name):
+                return _ModuleSpec(name, _Handover(self, shelf.module(name)))
+        self._learn(name, caller)
+        return self._spec_for_shell(name, path, target) if name in shelf.shells else None
+
+    def invalidate_caches(self) -> None:
+        self._surroundings.forget_listings()
+
+    def hand_over(self, name: str) -> None:
+        self._shelf.hand_over(name)
+        self._module_count = len(sys.modules)
+        self._surroundings.accept_variables()
+
+    def _learn(self, name: str, frame: Any) -> None:
+        if not self._is_learning:
+            return
+        while frame.f_back and frame.f_code.co_filename.startswith("<frozen importlib"):
+            frame = frame.f_back
+        if not self._surroundings.is_library(frame.f_code.co_filename):
+            self._surroundings.note_changes()
+            # What is imported after a patch, or a setting in another module, may depend on it.
+            self._is_learning = not _may_have_patched(frame)
+        if self._is_learning and self._surroundings.could_be_kept(name):
+            self._report.say("import " + name)
+
+    def _spec_for_shell(self, name: str, path: object, target: object) -> Any:
+        shell = self._shelf.shells.pop(name)
+        for finder in sys.meta_path[sys.meta_path.index(self) + 1 :]:
+            spec: Any = finder.find_spec(name, path, target)  # type: ignore[arg-type]
+            if spec:
+                if spec.origin == shell.__spec__.origin:
+                    spec.loader = _Filling(spec.loader, shell)
+                return spec
+        return None
+
+
+class _Handover:
+    """A loader. The import system returns whatever it finds in `sys.modules` afterwards."""
+
+    def __init__(self, finder: Finder, module: Any) -> None:
+        self._finder, self._module = finder, module
+        self._spec = vars(module).get("__spec__") if type(module) is _Module else None
+
+    def create_module(self, spec: Any) -> Any:
+        self._name = spec.name
+        # The real one where possible: another thread that imports it meanwhile keeps what it finds.
+        return self._module if self._spec else None
+
+    def exec_module(self, _module: object) -> None:
+        self._finder.hand_over(self._name)
+        sys.modules[self._name] = self._module
+        if self._spec:
+            self._module.__spec__ = self._spec
+
+
+class _Filling:
+    """Has the real loader run a package's code in the shell that its kept modules already know."""
+
+    def __init__(self, loader: Any, shell: Any) -> None:
+        self._loader, self._shell = loader, shell
+
+    def create_module(self, spec: Any) -> Any:
+        spec.loader = self._loader
+        return self._shell
+
+    def exec_module(self, module: Any) -> None:
+        self._loader.exec_module(module)
+
+
+def _may_have_patched(frame: Any) -> bool:
+    code = frame.f_code
+    if any(
+        "patch" in name.replace("dispatch", "").replace("patches", "") or name == "setattr" for name in code.co_names
+    ):
+        return True
+    return _STORE_ATTRIBUTE in code.co_code[: frame.f_lasti : 2]
