@@ -14,9 +14,12 @@ INSTALLING = "[packages] installing"
 def served():
     require_root()
     root = new_folder()
+    write_files(root, {"slots.json": '{"slots": {"first": "ann", "second": "bob"}}'})
     with Index() as index, Index(wheel("inhouse", "8.0")) as links:
         env = isolated(root / "cache", UV_DEFAULT_INDEX=index.url, UV_INDEX_STRATEGY="unsafe-best-match")
-        with Service(env=env | {"UV_FIND_LINKS": f"http://{links.address}/all"}) as service:
+        with Service(
+            "--slots-file", root / "slots.json", env=env | {"UV_FIND_LINKS": f"http://{links.address}/all"}
+        ) as service:
             service.index, service.cache = index, root / "cache/slotrun/packages"
             yield service
     shutil.rmtree(root)

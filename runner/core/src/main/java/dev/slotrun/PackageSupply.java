@@ -62,8 +62,8 @@ final class PackageSupply implements Confinement {
     @Override
     public boolean hasOwnSlots() {
         try {
-            // Where users have one identity between them, an environment of their own would be no safer.
-            return uidOf(INSTALLER) != uidOf(PREPARER) || uidOf(INSTALLER) == slot.uid();
+            List.of(INSTALLER, PREPARER).forEach(site.slots()::slotOf);
+            return true;
         } catch (RunnerException refusal) {
             if (refusal.reason() != Reason.NO_SLOT) {
                 throw refusal;

@@ -24,7 +24,7 @@ public interface Confinement {
     /** Removes a tree in which commands have written. */
     void remove(Path tree) throws IOException;
 
-    /** Whether the two users above have identities that are as much their own as any user's. */
+    /** False if no uid is left for the two users above. */
     boolean hasOwnSlots();
 
     boolean isCancelled();
