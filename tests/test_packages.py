@@ -66,6 +66,7 @@ def test_packages_are_installed_once_compiled_and_run_warm(served):
     second, cold = served.execute(folder), served.execute(folder, engine="cold")
     assert first.output == second.output == cold.output == ["1.0", []]
     assert INSTALLING in first.data["stderr"] and second.data["stderr"] == ""
+    assert second.data["engine"] == "warm"
     (folder / "wheels/top-1.0-py3-none-any.whl").write_bytes(*wheel("top").values())
     assert served.execute(folder).output == ["2.0", []]
 
@@ -82,6 +83,7 @@ def test_pth_files_and_console_scripts_work_and_backports_do_not_hide_the_librar
     files = wheel("tool", files=contents, scripts="say-it = tool:main")
     reply = run(served, header("tool") + HELPER_IMPORT + source, files, engine=engine)
     assert reply.output == [True, "ran 7"]
+    assert reply.data["engine"] == ("warm" if engine == "auto" else "cold")
 
 
 @pytest.mark.parametrize("command", ["python main.py", f"{PYTHON} main.py", f"{PYTHON} main.py && A='b c' true"])
