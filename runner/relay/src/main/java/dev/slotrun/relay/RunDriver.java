@@ -136,7 +136,7 @@ public final class RunDriver {
                         "the plan has changed since run %s started; restore planning/plan.json and relay_output_step_id, or start a new run"
                                 .formatted(id));
             }
-            Drive drive = prepare(relay, run, listener, cancellation);
+            Drive drive = prepare(relay, PackageLocks.NONE, run, listener, cancellation);
             if (run.status() != StoredRun.Status.RUNNING) {
                 store.resume(run);
             }
@@ -152,7 +152,7 @@ public final class RunDriver {
      *
      * @throws RelayException only if the store fails, which leaves the run to be taken up again
      */
-    public void driveServed(StoredRun known, Supplier<Relay> release, RunListener listener, Cancellation cancellation) {
+    public void driveServed(StoredRun known, Supplier<Releases.Opened> release, RunListener listener, Cancellation cancellation) {
         try (Closeable claim = store.claim(known).orElse(null)) {
             StoredRun run = claim == null ? null : store.find(known.id()).orElse(null);
             if (run == null || run.status() != StoredRun.Status.RUNNING) {
@@ -163,8 +163,10 @@ public final class RunDriver {
                 return;
             }
             Drive drive = null;
-            try {
-                drive = prepare(release.get(), run, listener, cancellation);
+ Releases.Opened opened = null;
+ try {
+ opened = release.get();
+ drive = prepare(opened.relay(), opened.locks(), run, listener, cancellation);
                 drive.toEnd();
             } catch (RelayException refused) {
                 if (drive != null) {
@@ -174,7 +176,8 @@ public final class RunDriver {
             } catch (RuntimeException | Error fault) {
                 // Left unfinished, it would be taken up again and again.
                 System.getLogger("dev.slotrun").log(Level.ERROR, "run " + run.id() + " met a fault", fault);
-                store.finish(run, StoredRun.Status.FAILED, nodes.mask("Slotrun itself failed: " + fault));
+                String message = "Slotrun itself failed: " + fault;
+ store.finish(run, StoredRun.Status.FAILED, opened == null ? message : nodes.mask(opened.relay(), message));
             }
         } catch (IOException error) {
             throw unreadable(known, error);
@@ -188,14 +191,13 @@ public final class RunDriver {
         }
     }
 
-    private Drive prepare(Relay relay, StoredRun run, RunListener listener, Cancellation cancellation) {
+    private Drive prepare(Relay relay, PackageLocks locks, StoredRun run, RunListener listener, Cancellation cancellation) {
         requireSecrets(relay);
         RunFolder folder = run.folder();
         try {
             Room.await(folder.root(), cancellation, () -> restore(run));
             var _ = folder.input();
-            var context = new Attempt.Run(
-                    relay, folder, run.user(), OldRuns.formerFolder(run).orElse(null));
+            var context = new Attempt.Run(relay, locks, folder, run.user(), OldRuns.formerFolder(run).orElse(null));
             return new Drive(store, nodes, run, context, listener, cancellation);
         } catch (IOException error) {
             throw unreadable(run, error);

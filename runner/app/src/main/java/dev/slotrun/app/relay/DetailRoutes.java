@@ -131,6 +131,13 @@ final class DetailRoutes {
 
     /** Masked before it is cut, or the cut could leave half a secret. */
     private Map<String, Object> shown(RunSummary run, Value value) {
+        Relay relay;
+        try {
+            relay = releases.open(run.relayId(), run.version()).relay();
+        } catch (RelayException unknownSecrets) {
+            String note = "(not shown, because it cannot be masked: %s)".formatted(unknownSecrets.getMessage());
+            return JsonText.object("text", note, "cut", true, "bytes", value.size());
+        }
         // Masking makes several copies of a text.
         Tab.add(8 * Math.min(value.size(), BYTES_READ));
         var head = new ByteArrayOutputStream();
@@ -140,7 +147,7 @@ final class DetailRoutes {
         } catch (IOException error) {
             throw RunReply.unreadable(error);
         }
-        String text = nodes.mask(head.toString(UTF_8));
+        String text = nodes.mask(relay, head.toString(UTF_8));
         int end = Math.clamp(text.length() - (whole ? 0 : MARGIN), 0, LONGEST_SHOWN_VALUE);
         end -= end > 0 && Character.isHighSurrogate(text.charAt(end - 1)) ? 1 : 0;
         return JsonText.object(

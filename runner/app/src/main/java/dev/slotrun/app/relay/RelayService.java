@@ -49,7 +49,7 @@ public final class RelayService implements AutoCloseable {
     }
 
     public void addTo(Routes routes) throws IOException {
-        var catalog = new ReleaseRoutes(releases, nodes);
+        var catalog = new ReleaseRoutes(releases);
         var calls = new RunRoutes(releases, runs, draining, closed);
         var details = new DetailRoutes(releases, runs, nodes, closed);
         routes.add("GET", "/api/relays", refusing(catalog::relays));
@@ -111,11 +111,11 @@ public final class RelayService implements AutoCloseable {
         };
     }
 
-    /** Publishing compiles the scripts in the caller's slot. */
+    /** Publishing compiles the scripts and installs their packages in the caller's slot. */
     private static int status(RunnerException refusal) {
         return switch (refusal.reason()) {
             case NO_SLOT -> 403;
-            case QUEUE_FULL, CLOSED -> 503;
+            case QUEUE_FULL, CLOSED, OUTAGE -> 503;
             default -> 500;
         };
     }

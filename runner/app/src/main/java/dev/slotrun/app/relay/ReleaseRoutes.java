@@ -20,18 +20,19 @@ final class ReleaseRoutes {
     private static final Json NULL = Json.parse("null");
 
     private final Releases releases;
-    private final NodeRunner nodes;
+    
 
-    ReleaseRoutes(Releases releases, NodeRunner nodes) {
+    ReleaseRoutes(Releases releases) {
         this.releases = releases;
-        this.nodes = nodes;
+        
     }
 
     void relays(Exchange exchange) throws IOException {
-        List<Releases.Entry> all = releases.relays();
+        String user = exchange.user();
+ List<Releases.Entry> all = releases.relays();
         Map<String, Long> uses = all.stream().collect(Collectors.groupingBy(Releases.Entry::id, Collectors.counting()));
         List<Map<String, Object>> relays = all.stream()
-                .map(entry -> describe(entry, uses.getOrDefault(entry.id(), 1L) > 1))
+                .map(entry -> describe(entry, user, uses.getOrDefault(entry.id(), 1L) > 1))
                 .toList();
         exchange.sendJson(200, JsonText.write(JsonText.object("relays", relays)));
     }
@@ -55,7 +56,7 @@ final class ReleaseRoutes {
     }
 
     /** Where folders share an id, the release is shown only with the one that it came from. */
-    private Map<String, Object> describe(Releases.Entry entry, boolean sharesItsId) {
+    private Map<String, Object> describe(Releases.Entry entry, String user, boolean sharesItsId) {
         List<String> problems =
                 new ArrayList<>(entry.problems().stream().map(Problem::toString).toList());
         Map<String, Object> json = JsonText.object(
@@ -64,13 +65,13 @@ final class ReleaseRoutes {
                 "workspace", entry.workspace(),
                 "active_version", NULL,
                 "functions", List.of(),
-                "sample_input_text", nodes.mask(entry.sampleInput().toString()),
+                "sample_input_text", entry.sampleInput().toString(),
                 "problems", problems);
         try {
             Releases.Opened active = releases.open(entry.id(), null);
             if (!sharesItsId || active.release().workspace().equals(entry.workspace())) {
                 json.put("active_version", active.release().version());
-                json.put("functions", active.relay().manifest().functions());
+                json.put("functions", active.relay().manifest().functionsFor(user));
             }
         } catch (RelayException refusal) {
             if (refusal.reason() != RelayException.Reason.CONFLICT) {

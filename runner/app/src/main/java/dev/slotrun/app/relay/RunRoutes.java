@@ -115,7 +115,9 @@ final class RunRoutes {
         try {
             requireServing();
             release = releases.open(trigger.relayId(), request.version());
-            List<String> functions = release.relay().manifest().functions();
+            List<String> functions = release.relay().manifest().functionsFor(trigger.user()).stream()
+                    .filter(name -> request.version() == null || !isBarredNow(trigger, name))
+                    .toList();
             if (!functions.contains(trigger.function())) {
                 throw new RelayException(
                         RelayException.Reason.NOT_FOUND,
@@ -127,6 +129,11 @@ final class RunRoutes {
             return new Runs.Accepted(runs.earlier(trigger).orElseThrow(() -> refusal), true);
         }
         return runs.trigger(trigger, release);
+    }
+
+    /** Naming an older version must not get a caller round the active one's {@code allowed_callers}. */
+    private boolean isBarredNow(Trigger trigger, String function) {
+        return releases.open(trigger.relayId(), null).relay().manifest().bars(function, trigger.user());
     }
 
     private void requireServing() {

@@ -23,11 +23,11 @@ final class Drivers {
     private final RunStore store;
     private final ServedRuns runs;
     private final RunDriver driver;
-    private final Function<StoredRun, Relay> releaseOf;
+    private final Function<StoredRun, Releases.Opened> releaseOf;
     private final LiveRun.Turns turns;
     private final Map<String, LiveRun> live = new ConcurrentHashMap<>();
 
-    Drivers(RunStore store, ServedRuns runs, RunDriver driver, Function<StoredRun, Relay> releaseOf, int scripts) {
+    Drivers(RunStore store, ServedRuns runs, RunDriver driver, Function<StoredRun, Releases.Opened> releaseOf, int scripts) {
         this.store = store;
         this.runs = runs;
         this.driver = driver;
@@ -56,7 +56,7 @@ final class Drivers {
     }
 
     /** {@code checked} is the run's release if it has just been opened. */
-    void start(StoredRun run, @Nullable Relay checked) {
+    void start(StoredRun run, Releases.@Nullable Opened checked) {
         LiveRun mine = new LiveRun(run.user(), turns);
         if (!draining().isCancelled() && live.putIfAbsent(run.id(), mine) == null) {
             Thread.ofVirtual().name("run-" + run.id()).start(() -> drive(run, checked, mine));
@@ -83,7 +83,7 @@ final class Drivers {
         turns.agents().drain(Duration.ofNanos(deadline - System.nanoTime()));
     }
 
-    private void drive(StoredRun run, @Nullable Relay checked, LiveRun mine) {
+    private void drive(StoredRun run, Releases.@Nullable Opened checked, LiveRun mine) {
         try {
             driver.driveServed(run, () -> checked == null ? releaseOf.apply(run) : checked, mine, mine.stop);
         } catch (RelayException storeFailed) {

@@ -134,7 +134,7 @@ public final class EmbeddedRuns implements Runs, AutoCloseable {
                     settings.docs(), release.release().version(), trigger.function(), trigger.key(), trigger.digest());
             Path workspace = settings.docs().resolve(release.release().workspace());
             Optional<StoredRun> run = driver.accept(release.relay(), workspace, trigger, call);
-            run.ifPresent(made -> drivers.start(made, release.relay()));
+            run.ifPresent(made -> drivers.start(made, release));
             return run.map(made -> new Accepted(summary(made), false))
                     .orElseGet(() -> new Accepted(earlier(trigger).orElseThrow(), true));
         }
@@ -219,8 +219,8 @@ public final class EmbeddedRuns implements Runs, AutoCloseable {
     public void resume(RunSummary summary) {
         StoredRun run = stored(summary);
         if (run.status() == StoredRun.Status.FAILED || run.status() == StoredRun.Status.STOPPED) {
-            Relay relay = releaseOf(run);
-            driver.requireSecrets(relay);
+            Releases.Opened release = releaseOf(run);
+ driver.requireSecrets(release.relay());
             LiveRun last = drivers.of(run.id());
             if (last != null) {
                 // Its thread has recorded the end, and is about to let go.
@@ -229,7 +229,7 @@ public final class EmbeddedRuns implements Runs, AutoCloseable {
             synchronized (accepting) {
                 requireRoom(run.user());
                 if (store.resume(run)) {
-                    drivers.start(run, relay);
+                    drivers.start(run, release);
                     return;
                 }
             }
@@ -315,11 +315,10 @@ public final class EmbeddedRuns implements Runs, AutoCloseable {
         }
     }
 
-    private Relay releaseOf(StoredRun run) {
+    private Releases.Opened releaseOf(StoredRun run) {
         return releases.openByFolder(
                         String.valueOf(run.workspace().getFileName()),
-                        run.served().version())
-                .relay();
+                        run.served().version());
     }
 
     private RunState state(RunSummary run) {

@@ -50,7 +50,9 @@ final class Draft {
     /** The source's folders that every account can enter. The top is the empty path. */
     private final Set<String> openFolders = new HashSet<>();
 
-    /** {@code folder} does not exist yet. */
+    private boolean allOpen = true;
+
+ /** {@code folder} does not exist yet. */
     Draft(Path folder) {
         this.folder = folder;
     }
@@ -81,9 +83,10 @@ final class Draft {
         }
     }
 
-    void writeRecord(Release release) throws IOException {
+    /** It names every file, and its locks repeat what requirements say. */
+ void writeRecord(Release release) throws IOException {
         try (Descriptor top = Descriptor.openFolder(folder);
-                OutputStream out = Channels.newOutputStream(top.create(ReleaseFiles.RECORD, 0444))) {
+                OutputStream out = Channels.newOutputStream(top.create(ReleaseFiles.RECORD, allOpen ? 0444 : 0400))) {
             out.write(ReleaseFiles.toJson(release));
         }
     }
@@ -105,11 +108,13 @@ final class Draft {
             make(path, status, inOpenFolder);
             return true;
         } else if (status.isFile()) {
-            int mode = (status.mode() & 0111) == 0 ? 0444 : 0555;
+            boolean open = inOpenFolder && (status.mode() & 04) != 0;
+ allOpen &= open;
+ int mode = (status.mode() & 0111) == 0 ? 0444 : 0555;
             try (InputStream in = entry.open();
                     Descriptor above = above(path);
                     OutputStream out = Channels.newOutputStream(above.create(
-                            entry.name(), inOpenFolder && (status.mode() & 04) != 0 ? mode : mode & 0700))) {
+                            entry.name(), open ? mode : mode & 0700))) {
                 in.transferTo(out);
             }
             files.add(path);

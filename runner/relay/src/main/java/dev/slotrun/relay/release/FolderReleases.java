@@ -208,7 +208,7 @@ public final class FolderReleases implements Releases {
         }
         Json sample = NO_INPUT;
         try {
-            sample = shelf.placeProblems().isEmpty() ? Relay.load(shelf.source).sampleInput() : sample;
+            sample = shelf.placeProblems().isEmpty() ? RelayReader.readInPlace(shelf.source).sampleInput() : sample;
         } catch (InvalidRelayException invalid) {
             problems.addAll(invalid.problems());
         } catch (RelayException closed) {

@@ -108,8 +108,7 @@ final class Publisher {
                 Instant.now().truncatedTo(ChronoUnit.MILLIS),
                 relay.manifest().functions(),
                 relay.plan().outputId(),
-                files,
-                ReleaseFiles.FORMAT);
+                files, ReleaseFiles.FORMAT, lockPackages(relay, nodes, user));
         copy.writeRecord(release);
         try (Stream<Path> all = Files.walk(draft)) {
             for (Path path : all.toList()) {
@@ -137,6 +136,19 @@ final class Publisher {
             }
         }
         throw new InvalidRelayException(Path.of(shelf.workspace), problems);
+    }
+
+    private Map<String, String> lockPackages(Relay relay, NodeRunner nodes, String user) {
+        try {
+            return nodes.lockPackages(relay, user);
+        } catch (RunnerException refusal) {
+            if (refusal.reason() != RunnerException.Reason.PACKAGES) {
+                throw refusal;
+            }
+            // The draft is gone by the time that anyone reads this.
+            String reason = String.valueOf(refusal.getMessage()).replace(draft.toString(), shelf.workspace);
+            throw new RelayException(INVALID, "%s is not published: %s".formatted(shelf.workspace, reason), refusal);
+        }
     }
 
     /** An active release that was altered or lost counts as none, so that publishing again mends it. */

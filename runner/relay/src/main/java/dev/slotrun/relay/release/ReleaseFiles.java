@@ -103,6 +103,9 @@ public final class ReleaseFiles {
     public static byte[] toJson(Release release) {
         Map<String, Object> fields = fields(release);
         fields.put("format", release.format());
+ if (!release.locks().isEmpty()) {
+ fields.put("locks", release.locks());
+ }
         return JsonText.write(fields);
     }
 
@@ -122,8 +125,15 @@ public final class ReleaseFiles {
                 time(text(fields, "published_at")),
                 texts(fields, "functions"),
                 text(fields, "output_step_id"),
-                texts(fields, "files").stream().sorted(BYTE_ORDER).toList(),
-                format);
+                texts(fields, "files").stream().sorted(BYTE_ORDER).toList(), format, locks(fields));
+    }
+
+    private static Map<String, String> locks(Map<String, Object> fields) {
+        Map<String, String> locks = new TreeMap<>();
+        if (fields.get("locks") instanceof Map<?, ?> stored) {
+            stored.forEach((script, lock) -> locks.put(script.toString(), lock.toString()));
+        }
+        return locks;
     }
 
     static RelayException altered(String version) {

@@ -172,7 +172,7 @@ final class ReleaseShelf {
         Checked before = checked.get(version);
         var opened = before != null && before.opened().release().equals(release)
                 ? before.opened()
-                : new Releases.Opened(release, Relay.load(copy));
+                : new Releases.Opened(release, Relay.load(copy, release.rules()), release.isOld() ? new LateLocks(copy) : PackageLocks.published(release.locks()));
         boolean trusted =
                 changed.values().stream().allMatch(time -> time.toInstant().isBefore(settled));
         checked.put(version, new Checked(opened, trusted ? changed : Map.of()));

@@ -1,5 +1,6 @@
 package dev.slotrun.relay.service;
 
+import dev.slotrun.relay.internal.node.PackageLocks;
 import java.time.Instant;
 import java.util.List;
 
@@ -11,6 +12,7 @@ import java.util.List;
  * @param hash SHA-256, in hex, over each file in byte order of its path: path, NUL, content, NUL
  * @param files the paths, in that order
  * @param format of its record; 0 if that names none
+ * @param locks of its scripts' packages, as {@link PackageLocks#published} takes them
  */
 public record Release(
         String version,
@@ -20,4 +22,15 @@ public record Release(
         List<String> functions,
         String outputStepId,
         List<String> files,
-        int format) {}
+        int format, Map<String, String> locks) {
+
+    /** Whether it is older than locks, and than the rules for a Relay that came with them. */
+    public boolean isOld() {
+        return format < 2;
+    }
+
+    /** The rules that it was published under. */
+    public Relay.Rules rules() {
+        return isOld() ? Relay.Rules.FIRST : Relay.Rules.CURRENT;
+    }
+}

@@ -42,5 +42,5 @@ public interface Releases {
     record History(@Nullable String activeVersion, List<Release> releases) {}
 
     /** {@code relay} is loaded from the release's own folder. */
-    record Opened(Release release, Relay relay) {}
+    record Opened(Release release, Relay relay, PackageLocks locks) {}
 }

@@ -33,7 +33,11 @@ final class AttemptLog implements AutoCloseable {
         this.sink = sink;
     }
 
-    void line(String text) {
+    Secrets secrets() {
+ return secrets;
+ }
+
+ void line(String text) {
         write((secrets.mask(text) + "\n").getBytes(UTF_8));
     }
 

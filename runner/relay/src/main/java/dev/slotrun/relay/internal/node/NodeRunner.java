@@ -41,7 +41,7 @@ public final class NodeRunner {
 
     private final Runner runner;
     private final Map<String, String> environment;
-    private final Secrets secrets;
+    
     private final Scripts scripts;
     private final Models models;
     private final SyntaxCheck syntax;
@@ -53,8 +53,8 @@ public final class NodeRunner {
     public NodeRunner(Runner runner, Engine engine, Map<String, String> environment, ArtifactStore artifacts) {
         this.runner = runner;
         this.environment = Map.copyOf(environment);
-        this.secrets = new Secrets(environment);
-        this.scripts = new Scripts(runner, engine, this.environment, secrets, artifacts);
+        
+        this.scripts = new Scripts(runner, engine, this.environment, artifacts);
         this.models = new Models(this.environment);
         this.syntax = new SyntaxCheck(runner, engine);
     }
@@ -122,11 +122,12 @@ public final class NodeRunner {
 
     private AttemptResult runLogged(Attempt attempt, AttemptSink sink, Cancellation cancellation) {
         RunFolder folder = attempt.run().folder();
-        try (var tab = new Tab(Budget.HEAP, attempt.run()::user);
+        Secrets secrets = secretsOf(attempt.run().relay());
+ try (var tab = new Tab(Budget.HEAP, attempt.run()::user);
                 var log = new AttemptLog(folder.prepareLog(attempt.nodeId(), attempt.number()), secrets, sink)) {
             return new AttemptResult.Done(tab.cover(() -> perform(attempt, log, cancellation)));
         } catch (AttemptFailed failed) {
-            return new Failure(failed.kind, presentable(failed.reason()), failed.retryAfter.toMillis());
+            return new Failure(failed.kind, presentable(failed.reason(), secrets), failed.retryAfter.toMillis());
         } catch (Budget.Exhausted noMemory) {
             return new Failure(
                     noMemory.isTemporary() ? Failure.Kind.BUSY : PERMANENT, String.valueOf(noMemory.getMessage()), 0);
@@ -135,7 +136,7 @@ public final class NodeRunner {
             String message = "cannot use the run's folder (%s); check its disk and its permissions".formatted(cause);
             return new Failure(
                     Thread.currentThread().isInterrupted() ? Failure.Kind.INTERRUPTED : PERMANENT,
-                    presentable(message),
+                    presentable(message, secrets),
                     0);
         }
     }
@@ -147,9 +148,23 @@ public final class NodeRunner {
         letRead(folder.resultFile(nodeId));
     }
 
-    /** The text with each of the service's secrets hidden. */
-    public String mask(String text) {
-        return secrets.mask(text);
+    /** The text with each secret hidden that the Relay's scripts are given. */
+    public String mask(Relay relay, String text) {
+        return secretsOf(relay).mask(text);
+    }
+
+    /**
+     * Resolves and installs what the Relay's scripts ask for, in the slot of {@code user}.
+     *
+     * @return what {@link PackageLocks#published} takes
+     * @throws RunnerException if that cannot be met, or an index is away
+     */
+    public Map<String, String> lockPackages(Relay relay, String user) {
+        return scripts.lockPackages(relay, user);
+    }
+
+    private Secrets secretsOf(Relay relay) {
+        return new Secrets(environment, relay.manifest().secrets());
     }
 
     /** Compiles every Python file under {@code codeRoot}, confined, and runs none. */
@@ -193,7 +208,7 @@ public final class NodeRunner {
             case Node.Script script -> runScript(attempt, script, log, cancellation);
             case Node.Agent agent -> {
                 var deadline = new Deadline(agent.policy().timeout(), cancellation);
-                var tools = new ToolCalls(attempt, agent, scripts, secrets, log, deadline);
+                var tools = new ToolCalls(attempt, agent, scripts, log.secrets(), log, deadline);
                 Json reply = new Conversation(agent, models.endpoint(agent), tools, log, deadline).hold(attempt);
                 Room.await(folder.root(), cancellation, () -> save(folder, agent.id(), reply));
             }
@@ -210,7 +225,7 @@ public final class NodeRunner {
             throw new AttemptFailed(
                     FAILED, "it is the output node, but left no result.json; call set_output in its script");
         }
-        Scripts.requireFit(script.policy(), value, FAILED);
+        SchemaCheck.requireFit(script.policy(), value, FAILED, new Deadline(script.policy().timeout(), cancellation));
     }
 
     /** Lets slots read what this process made below the docs folder. A command still needs a grant. */
@@ -237,7 +252,7 @@ public final class NodeRunner {
     }
 
     /** Masked before it is cut, or the cut could leave half a secret that no longer matches. */
-    private String presentable(String message) {
+    private static String presentable(String message, Secrets secrets) {
         String masked = secrets.maskError(message);
         return masked.length() <= LONGEST_MESSAGE
                 ? masked

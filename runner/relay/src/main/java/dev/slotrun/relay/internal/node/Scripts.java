@@ -33,14 +33,14 @@ final class Scripts {
     private final Runner runner;
     private final Engine engine;
     private final Map<String, String> environment;
-    private final Secrets secrets;
+    
     private final ArtifactStore artifacts;
 
-    Scripts(Runner runner, Engine engine, Map<String, String> environment, Secrets secrets, ArtifactStore artifacts) {
+    Scripts(Runner runner, Engine engine, Map<String, String> environment, ArtifactStore artifacts) {
         this.runner = runner;
         this.engine = engine;
         this.environment = environment;
-        this.secrets = secrets;
+        
         this.artifacts = artifacts;
     }
 
@@ -52,13 +52,11 @@ final class Scripts {
         EarlierValues earlier = new EarlierValues(attempt);
         String[] arguments =
                 script.dependencies().stream().map(earlier::dependency).toArray(String[]::new);
-        Command.Builder command = Command.script(code.resolve("main.py"), arguments)
-                .user(attempt.run().user())
+        Command.Builder command = script(relay, script, attempt.run().user(), arguments)
                 .engine(engine)
                 .timeout(script.policy().timeout())
                 .limits(script.limits())
                 .allowNetwork(!script.denyNetwork())
-                .allowRead(relay.codeRoot())
                 .allowRead(relay.packages())
                 .allowRead(folder.inputFile())
                 // Nodes run one at a time, so this holds the earlier ones and no others: one mount, however many.
@@ -70,10 +68,7 @@ final class Scripts {
                 .env("WORKFLOW_CODE_ROOT", relay.codeRoot().toString())
                 .env("WORKFLOW_CODE_DEPS", relay.packages().toString())
                 .env("PYTHONPATH", importPath(relay, code));
-        Path requirements = relay.folder().resolve("requirements.txt");
-        if (Files.exists(requirements)) {
-            command.requirements(requirements);
-        }
+        
         relay.variables().forEach((name, value) -> command.env("VAR_" + name, value));
         // The helper reads a longer one from the run's own file.
         if (input.size() <= LONGEST_INPUT_VARIABLE) {
@@ -99,6 +94,46 @@ final class Scripts {
         return command;
     }
 
+    /** The lock of each script, be it a node or a tool, in the form of {@link PackageLocks#condense}. */
+    Map<String, String> lockPackages(Relay relay, String user) {
+        List<Node.Script> all = new ArrayList<>();
+        for (Node node : relay.plan().nodes()) {
+            switch (node) {
+                case Node.Script script -> all.add(script);
+                case Node.Agent agent -> agent.tools().forEach(tool -> all.add(tool.script()));
+                case Node.Branch _ -> {}
+            }
+        }
+        PackageLocker locker = runner.newPackageLocker(new Cancellation());
+        Map<String, String> locks = new HashMap<>();
+        for (Node.Script script : all) {
+            locks.put(script.id(), locker.lock(script(relay, script, user).engine(engine).build()).orElse(""));
+        }
+        return PackageLocks.condense(locks);
+    }
+
+    /** As much of a command as says which packages it needs. */
+    private static Command.Builder script(Relay relay, Node.Script script, String user, String... arguments) {
+        Command.Builder command = Command.script(relay.codeRoot().resolve(script.id()).resolve("main.py"), arguments)
+                .user(user)
+                .allowRead(relay.codeRoot());
+        Path requirements = relay.folder().resolve("requirements.txt");
+        return Files.exists(requirements) ? command.requirements(requirements) : command;
+    }
+
+    private void lock(Attempt.Run run, Node.Script script, Command.Builder command, Cancellation cancellation) throws IOException {
+        try {
+            String lock = run.locks().of(script.id(), () -> runner.newPackageLocker(cancellation)
+                    .lockAsInstalled(script(run.relay(), script, run.user()).build())
+                    .orElse(""));
+            if (!lock.isEmpty()) {
+                command.lock(lock);
+            }
+        } catch (RunnerException refused) {
+            throw new AttemptFailed(kindOf(refused.reason()), String.valueOf(refused.getMessage()));
+        }
+    }
+
     /** PYTHONPATH cannot hold a folder with a colon in its name, but it can hold the way there from the script. */
     private static String importPath(Relay relay, Path workingFolder) {
         return relay.folder().toString().contains(":")
@@ -115,7 +150,8 @@ final class Scripts {
     Optional<Json> run(
             Attempt attempt, Node.Script script, Command.Builder command, AttemptLog log, Cancellation cancellation)
             throws IOException {
-        if (script.artifacts().isEmpty()) {
+        lock(attempt.run(), script, command, cancellation);
+ if (script.artifacts().isEmpty()) {
             return run(command.build(), log, cancellation);
         }
         try {
@@ -147,7 +183,7 @@ final class Scripts {
         throw switch (outcome.exit()) {
             case Exit.Code(int code)
             when code == 0 -> new AttemptFailed(FAILED, outcome.outputError().orElseThrow());
-            case Exit.Code(int code) -> new AttemptFailed(FAILED, "exited with code " + code + lastWords(outcome));
+            case Exit.Code(int code) -> new AttemptFailed(FAILED, "exited with code " + code + lastWords(outcome, log));
             case Exit.TimedOut timeout -> Deadline.timedOut(timeout.limit());
             case Exit.LimitExceeded limit ->
                 new AttemptFailed(
@@ -158,29 +194,18 @@ final class Scripts {
         };
     }
 
-    static void requireFit(Node.Policy policy, Optional<Json> value, Failure.Kind kind) {
-        ValueSchema schema = policy.outputSchema();
-        if (schema == null) {
-            return;
-        }
-        Optional<String> wrong = value.isEmpty()
-                ? Optional.of("there is none; call set_output in the script")
-                : schema.violations(value.get());
-        if (wrong.isPresent()) {
-            throw new AttemptFailed(kind, "the output does not match output_schema: " + wrong.get());
-        }
-    }
+    
 
     /** The last line of a traceback names the error. */
-    private String lastWords(Outcome outcome) {
-        String stderr = secrets.mask(outcome.stderr().text()).strip();
+    private static String lastWords(Outcome outcome, AttemptLog log) {
+        String stderr = log.secrets().mask(outcome.stderr().text()).strip();
         return stderr.isEmpty() ? "" : ": " + stderr.substring(stderr.lastIndexOf('\n') + 1);
     }
 
     private static Failure.Kind kindOf(RunnerException.Reason reason) {
         return switch (reason) {
             case LOST, START_FAILED -> Failure.Kind.LOST;
-            case QUEUE_FULL -> Failure.Kind.BUSY;
+            case QUEUE_FULL, OUTAGE -> Failure.Kind.BUSY;
             case CLOSED -> Failure.Kind.INTERRUPTED;
             default -> PERMANENT;
         };

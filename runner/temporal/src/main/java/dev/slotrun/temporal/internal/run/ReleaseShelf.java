@@ -54,7 +54,7 @@ public final class ReleaseShelf {
             List<String> functions,
             String outputStepId,
             Tree tree,
-            int releaseFormat) {
+            int releaseFormat, @Nullable Map<String, String> locks) {
         public Release release() {
             List<String> files = tree.files().stream().map(Tree.File::path).toList();
             return new Release(
@@ -64,8 +64,7 @@ public final class ReleaseShelf {
                     Instant.ofEpochMilli(publishedAt),
                     functions,
                     outputStepId,
-                    files,
-                    releaseFormat);
+                    files, releaseFormat, Objects.requireNonNullElse(locks, Map.of()));
         }
 
         /** Releases with equal ones can share a copy. */
@@ -74,7 +73,10 @@ public final class ReleaseShelf {
         }
     }
 
-    public ReleaseShelf(ObjectStore store, Documents documents, Blobs blobs, Path copies) {
+    /** For one script of a release that is older than locks. */
+ record LateLock(String lock) {}
+
+ public ReleaseShelf(ObjectStore store, Documents documents, Blobs blobs, Path copies) {
         this.store = store;
         this.documents = documents;
         this.blobs = blobs;
@@ -133,8 +135,7 @@ public final class ReleaseShelf {
                     System.currentTimeMillis(),
                     release.functions(),
                     release.outputStepId(),
-                    tree,
-                    release.format());
+                    tree, release.format(), release.locks());
             if (documents
                     .settle(key(relayId, next.number()), next, Stored.class)
                     .equals(next)) {
@@ -146,8 +147,21 @@ public final class ReleaseShelf {
     /** Fetches and checks a release the first time that this process needs it. INVALID if it was altered. */
     public Releases.Opened open(Stored stored) {
         Relay relay = loadedByName.get(stored.copyName());
+        Release release = stored.release();
         return new Releases.Opened(
-                stored.release(), relay != null && Files.isDirectory(relay.folder()) ? relay : load(stored));
+                release,
+                relay != null && Files.isDirectory(relay.folder()) ? relay : load(stored),
+                release.isOld() ? lateLocks(stored) : PackageLocks.published(release.locks()));
+    }
+
+    private PackageLocks lateLocks(Stored stored) {
+        return (scriptId, first) -> {
+            String key = "release-locks/" + Documents.nameOf(stored.relayId(), "v" + stored.number(), scriptId);
+            return documents
+                    .read(key, LateLock.class)
+                    .orElseGet(() -> documents.settle(key, new LateLock(first.get()), LateLock.class))
+                    .lock();
+        };
     }
 
     private synchronized Relay load(Stored stored) {
@@ -174,7 +188,7 @@ public final class ReleaseShelf {
         } catch (IOException error) {
             throw unwritable(error);
         }
-        Relay relay = Relay.load(folder);
+        Relay relay = Relay.load(folder, release.rules());
         loadedByName.put(stored.copyName(), relay);
         return relay;
     }

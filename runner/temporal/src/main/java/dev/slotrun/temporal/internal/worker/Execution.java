@@ -54,10 +54,10 @@ final class Execution {
     }
 
     /** Returns the attempt's end as the store has it, which is a loss if a newer attempt has begun meanwhile. */
-    End run(NodeRunner nodes, Relay relay, Tries earlier) throws IOException {
+    End run(NodeRunner nodes, Releases.Opened release, Tries earlier) throws IOException {
         Set<String> finished = fetchFiles(earlier.artifacts());
 
-        var run = new Attempt.Run(relay, folder, journal.run().user(), null);
+        var run = new Attempt.Run(release.relay(), release.locks(), folder, journal.run().user(), null);
         var attempt = new Attempt(run, start.id().node(), start.id().number(), finished, earlier.lastFailure());
         AttemptResult result;
         try (var _ = new Ticker(live::tick)) {

@@ -134,7 +134,7 @@ public final class NodeWorker implements NodeActivities {
         Failure failure;
         try (var workspace = workspaces.take(journal.run().id(), cancellation)) {
             return new Execution(journal, shared.blobs(), start, workspace, cancellation)
-                    .run(nodes, relay(journal.run()), earlier);
+                    .run(nodes, release(journal.run()), earlier);
         } catch (StoreException away) {
             throw away;
         } catch (RelayException refusal) {
@@ -164,7 +164,7 @@ public final class NodeWorker implements NodeActivities {
 
     private Retry retry(Journal journal, Task task) {
         try {
-            return relay(journal.run()).plan().flow().step(task.node()).retry();
+            return release(journal.run()).relay().plan().flow().step(task.node()).retry();
         } catch (StoreException away) {
             throw away;
         } catch (RelayException unusable) {
@@ -193,14 +193,13 @@ public final class NodeWorker implements NodeActivities {
                 .orElse("Temporal gave up on it; see the workflow's history");
     }
 
-    private Relay relay(RunRecord run) {
+    private Releases.Opened release(RunRecord run) {
         return shared.releases()
                 .find(run.relayId(), run.version())
                 .map(shared.releases()::open)
                 .orElseThrow(() -> new RelayException(
                         RelayException.Reason.INVALID,
-                        "release %s is gone from the store; start a new run".formatted(run.version())))
-                .relay();
+                        "release %s is gone from the store; start a new run".formatted(run.version())));
     }
 
     private Journal journal(String runId) {
