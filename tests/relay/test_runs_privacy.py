@@ -172,3 +172,33 @@ def test_runs_and_releases_of_format_1_are_closed_and_go_on(folder):
         assert relay.result({"iban": "new"}) == ["new", "a,b"]
         (release,) = (server.docs / "Workflow/.relay_releases").glob("*/v1")
         assert stat.S_IMODE((release / "login.json").stat().st_mode) == 0o400
+
+
+@ON_BOTH_DRIVERS
+def test_allowed_callers_bind_whichever_version_is_named(relay_server):
+    relay = new_relay(relay_server, ECHO)
+    manifest = json.loads((relay.folder / "workflow.json").read_text())
+    manifest["schedules"][0]["function"]["allowed_callers"] = [{"type": "user", "id": "ann"}]
+    write_files(relay.folder, {"workflow.json": manifest})
+    relay.publish()
+    for named in ({}, {"version": "v1"}):
+        assert [relay.as_user(user).trigger(**named).status for user in ("ann", "bob")] == [202, 404]
+
+
+@ON_BOTH_DRIVERS
+def test_only_a_relays_own_secrets_are_masked(relay_server):
+    for secrets, shown in ((["PIN"], "***"), ([], "hunter2-hunter2")):
+        relay = new_relay(relay_server, script("out", "print(*get_input()); set_output(*get_input())"), secrets=secrets)
+        run = relay.end(relay.start({"hunter2-hunter2": 1}))["run_id"]
+        assert relay.call("GET", f"/runs/{run}/steps/out/logs/1").raw.decode() == shown + "\n"
+        assert relay.ok("GET", f"/runs/{run}/steps/out")["output"]["text"] == f'"{shown}"'
+
+
+@ON_BOTH_DRIVERS
+def test_a_node_that_leaves_too_deep_a_tree_fails_once(relay_server):
+    relay = new_relay(
+        relay_server, script("out", "os.makedirs(os.environ['STEP_OUTPUT_DIR'] + '/d' * 300); set_output(1)")
+    )
+    run = relay.as_user("digger").end(relay.as_user("digger").start())
+    assert "deeper than the limit of 128 folders" in run["error"]
+    assert relay.as_user("digger").attempts(run["run_id"]) == [("out", "failed")]

@@ -83,4 +83,25 @@ class StoreTest {
         assertThat(reclaimed.bytes()).isEqualTo(3);
         assertThat(store.list("artifacts/blobs")).containsExactly("recent", "used");
     }
+
+    @Test
+    void aTreePastItsLimitsIsRefusedBeforeAnythingIsSent(@TempDir Path node) throws IOException {
+        var store = new FolderStore(root);
+        Files.write(node.resolve("a"), bytes(1));
+        Files.write(node.resolve("b"), bytes(2));
+        for (var limits : List.of(UntrustedTree.Limits.of(1, 1 << 20), UntrustedTree.Limits.of(10, 15_000))) {
+            assertThatThrownBy(() -> Tree.save(node, limits, new Blobs(store, local, 30_000), "blobs"))
+                    .isInstanceOf(UntrustedTree.TooLarge.class);
+        }
+        assertThat(store.list("blobs")).isEmpty();
+    }
+
+    @Test
+    void aSweepRemovesOnlyUploadsThatHaveBeenAbandoned() throws IOException {
+        Path drafts = Files.createDirectory(root.resolve("drafts"));
+        Files.setLastModifiedTime(Files.createFile(drafts.resolve("abandoned")), FileTime.fromMillis(0));
+        Files.createFile(drafts.resolve("under-way"));
+        new FolderStore(root).sweep();
+        assertThat(drafts.toFile().list()).containsExactly("under-way");
+    }
 }
