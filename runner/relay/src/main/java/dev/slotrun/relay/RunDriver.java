@@ -13,10 +13,12 @@ import dev.slotrun.internal.Folders;
 import dev.slotrun.relay.internal.Disk;
 import dev.slotrun.relay.internal.node.Attempt;
 import dev.slotrun.relay.internal.node.NodeRunner;
+import dev.slotrun.relay.internal.node.PackageLocks;
 import dev.slotrun.relay.internal.node.Room;
 import dev.slotrun.relay.internal.node.RunFolder;
 import dev.slotrun.relay.internal.store.RunStore;
 import dev.slotrun.relay.internal.store.StoredRun;
+import dev.slotrun.relay.service.Releases;
 import dev.slotrun.relay.service.Trigger;
 import java.io.Closeable;
 import java.io.IOException;
@@ -152,7 +154,8 @@ public final class RunDriver {
      *
      * @throws RelayException only if the store fails, which leaves the run to be taken up again
      */
-    public void driveServed(StoredRun known, Supplier<Releases.Opened> release, RunListener listener, Cancellation cancellation) {
+    public void driveServed(
+            StoredRun known, Supplier<Releases.Opened> release, RunListener listener, Cancellation cancellation) {
         try (Closeable claim = store.claim(known).orElse(null)) {
             StoredRun run = claim == null ? null : store.find(known.id()).orElse(null);
             if (run == null || run.status() != StoredRun.Status.RUNNING) {
@@ -163,10 +166,10 @@ public final class RunDriver {
                 return;
             }
             Drive drive = null;
- Releases.Opened opened = null;
- try {
- opened = release.get();
- drive = prepare(opened.relay(), opened.locks(), run, listener, cancellation);
+            Releases.Opened opened = null;
+            try {
+                opened = release.get();
+                drive = prepare(opened.relay(), opened.locks(), run, listener, cancellation);
                 drive.toEnd();
             } catch (RelayException refused) {
                 if (drive != null) {
@@ -177,7 +180,8 @@ public final class RunDriver {
                 // Left unfinished, it would be taken up again and again.
                 System.getLogger("dev.slotrun").log(Level.ERROR, "run " + run.id() + " met a fault", fault);
                 String message = "Slotrun itself failed: " + fault;
- store.finish(run, StoredRun.Status.FAILED, opened == null ? message : nodes.mask(opened.relay(), message));
+                store.finish(
+                        run, StoredRun.Status.FAILED, opened == null ? message : nodes.mask(opened.relay(), message));
             }
         } catch (IOException error) {
             throw unreadable(known, error);
@@ -191,13 +195,15 @@ public final class RunDriver {
         }
     }
 
-    private Drive prepare(Relay relay, PackageLocks locks, StoredRun run, RunListener listener, Cancellation cancellation) {
+    private Drive prepare(
+            Relay relay, PackageLocks locks, StoredRun run, RunListener listener, Cancellation cancellation) {
         requireSecrets(relay);
         RunFolder folder = run.folder();
         try {
             Room.await(folder.root(), cancellation, () -> restore(run));
             var _ = folder.input();
-            var context = new Attempt.Run(relay, locks, folder, run.user(), OldRuns.formerFolder(run).orElse(null));
+            var context = new Attempt.Run(
+                    relay, locks, folder, run.user(), OldRuns.formerFolder(run).orElse(null));
             return new Drive(store, nodes, run, context, listener, cancellation);
         } catch (IOException error) {
             throw unreadable(run, error);

@@ -8,6 +8,7 @@ import dev.slotrun.app.http.HttpError;
 import dev.slotrun.base.Budget;
 import dev.slotrun.base.Tab;
 import dev.slotrun.internal.JsonText;
+import dev.slotrun.relay.Relay;
 import dev.slotrun.relay.RelayException;
 import dev.slotrun.relay.internal.node.NodeRunner;
 import dev.slotrun.relay.service.Releases;

@@ -5,7 +5,6 @@ import dev.slotrun.app.http.Exchange;
 import dev.slotrun.internal.JsonText;
 import dev.slotrun.relay.Problem;
 import dev.slotrun.relay.RelayException;
-import dev.slotrun.relay.internal.node.NodeRunner;
 import dev.slotrun.relay.release.ReleaseFiles;
 import dev.slotrun.relay.service.Releases;
 import java.io.IOException;
@@ -20,16 +19,14 @@ final class ReleaseRoutes {
     private static final Json NULL = Json.parse("null");
 
     private final Releases releases;
-    
 
     ReleaseRoutes(Releases releases) {
         this.releases = releases;
-        
     }
 
     void relays(Exchange exchange) throws IOException {
         String user = exchange.user();
- List<Releases.Entry> all = releases.relays();
+        List<Releases.Entry> all = releases.relays();
         Map<String, Long> uses = all.stream().collect(Collectors.groupingBy(Releases.Entry::id, Collectors.counting()));
         List<Map<String, Object>> relays = all.stream()
                 .map(entry -> describe(entry, user, uses.getOrDefault(entry.id(), 1L) > 1))

@@ -2,12 +2,12 @@ package dev.slotrun.relay.embedded;
 
 import dev.slotrun.Cancellation;
 import dev.slotrun.internal.Admission;
-import dev.slotrun.relay.Relay;
 import dev.slotrun.relay.RelayException;
 import dev.slotrun.relay.RunDriver;
 import dev.slotrun.relay.internal.store.RunStore;
 import dev.slotrun.relay.internal.store.ServedRuns;
 import dev.slotrun.relay.internal.store.StoredRun;
+import dev.slotrun.relay.service.Releases;
 import java.lang.System.Logger.Level;
 import java.time.Duration;
 import java.util.Map;
@@ -27,7 +27,12 @@ final class Drivers {
     private final LiveRun.Turns turns;
     private final Map<String, LiveRun> live = new ConcurrentHashMap<>();
 
-    Drivers(RunStore store, ServedRuns runs, RunDriver driver, Function<StoredRun, Releases.Opened> releaseOf, int scripts) {
+    Drivers(
+            RunStore store,
+            ServedRuns runs,
+            RunDriver driver,
+            Function<StoredRun, Releases.Opened> releaseOf,
+            int scripts) {
         this.store = store;
         this.runs = runs;
         this.driver = driver;

@@ -13,7 +13,6 @@ import dev.slotrun.base.Chore;
 import dev.slotrun.base.Descriptor;
 import dev.slotrun.internal.Folders;
 import dev.slotrun.relay.OldRuns;
-import dev.slotrun.relay.Relay;
 import dev.slotrun.relay.RelayException;
 import dev.slotrun.relay.RunDriver;
 import dev.slotrun.relay.internal.Disk;
@@ -220,7 +219,7 @@ public final class EmbeddedRuns implements Runs, AutoCloseable {
         StoredRun run = stored(summary);
         if (run.status() == StoredRun.Status.FAILED || run.status() == StoredRun.Status.STOPPED) {
             Releases.Opened release = releaseOf(run);
- driver.requireSecrets(release.relay());
+            driver.requireSecrets(release.relay());
             LiveRun last = drivers.of(run.id());
             if (last != null) {
                 // Its thread has recorded the end, and is about to let go.
@@ -317,8 +316,7 @@ public final class EmbeddedRuns implements Runs, AutoCloseable {
 
     private Releases.Opened releaseOf(StoredRun run) {
         return releases.openByFolder(
-                        String.valueOf(run.workspace().getFileName()),
-                        run.served().version());
+                String.valueOf(run.workspace().getFileName()), run.served().version());
     }
 
     private RunState state(RunSummary run) {

@@ -52,7 +52,7 @@ final class Draft {
 
     private boolean allOpen = true;
 
- /** {@code folder} does not exist yet. */
+    /** {@code folder} does not exist yet. */
     Draft(Path folder) {
         this.folder = folder;
     }
@@ -84,7 +84,7 @@ final class Draft {
     }
 
     /** It names every file, and its locks repeat what requirements say. */
- void writeRecord(Release release) throws IOException {
+    void writeRecord(Release release) throws IOException {
         try (Descriptor top = Descriptor.openFolder(folder);
                 OutputStream out = Channels.newOutputStream(top.create(ReleaseFiles.RECORD, allOpen ? 0444 : 0400))) {
             out.write(ReleaseFiles.toJson(release));
@@ -109,12 +109,12 @@ final class Draft {
             return true;
         } else if (status.isFile()) {
             boolean open = inOpenFolder && (status.mode() & 04) != 0;
- allOpen &= open;
- int mode = (status.mode() & 0111) == 0 ? 0444 : 0555;
+            allOpen &= open;
+            int mode = (status.mode() & 0111) == 0 ? 0444 : 0555;
             try (InputStream in = entry.open();
                     Descriptor above = above(path);
-                    OutputStream out = Channels.newOutputStream(above.create(
-                            entry.name(), open ? mode : mode & 0700))) {
+                    OutputStream out =
+                            Channels.newOutputStream(above.create(entry.name(), open ? mode : mode & 0700))) {
                 in.transferTo(out);
             }
             files.add(path);

@@ -11,7 +11,6 @@ import dev.slotrun.base.UntrustedTree.Entry;
 import dev.slotrun.internal.Folders;
 import dev.slotrun.relay.InvalidRelayException;
 import dev.slotrun.relay.Problem;
-import dev.slotrun.relay.Relay;
 import dev.slotrun.relay.RelayException;
 import dev.slotrun.relay.internal.load.RelayReader;
 import dev.slotrun.relay.internal.node.NodeRunner;
@@ -208,7 +207,9 @@ public final class FolderReleases implements Releases {
         }
         Json sample = NO_INPUT;
         try {
-            sample = shelf.placeProblems().isEmpty() ? RelayReader.readInPlace(shelf.source).sampleInput() : sample;
+            sample = shelf.placeProblems().isEmpty()
+                    ? RelayReader.readInPlace(shelf.source).sampleInput()
+                    : sample;
         } catch (InvalidRelayException invalid) {
             problems.addAll(invalid.problems());
         } catch (RelayException closed) {

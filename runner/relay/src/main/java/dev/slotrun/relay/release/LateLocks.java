@@ -1,5 +1,22 @@
 package dev.slotrun.relay.release;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import dev.slotrun.base.Descriptor;
+import dev.slotrun.base.Durable;
+import dev.slotrun.base.Lease;
+import dev.slotrun.base.Mutex;
+import dev.slotrun.internal.Folders;
+import dev.slotrun.relay.internal.node.PackageLocks;
+import java.io.IOException;
+import java.lang.System.Logger.Level;
+import java.nio.file.AccessDeniedException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.Map;
+import java.util.Objects;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.function.Supplier;
 
 /** The locks of a release that is older than locks. They lie beside it, because nothing in it may change. */
 final class LateLocks implements PackageLocks {
@@ -35,7 +52,10 @@ final class LateLocks implements PackageLocks {
             return read(file);
         } catch (AccessDeniedException publishedByAnotherAccount) {
             System.getLogger("dev.slotrun")
-                    .log(Level.WARNING, "cannot write %s, so that lock lasts only until a restart; publish a new release".formatted(file));
+                    .log(
+                            Level.WARNING,
+                            "cannot write %s, so that lock lasts only until a restart; publish a new release"
+                                    .formatted(file));
             return lock;
         }
     }

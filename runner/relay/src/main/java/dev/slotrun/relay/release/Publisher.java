@@ -6,6 +6,7 @@ import static dev.slotrun.relay.RelayException.Reason.UNAVAILABLE;
 import static java.nio.file.LinkOption.NOFOLLOW_LINKS;
 import static java.nio.file.StandardCopyOption.ATOMIC_MOVE;
 
+import dev.slotrun.RunnerException;
 import dev.slotrun.base.Durable;
 import dev.slotrun.base.Lease;
 import dev.slotrun.base.Mutex;
@@ -32,6 +33,7 @@ import java.time.Instant;
 import java.time.temporal.ChronoUnit;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
 import java.util.stream.Stream;
@@ -108,7 +110,9 @@ final class Publisher {
                 Instant.now().truncatedTo(ChronoUnit.MILLIS),
                 relay.manifest().functions(),
                 relay.plan().outputId(),
-                files, ReleaseFiles.FORMAT, lockPackages(relay, nodes, user));
+                files,
+                ReleaseFiles.FORMAT,
+                lockPackages(relay, nodes, user));
         copy.writeRecord(release);
         try (Stream<Path> all = Files.walk(draft)) {
             for (Path path : all.toList()) {

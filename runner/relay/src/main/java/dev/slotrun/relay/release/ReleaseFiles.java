@@ -25,6 +25,7 @@ import java.util.Comparator;
 import java.util.HexFormat;
 import java.util.List;
 import java.util.Map;
+import java.util.TreeMap;
 import java.util.stream.Stream;
 
 /** The stored form of a release: its hash, its {@code release.json}, and the check of a folder against them. */
@@ -103,9 +104,9 @@ public final class ReleaseFiles {
     public static byte[] toJson(Release release) {
         Map<String, Object> fields = fields(release);
         fields.put("format", release.format());
- if (!release.locks().isEmpty()) {
- fields.put("locks", release.locks());
- }
+        if (!release.locks().isEmpty()) {
+            fields.put("locks", release.locks());
+        }
         return JsonText.write(fields);
     }
 
@@ -125,7 +126,9 @@ public final class ReleaseFiles {
                 time(text(fields, "published_at")),
                 texts(fields, "functions"),
                 text(fields, "output_step_id"),
-                texts(fields, "files").stream().sorted(BYTE_ORDER).toList(), format, locks(fields));
+                texts(fields, "files").stream().sorted(BYTE_ORDER).toList(),
+                format,
+                locks(fields));
     }
 
     private static Map<String, String> locks(Map<String, Object> fields) {

@@ -11,6 +11,7 @@ import dev.slotrun.relay.Problem;
 import dev.slotrun.relay.Relay;
 import dev.slotrun.relay.RelayException;
 import dev.slotrun.relay.internal.node.NodeRunner;
+import dev.slotrun.relay.internal.node.PackageLocks;
 import dev.slotrun.relay.service.Release;
 import dev.slotrun.relay.service.Releases;
 import java.io.IOException;
@@ -172,7 +173,10 @@ final class ReleaseShelf {
         Checked before = checked.get(version);
         var opened = before != null && before.opened().release().equals(release)
                 ? before.opened()
-                : new Releases.Opened(release, Relay.load(copy, release.rules()), release.isOld() ? new LateLocks(copy) : PackageLocks.published(release.locks()));
+                : new Releases.Opened(
+                        release,
+                        Relay.load(copy, release.rules()),
+                        release.isOld() ? new LateLocks(copy) : PackageLocks.published(release.locks()));
         boolean trusted =
                 changed.values().stream().allMatch(time -> time.toInstant().isBefore(settled));
         checked.put(version, new Checked(opened, trusted ? changed : Map.of()));

@@ -1,8 +1,10 @@
 package dev.slotrun.relay.service;
 
+import dev.slotrun.relay.Relay;
 import dev.slotrun.relay.internal.node.PackageLocks;
 import java.time.Instant;
 import java.util.List;
+import java.util.Map;
 
 /**
  * What {@code release.json} says of a frozen copy of a Relay.
@@ -22,7 +24,8 @@ public record Release(
         List<String> functions,
         String outputStepId,
         List<String> files,
-        int format, Map<String, String> locks) {
+        int format,
+        Map<String, String> locks) {
 
     /** Whether it is older than locks, and than the rules for a Relay that came with them. */
     public boolean isOld() {

@@ -3,6 +3,7 @@ package dev.slotrun.relay.service;
 import dev.slotrun.Json;
 import dev.slotrun.relay.Problem;
 import dev.slotrun.relay.Relay;
+import dev.slotrun.relay.internal.node.PackageLocks;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 

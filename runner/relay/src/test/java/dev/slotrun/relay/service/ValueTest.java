@@ -1,5 +1,14 @@
 package dev.slotrun.relay.service;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import dev.slotrun.Json;
+import java.io.ByteArrayInputStream;
+import java.io.ByteArrayOutputStream;
+import java.io.IOException;
+import org.junit.jupiter.api.Test;
 
 class ValueTest {
     private static final String LONG = "\uFEFF [ " + "{ \"é \\\\\" : \"a \\\" ]\" } ,\r\n".repeat(5000) + "1e999 ]\n";

@@ -23,7 +23,10 @@ public record Attempt(
      *
      * @param formerFolder a link to the run's folder from where it once lay, which its earlier values may name
      */
-    public record Run(Relay relay, PackageLocks locks, RunFolder folder,
+    public record Run(
+            Relay relay,
+            PackageLocks locks,
+            RunFolder folder,
             String user,
             @Nullable RunFolder formerFolder) {}
 }

@@ -34,10 +34,10 @@ final class AttemptLog implements AutoCloseable {
     }
 
     Secrets secrets() {
- return secrets;
- }
+        return secrets;
+    }
 
- void line(String text) {
+    void line(String text) {
         write((secrets.mask(text) + "\n").getBytes(UTF_8));
     }
 

@@ -41,7 +41,7 @@ public final class NodeRunner {
 
     private final Runner runner;
     private final Map<String, String> environment;
-    
+
     private final Scripts scripts;
     private final Models models;
     private final SyntaxCheck syntax;
@@ -53,7 +53,7 @@ public final class NodeRunner {
     public NodeRunner(Runner runner, Engine engine, Map<String, String> environment, ArtifactStore artifacts) {
         this.runner = runner;
         this.environment = Map.copyOf(environment);
-        
+
         this.scripts = new Scripts(runner, engine, this.environment, artifacts);
         this.models = new Models(this.environment);
         this.syntax = new SyntaxCheck(runner, engine);
@@ -123,7 +123,7 @@ public final class NodeRunner {
     private AttemptResult runLogged(Attempt attempt, AttemptSink sink, Cancellation cancellation) {
         RunFolder folder = attempt.run().folder();
         Secrets secrets = secretsOf(attempt.run().relay());
- try (var tab = new Tab(Budget.HEAP, attempt.run()::user);
+        try (var tab = new Tab(Budget.HEAP, attempt.run()::user);
                 var log = new AttemptLog(folder.prepareLog(attempt.nodeId(), attempt.number()), secrets, sink)) {
             return new AttemptResult.Done(tab.cover(() -> perform(attempt, log, cancellation)));
         } catch (AttemptFailed failed) {
@@ -225,7 +225,8 @@ public final class NodeRunner {
             throw new AttemptFailed(
                     FAILED, "it is the output node, but left no result.json; call set_output in its script");
         }
-        SchemaCheck.requireFit(script.policy(), value, FAILED, new Deadline(script.policy().timeout(), cancellation));
+        SchemaCheck.requireFit(
+                script.policy(), value, FAILED, new Deadline(script.policy().timeout(), cancellation));
     }
 
     /** Lets slots read what this process made below the docs folder. A command still needs a grant. */

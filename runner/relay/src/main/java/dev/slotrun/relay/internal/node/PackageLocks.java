@@ -1,5 +1,10 @@
 package dev.slotrun.relay.internal.node;
 
+import java.io.IOException;
+import java.util.Map;
+import java.util.TreeMap;
+import java.util.function.Supplier;
+import java.util.stream.Collectors;
 
 /** The packages that each script of one release is held to, for every user and on every machine. */
 @FunctionalInterface

@@ -9,6 +9,7 @@ import dev.slotrun.Engine;
 import dev.slotrun.Exit;
 import dev.slotrun.Json;
 import dev.slotrun.Outcome;
+import dev.slotrun.PackageLocker;
 import dev.slotrun.Runner;
 import dev.slotrun.RunnerException;
 import dev.slotrun.artifacts.ArtifactException;
@@ -16,11 +17,13 @@ import dev.slotrun.artifacts.ArtifactStore;
 import dev.slotrun.artifacts.Attachment;
 import dev.slotrun.relay.Relay;
 import dev.slotrun.relay.internal.plan.Node;
-import dev.slotrun.relay.internal.plan.ValueSchema;
 import dev.slotrun.relay.service.Value;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
 import java.util.Locale;
 import java.util.Map;
 import java.util.Optional;
@@ -33,14 +36,14 @@ final class Scripts {
     private final Runner runner;
     private final Engine engine;
     private final Map<String, String> environment;
-    
+
     private final ArtifactStore artifacts;
 
     Scripts(Runner runner, Engine engine, Map<String, String> environment, ArtifactStore artifacts) {
         this.runner = runner;
         this.engine = engine;
         this.environment = environment;
-        
+
         this.artifacts = artifacts;
     }
 
@@ -68,7 +71,7 @@ final class Scripts {
                 .env("WORKFLOW_CODE_ROOT", relay.codeRoot().toString())
                 .env("WORKFLOW_CODE_DEPS", relay.packages().toString())
                 .env("PYTHONPATH", importPath(relay, code));
-        
+
         relay.variables().forEach((name, value) -> command.env("VAR_" + name, value));
         // The helper reads a longer one from the run's own file.
         if (input.size() <= LONGEST_INPUT_VARIABLE) {
@@ -107,25 +110,34 @@ final class Scripts {
         PackageLocker locker = runner.newPackageLocker(new Cancellation());
         Map<String, String> locks = new HashMap<>();
         for (Node.Script script : all) {
-            locks.put(script.id(), locker.lock(script(relay, script, user).engine(engine).build()).orElse(""));
+            locks.put(
+                    script.id(),
+                    locker.lock(script(relay, script, user).engine(engine).build())
+                            .orElse(""));
         }
         return PackageLocks.condense(locks);
     }
 
     /** As much of a command as says which packages it needs. */
     private static Command.Builder script(Relay relay, Node.Script script, String user, String... arguments) {
-        Command.Builder command = Command.script(relay.codeRoot().resolve(script.id()).resolve("main.py"), arguments)
+        Command.Builder command = Command.script(
+                        relay.codeRoot().resolve(script.id()).resolve("main.py"), arguments)
                 .user(user)
                 .allowRead(relay.codeRoot());
         Path requirements = relay.folder().resolve("requirements.txt");
         return Files.exists(requirements) ? command.requirements(requirements) : command;
     }
 
-    private void lock(Attempt.Run run, Node.Script script, Command.Builder command, Cancellation cancellation) throws IOException {
+    private void lock(Attempt.Run run, Node.Script script, Command.Builder command, Cancellation cancellation)
+            throws IOException {
         try {
-            String lock = run.locks().of(script.id(), () -> runner.newPackageLocker(cancellation)
-                    .lockAsInstalled(script(run.relay(), script, run.user()).build())
-                    .orElse(""));
+            String lock = run.locks()
+                    .of(
+                            script.id(),
+                            () -> runner.newPackageLocker(cancellation)
+                                    .lockAsInstalled(script(run.relay(), script, run.user())
+                                            .build())
+                                    .orElse(""));
             if (!lock.isEmpty()) {
                 command.lock(lock);
             }
@@ -151,7 +163,7 @@ final class Scripts {
             Attempt attempt, Node.Script script, Command.Builder command, AttemptLog log, Cancellation cancellation)
             throws IOException {
         lock(attempt.run(), script, command, cancellation);
- if (script.artifacts().isEmpty()) {
+        if (script.artifacts().isEmpty()) {
             return run(command.build(), log, cancellation);
         }
         try {
@@ -193,8 +205,6 @@ final class Scripts {
             case Exit.Cancelled _ -> AttemptFailed.interrupted();
         };
     }
-
-    
 
     /** The last line of a traceback names the error. */
     private static String lastWords(Outcome outcome, AttemptLog log) {

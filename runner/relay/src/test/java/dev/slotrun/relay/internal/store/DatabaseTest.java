@@ -1,5 +1,13 @@
 package dev.slotrun.relay.internal.store;
 
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import java.io.IOException;
+import java.nio.file.Path;
+import java.sql.SQLException;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
 
 class DatabaseTest {
     @Test
@@ -10,8 +18,11 @@ class DatabaseTest {
                         throw new OutOfMemoryError();
                     }))
                     .isInstanceOf(OutOfMemoryError.class);
-            database.transaction(Database.Durability.DEFERRED, () -> database.update("INSERT INTO leftovers VALUES ('whole', 'done')"));
-            assertThat(database.query("SELECT folder FROM leftovers", row -> row.getString(1))).containsExactly("whole");
+            database.transaction(
+                    Database.Durability.DEFERRED,
+                    () -> database.update("INSERT INTO leftovers VALUES ('whole', 'done')"));
+            assertThat(database.query("SELECT folder FROM leftovers", row -> row.getString(1)))
+                    .containsExactly("whole");
         }
     }
 }

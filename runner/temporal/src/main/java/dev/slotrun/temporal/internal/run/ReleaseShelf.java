@@ -9,6 +9,7 @@ import dev.slotrun.base.UntrustedTree;
 import dev.slotrun.internal.Folders;
 import dev.slotrun.relay.Relay;
 import dev.slotrun.relay.RelayException;
+import dev.slotrun.relay.internal.node.PackageLocks;
 import dev.slotrun.relay.release.ReleaseFiles;
 import dev.slotrun.relay.service.Release;
 import dev.slotrun.relay.service.Releases;
@@ -23,9 +24,11 @@ import java.nio.file.Path;
 import java.time.Instant;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.Optional;
 import java.util.UUID;
 import java.util.concurrent.ConcurrentHashMap;
+import org.jspecify.annotations.Nullable;
 
 /** Releases in the store, numbered there, and their copies on this machine by hash. A Relay's newest is active. */
 public final class ReleaseShelf {
@@ -54,7 +57,8 @@ public final class ReleaseShelf {
             List<String> functions,
             String outputStepId,
             Tree tree,
-            int releaseFormat, @Nullable Map<String, String> locks) {
+            int releaseFormat,
+            @Nullable Map<String, String> locks) {
         public Release release() {
             List<String> files = tree.files().stream().map(Tree.File::path).toList();
             return new Release(
@@ -64,7 +68,9 @@ public final class ReleaseShelf {
                     Instant.ofEpochMilli(publishedAt),
                     functions,
                     outputStepId,
-                    files, releaseFormat, Objects.requireNonNullElse(locks, Map.of()));
+                    files,
+                    releaseFormat,
+                    Objects.requireNonNullElse(locks, Map.of()));
         }
 
         /** Releases with equal ones can share a copy. */
@@ -74,9 +80,9 @@ public final class ReleaseShelf {
     }
 
     /** For one script of a release that is older than locks. */
- record LateLock(String lock) {}
+    record LateLock(String lock) {}
 
- public ReleaseShelf(ObjectStore store, Documents documents, Blobs blobs, Path copies) {
+    public ReleaseShelf(ObjectStore store, Documents documents, Blobs blobs, Path copies) {
         this.store = store;
         this.documents = documents;
         this.blobs = blobs;
@@ -135,7 +141,9 @@ public final class ReleaseShelf {
                     System.currentTimeMillis(),
                     release.functions(),
                     release.outputStepId(),
-                    tree, release.format(), release.locks());
+                    tree,
+                    release.format(),
+                    release.locks());
             if (documents
                     .settle(key(relayId, next.number()), next, Stored.class)
                     .equals(next)) {

@@ -4,13 +4,13 @@ import dev.slotrun.Cancellation;
 import dev.slotrun.base.Descriptor;
 import dev.slotrun.base.UntrustedTree;
 import dev.slotrun.internal.Folders;
-import dev.slotrun.relay.Relay;
 import dev.slotrun.relay.internal.Disk;
 import dev.slotrun.relay.internal.node.Attempt;
 import dev.slotrun.relay.internal.node.AttemptResult;
 import dev.slotrun.relay.internal.node.Failure;
 import dev.slotrun.relay.internal.node.NodeRunner;
 import dev.slotrun.relay.internal.node.RunFolder;
+import dev.slotrun.relay.service.Releases;
 import dev.slotrun.temporal.internal.run.AttemptId;
 import dev.slotrun.temporal.internal.run.Entries.End;
 import dev.slotrun.temporal.internal.run.Entries.Start;
@@ -57,7 +57,8 @@ final class Execution {
     End run(NodeRunner nodes, Releases.Opened release, Tries earlier) throws IOException {
         Set<String> finished = fetchFiles(earlier.artifacts());
 
-        var run = new Attempt.Run(release.relay(), release.locks(), folder, journal.run().user(), null);
+        var run = new Attempt.Run(
+                release.relay(), release.locks(), folder, journal.run().user(), null);
         var attempt = new Attempt(run, start.id().node(), start.id().number(), finished, earlier.lastFailure());
         AttemptResult result;
         try (var _ = new Ticker(live::tick)) {

@@ -2,11 +2,11 @@ package dev.slotrun.temporal.internal.worker;
 
 import dev.slotrun.Cancellation;
 import dev.slotrun.Runner;
-import dev.slotrun.relay.Relay;
 import dev.slotrun.relay.RelayException;
 import dev.slotrun.relay.internal.node.Failure;
 import dev.slotrun.relay.internal.node.NodeRunner;
 import dev.slotrun.relay.internal.plan.Retry;
+import dev.slotrun.relay.service.Releases;
 import dev.slotrun.temporal.internal.run.AttemptId;
 import dev.slotrun.temporal.internal.run.Entries.End;
 import dev.slotrun.temporal.internal.run.Entries.Start;
@@ -164,7 +164,12 @@ public final class NodeWorker implements NodeActivities {
 
     private Retry retry(Journal journal, Task task) {
         try {
-            return release(journal.run()).relay().plan().flow().step(task.node()).retry();
+            return release(journal.run())
+                    .relay()
+                    .plan()
+                    .flow()
+                    .step(task.node())
+                    .retry();
         } catch (StoreException away) {
             throw away;
         } catch (RelayException unusable) {

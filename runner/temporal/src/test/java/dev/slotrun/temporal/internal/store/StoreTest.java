@@ -3,6 +3,7 @@ package dev.slotrun.temporal.internal.store;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import dev.slotrun.base.UntrustedTree;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
