@@ -135,6 +135,18 @@ def test_each_user_is_charged_for_their_own_blocks_and_keeps_every_result(frugal
     assert len(hoarder.get(large["run_id"])["result"]) == 4_000_000
 
 
+def test_a_backlog_stops_once_its_user_has_twice_the_quota(frugal):
+    backlog = new_relay(frugal, script("first", HOLD), ONE).as_user("stockpiler")
+    run = backlog.start()
+    backlog.await_hold(run, "first")
+    writer = new_relay(frugal, script("out", WRITER)).as_user("stockpiler")
+    large = writer.end(writer.start({"result": 7_000_000}))
+    with store_of(frugal) as store:
+        wait_until(lambda: store.execute("SELECT 1 FROM runs WHERE id = ? AND trimmed", [large["run_id"]]).fetchall())
+    backlog.let_go(run, "first")
+    assert "--keep-runs-size" in backlog.end(run)["error"]
+
+
 def test_one_user_cannot_take_every_place_of_max_runs(frugal):
     relay = new_relay(frugal, script("out", WRITER)).as_user("eager")
     held = [relay.start({"hold": True}) for _ in range(3)]

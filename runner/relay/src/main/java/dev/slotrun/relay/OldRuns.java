@@ -14,7 +14,6 @@ import java.nio.file.Files;
 import java.nio.file.NoSuchFileException;
 import java.nio.file.Path;
 import java.util.HashMap;
-import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import org.jspecify.annotations.Nullable;
@@ -30,7 +29,7 @@ public final class OldRuns {
 
     /** The runs of the service on {@code docs}, or with null those of the command line. It may be cut off anywhere. */
     public static void mend(RunStore store, @Nullable Path docs) {
-        for (List<StoredRun> batch; !(batch = store.unmended(docs, BATCH)).isEmpty(); ) {
+        for (var batch = store.unmended(docs, BATCH); !batch.isEmpty(); batch = store.unmended(docs, BATCH)) {
             Map<StoredRun, RunFolder> folders = new HashMap<>();
             batch.forEach(run -> folders.put(run, docs == null ? close(run) : move(run, docs)));
             if (docs != null) {

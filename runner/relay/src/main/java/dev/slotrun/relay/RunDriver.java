@@ -172,7 +172,7 @@ public final class RunDriver {
                 drive = prepare(opened.relay(), opened.locks(), run, listener, cancellation);
                 drive.toEnd();
             } catch (RelayException refused) {
-                if (drive != null) {
+                if (drive != null && refused.reason() != RelayException.Reason.OVER_QUOTA) {
                     throw refused;
                 }
                 store.finish(run, StoredRun.Status.FAILED, refused.getMessage());

@@ -1,7 +1,6 @@
 package dev.slotrun.relay.embedded;
 
 import dev.slotrun.Cancellation;
-import dev.slotrun.internal.Admission;
 import dev.slotrun.relay.RelayException;
 import dev.slotrun.relay.RunDriver;
 import dev.slotrun.relay.internal.store.RunStore;
@@ -17,8 +16,6 @@ import org.jspecify.annotations.Nullable;
 
 /** Keeps one thread on each unfinished run that no other process is driving. */
 final class Drivers {
-    /** No more than a user's queue holds by default, so that the agents' tools always find a place in it. */
-    private static final int AGENTS_AT_ONCE = 64;
 
     private final RunStore store;
     private final ServedRuns runs;
@@ -32,15 +29,12 @@ final class Drivers {
             ServedRuns runs,
             RunDriver driver,
             Function<StoredRun, Releases.Opened> releaseOf,
-            int scripts) {
+            LiveRun.Turns turns) {
         this.store = store;
         this.runs = runs;
         this.driver = driver;
         this.releaseOf = releaseOf;
-        this.turns = new LiveRun.Turns(
-                new Admission(scripts, Integer.MAX_VALUE),
-                new Admission(AGENTS_AT_ONCE, Integer.MAX_VALUE),
-                new Cancellation());
+        this.turns = turns;
     }
 
     @Nullable

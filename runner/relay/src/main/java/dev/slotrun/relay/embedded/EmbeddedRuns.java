@@ -87,8 +87,10 @@ public final class EmbeddedRuns implements Runs, AutoCloseable {
         store = RunStore.open(settings.stateDir());
         served = store.servedFrom(settings.docs());
         driver = new RunDriver(store, nodes);
-        drivers = new Drivers(store, served, driver, this::releaseOf, runner.capacity());
-        retention = new Retention(store, nodes.reopener(), settings, drivers.draining());
+        Cancellation draining = new Cancellation();
+        retention = new Retention(store, nodes.reopener(), settings, draining);
+        drivers = new Drivers(
+                store, served, driver, this::releaseOf, LiveRun.Turns.of(runner.capacity(), retention, draining));
     }
 
     /** Starts recovery and retention. */
@@ -125,7 +127,7 @@ public final class EmbeddedRuns implements Runs, AutoCloseable {
                 return new Accepted(earlier.get(), true);
             }
             requireRoom(trigger.user());
-            retention.requireRoom(trigger.user());
+            retention.requireRoomForNewRun(trigger.user());
             if (Disk.isFull(settings.stateDir())) {
                 throw new RelayException(UNAVAILABLE, Disk.full(settings.stateDir()));
             }

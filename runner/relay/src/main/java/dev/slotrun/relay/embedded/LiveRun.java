@@ -25,7 +25,18 @@ final class LiveRun implements RunListener {
     private volatile CountDownLatch nextChange = new CountDownLatch(1);
 
     /** Where nodes wait, users in turn. An agent mostly waits for its model, so it takes no script's place. */
-    record Turns(Admission scripts, Admission agents, Cancellation draining) {}
+    record Turns(Admission scripts, Admission agents, Retention retention, Cancellation draining) {
+        /** No more than a user's queue holds by default, so that the agents' tools always find a place in it. */
+        private static final int AGENTS_AT_ONCE = 64;
+
+        static Turns of(int scripts, Retention retention, Cancellation draining) {
+            return new Turns(
+                    new Admission(scripts, Integer.MAX_VALUE),
+                    new Admission(AGENTS_AT_ONCE, Integer.MAX_VALUE),
+                    retention,
+                    draining);
+        }
+    }
 
     LiveRun(String user, Turns turns) {
         this.user = user;
@@ -49,9 +60,18 @@ final class LiveRun implements RunListener {
         Cancellation either = new Cancellation();
         try (var _ = stop.onCancel(either::cancel);
                 var _ = turns.draining().onCancel(either::cancel)) {
-            return !either.isCancelled() && queue.enter(user, either);
+            if (either.isCancelled() || !queue.enter(user, either)) {
+                return false;
+            }
         } catch (RunnerException closed) {
             return false;
+        }
+        try {
+            turns.retention().requireRoomForQueuedRun(user);
+            return true;
+        } catch (RuntimeException | Error refusal) {
+            queue.leave(user);
+            throw refusal;
         }
     }
 

@@ -33,7 +33,7 @@ import java.util.stream.Stream;
  * runs take too much disk loses the other files of the oldest, and if that is not enough, can start no more.
  */
 final class Retention {
-    /** However large a run is, its caller gets this long to fetch its files. */
+    /** A run's caller gets this long to fetch its files, unless the disk is full or the user has twice the quota. */
     private static final Duration GRACE = Duration.ofMinutes(1);
 
     private static final int BATCH = 200;
@@ -54,9 +54,18 @@ final class Retention {
         this.quota = settings.keepBytes();
     }
 
-    void requireRoom(String user) {
+    void requireRoomForNewRun(String user) {
+        requireWithin(quota, user);
+    }
+
+    /** A backlog that was accepted while there was room must not go on to fill the disk. */
+    void requireRoomForQueuedRun(String user) {
+        requireWithin(2 * quota, user);
+    }
+
+    private void requireWithin(long bytes, String user) {
         long taken = runs.sizeOf(user);
-        if (taken > quota && toTrim(user, 1).isEmpty()) {
+        if (taken > bytes && toTrim(user, 1).isEmpty()) {
             throw new RelayException(
                     RelayException.Reason.OVER_QUOTA,
                     "the runs of user '%s' take %d MiB of disk, over the %d MiB of --keep-runs-size; wait until some are freed, or raise it"
@@ -99,7 +108,8 @@ final class Retention {
     /** While one run is too large by itself, trimming others would gain nothing. */
     private List<StoredRun> toTrim(String user, int limit) {
         List<StoredRun> huge = runs.untrimmedAbove(user, quota, limit);
-        Instant due = Disk.isFull(settings.docs()) ? Instant.MAX : Instant.now().minus(GRACE);
+        boolean urgent = runs.sizeOf(user) > 2 * quota || Disk.isFull(settings.docs());
+        Instant due = urgent ? Instant.MAX : Instant.now().minus(GRACE);
         return (huge.isEmpty() ? runs.untrimmed(user, limit) : huge)
                 .stream()
                         .filter(run ->

@@ -40,7 +40,6 @@ import java.util.List;
 import java.util.Locale;
 import java.util.Map;
 import java.util.Optional;
-import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Semaphore;
 import java.util.concurrent.TimeUnit;
 
@@ -165,7 +164,7 @@ public final class TemporalRuns implements Runs {
         Instant deadline = Instant.now().plus(limit);
         Journal journal = journal(run.id());
         Semaphore news = new Semaphore(0);
-        CompletableFuture<?> followed = null;
+        Workflows.Poll followed = null;
         try (var _ = caller.onCancel(news::release)) {
             while (true) {
                 Snapshot seen = look(journal);
@@ -173,11 +172,10 @@ public final class TemporalRuns implements Runs {
                 if (seen.pass().end() != null || caller.isCancelled() || left.toMillis() <= 0) {
                     return seen.state();
                 }
-                CompletableFuture<?> closing =
-                        workflows.closing(run.id(), seen.pass().number());
+                Workflows.Poll closing = workflows.closing(run.id(), seen.pass().number());
                 if (!closing.equals(followed)) {
                     followed = closing;
-                    var _ = closing.whenComplete((_, _) -> news.release());
+                    var _ = closing.answer().whenComplete((_, _) -> news.release());
                 }
                 if (!pause(news, left, END_POLL)) {
                     return seen.state();

@@ -26,12 +26,15 @@ import java.util.concurrent.TimeUnit;
 public final class Workflows {
     private static final Duration POLL = Duration.ofSeconds(30);
 
-    private final Map<String, CompletableFuture<?>> polls = CacheBuilder.newBuilder()
+    private final Map<String, Poll> polls = CacheBuilder.newBuilder()
             .expireAfterWrite(POLL)
-            .<String, CompletableFuture<?>>build()
+            .<String, Poll>build()
             .asMap();
     private final Connection temporal;
     private final Duration heartbeatTimeout;
+
+    /** One request to Temporal. */
+    record Poll(CompletableFuture<?> answer) {}
 
     public Workflows(Connection temporal, Duration heartbeatTimeout) {
         this.temporal = temporal;
@@ -83,10 +86,10 @@ public final class Workflows {
      * Completes, in some way, when the workflow closes, a while has passed or Temporal cannot be reached. All who wait for
      * one run share one request, and one who hangs up leaves none behind for long.
      */
-    CompletableFuture<?> closing(String runId, int pass) {
+    Poll closing(String runId, int pass) {
         return polls.computeIfAbsent(
                 id(runId, pass),
-                _ -> stub(runId, pass).getResultAsync(POLL.toMillis(), TimeUnit.MILLISECONDS, Void.class));
+                _ -> new Poll(stub(runId, pass).getResultAsync(POLL.toMillis(), TimeUnit.MILLISECONDS, Void.class)));
     }
 
     private WorkflowStub stub(String runId, int pass) {
