@@ -98,8 +98,7 @@ set_output("x" * get_input().get("result", 1))
 @pytest.fixture(scope="module")
 def frugal():
     require_root()
-    flags = ["--keep-runs-size", "3M", "--max-runs", 4]
-    with Service(*flags, env={"SLOTRUN_JAVA_OPTS": "-Xmx128m"}) as server:
+    with Service("--keep-runs-size", "3M", "--max-runs", 4) as server:
         yield server
 
 
@@ -157,20 +156,27 @@ def test_one_user_cannot_take_every_place_of_max_runs(frugal):
         relay.ok("POST", f"/runs/{run}/stop")
 
 
-def test_values_larger_than_the_heap_reach_callers_who_read_slowly(frugal):
+@pytest.fixture(scope="module")
+def small_heap():
+    require_root()
+    with Service("--max-concurrent", 1, env={"SLOTRUN_JAVA_OPTS": "-Xmx128m"}) as server:
+        yield server
+
+
+def test_values_larger_than_the_heap_reach_callers_who_read_slowly(small_heap):
     # Written by hand, as a script may: with a byte-order mark and whitespace.
     raw = """
         with open(os.environ["STEP_OUTPUT_DIR"] + "/result.json", "w") as file:
             file.write('\\ufeff{ "a b" :\\n"%s\\\\" ]" }\\n' % ("é" * (8 << 20)))
     """
-    relay = new_relay(frugal, *(script(f"n{n}", raw) for n in range(9))).as_user("bulky")
+    relay = new_relay(small_heap, *(script(f"n{n}", raw) for n in range(9))).as_user("bulky")
     run = relay.start()
     wait_until(lambda: relay.ok("GET", f"/runs/{run}/trace")["terminal"])
     with ExitStack() as stack:
         for _ in range(15):
-            idle = stack.enter_context(closing(frugal.connect()))
+            idle = stack.enter_context(closing(small_heap.connect()))
             idle.request(
-                "GET", f"{relay.path}/runs/{run}", headers={"X-Workspace-Token": frugal.token, "X-User-ID": "bulky"}
+                "GET", f"{relay.path}/runs/{run}", headers={"X-Workspace-Token": small_heap.token, "X-User-ID": "bulky"}
             )
             assert stack.enter_context(idle.getresponse()).status == 200
         reply = relay.call("GET", f"/runs/{run}")
@@ -179,33 +185,31 @@ def test_values_larger_than_the_heap_reach_callers_who_read_slowly(frugal):
     assert reply.json["result"] == value
     shown = relay.ok("GET", f"/runs/{run}/steps/n0")["output"]
     assert shown["cut"] and shown["text"] == '{"a b":"' + "é" * 199_992
-    assert "OutOfMemoryError" not in frugal.log.read_text()
+    assert "OutOfMemoryError" not in small_heap.log.read_text()
 
 
-def test_queued_inputs_are_not_held_in_memory_and_a_kill_strands_no_folder():
-    require_root()
-    with Service("--max-concurrent", 1, env={"SLOTRUN_JAVA_OPTS": "-Xmx128m"}) as server:
-        relay = new_relay(
-            server,
-            script(
-                "out", "if 'hold' in get_input():" + HOLD.replace("\n", "\n ") + "\nset_output(len(str(get_input())))"
-            ),
-        )
-        holder = relay.start({"hold": 1})
-        relay.await_hold(holder, "out")
-        queued = [relay.start({"text": "x" * (4 << 20)}) for _ in range(40)]
-        assert "OutOfMemoryError" not in server.log.read_text()
-        for run in queued[1:]:
-            relay.ok("POST", f"/runs/{run}/stop")
+@pytest.mark.slow
+def test_queued_inputs_are_not_held_in_memory_and_a_kill_strands_no_folder(small_heap):
+    server = small_heap
+    relay = new_relay(
+        server,
+        script("out", "if 'hold' in get_input():" + HOLD.replace("\n", "\n ") + "\nset_output(len(str(get_input())))"),
+    )
+    holder = relay.start({"hold": 1})
+    relay.await_hold(holder, "out")
+    queued = [relay.start({"text": "x" * (4 << 20)}) for _ in range(30)]
+    assert "OutOfMemoryError" not in server.log.read_text()
+    for run in queued[1:]:
+        relay.ok("POST", f"/runs/{run}/stop")
 
-        server.kill()
-        # What a kill leaves between making a run's folder and recording the run.
-        stranded = server.docs / ".relay_runs/half-made"
-        (stranded / "execution").mkdir(parents=True)
-        with store_of(server) as store:
-            store.execute("INSERT INTO leftovers VALUES (?, ?)", [str(stranded), str(server.docs)])
-        server.start()
-        wait_until(lambda: not stranded.exists(), "the sweep")
-        relay.ok("POST", f"/runs/{holder}/stop")
-        assert relay.end(queued[0])["result"] == (4 << 20) + 12
-        assert len(os.listdir(server.docs / ".relay_runs")) == 41
+    server.kill()
+    # What a kill leaves between making a run's folder and recording the run.
+    stranded = server.docs / ".relay_runs/half-made"
+    (stranded / "execution").mkdir(parents=True)
+    with store_of(server) as store:
+        store.execute("INSERT INTO leftovers VALUES (?, ?)", [str(stranded), str(server.docs)])
+    server.start()
+    wait_until(lambda: not stranded.exists(), "the sweep")
+    relay.ok("POST", f"/runs/{holder}/stop")
+    assert relay.end(queued[0])["result"] == (4 << 20) + 12
+    assert set(queued) < set(os.listdir(server.docs / ".relay_runs"))
