@@ -51,6 +51,8 @@ def test_a_retry_does_not_load_what_its_failed_attempt_collected(cli, tmp_path):
     assert cli.run("relay", "run", relay).returncode == 1
     logs = [log.read_text() for log in relay.glob("runs/*/logs/only/*.log")]
     assert ["loading artifact rows:1" in log for log in logs] == [True, True]
+    # A node that runs again, as after a crash, and leaves the same files makes no second version.
+    assert ["collected artifact rows:2" in log for log in logs] == [True, True]
 
 
 def test_a_missing_or_damaged_artifact_fails_its_node_at_once(cli, tmp_path):

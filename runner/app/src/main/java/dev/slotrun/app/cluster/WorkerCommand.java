@@ -11,6 +11,8 @@ import dev.slotrun.app.cli.ServeCommand;
 import dev.slotrun.app.cli.ServiceOptions;
 import dev.slotrun.app.cli.Shutdown;
 import dev.slotrun.app.ops.Telemetry;
+import dev.slotrun.artifacts.ArtifactStore;
+import dev.slotrun.base.Chore;
 import dev.slotrun.internal.Folders;
 import dev.slotrun.relay.internal.node.NodeRunner;
 import dev.slotrun.relay.release.ReleaseFiles;
@@ -84,7 +86,9 @@ public final class WorkerCommand implements Callable<Integer> {
             }
             Runner runner = shutdown.closing(commands.docsDir(work).build());
             ServeCommand.reportMissing(runner.host());
-            var nodes = new NodeRunner(runner, Engine.AUTO, System.getenv(), store.artifacts(artifactLimits.limits()));
+            ArtifactStore artifacts = store.artifacts(artifactLimits.limits());
+            shutdown.closing(Chore.start("artifacts", Duration.ofMinutes(1), artifacts::sweep));
+            var nodes = new NodeRunner(runner, Engine.AUTO, System.getenv(), artifacts);
             Worker worker = shutdown.closing(new Worker(settings, store, runner, nodes, TemporalOptions::notice));
             // Closed in reverse order, so this comes first.
             shutdown.closing(() -> worker.drain(drainTime));

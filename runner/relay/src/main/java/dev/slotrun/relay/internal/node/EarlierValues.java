@@ -18,8 +18,8 @@ import java.util.List;
 
 /** What an attempt may take from the run's input and from finished nodes.  */
 final class EarlierValues {
-    /** The file's bytes, the value, and the text that is taken from it. */
-    private static final int COPIES = 3;
+    /** What the longest text that is taken from a value needs while it is made. */
+    private static final int TEXT_BYTES = 48 << 20;
 
     private final Attempt attempt;
 
@@ -67,7 +67,7 @@ final class EarlierValues {
         try {
             Value value = root(reference);
             return Tab.briefly(() -> {
-                Tab.add(COPIES * value.size());
+                Tab.add(2 * value.size() + Math.min(2 * value.size(), TEXT_BYTES));
                 return ValueText.at(value.load(), reference);
             });
         } catch (IOException error) {

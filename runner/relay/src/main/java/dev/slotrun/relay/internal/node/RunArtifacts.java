@@ -12,6 +12,7 @@ import dev.slotrun.artifacts.Attachment;
 import dev.slotrun.base.Descriptor;
 import dev.slotrun.base.Durable;
 import dev.slotrun.internal.JsonText;
+import dev.slotrun.relay.internal.plan.Node;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -54,13 +55,16 @@ final class RunArtifacts {
     }
 
     /** The pins are on disk before the command can start. */
-    Attachment attach(ArtifactRequest request, Command.Builder command) throws IOException {
+    Attachment attach(Node.Script script, Command.Builder command) throws IOException {
+        ArtifactRequest request = script.artifacts();
         int pinsBefore = pinnedById.size();
         List<ArtifactRef> loads = new ArrayList<>();
         for (ArtifactRef ref : request.loads()) {
             loads.add(ref.isPinned() ? ref : collectedEarlier(ref.id()).orElseGet(() -> pinNewest(ref)));
         }
-        Attachment attachment = artifacts.attach(new ArtifactRequest(loads, request.collect()), null, command);
+        // A node that is cut off between collecting and being recorded runs again, and then finds its version.
+        String token = attempt.run().folder().root().getFileName() + "/" + script.id();
+        Attachment attachment = artifacts.attach(new ArtifactRequest(loads, request.collect()), null, command, token);
         if (pinnedById.size() > pinsBefore) {
             save();
         }

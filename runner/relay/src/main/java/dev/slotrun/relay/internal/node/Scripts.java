@@ -168,7 +168,7 @@ final class Scripts {
         }
         try {
             RunArtifacts versions = new RunArtifacts(artifacts, attempt, log);
-            Attachment attachment = versions.attach(script.artifacts(), command);
+            Attachment attachment = versions.attach(script, command);
             Optional<Json> value = run(command.build(), log, cancellation);
             Room.await(attempt.run().folder().root(), cancellation, () -> versions.recordCollected(attachment));
             return value;

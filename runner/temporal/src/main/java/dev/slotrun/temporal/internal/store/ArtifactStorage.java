@@ -1,6 +1,7 @@
 package dev.slotrun.temporal.internal.store;
 
 import dev.slotrun.artifacts.Storage;
+import dev.slotrun.artifacts.Storage.Reclaimed;
 import java.io.IOException;
 import java.io.InputStream;
 import java.nio.file.NoSuchFileException;
@@ -22,6 +23,19 @@ public record ArtifactStorage(ObjectStore store, String root, Path workFolder) i
     @Override
     public Storage part(String name) {
         return new ArtifactStorage(store, root + "/" + name, workFolder);
+    }
+
+    /** All parts share one work folder, so any one of them can sweep it. */
+    @Override
+    public List<String> parts() {
+        return List.of("default");
+    }
+
+    @Override
+    public long sizeOfDocument(String key) throws IOException {
+        return call(() -> store.status(document(key)))
+                .map(ObjectStore.Status::size)
+                .orElse(0L);
     }
 
     @Override
