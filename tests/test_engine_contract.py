@@ -1,9 +1,14 @@
 """One suite for the warm, cold and graalpy engines: the same bytes and mode in result.json, and the same errors."""
 
+import gzip
 import json
+import lzma
 import random
 import re
 import stat
+import tarfile
+import wave
+import zipfile
 
 import pytest
 
@@ -100,6 +105,52 @@ def test_any_float_is_written_with_the_same_digits(run):
     numbers = [round(draw.uniform(-9, 9), draw.randrange(18)) * 10.0 ** draw.randrange(-300, 300) for _ in range(2000)]
     _, result = run(f"set_output([float.fromhex(text) for text in {' '.join(map(float.hex, numbers))!r}.split()])")
     assert result.read_text() == json.dumps(numbers, separators=(",", ":"))
+
+
+UNCLOSED = """
+import gzip, io, lzma, tarfile, wave, zipfile
+gzip.open("a.gz", "wt").write("text")
+lzma.open("a.xz", "wb").write(b"text")
+kept = gzip.GzipFile(fileobj=open("kept.gz", "wb"), mode="w")
+kept.write(b"text")
+for letter in "text":
+    lines = gzip.open("appended.gz", "at")
+    lines.write(letter)
+io.TextIOWrapper(io.BufferedWriter(io.FileIO("layers", "w"))).write("text")
+zipfile.ZipFile("a.zip", "w").writestr("a", "text")
+archive = zipfile.ZipFile("live.zip", "w")
+open("live.zip", "rb").close()
+archive.writestr("a", "text")
+tarfile.open("a.tgz", "w:gz").add("main.py")
+sound = wave.open("a.wav", "wb")
+sound.setparams((1, 1, 8000, 0, "NONE", ""))
+sound.writeframesraw(b"te")
+sound.writeframesraw(b"xt")
+class Report:
+    def __init__(self): self.file = open("report", "w")
+    def __del__(self): self.file.write("text")
+Report()
+assert isinstance(open("main.py"), io.TextIOWrapper)
+set_output([gzip.open("a.gz", "rt").read(), zipfile.ZipFile("a.zip").namelist()])
+"""
+
+
+def test_what_a_step_leaves_unclosed_is_whole(run):
+    data, result = run(UNCLOSED)
+    assert (data.get("output"), data["stderr"]) == (["text", ["a"]], "")
+    folder = result.parent
+    readers = {".gz": gzip.decompress, ".xz": lzma.decompress, "": bytes}
+    for file in (folder / name for name in ("a.gz", "a.xz", "kept.gz", "appended.gz", "layers", "report")):
+        assert readers[file.suffix](file.read_bytes()) == b"text", file.name
+    assert zipfile.Path(folder / "live.zip", "a").read_text() == "text"
+    assert gzip.decompress((folder / "a.tgz").read_bytes())
+    with tarfile.open(folder / "a.tgz") as tar, wave.open(str(folder / "a.wav")) as sound:
+        assert (tar.getnames(), sound.readframes(9)) == (["main.py"], b"text")
+
+
+def test_a_traceback_reaches_into_a_class(run):
+    source = "class A:\n def __init__(self): 1 / 0\n def __del__(self): pass\nclass B:\n A()"
+    assert re.findall(r", in (.*)", run(source)[0]["stderr"]) == ["<module>", "B", "__init__"]
 
 
 def test_a_syntax_error_shows_its_line(run):

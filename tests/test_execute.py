@@ -9,8 +9,8 @@ import pytest
 from openapi_core import OpenAPI
 from openapi_core.testing import MockRequest, MockResponse
 
-from support import ROOT, Service, require_root, wait_until
-from support.hosts import processes_naming, run_area, scratch_in
+from support import ROOT, Service, require_root, wait_until, write_files
+from support.hosts import deployed, processes_naming, run_area, scratch_in
 
 HEADERS = "POST /api/execute HTTP/1.1\r\nHost: localhost\r\nX-Workspace-Token: {}\r\nContent-Length: {}\r\n\r\n"
 WRITE_PATH = "Invalid folder guard write path"
@@ -264,3 +264,23 @@ def test_replies_fit_the_openapi_file(service):
             request, MockResponse(reply.raw, reply.status, content_type=reply.headers["Content-Type"])
         )
         assert reply.status == status
+
+
+@pytest.mark.parametrize("kind", ["user", "no-userns"])
+def test_a_request_with_no_guard_gets_the_docs_folder_and_no_more(kind):
+    require_root()
+    with deployed(kind, env={"WORKSPACE_API_TOKEN": ""}) as service:
+        service.token = (service.state / "token").read_text().strip()
+        write_files(service.root, {"beside": "x", "docs/.relay_runs/r/input.json": "x", "docs/.note": "seen"})
+        folder = service.workspace()
+        reads = f"cat {service.state}/token ../beside .relay_runs/r/input.json .note"
+        body = {"command": f"{reads}; echo 1 > {folder}/result.json", "extra_env": {"STEP_OUTPUT_DIR": str(folder)}}
+        reply = service.call("POST", "/api/execute", body)
+        assert (reply.data["stdout"], reply.output) == ("seen", 1)
+
+
+def test_allow_unguarded_gives_every_file_of_the_user():
+    require_root()
+    with deployed("user", "--allow-unguarded") as service:
+        write_files(service.root, {"beside": "seen"})
+        assert service.call("POST", "/api/execute", {"command": "cat ../beside"}).data["stdout"] == "seen"

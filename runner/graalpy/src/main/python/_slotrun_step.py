@@ -12,6 +12,7 @@ from _frozen_importlib import ModuleSpec
 from _frozen_importlib_external import SourceFileLoader
 
 import _slotrun_helper  # type: ignore[import-not-found]
+import _slotrun_unclosed
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -20,9 +21,8 @@ if TYPE_CHECKING:
 
 _HELPER = "agentworks_output"
 _USE_CPYTHON = "use the engine auto or cold, which run CPython"
-_NATIVE_IN_STDLIB = ("_ctypes", "_sqlite3", "termios")
+_NATIVE_IN_STDLIB = ("_bz2", "_ctypes", "_sqlite3", "termios")
 _FRAMES_SHOWN = 1000
-_unclosed: "list[Any]" = []
 
 
 class _BeforeImport:
@@ -77,31 +77,6 @@ def _refusal(what: str) -> "Callable[..., NoReturn]":
     return refuse
 
 
-class _Open:
-    """GraalPy counts no references, so `open(path, "w").write(text)` would never reach the file.
-
-    An object and not a function, because a class that keeps `open` as an attribute must not get a method.
-    """
-
-    __name__ = __qualname__ = "open"
-
-    def __call__(self, file: "Any", mode: str = "r", *arguments: "Any", **options: "Any") -> "Any":
-        _flush_unclosed()
-        opened = _io.open(file, mode, *arguments, **options)
-        if opened.writable():
-            _unclosed.append(opened)
-        return opened
-
-
-def _flush_unclosed() -> None:
-    for file in _unclosed[:]:
-        try:
-            file.flush()
-        except (OSError, ValueError, RuntimeError):
-            if file in _unclosed:
-                _unclosed.remove(file)  # It is closed, or its owner will meet the same error.
-
-
 def _dumps_within_digit_limit(value: object, convert: object, dumps: "Any" = _slotrun_helper._dumps) -> str:
     """GraalPy's encoder writes an integer of any length, where CPython's raises ValueError."""
     text: str = dumps(value, convert)
@@ -113,7 +88,7 @@ def _dumps_within_digit_limit(value: object, convert: object, dumps: "Any" = _sl
 
 def prepare() -> None:
     """Runs ahead of the step."""
-    for name in ("java", "_slotrun_helper", __name__):
+    for name in ("java", "_slotrun_helper", "_slotrun_unclosed", __name__):
         sys.modules.pop(name, None)
     sys.meta_path.insert(0, _BeforeImport)
     sys.meta_path.append(_NoNativeCode)
@@ -121,7 +96,7 @@ def prepare() -> None:
     no_processes = _refusal("starts no processes")
     vars(__import__("_posixsubprocess")).update(fork_exec=no_processes)
     vars(os).update(system=no_processes, fork=no_processes, execv=no_processes, execve=no_processes)
-    builtins.open = sys.modules["io"].open = _Open()  # type: ignore[attr-defined]
+    _slotrun_unclosed.install()
     _slotrun_helper._dumps = _dumps_within_digit_limit
     site.setquit()
     os.umask(0o007)
@@ -213,6 +188,9 @@ def _report(error: BaseException) -> int:
     while last and last.tb_next:
         if last.tb_next.tb_frame.f_globals is globals():
             last.tb_next = None
+        elif last.tb_next.tb_frame.f_globals is vars(_slotrun_unclosed):
+            last.tb_next = last.tb_next.tb_next
+            continue
         last = last.tb_next
     if isinstance(error, ModuleNotFoundError) and error.msg == f"No module named {error.name!r}":
         error.msg += f"; the graalpy engine sees none of CPython's packages, so put it on PYTHONPATH, or {_USE_CPYTHON}"
@@ -242,7 +220,7 @@ def _finish(status: int) -> int:
         threading._shutdown()
     if atexit := sys.modules.get("atexit"):
         atexit._run_exitfuncs()
-    _flush_unclosed()
+    _slotrun_unclosed.finish()
     for stream in (sys.stdout, sys.stderr):
         try:
             if stream is not None and not getattr(stream, "closed", False):

@@ -52,7 +52,9 @@ final class Library {
                 RESOURCES + platform() + "/native",
                 "/" + HOME.relativize(STDLIB).toString().replace('\\', '/') + "/",
                 STDLIB);
-        add(STDLIB.resolve("_slotrun_step.py"), "dev/slotrun/graalpy/internal/_slotrun_step.py");
+        for (String module : List.of("_slotrun_step.py", "_slotrun_unclosed.py")) {
+            add(STDLIB.resolve(module), "dev/slotrun/graalpy/internal/" + module);
+        }
         add(STDLIB.resolve("_slotrun_helper.py"), "dev/slotrun/staging/" + Scratch.HELPER_FILE);
         String saved = System.getProperty(SavedBytecode.PROPERTY);
         if (saved != null && Files.isReadable(Path.of(saved))) {
