@@ -7,6 +7,7 @@ import com.networknt.schema.dialect.DefaultDialectRegistry;
 import com.networknt.schema.dialect.Dialect;
 import com.networknt.schema.dialect.DialectRegistry;
 import com.networknt.schema.format.Format;
+import com.networknt.schema.keyword.AnnotationKeyword;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
@@ -31,7 +32,9 @@ final class Dialects implements DialectRegistry {
         return bounded.computeIfAbsent(
                 standard.getId(),
                 _ -> Dialect.builder(standard)
-                        .keywords(List.of(Equality.values()))
+                        // The default remembers each name for good, and logs it.
+                .unknownKeywordFactory((name, _) -> new AnnotationKeyword(name))
+                .keywords(List.of(Equality.values()))
                         .formats(formats -> {
                             formats.keySet().removeAll(NOT_STANDARD);
                             formats.replaceAll(
