@@ -1,7 +1,7 @@
 """Finishes what a step left open.
 
-CPython does that when an object's last reference goes. GraalPy counts no references, so `gzip.open(path, "w").write(data)`
-would leave a broken file. Here it happens when the file is opened again, and at exit.
+CPython does that when an object's last reference goes. GraalPy counts no references, so
+`gzip.open(path, "w").write(data)` would leave a broken file. Here it happens at exit, or when the file is opened again.
 """
 
 import _io

@@ -39,6 +39,7 @@ public enum Safeguard {
     SCHEMA("output_schema"),
     CALLERS("allowed_callers", "allowed_users");
 
+    @SuppressWarnings("ImmutableEnumChecker") // It comes from List.of.
     private final List<String> names;
 
     Safeguard(String... names) {

@@ -33,8 +33,8 @@ final class Dialects implements DialectRegistry {
                 standard.getId(),
                 _ -> Dialect.builder(standard)
                         // The default remembers each name for good, and logs it.
-                .unknownKeywordFactory((name, _) -> new AnnotationKeyword(name))
-                .keywords(List.of(Equality.values()))
+                        .unknownKeywordFactory((name, _) -> new AnnotationKeyword(name))
+                        .keywords(List.of(Equality.values()))
                         .formats(formats -> {
                             formats.keySet().removeAll(NOT_STANDARD);
                             formats.replaceAll(

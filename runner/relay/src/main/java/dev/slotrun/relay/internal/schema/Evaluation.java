@@ -29,7 +29,7 @@ final class Evaluation extends ExecutionContext {
     private final List<List<Error>> open = new ArrayList<>(List.of(getErrors()));
 
     private final Annotations annotations = new Annotations() {
-        /** Only those of the parts that are still being checked will be read again. */
+        // Only those of the parts that are still being checked will be read again.
         @Override
         public void put(Annotation annotation) {
             asMap().keySet().removeIf(place -> !annotation.getInstanceLocation().startsWith(place));
