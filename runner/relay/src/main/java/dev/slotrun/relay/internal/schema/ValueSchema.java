@@ -20,6 +20,10 @@ import dev.slotrun.relay.internal.plan.JsonView;
 import java.util.List;
 import java.util.Locale;
 import java.util.Optional;
+import java.util.concurrent.ExecutionException;
+import java.util.concurrent.ExecutorService;
+import java.util.concurrent.Executors;
+import java.util.concurrent.Future;
 import java.util.regex.Pattern;
 
 /** A compiled JSON Schema. The library is loaded with the first one, so a plan without schemas never pays for it. */
@@ -41,6 +45,10 @@ public final class ValueSchema implements dev.slotrun.relay.internal.plan.ValueS
                             .locale(Locale.ENGLISH)
                             .regularExpressionFactory(EcmaPattern::of)
                             .build()));
+
+    /** A virtual thread that computes never gives way, so a few long checks on those would hold up every run. */
+    private static final ExecutorService CHECKERS = Executors.newCachedThreadPool(
+            Thread.ofPlatform().daemon().name("slotrun-schema").factory());
 
     private final Json source;
     private final Schema schema;
@@ -97,7 +105,16 @@ public final class ValueSchema implements dev.slotrun.relay.internal.plan.ValueS
             var view = new JsonView(value);
             Tab.add(appetite.bytesFor(view, value.size()));
             onStart.run();
-            return violations(schema, view, assertsFormats, stop);
+            Future<Optional<String>> verdict = CHECKERS.submit(() -> violations(schema, view, assertsFormats, stop));
+            try {
+                return verdict.get();
+            } catch (InterruptedException error) {
+                verdict.cancel(true);
+                Thread.currentThread().interrupt();
+                return Optional.of("it cannot be checked: the check was stopped");
+            } catch (ExecutionException error) {
+                throw new IllegalStateException("checking a value failed", error.getCause());
+            }
         });
     }
 

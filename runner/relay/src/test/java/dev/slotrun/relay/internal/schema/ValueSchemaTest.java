@@ -6,8 +6,10 @@ import static org.assertj.core.api.Assertions.assertThatIllegalArgumentException
 
 import dev.slotrun.Cancellation;
 import dev.slotrun.Json;
+import java.time.Duration;
 import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.TimeUnit;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
@@ -84,6 +86,23 @@ class ValueSchemaTest {
         assertThat(check(pattern("^(?!\\s*$)(.|\\n)*$"), quoted("a".repeat(2_000_000)))
                         .orElseThrow())
                 .contains("characters at most");
+    }
+
+    @Test
+    void longChecksLeaveVirtualThreadsTheirTurn() throws InterruptedException {
+        var schema = ValueSchema.of(Json.parse(pattern("^(?!x)([A-Za-z]+ ?){1,20}$")), true);
+        int count = Runtime.getRuntime().availableProcessors();
+        CountDownLatch started = new CountDownLatch(count);
+        Cancellation stop = new Cancellation();
+        for (int n = 0; n < count; n++) {
+            Thread.startVirtualThread(() -> schema.violations(Json.parse(COMPANY), stop, started::countDown));
+        }
+        try {
+            started.await();
+            assertThat(Thread.startVirtualThread(() -> {}).join(Duration.ofSeconds(60))).isTrue();
+        } finally {
+            stop.cancel();
+        }
     }
 
     @Test
