@@ -26,15 +26,6 @@ final class Secrets {
     /** One char a byte. */
     private final List<String> patterns;
 
-    Secrets(Map<String, String> environment) {
-        this(
-                environment,
-                environment.keySet().stream()
-                        .filter(name -> name.startsWith(PREFIX))
-                        .map(name -> name.substring(PREFIX.length()))
-                        .toList());
-    }
-
     /** {@code selected} are names without the prefix. */
     Secrets(Map<String, String> environment, List<String> selected) {
         patterns = selected.stream()

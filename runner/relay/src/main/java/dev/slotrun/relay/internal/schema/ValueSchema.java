@@ -27,7 +27,7 @@ import java.util.concurrent.Future;
 import java.util.regex.Pattern;
 
 /** A compiled JSON Schema. The library is loaded with the first one, so a plan without schemas never pays for it. */
-public final class ValueSchema implements dev.slotrun.relay.internal.plan.ValueSchema {
+public final class ValueSchema {
     private static final int MOST_VIOLATIONS_LISTED = 10;
     private static final int LONGEST_VIOLATION = 10_000;
     private static final String TOO_DEEP = "the schema refers to itself without end, or the value is too deep";
@@ -99,7 +99,6 @@ public final class ValueSchema implements dev.slotrun.relay.internal.plan.ValueS
      * @param onStart runs when the wait for memory is over
      * @throws dev.slotrun.base.Budget.Exhausted if this thread's tab has no room for the check
      */
-    @Override
     public Optional<String> violations(Json value, Cancellation stop, Runnable onStart) {
         return Tab.briefly(() -> {
             var view = new JsonView(value);

@@ -99,7 +99,8 @@ class ValueSchemaTest {
         }
         try {
             started.await();
-            assertThat(Thread.startVirtualThread(() -> {}).join(Duration.ofSeconds(60))).isTrue();
+            assertThat(Thread.startVirtualThread(() -> {}).join(Duration.ofSeconds(60)))
+                    .isTrue();
         } finally {
             stop.cancel();
         }
