@@ -40,5 +40,5 @@ def main():
                 stop.set()
         assert not any(client.exception() for client in noise) and 429 in statuses
         report("small step, alone", alone)
-        report("beside the noisy user, median", statistics.median(beside), alone, of="alone")
+        report("beside the noisy user, median", statistics.median(beside), alone, of="alone", at_most=3)
         report("beside the noisy user, worst of 40", max(beside), alone, of="alone")

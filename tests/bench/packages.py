@@ -35,7 +35,7 @@ def client(service, source):
 
     def call():
         reply = service.call("POST", "/api/execute", body, via=connection)
-        assert b'"engine":"warm","output":' in reply.raw, reply.raw[:1000]
+        assert b'"engine":"warm"' in reply.raw and b'"output":' in reply.raw, reply.raw[:1000]
 
     return call
 

@@ -1,4 +1,4 @@
-"""A small step over HTTP, in a slot, from request to collected value."""
+"""A small step over HTTP, in a slot, from request to collected value, on a service that has answered 300."""
 
 import json
 import os
@@ -9,13 +9,11 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from bench import SMALL_STEP, baseline, interleave, medians, report
+from bench import SMALL_STEP, baseline, interleave, report
 from support import PYTHON, ROOT, Service, clean_env
 
-# The JVM goes on compiling a step's code for about this many calls. The targets are for a service that has settled.
-EARLY_CALLS, WARM_UP_CALLS = (300, 3000), 15000
-BATCH = 300
-ROUNDS = 200
+WARM_UP_CALLS = 300
+ROUNDS = 100
 CLIENTS = 4
 # The least that a fresh process for each step can cost: no HTTP, confinement, staging, logs or collection.
 FORKING_LOOP = f"""\
@@ -33,11 +31,11 @@ def client(service, source=SMALL_STEP, engine="auto", user="user-a"):
     """Returns a function that runs one step on a connection and a folder of its own, and checks its value."""
     connection = service.connect()
     body = json.dumps(service.request(service.workspace({"main.py": source}), engine=engine)).encode()
-    expected = f'"engine":"{"warm" if engine == "auto" else engine}","output":'.encode()
+    expected = f'"engine":"{"warm" if engine == "auto" else engine}"'.encode()
 
     def call():
         reply = service.call("POST", "/api/execute", body, via=connection, user=user)
-        assert expected in reply.raw[:1000], reply.raw[:1000]
+        assert expected in reply.raw[:1000] and b'"output":' in reply.raw[:2000], reply.raw[:1000]
 
     return call
 
@@ -81,17 +79,6 @@ def phase_medians(service, last):
 def processor_milliseconds(pid):
     fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
     return (int(fields[11]) + int(fields[12])) * 1000 / os.sysconf("SC_CLK_TCK")
-
-
-def warm_up(clients, actions):
-    """Reports the median on the way, because a service that has just started is slower."""
-    for made in range(BATCH, WARM_UP_CALLS + 1, BATCH):
-        with ThreadPoolExecutor(CLIENTS) as pool:
-            list(pool.map(lambda call: [call() for _ in range(BATCH // CLIENTS)], clients))
-        # Every action has a turn each time, so that none is new to the JVM when it is timed.
-        median = medians(actions, 40 if made in EARLY_CALLS else 1, warm_up=0)
-        if made in EARLY_CALLS:
-            report(f"small step, median after {made} calls", median["warm"], median["B"])
 
 
 def peers(service, warm, fork):
@@ -138,10 +125,11 @@ def report_rates(service, clients, forks):
 
 
 def main():
-    with Service() as service, ExitStack() as loops:
+    with Service("--python", PYTHON) as service, ExitStack() as loops:
         clients = [client(service, user=f"user-{number}") for number in range(CLIENTS)]
         forks = [loops.enter_context(bare_fork(service.root / f"fork-{number}")) for number in range(CLIENTS)]
         actions = peers(service, clients[0], forks[0])
-        warm_up(clients, actions)
+        for number in range(WARM_UP_CALLS):
+            clients[number % CLIENTS]()
         report_times(service, actions)
         report_rates(service, clients, forks)

@@ -32,11 +32,11 @@ def require_root():
     require(os.geteuid() == 0, "root, for real uids")
 
 
-def wait_until(condition, what="the condition", seconds=60):
+def wait_until(condition, what="the condition", seconds=60, pause=0.02):
     deadline = time.monotonic() + seconds
     while not (result := condition()):
         assert time.monotonic() < deadline, f"gave up waiting for {what}"
-        time.sleep(0.02)
+        time.sleep(pause)
     return result
 
 
