@@ -107,7 +107,7 @@ def importing(name, expression):
 
 def settled_runs(run, count):
     """A base may first have to learn which of its conditions fail."""
-    wait_until(lambda: until_settled(run)["base"]["used"], "a base to serve", 240)
+    wait_until(lambda: until_settled(run)["base"]["used"], "a base to serve", 240, pause=0.2)
     return [run(n).data for n in range(1, count + 1)]
 
 
@@ -140,9 +140,9 @@ if os.environ['VAR_N'] == '0': import heavy, leaver, patcher
 warnings.warn('shown')
 set_output([json.dumps(1), 'leaver' in sys.modules])"""
     run = stepper(shop, source)
-    assert until_settled(run)["stdout"] == "bye\n"
+    assert settled_runs(run, 0) == [] and run().data["stdout"] == "bye\n"
     data = run(1).data
-    assert (data["base"]["used"], data["output"], data["stdout"]) == (True, ["1", False], "") and "shown" in data["stderr"]
+    assert (data["base"].get("reason"), data["output"], data["stdout"]) == (None, ["1", False], "") and "shown" in data["stderr"]
 
 
 def test_a_variable_that_the_script_sets_only_later_is_seen(shop):

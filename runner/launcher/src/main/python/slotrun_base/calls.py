@@ -39,7 +39,6 @@ UNSEEN = (
 )
 _ACTS = {
     "reads its process id": (39, 110, 111, 121, 124),
-    "reads its user id": (102, 107, 118),
     "reads its working folder": (79,),
     "uses a socket": (*range(41, 56), 288, 299, 307),
     "starts a process": (57, 58, 59, 322),
@@ -52,6 +51,7 @@ _LOOKS = {2: 0, 4: 0, 6: 0, 21: 0, 89: 0, 257: 1, 262: 1, 267: 1, 269: 1, 332: 1
 _OPEN_FLAGS = {2: 1, 257: 2}
 _WRITES, _MMAP, _SIGACTION, _CLONE, _PRCTL, _GETTID, _PRLIMIT = (1, 18, 20), 9, 13, 56, 157, 186, 302
 _GETRANDOM, _INSECURE = 318, 4
+_USER_IDS = (102, 107, 118)
 _MKDIR = {83: 0, 258: 1}
 _THREAD, _MAP_SHARED, _PROT_WRITE = 0x10000, 1, 2
 _CURRENT_FOLDER = 0xFFFFFF9C
@@ -74,6 +74,8 @@ def meaning(call: int, arguments: list[int], text_at: Callable[[int], str], thre
         if flags & (os.O_WRONLY | os.O_RDWR | os.O_CREAT):
             return [("writes", path)]
         return [("makes" if call in _MKDIR else "lists" if flags & os.O_DIRECTORY else "looks", path)] if path else []
+    if call in _USER_IDS:
+        return [("reads", "uid")]
     act = _act_of(call, arguments)
     return [("acts", act)] if act else []
 

@@ -11,7 +11,6 @@ import fcntl
 import json
 import os
 import select
-import shutil
 import socket
 import struct
 import sys
@@ -37,23 +36,20 @@ def observe(recipe: dict[str, Any]) -> NoReturn:
     left_out: dict[str, str] = {}
     imports = recipe["imports"]
     for _ in range(_MAX_PASSES):
-        _clear_home()
         record = Record(recipe, left_out)
         status = _Pass(recipe | {"imports": imports, "left_out": [*left_out]}, record).run()
         if record.is_accepted:
             os._exit(status)
+        _take_back(record.made)
         imports = record.leave_out_unfit(imports)
     raise SystemExit("its imports act differently each time")
 
 
-def _clear_home() -> None:
-    """Each pass has to find what a step would: the private folders empty."""
-    for folder in (os.environ["HOME"], "/tmp") if os.getcwd() == os.environ["HOME"] else ():
-        for name in os.listdir(folder):
-            path = os.path.join(folder, name)
-            # A Python may be mounted below /tmp, and stays.
-            with suppress(OSError):
-                shutil.rmtree(path) if os.path.isdir(path) else os.unlink(path)
+def _take_back(made: list[str]) -> None:
+    """The next pass has to find what a step would. Only what this one was seen to make is removed."""
+    for path in reversed(made):
+        with suppress(OSError):
+            os.rmdir(path) if os.path.isdir(path) else os.unlink(path)
 
 
 class _Pass:

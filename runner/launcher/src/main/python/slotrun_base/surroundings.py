@@ -1,7 +1,8 @@
 """Checks, in a step, the conditions that its base's imports relied on.
 
 A condition is `env:NAME`, `path:PATH` (it did not exist), `module:NAME` (the step has none of its own), `logging` or
-`warnings` (the step has not configured them). One that fails is reported, and the next base does without it.
+`warnings` (the step has not configured them). `uid` fails only in a base that is made before its user is
+known. One that fails is reported, and the next base does without it.
 """
 
 from __future__ import annotations

@@ -17,6 +17,7 @@ class Record:
 
     def __init__(self, recipe: dict[str, Any], left_out: dict[str, str]) -> None:
         self.is_accepted = False
+        self.made: list[str] = []
         self._left_out, self._varying = left_out, set(recipe["varying"])
         self._packages = (recipe["packages"] + "/",) if recipe["packages"] else ()
         self._system = tuple(path + "/" for path in recipe["system_paths"])
@@ -65,7 +66,7 @@ class Record:
                         self._unfit.setdefault(name, "has the name of a module of the step's own")
         for name, failure in self._failures.items():
             if name in facts["entered"]:
-                self._unfit.setdefault(name, f"fails with {failure}")
+                self._unfit[name] = f"fails with {failure}"
         if self._unfit.keys() - self._left_out.keys():
             return None
         self.is_accepted = True
@@ -117,6 +118,8 @@ class Record:
 
     def _uses_path(self, kind: str, path: str) -> None:
         folder = os.path.normpath(path) + "/"
+        if kind in ("writes", "makes") and not os.path.lexists(path):
+            self.made.append(path)
         if kind == "makes" and folder.startswith(os.environ["HOME"] + "/") and os.path.isdir(os.environ["HOME"]):
             self._folders.append((self._current, path))
         elif kind in ("writes", "makes"):

@@ -290,7 +290,7 @@ public final class Bases implements AutoCloseable {
 
     private Stock stockOf(List<String> imports, LauncherInfo host, Limits limits, int ownUid) {
         Map<String, String> variables = LauncherInfo.startEnvironment();
-        String varying = "env:PATH\nenv:PWD\nenv:PYTHONPATH\nenv:STEP_OUTPUT_DIR\nenv:TMPDIR\nenv:USER\nenv:SHELL"
+        String varying = "uid\nenv:PATH\nenv:PWD\nenv:PYTHONPATH\nenv:STEP_OUTPUT_DIR\nenv:TMPDIR\nenv:USER\nenv:SHELL"
                 + (host.namespaces() ? "" : "\nenv:HOME");
         int uid = host.slots() ? host.firstUid() : ownUid;
         return new Stock(
