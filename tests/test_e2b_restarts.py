@@ -1,9 +1,9 @@
 """Starting, stopping and crashing a service that has sandboxes."""
 
 import contextlib
+import hashlib
 import os
 import random
-import hashlib
 import re
 import signal
 import socket
@@ -282,7 +282,10 @@ def test_keys_stay_revoked_share_the_places_and_an_older_state_folder_is_mended(
         slotrun("e2b-key", "revoke", "default", state=server.state)
         server.start()
 
-        assert [server.api("GET", "/sandboxes", headers={"X-API-KEY": key}).status for key in (first, other)] == [401, 200]
+        assert [server.api("GET", "/sandboxes", headers={"X-API-KEY": key}).status for key in (first, other)] == [
+            401,
+            200,
+        ]
         assert "E2B_API_KEY was revoked" in server.log.read_text()
         assert not vouches_for(server, "IP:127.0.0.1", folder)
         with socket.create_connection(("127.0.0.1", server.e2b_port)) as plain:
@@ -294,9 +297,14 @@ def as_the_first_release_left_it(state):
     """No retired keys, and a CA whose only constraint is on DNS names."""
     with contextlib.closing(sqlite3.connect(state / "e2b.db")) as database:
         database.executescript(
-            "DROP TRIGGER retire_revoked; DROP TRIGGER retire_replaced; DROP TABLE retired_keys; PRAGMA user_version = 1"
+            "DROP TRIGGER retire_revoked; DROP TRIGGER retire_replaced; DROP TABLE retired_keys; PRAGMA user_version=1"
         )
     subject = "/O=Slotrun local CA/OU=" + hashlib.sha256(b"sandbox.localhost").hexdigest()[:16]
-    extensions = ["-addext", "nameConstraints=critical,permitted;DNS:sandbox.localhost", "-addext", "keyUsage=keyCertSign"]
+    extensions = [
+        "-addext",
+        "nameConstraints=critical,permitted;DNS:sandbox.localhost",
+        "-addext",
+        "keyUsage=keyCertSign",
+    ]
     request = ["openssl", "req", "-x509", "-key", "ca-key.pem", "-subj", subject, *extensions, "-out", "ca.pem"]
     subprocess.run(request, cwd=state, check=True, capture_output=True)

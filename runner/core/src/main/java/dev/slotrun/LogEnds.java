@@ -56,7 +56,7 @@ final class LogEnds {
     Outcome.Log toLog() {
         int head = (int) Math.min(spilled, KEPT_AT_EACH_END);
         int ring = diskFailed ? 0 : (int) Math.min(spilled - head, KEPT_AT_EACH_END - buffered);
-        long kept = head + ring + buffered;
+        long kept = (long) head + ring + buffered;
         long heldAfterwards = 0;
         Tab.addToFinish(HEAP_A_KEPT_BYTE * kept);
         try (RandomAccessFile _ = file) {
@@ -88,7 +88,7 @@ final class LogEnds {
         for (long at = from; file != null && at < from + length; ) {
             int piece = (int) Math.min(from + length - at, KEPT_AT_EACH_END - at % KEPT_AT_EACH_END);
             file.seek(placeOf(at));
-            file.readFully(into.array(), into.position(), piece);
+            file.readFully(into.array(), into.arrayOffset() + into.position(), piece);
             into.position(into.position() + piece);
             at += piece;
         }

@@ -100,6 +100,7 @@ final class TreeRemoval {
         }
     }
 
+    @SuppressWarnings("StreamResourceLeak") // closed when its level is left
     private void enter(Descriptor above, Path entry) throws IOException {
         Descriptor folder;
         try {

@@ -39,6 +39,8 @@ public final class UntrustedTree {
     }
 
     /**
+     * What one walk may do.
+     *
      * @param depth how many names a path may have. A walk holds one descriptor open for each
      * @param entries how many files, folders and others may be listed
      * @param bytes the sum of the sizes of the files that are opened
@@ -128,10 +130,12 @@ public final class UntrustedTree {
         if (copy.getFileSystem().supportedFileAttributeViews().contains("posix")) {
             Set<PosixFilePermission> kept =
                     PosixFilePermissions.fromString(entry.status().isFolder() ? "rwx------" : "rw-------");
+            int bit = 0400;
             for (PosixFilePermission permission : PosixFilePermission.values()) {
-                if ((entry.status().mode() & 0755 & (0400 >> permission.ordinal())) != 0) {
+                if ((entry.status().mode() & 0755 & bit) != 0) {
                     kept.add(permission);
                 }
+                bit >>= 1;
             }
             Files.setPosixFilePermissions(copy, kept);
         }

@@ -1,6 +1,5 @@
 package dev.slotrun.internal;
 
-import dev.slotrun.base.Durable;
 import java.io.IOException;
 import java.nio.file.AccessDeniedException;
 import java.nio.file.FileAlreadyExistsException;
@@ -12,7 +11,7 @@ import java.nio.file.attribute.PosixFilePermissions;
 import java.util.List;
 import java.util.Objects;
 
-/** Where Slotrun keeps things, and how it writes there. */
+/** Where Slotrun keeps things. */
 public final class Folders {
     private Folders() {}
 
@@ -55,11 +54,6 @@ public final class Folders {
                     Files.createDirectories(folder), PosixFilePermissions.fromString("rwxr-xr-x"));
         }
         return folder;
-    }
-
-    /** The former place of {@link Durable#replace}. */
-    public static void replace(Path file, byte[] content) throws IOException {
-        Durable.replace(file, content);
     }
 
     /** The JDK's commonest file errors carry only a path. This adds what happened to it. */
