@@ -1,10 +1,10 @@
 package dev.slotrun;
 
 import dev.slotrun.RunnerException.Reason;
+import dev.slotrun.base.Reopener;
 import dev.slotrun.internal.Folders;
 import dev.slotrun.staging.FolderSink;
 import dev.slotrun.staging.LeftFolder;
-import dev.slotrun.staging.Reopener;
 import dev.slotrun.staging.ResultCollector.Writer;
 import java.io.IOException;
 import java.nio.file.Path;

@@ -3,14 +3,14 @@ package dev.slotrun;
 import dev.slotrun.Outcome.Phase;
 import dev.slotrun.RunnerException.Reason;
 import dev.slotrun.base.Descriptor;
+import dev.slotrun.base.Reopener;
+import dev.slotrun.base.UntrustedTree;
 import dev.slotrun.internal.Admission;
 import dev.slotrun.internal.Folders;
 import dev.slotrun.internal.launcher.Launcher;
 import dev.slotrun.internal.launcher.LauncherBackend;
 import dev.slotrun.internal.launcher.LauncherInfo;
 import dev.slotrun.internal.launcher.LauncherSettings;
-import dev.slotrun.staging.Reopener;
-import dev.slotrun.staging.Trees;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.time.Duration;
@@ -173,7 +173,7 @@ public final class Runner implements AutoCloseable {
     public void removeTree(Path folder) throws IOException {
         // Only a launcher that root started makes files that this process cannot reopen itself.
         if (settings.launcherSocket() == null) {
-            Trees.remove(folder, Reopener.NONE);
+            UntrustedTree.remove(folder, Reopener.NONE);
         } else {
             sites.of(Engine.AUTO).removeTree(folder);
         }

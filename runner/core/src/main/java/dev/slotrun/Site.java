@@ -4,6 +4,8 @@ import dev.slotrun.PathResolver.Resolved;
 import dev.slotrun.RunnerException.Reason;
 import dev.slotrun.base.FileStatus;
 import dev.slotrun.base.Posix;
+import dev.slotrun.base.Reopener;
+import dev.slotrun.base.UntrustedTree;
 import dev.slotrun.internal.Backend;
 import dev.slotrun.internal.Ended;
 import dev.slotrun.internal.Folders;
@@ -17,11 +19,9 @@ import dev.slotrun.internal.packages.Environment;
 import dev.slotrun.staging.DiskArea;
 import dev.slotrun.staging.Loads;
 import dev.slotrun.staging.Remains;
-import dev.slotrun.staging.Reopener;
 import dev.slotrun.staging.ResultCollector;
 import dev.slotrun.staging.Scratch;
 import dev.slotrun.staging.Sharing;
-import dev.slotrun.staging.Trees;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -205,7 +205,7 @@ final class Site implements AutoCloseable {
     }
 
     void removeTree(Path tree) throws IOException {
-        Trees.remove(tree, launcher);
+        UntrustedTree.remove(tree, launcher);
     }
 
     @Override

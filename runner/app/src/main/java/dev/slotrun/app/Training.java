@@ -1,7 +1,7 @@
 package dev.slotrun.app;
 
 import dev.slotrun.base.Reopener;
-import dev.slotrun.staging.Trees;
+import dev.slotrun.base.UntrustedTree;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -28,7 +28,7 @@ public final class Training {
             Main.execute("relay", "init", folder.resolve("relay").toString());
             Main.execute("relay", "run", folder.resolve("relay").toString(), state);
         } finally {
-            Trees.remove(folder, Reopener.NONE);
+            UntrustedTree.remove(folder, Reopener.NONE);
         }
         System.exit(0);
     }
