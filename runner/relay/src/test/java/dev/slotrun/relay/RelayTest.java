@@ -160,6 +160,7 @@ class RelayTest {
 
     @Test
     void otherUnknownFieldsAreOnlyWarnedOf() throws IOException {
+        addToFirstNode("\"empty\": []");
         assertThat(RelayCheck.warnings(folder)).isEmpty();
         addToFirstNode("\"colour\": {\"timeout\": 1}, \"output_schema\": {\"properties\": {\"limit\": true}}");
         assertThat(RelayCheck.warnings(folder)).singleElement().asString().contains("$.steps[0].colour");

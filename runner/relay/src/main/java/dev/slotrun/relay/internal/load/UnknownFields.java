@@ -28,7 +28,9 @@ final class UnknownFields {
         Optional<Safeguard> meant = Safeguard.meantBy(name, inNode ? Safeguard.all() : OUTSIDE_NODES);
         if (meant.isPresent()) {
             field.report("'%s' would protect nothing here".formatted(name), remedy(meant.get()));
-        } else {
+        } else if (field.token().isScalarValue()
+                || !field.members().isEmpty()
+                || !field.items().isEmpty()) {
             field.warn(
                     "Slotrun does not know '%.80s', and ignores it".formatted(name),
                     "check its spelling and its place");
