@@ -49,7 +49,7 @@ def report(tmp_path_factory):
             return json.loads(done.stdout)
 
         yield read
-        assert "slotrun: sandbox upkeep" not in server.log.read_text() and "\tat " not in server.log.read_text()
+        assert "slotrun: sandboxes" not in server.log.read_text() and "\tat " not in server.log.read_text()
 
 
 @pytest.mark.parametrize("scenario", SCENARIOS)
