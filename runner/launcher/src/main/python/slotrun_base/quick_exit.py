@@ -119,7 +119,9 @@ def _is_a_librarys(kind: type) -> bool:
     if kind.__module__ == "builtins" or issubclass(kind, _WEAK):
         return False
     file = file_of(sys.modules.get(kind.__module__))
-    return kind.__module__ != "__main__" and (not file or "-packages/" in file or file.startswith(_STANDARD_LIBRARY))
+    # Since 3.14 some of the standard library's finalizers import, which fails in CPython's own teardown.
+    is_standard = file.startswith(_STANDARD_LIBRARY) and sys.version_info < (3, 14)
+    return kind.__module__ != "__main__" and (not file or "-packages/" in file or is_standard)
 
 
 def _announce_success() -> None:

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import os
 import sys
+from typing import Any
 
 from . import native
 from .order import Report
@@ -118,8 +119,8 @@ class Surroundings:
 
     def _configured(self) -> list[str]:
         changed = []
-        root = vars(sys.modules.get("logging", sys)).get("root")
-        if root and (root.level < 30 or root.manager.disable):
+        root: Any = getattr(sys.modules.get("logging"), "root", None)
+        if type(root).__name__ == "RootLogger" and (root.level < 30 or root.manager.disable):
             changed.append("logging")
         if any(entry[0] != "ignore" and id(entry) not in self._base_filters for entry in warning_filters()):
             changed.append("warnings")

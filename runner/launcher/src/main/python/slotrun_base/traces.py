@@ -29,8 +29,9 @@ def tell(kind: str, detail: str) -> None:
 
 
 def warning_filters() -> list[Any]:
-    filters: list[Any] = vars(sys.modules.get("warnings", _warnings))["filters"]
-    return filters
+    # The module may be half loaded, or a step's own.
+    filters = getattr(sys.modules.get("warnings"), "filters", None)
+    return filters if isinstance(filters, list) else _warnings.filters  # type: ignore[attr-defined, no-any-return]
 
 
 def variables() -> dict[bytes, bytes]:

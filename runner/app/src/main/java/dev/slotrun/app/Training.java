@@ -6,12 +6,12 @@ import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 
-/** Does what short commands usually do, so that the JDK's AOT cache holds the classes that they load. */
+/** Does what commands usually do, so that the JDK's AOT cache holds their classes and profiles. */
 public final class Training {
     private Training() {}
 
     /** The one argument, if any, is an {@code --engine} flag to train as well. */
-    public static void main(String[] arguments) throws IOException {
+    public static void main(String[] arguments) throws IOException, InterruptedException {
         Path folder = Files.createTempDirectory("slotrun-training-");
         try {
             String state = "--state-dir=" + folder.resolve("state");
@@ -27,6 +27,9 @@ public final class Training {
             Main.execute("run", script.toString(), "--input={\"a\":[1,2.5,null]}", "--timeout=60", state);
             Main.execute("relay", "init", folder.resolve("relay").toString());
             Main.execute("relay", "run", folder.resolve("relay").toString(), state);
+            if (arguments.length == 0) {
+                TrainingService.serveAWhile(folder);
+            }
         } finally {
             UntrustedTree.remove(folder, Reopener.NONE);
         }
