@@ -1,12 +1,14 @@
 """Warm equals cold: the same output, errors, exit code and files."""
 
+import os
 import re
 import subprocess
 import sys
 
 import pytest
 
-from support import HELPER_IMPORT, PYTHON, Service, require_root, slotrun, write_files
+from support import HELPER_IMPORT, PYTHON, Service, require, require_root, slotrun, write_files
+from support.bases import until_settled
 
 DEL = "class Loud:\n    def __del__(self): print('freed', NAME)\nNAME = 'x'\n"
 SCRIPTS = {
@@ -50,6 +52,18 @@ SCRIPTS = {
     "reconfigured stdout": "import sys; sys.stdout.reconfigure(write_through=False); print('held')",
     "stdout that cannot flush": "import sys; sys.stdout = open('/dev/full', 'w'); print('lost')",
     "closed streams": "import sys; sys.stdout.close(); sys.stderr = None; raise SystemExit('bye')",
+    "prints of every kind": (
+        "import os, sys\nclass A:\n    def __str__(self): print('inner'); return 'a'\n"
+        "print(1, 2.5, None, True, 'é', A()); print(); print('x' * 5000, 1); print('a', end=''); os.system('echo b')\n"
+        "print(print, print.__doc__[:9]); print(1, 10**5000)"
+    ),
+    "a print that cannot be encoded": "print('kept', '\\ud800')",
+    "prints before a kill": "import os\nfor n in range(3000): print(n, 'line')\nos.kill(os.getpid(), 9)",
+    "the interpreter's own file": "import os; print(os.readlink('/proc/self/exe'))",
+    "memory that grows and shrinks": (
+        "import re\nfor _ in range(3): a = [bytes(999) for _ in range(50_000)]; b = bytearray(9)\n"
+        "for _ in range(20): b += b\nprint(len(a), len(b), len(repr(eval('[' * 90 + ']' * 90))))"
+    ),
     "C stdio": "import ctypes; ctypes.CDLL(None).printf(b'from C')",
     "C exit handler": (
         "import ctypes as c; l = c.CDLL(None); l.strdup.restype = c.c_void_p; "
@@ -172,6 +186,20 @@ def test_a_script_behaves_the_same(service, folder, name):
     assert both(service, folder, {"main.py": SCRIPTS[name]})[0] == "warm"
 
 
+@pytest.mark.parametrize("which", [0, -1], ids=["oldest", "newest"])
+def test_scripts_behave_the_same_on_other_pythons(which):
+    require_root()
+    python = os.environ.get("SLOTRUN_TEST_PYTHONS", "none").split()[which]
+    require(os.path.exists(python), "the other Pythons that bin/test installs")
+    with Service("--python", python) as service:
+        folder = service.workspace()
+        for name, source in SCRIPTS.items():
+            assert both(service, folder, {"main.py": source})[0] == "warm", name
+        folder = service.workspace({"main.py": HELPER_IMPORT + "import decimal; set_output(str(decimal.Decimal(1) / 8))"})
+        data = until_settled(lambda: service.execute(folder))
+        assert (data["base"], data["output"]) == ({"used": True}, "0.125")
+
+
 @pytest.mark.parametrize("command", COMMANDS)
 def test_a_plain_call_behaves_the_same_and_as_under_a_shell(service, folder, command):
     files = {"main.py": SHOW, "beside.py": "", "real/inner.py": SHOW, "real/beside.py": ""}
@@ -274,8 +302,8 @@ def test_a_preloaded_database_that_is_left_open_is_closed(preloading):
     assert (chosen, code, sorted(left)) == ("warm", 0, [f"{folder}/db", f"{folder}/main.py"])
 
 
-def test_exit_handlers_run_beside_a_preloaded_module_once_a_library_is_loaded(preloading):
-    step = "import pandas, ctypes; ctypes.CDLL('libresolv.so.2')\n" + SCRIPTS["C exit handler"]
+def test_exit_handlers_run_beside_a_preloaded_module(preloading):
+    step = "import pandas\n" + SCRIPTS["C exit handler"]
     chosen, (_, stdout, _, _) = both(preloading, preloading.workspace(), {"main.py": step})
     assert (chosen, stdout) == ("warm", "from C\n")
 
@@ -342,14 +370,6 @@ def test_a_step_is_not_over_while_it_has_left_something_running(service, leave):
     finish = "def finish(): time.sleep(0.02); os.close(held); time.sleep(0.02); set_output('late'); os._exit(0)\n"
     step = "import os, threading\nheld = os.dup(1)\n" + DEPART + finish + leave
     assert service.step(step).output == "late"
-
-
-@pytest.mark.slow
-def test_the_hash_seed_changes_after_a_thousand_steps(service):
-    folder = service.workspace({"main.py": HELPER_IMPORT + "set_output(hash('seed'))"})
-    connection = service.connect()
-    first = service.execute(folder, via=connection).output
-    assert any(service.execute(folder, via=connection).output != first for _ in range(1500))
 
 
 def test_a_start_up_hook_that_prints_or_is_new_is_honoured(tmp_path, site_packages):

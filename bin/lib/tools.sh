@@ -176,6 +176,18 @@ exec_test_module() {
   PYTHONPATH=$root/tests exec "$tools/python" -m "$@"
 }
 
+# Exports the oldest and the newest CPython that the docs name, for the tests of warm steps.
+need_other_pythons() {
+  SLOTRUN_TEST_PYTHONS=
+  for version in 3.9 3.15; do
+    python=$(tools_folder)/python-$version/bin/python3
+    [ -x "$python" ] || conda_install "python-$version" "python=$version" ||
+      say "Python $version could not be installed, so its tests cannot run; they need micromamba on PATH"
+    SLOTRUN_TEST_PYTHONS="$SLOTRUN_TEST_PYTHONS $python"
+  done
+  export SLOTRUN_TEST_PYTHONS
+}
+
 # Exports the folder of the real Temporal and S3 servers that tests and benchmarks start.
 need_cluster_servers() {
   SLOTRUN_TEST_SERVERS=$(tools_folder)/temporal/bin

@@ -29,7 +29,8 @@ final class TrainingService {
 
     static void serveAWhile(Path folder) throws IOException, InterruptedException {
         Path work = Files.createDirectories(folder.resolve("docs/work"));
-        Files.writeString(work.resolve("main.py"), "from agentworks_output import *\nprint(1)\nset_output({'a': [1]})\n");
+        Files.writeString(
+                work.resolve("main.py"), "from agentworks_output import *\nprint(1)\nset_output({'a': [1]})\n");
         PipedInputStream said = new PipedInputStream();
         PrintStream announcements = new PrintStream(new PipedOutputStream(said), true, UTF_8);
         System.setOut(announcements);
@@ -37,14 +38,20 @@ final class TrainingService {
         Path state = folder.resolve("served");
         Thread service = Thread.ofPlatform().start(() -> {
             try (announcements) {
-                Main.execute("serve", "--host=127.0.0.1", "--port=0", "--docs-dir=" + work.getParent(), "--state-dir=" + state);
+                Main.execute(
+                        "serve",
+                        "--host=127.0.0.1",
+                        "--port=0",
+                        "--docs-dir=" + work.getParent(),
+                        "--state-dir=" + state);
             }
         });
         try {
             // A host that cannot serve still gets the cache for its other commands.
             String line = new BufferedReader(new InputStreamReader(said, UTF_8)).readLine();
             if (line != null && line.startsWith(ANNOUNCEMENT)) {
-                URI route = URI.create("http://127.0.0.1:%s/api/execute".formatted(line.substring(ANNOUNCEMENT.length())));
+                URI route =
+                        URI.create("http://127.0.0.1:%s/api/execute".formatted(line.substring(ANNOUNCEMENT.length())));
                 String token = System.getenv("WORKSPACE_API_TOKEN");
                 for (int step = 0; step < STEPS; step++) {
                     post(route, Objects.requireNonNull(token), requestIn(work));
@@ -58,11 +65,16 @@ final class TrainingService {
 
     private static byte[] requestIn(Path work) {
         return JsonText.write(JsonText.object(
-                "command", "python3 main.py",
-                "working_directory", work,
-                "timeout", 60,
-                "extra_env", Map.of("STEP_OUTPUT_DIR", work),
-                "folder_guard", JsonText.object("enabled", true, "write_paths", List.of(work))));
+                "command",
+                "python3 main.py",
+                "working_directory",
+                work,
+                "timeout",
+                60,
+                "extra_env",
+                Map.of("STEP_OUTPUT_DIR", work),
+                "folder_guard",
+                JsonText.object("enabled", true, "write_paths", List.of(work))));
     }
 
     private static void post(URI route, String token, byte[] body) throws IOException {
