@@ -3,12 +3,13 @@
 import os
 import secrets
 import socket
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
-from support import HELPER_IMPORT, ORDINARY_UID, require_root, wait_until, write_files
+from support import HELPER_IMPORT, ORDINARY_UID, PYTHON, as_user, require_root, wait_until, write_files
 from support.hosts import deployed, processes_naming, run_area, scratch_in
 
 SECRET = "kept-from-this-command"
@@ -203,9 +204,157 @@ def test_blocks_beat_grants_and_survive_a_rename(host):
     )
     reply = host.execute(folder, tries + "; echo x > fixed/f; cat fixed/f; touch a/b/new && echo ' ok'", guard=guard)
     assert reply.data["stdout"] == "same ok\n"
-    assert reply.data["unenforced_blocks"] == [f"{folder}/absent"]
+    assert "unenforced_blocks" not in reply.data
     assert (folder / "a/b/key").read_text() == SECRET and (folder / "p/ro/r").exists()
     assert not (folder / "fixed/new").exists()
+
+
+def meanwhile(host, action, command, guard):
+    """Does something from outside once the command has started, and then lets it go on."""
+    folder = host.workspace()
+    with ThreadPoolExecutor() as pool:
+        line = f"echo before; sleep 0.1; touch up; until [ -e go ]; do {command}; done; echo 1 > result.json"
+        running = pool.submit(host.execute, folder, line, guard=guard)
+        wait_until(lambda: (folder / "up").exists() or running.done())
+        action()
+        (folder / "go").touch()
+    return running.result().data
+
+
+@only(*WITH_MOUNTS)
+@pytest.mark.parametrize(
+    ("blocked", "source", "target"),
+    [("a/key", "b/key", "a/key"), ("a/key", "b", "a"), ("a/missing", "b/key", "a/missing")],
+)
+def test_a_command_whose_block_is_lost_is_ended_before_it_can_tell(host, blocked, source, target):
+    shown = host.workspace({"a/key": "old", "b/key": SECRET})
+
+    def save():
+        if source == "b":
+            (shown / "a").rename(shown / "old")
+        (shown / source).replace(shown / target)
+
+    guard = {"read_paths": [str(shown)], "blocked_paths": [f"{shown}/{blocked}"]}
+    data = meanwhile(host, save, f"read -r x 2>/dev/null < {shown}/{blocked}; printf %s $x", guard)
+    assert (data["exit_code"], data["stdout"], "output" in data) == (137, "before\n", False)
+    assert f"the blocked path {shown}/{blocked} was" in data["output_error"] in data["stderr"]
+
+
+@only("root")
+def test_changes_that_lose_no_block_end_no_command(host):
+    shown = host.workspace({"key": "old", "db/x": "", "next": "", "plan.json": ""})
+
+    def change():
+        (shown / "key").write_text(SECRET)
+        (shown / "db/y").write_text(SECRET)
+        (shown / "next").replace(shown / "plan.json")
+
+    guard = {"read_paths": [str(shown)], "blocked_paths": [f"{shown}/key", f"{shown}/db"]}
+    data = meanwhile(host, change, "sleep 0.01", guard | {"blocked_write_paths": [f"{shown}/plan.json"]})
+    assert (data["exit_code"], data["output"]) == (0, 1)
+
+
+@only(*WITH_MOUNTS)
+def test_a_missing_blocked_path_cannot_be_made_and_stays_missing(host):
+    folder = host.workspace({"file": ""})
+    guard = {
+        "blocked_write_paths": [f"{folder}/plan.json", f"{folder}/deep/er/x.txt", f"{folder}/file/below"],
+        "blocked_paths": [f"{folder}/db/"],
+    }
+    tries = "echo x > plan.json; echo x > new; mv new plan.json; mkdir -p db; echo x > db/x; mv deep other; rm file"
+    reply = host.execute(folder, tries + "; echo x > deep/er/x.txt; echo x > deep/er/free", guard=guard)
+    assert reply.data["exit_code"] == 0
+    left = {str(path.relative_to(folder)) for path in folder.rglob("*")}
+    assert left == {"file", "new", "deep", "deep/er", "deep/er/free"}
+
+
+@only("root")
+def test_a_placeholder_lasts_until_its_last_command_and_keeps_what_was_put_in_it(host):
+    shared = host.workspace()
+    guard = {"write_paths": [str(host.docs)], "blocked_paths": [f"{shared}/a.json", f"{shared}/b.json"]}
+
+    def use():
+        assert host.shell("true", guard=guard).data["exit_code"] == 0
+        (shared / "b.json").write_text("kept")
+
+    assert meanwhile(host, use, "sleep 0.01", guard)["exit_code"] == 0
+    assert {path.name: path.read_text() for path in shared.iterdir()} == {"b.json": "kept"}
+
+
+@only("root")
+def test_a_block_holds_through_a_link_that_a_command_made(host):
+    folder = host.workspace({"key": SECRET})
+    host.execute(folder, "ln -s key link")
+    assert host.execute(folder, "cat link", guard={"blocked_paths": [f"{folder}/link"]}).data["stdout"] == ""
+
+
+def test_the_output_folder_is_the_commands_own_while_it_runs(host):
+    step = """
+import os, pathlib, shutil, subprocess, tempfile
+source = tempfile.mkdtemp()
+pathlib.Path(source, "page").write_text("hi")
+shutil.copytree(source, ".", dirs_exist_ok=True)
+line = f"cp -a {source}/. . && tar cC {source} . | tar x && git init -q && git status --short"
+set_output(subprocess.getstatusoutput(line))
+"""
+    folder = host.workspace({"main.py": HELPER_IMPORT + step})
+    assert host.execute(folder).output == [0, "?? main.py\n?? page"]
+    if host.kind in WITH_SLOTS:
+        assert (folder.stat().st_uid, folder.stat().st_mode & 0o7777) == (host.uid or 0, 0o2770)
+
+
+@only(*WITH_SLOTS)
+@pytest.mark.parametrize("journal", ["wal", "delete"])
+def test_a_database_that_two_users_may_write_locks_neither_out(host, journal):
+    step = f"""
+import os, sqlite3
+os.makedirs("data", exist_ok=True)
+db = sqlite3.connect("data/books")
+db.executescript("pragma journal_mode = {journal}; create table if not exists t(n); insert into t values (1)")
+set_output(db.execute("select count(*) from t").fetchone()[0])
+"""
+    folder = host.workspace({"main.py": HELPER_IMPORT + step})
+    assert host.execute(folder, user="ann").output == 1
+    if host.kind == "root":
+        # As an earlier release let it happen: a second slot fails, and leaves its own log beside the database.
+        group = (folder / "data/books").stat().st_gid
+        other = as_user(host.shell("id -u > result.json", user="cy").output) | {"group": group, "umask": 0o007}
+        script = step.replace("set_output", "print")
+        assert subprocess.run([PYTHON, "-c", script], cwd=folder, capture_output=True, **other).returncode
+    assert [host.execute(folder, user=user).output for user in ("bob", "ann", "bob")] == [2, 3, 4]
+
+
+@pytest.mark.parametrize("engine", ["auto", "cold"])
+def test_a_write_to_the_helper_is_a_permission_error(host, engine):
+    step = """
+import agentworks_output, contextlib, os
+file = agentworks_output.__file__
+with contextlib.suppress(PermissionError):
+    os.chmod(file, 0o777)
+def error(action, *arguments):
+    try: action(*arguments)
+    except OSError as error: return type(error).__name__
+errors = [error(open, file, "w"), error(open, file, "a"), error(open, file + "2", "w"), error(os.truncate, file, 0)]
+set_output([*errors, error(os.unlink, file), error(os.mkdir, os.environ["PYTHONPATH"] + "/x")])
+"""
+    assert host.step(step, engine=engine).output == ["PermissionError"] * 6
+
+
+def test_the_write_limit_counts_all_of_a_commands_files_and_processes(host):
+    line = "for n in $(seq 150); do head -c 1M /dev/zero > $n; sleep 0.005; done; echo 1 > result.json"
+    data = host.shell(line, limits={"write_mb": 4}).data
+    assert (data["exit_code"], data["limit_exceeded"]) == (137, "write") and "over 4 MiB" in data["stderr"]
+
+
+def test_a_command_is_not_charged_for_holes_or_for_what_others_write(host):
+    folder = host.workspace()
+    with ThreadPoolExecutor() as pool:
+        line = "truncate -s 20G hole; until [ -e go ]; do sleep 0.02; done; sleep 0.1"
+        running = pool.submit(host.execute, folder, line, limits={"write_mb": 2})
+        wait_until((folder / "hole").exists)
+        (folder / "outsiders").write_bytes(bytes(16 << 20))
+        (folder / "go").touch()
+    assert running.result().data["exit_code"] == 0
 
 
 @only(*WITH_MOUNTS)
@@ -238,6 +387,7 @@ client = socket.create_connection(("127.0.0.1", 8000)); server.accept()[0].close
     [
         ({"guard": {"blocked_paths": ["@/x"]}}, "cannot block "),
         ({"guard": {"blocked_write_paths": ["@/x"]}}, "cannot block writes to"),
+        ({"guard": {"blocked_write_paths": ["@/missing"]}}, "cannot block writes to"),
         ({"limits": {"memory_mb": 64}}, "memory"),
         ({"limits": {"processes": 8}}, "processes"),
         ({"limits": {"cpus": 1}}, "cpus"),

@@ -55,7 +55,7 @@ ERRORS = {
     "import os; del os.environ['STEP_OUTPUT_DIR']; set_output(1)": "RuntimeError",
     "import os; os.environ['STEP_OUTPUT_DIR'] += '/none'; set_output(1)": "FileNotFoundError",
     "get_input()": "LookupError",
-    "import agentworks_output; open(agentworks_output.__file__, 'w')": "OSError",
+    "import agentworks_output; open(agentworks_output.__file__, 'w')": "PermissionError",
     "open('../sibling')": "FileNotFoundError",
     "open('../beside', 'w')": "OSError",
     "open('.')": "IsADirectoryError",
@@ -201,3 +201,11 @@ def test_calls_in_a_row_stop_at_the_first_failure(run):
         {"show.py": show}, f"python3 -m show a && python3 -u -c '{show}' 'b c' && python3 no.py && python3 show.py"
     )
     assert (data["exit_code"], data["stdout"]) == (2, "['a']\n['b c']\n") and "can't open file" in data["stderr"]
+
+
+def test_a_missing_blocked_file_cannot_be_made(engines):
+    for engine in ENGINES.values():
+        folder = engines.workspace({"main.py": "open('free', 'w').close(); open('plan.json', 'w')"})
+        data = engines.execute(folder, guard={"blocked_write_paths": [f"{folder}/plan.json"]}, engine=engine).data
+        assert "Read-only file system" in data["stderr"], data
+        assert {path.name for path in folder.iterdir()} == {"main.py", "free"}

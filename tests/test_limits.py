@@ -2,13 +2,31 @@
 
 import json
 import re
+import shutil
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from support import Service, require_root, wait_until
+from support import Service, new_folder, require_root, wait_until
 
 HOLD = "touch up; until [ -e go ]; do sleep 0.02; done"
+
+
+@pytest.fixture(scope="module")
+def cramped():
+    require_root()
+    disk = new_folder()
+    image = disk.with_suffix(".image")
+    subprocess.run(["mkfs.ext4", "-q", "-m0", image, "200M"], check=True)
+    subprocess.run(["mount", "-o", "loop", image, disk], check=True)
+    image.unlink()
+    try:
+        with Service(root=disk) as started:
+            yield started, disk
+    finally:
+        subprocess.run(["umount", "-l", disk], check=True)
+        disk.rmdir()
 
 
 def metric(service, name):
@@ -39,6 +57,23 @@ def test_each_limit_has_its_own_reason_and_the_next_step_starts_clean(service, s
     assert data["exit_code"] != 0 and data["limit_exceeded"] == reason
     after = service.step("raise SystemExit(3)", limits=limits, engine=engine).data
     assert after["exit_code"] == 3 and "limit_exceeded" not in after
+
+
+@pytest.mark.parametrize(
+    "fill",
+    [
+        "for n in range(256): open(str(n), 'wb').write(bytes(1 << 20)); time.sleep(0.001)",
+        "x = os.open('x', os.O_CREAT | os.O_RDWR)\nfor n in range(256): os.posix_fallocate(x, n << 20, 1 << 20)",
+    ],
+)
+def test_by_default_a_command_leaves_room_on_a_small_disk(cramped, fill):
+    service, disk = cramped
+    folder = service.workspace({"main.py": "import os, time\n" + fill})
+    data = service.execute(folder).data
+    assert (data["exit_code"], data["limit_exceeded"]) == (137, "write") and "of the disk" in data["stderr"]
+    assert shutil.disk_usage(disk).free > 32 << 20
+    assert service.shell("head -c 4M /dev/zero > x && echo 1 > result.json", user="other").output == 1
+    shutil.rmtree(folder)
 
 
 def test_a_cpu_limit_throttles(service):

@@ -213,17 +213,18 @@ def test_graalpy_refuses_packages(served):
 
 
 @pytest.mark.parametrize("kind", ["user", "pair", "container", "no-userns"])
-def test_every_deployment_shares_one_read_only_environment(kind, folder):
+def test_every_deployment_shares_one_environment_that_no_step_changes(kind, folder):
     require_root()
     os.chown(folder, *[0 if kind == "container" else ORDINARY_UID] * 2)
     source = """
 import built, greet, os
-def fails(path):
+def spoil(path):
     try:
-        open(path, "a").close()
+        with open(path, "a") as file:
+            return file.write("\\nraise SystemExit") > 0
     except OSError:
-        return True
-set_output([built.SEEN == os.getuid() != 0, fails(greet.__file__), fails(greet.__file__ + "2")])
+        return False
+set_output([built.SEEN == os.getuid() != 0, spoil(greet.__file__), spoil(greet.__file__ + "2")])
 """
     files = wheel("greet") | sdist("built", "seen = os.getuid()")
     write_files(folder, wheel("greet", "0.1"))
@@ -239,9 +240,21 @@ set_output([built.SEEN == os.getuid() != 0, fails(greet.__file__), fails(greet._
         guards = [{"write_paths": [str(output)], "read_paths": [str(workspace)]} for output in outputs]
         with ThreadPoolExecutor() as pool:
             replies = list(pool.map(call, range(3)))
-    assert [reply.output for reply in replies] == [[True, True, True]] * 3
+        replies.append(call(0))
+    has_layer = kind in ("root", "pair", "user")
+    assert [reply.output for reply in replies] == [[True, has_layer, has_layer]] * 4
+    assert not any(b"SystemExit" in path.read_bytes() for path in folder.glob("slotrun/packages/**/greet*.py*"))
     assert sum(INSTALLING in reply.data["stderr"] for reply in replies) == 1
     assert len(list(folder.glob("slotrun/packages/*/"))) == 2
+
+
+def test_a_package_may_make_a_cache_in_its_own_folder_and_no_step_finds_an_earlier_one(served):
+    code = "import pathlib\nCACHE = pathlib.Path(__file__).with_name('cache')\nCACHE.mkdir()\n"
+    files = wheel("postcodes", files={"postcodes/__init__.py": code})
+    source = header("postcodes") + HELPER_IMPORT + "import postcodes; set_output(postcodes.CACHE.is_dir())"
+    workspace = served.workspace({"main.py": source, **files})
+    assert [served.execute(workspace).output for _ in range(5)] == [True] * 5
+    assert not list(served.cache.glob("**/postcodes/cache"))
 
 
 def cli(folder, *arguments, env=None, **options):

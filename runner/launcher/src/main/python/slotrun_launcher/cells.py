@@ -7,8 +7,9 @@ import os
 import resource
 from typing import NamedTuple
 
-from . import cgroups, departure, kernel, landlock, network, rootfs, seccomp, ticket
+from . import cgroups, departure, kernel, landlock, network, rootfs, seccomp, ticket, writes
 from .grants import Fitting
+from .id_maps import IdMaps
 from .images import Image
 from .settings import Settings
 from .starter import Starter
@@ -68,13 +69,14 @@ class Cells:
         self._rights = landlock.handled_rights(settings.landlock)
         self._always_allowed = _always_allowed(settings, system)
         self._idle_networks: list[int] = []
-        self._deny_list = seccomp.deny_list().steps if settings.seccomp else b""
+        self._deny_list = seccomp.for_commands().steps if settings.seccomp else b""
         self._roots: rootfs.Roots | None = None
         if settings.namespaces:
             self._proc = kernel.new_filesystem("proc")
             self._roots = rootfs.Roots(settings, system, self._proc)
         else:
             self._proc = os.open("/proc", os.O_PATH)
+        self._id_maps = IdMaps(settings.group, self._proc)
 
     def make(self, shape: Shape, passed: list[int]) -> Cell:
         """`passed` become the command's descriptors from 3 on."""
@@ -102,6 +104,9 @@ class Cells:
     def has_succeeded(self, cell: Cell) -> bool:
         """Whether the command is over, although its worker has not been reaped yet."""
         return departure.has_succeeded(cell.worker, self._proc)
+
+    def written_in(self, cell: Cell) -> tuple[int, int]:
+        return writes.written_by(cell.worker, cell.shape.uid, self._settings, self._proc)
 
     def release(self, cell: Cell) -> None:
         """Call once every process of the cell is dead."""
@@ -133,10 +138,10 @@ class Cells:
         if self._roots and not shape.network:
             idle = self._idle_networks
             cell.offline = idle.pop() if idle else network.new_offline_namespace(self._proc)
-        cell.fitting = Fitting(settings, shape.uid, rules, self._roots, cell.mounts, self._proc)
+        cell.fitting = Fitting(settings, shape.uid, rules, self._roots, cell.mounts, cell.temp, self._id_maps)
         if shape.image and shape.image.packages:
             # Its libraries are mapped before the request comes.
-            cell.fitting.add([Grant(shape.image.packages, "read", False)])
+            cell.fitting.add([Grant(shape.image.packages, "layer", False)])
 
     def _pipe(self, shape: Shape, ends: list[int]) -> int:
         ours, theirs = os.pipe()

@@ -5,13 +5,16 @@ from __future__ import annotations
 import os
 import struct
 from collections.abc import Callable, Iterable
+from typing import NamedTuple
 
 from . import kernel
 from .loop import Loop
 
-# Modified, changed in its attributes, moved away or here, made, removed; and the folder itself removed or moved.
-_ANY_CHANGE = 0x2 | 0x4 | 0x40 | 0x80 | 0x100 | 0x200 | 0x400 | 0x800
-_ONLY_FOLDER = 0x1000000
+# Moved away or here, made, removed.
+NAMES = 0x40 | 0x80 | 0x100 | 0x200
+# Also modified or changed in its attributes; and the folder itself removed, moved, unmounted or no longer watched.
+_ANY_CHANGE = NAMES | 0x2 | 0x4 | 0x400 | 0x800 | 0x2000 | 0x8000
+_ONLY_FOLDER, _ADD_TO_MASK = 0x1000000, 0x20000000
 _EVENT = struct.Struct("iIII")
 _OVERFLOW = -1
 
@@ -21,27 +24,44 @@ def changed_since(folder: str, name: str, nanos: int) -> bool:
     return os.path.lexists(path) and os.lstat(path).st_ctime_ns >= nanos
 
 
+class _Listener(NamedTuple):
+    watches: set[int]
+    kinds: int
+    notify: Callable[[], None]
+    on_overflow: Callable[[], None]
+
+
 class Changes:
     def __init__(self, loop: Loop) -> None:
         self._loop = loop
         self._queue = -1
         self._names: dict[int, dict[object, set[bytes]]] = {}
-        self._listeners: dict[object, tuple[set[int], Callable[[], None]]] = {}
+        self._listeners: dict[object, _Listener] = {}
 
-    def watch(self, owner: object, places: Iterable[tuple[str, str]], notify: Callable[[], None]) -> None:
-        """Each place is a folder and one name in it, or "" for all."""
+    def watch(
+        self,
+        owner: object,
+        places: Iterable[tuple[str, str]],
+        notify: Callable[[], None],
+        kinds: int = _ANY_CHANGE,
+        on_overflow: Callable[[], None] | None = None,
+    ) -> None:
+        """Each place is a folder and one name in it, or "" for all. Lost news counts as a change, by default."""
         if self._queue < 0:
             self._queue = kernel.checked(kernel.libc.inotify_init1(os.O_NONBLOCK | os.O_CLOEXEC), "inotify_init")
             self._loop.watch(self._queue, lambda _: self.catch_up())
         watches: set[int] = set()
-        self._listeners[owner] = watches, notify
+        self._listeners[owner] = _Listener(watches, kinds, notify, on_overflow or notify)
         for folder, name in places:
-            added = kernel.libc.inotify_add_watch(self._queue, kernel.encoded(folder), _ANY_CHANGE | _ONLY_FOLDER)
+            added = kernel.libc.inotify_add_watch(
+                self._queue, kernel.encoded(folder), kinds | _ONLY_FOLDER | _ADD_TO_MASK
+            )
             watches.add(kernel.checked(added, f"watch {folder}"))
             self._names.setdefault(added, {}).setdefault(owner, set()).add(kernel.encoded(name))
 
     def forget(self, owner: object) -> None:
-        for watch in self._listeners.pop(owner, ((), None))[0]:
+        listener = self._listeners.pop(owner, None)
+        for watch in listener.watches if listener else ():
             del self._names[watch][owner]
             if not self._names[watch]:
                 del self._names[watch]
@@ -49,14 +69,14 @@ class Changes:
 
     def catch_up(self) -> None:
         """Tells the listeners of all that has happened up to now."""
-        while self._queue >= 0 and (waiting := kernel.bytes_in_pipe(self._queue)):
+        if self._queue >= 0 and (waiting := kernel.bytes_in_pipe(self._queue)):
             events, at = os.read(self._queue, waiting), 0
             while at < len(events):
-                watch, _, _, length = _EVENT.unpack_from(events, at)
+                watch, kind, _, length = _EVENT.unpack_from(events, at)
                 at += _EVENT.size + length
-                self._tell(watch, events[at - length : at].rstrip(b"\0"))
+                self._tell(watch, kind, events[at - length : at].rstrip(b"\0"))
 
-    def _tell(self, watch: int, name: bytes) -> None:
+    def _tell(self, watch: int, kind: int, name: bytes) -> None:
         if watch == _OVERFLOW:
             owners = list(self._listeners)
         else:
@@ -66,5 +86,8 @@ class Changes:
                 o for o, names in wanted if not name or name in names or (b"" in names and name != b"__pycache__")
             ]
         for owner in owners:
-            if owner in self._listeners:
-                self._listeners[owner][1]()
+            listener = self._listeners.get(owner)
+            if listener and watch == _OVERFLOW:
+                listener.on_overflow()
+            elif listener and listener.kinds & kind:
+                listener.notify()

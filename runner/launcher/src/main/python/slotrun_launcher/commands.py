@@ -10,7 +10,7 @@ from typing import Any
 
 from . import kernel, programs, ticket, wire
 from .cells import Cell, Shape
-from .changes import Changes, changed_since
+from .changes import changed_since
 from .images import Image, Origin
 from .peer import Peer
 from .session import Ending, Session, Workshop
@@ -28,7 +28,7 @@ class Commands:
     def __init__(self, settings: Settings, shop: Workshop) -> None:
         """`settings.system_paths` are all of them, resolved."""
         self._settings, self._shop = settings, shop
-        self._changes = Changes(shop.loop)
+        self._changes = shop.changes
         self._images: dict[str, Image] = {}
 
     def run(self, peer: Peer, message: dict[str, Any]) -> None:
@@ -137,7 +137,7 @@ class Commands:
             engine, has_pages, notes = head[:1], head[2], head[8:]
             if not notes.endswith(b"\0"):
                 notes = os.pread(cell.order, _PAGES_AT - 8, 8)
-            if engine not in (_RESUMED, _WENT_COLD) and not ending.limit:
+            if engine not in (_RESUMED, _WENT_COLD) and not (ending.limit or ending.why):
                 return wire.refusal_frame(Refusal("stale", f"it did not resume, and ended with code {ending.code}"))
             if has_pages and not (image.knows_hot_pages or image.is_stale):
                 image.learn_hot_pages(os.pread(cell.order, ticket.REPORT_BYTES - _PAGES_AT, _PAGES_AT))

@@ -10,7 +10,7 @@ from __future__ import annotations
 from . import kernel
 
 _NAME = b"slotrun-exit-0"
-_EXITING = 4  # PF_EXITING: the thread will never run its program again
+EXITING = 4  # PF_EXITING: the thread will never run its program again
 
 
 def has_succeeded(worker: int, proc: int) -> bool:
@@ -19,7 +19,7 @@ def has_succeeded(worker: int, proc: int) -> bool:
         name, _, rest = kernel.read_file(f"{worker}/stat", proc).partition(b" (")[2].rpartition(b") ")
         fields = rest.split(None, 18)
         keeper, flags, threads = int(fields[1]), int(fields[6]), int(fields[17])
-        if name != _NAME or not flags & _EXITING or threads != 1:
+        if name != _NAME or not flags & EXITING or threads != 1:
             return False
         # In this order, because a worker's children become its keeper's.
         if kernel.read_file(f"{worker}/task/{worker}/children", proc):

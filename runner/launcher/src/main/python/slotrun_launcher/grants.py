@@ -3,26 +3,38 @@
 from __future__ import annotations
 
 import os
+import re
 import stat
 from contextlib import suppress
 
 from . import identity, kernel, landlock, seccomp
+from .id_maps import IdMaps
 from .kernel import ATTR_NODEV, ATTR_NOSUID, ATTR_RDONLY
 from .rootfs import Roots
 from .settings import PRIVATE, Settings
+from .system_paths import is_within
 from .wire import Grant, Refusal, Request
 
 _RIGHTS = {"read": landlock.READ, "write": landlock.WRITE, "pin": landlock.WRITE, "list": landlock.LIST}
+_RIGHTS |= {"staged": landlock.READ, "layer": landlock.READ}
+_OWN_FOLDERS = ("/tmp", "/dev/shm")
 
 
 class Fitting:
     """Runs in the supervisor, whose own mount namespace is where the grants are. `roots` is None without mounts."""
 
     def __init__(
-        self, settings: Settings, uid: int, rules: landlock.Ruleset, roots: Roots | None, namespace: int, proc: int
+        self,
+        settings: Settings,
+        uid: int,
+        rules: landlock.Ruleset,
+        roots: Roots | None,
+        namespace: int,
+        temp: int,
+        id_maps: IdMaps,
     ) -> None:
         self._settings, self._uid, self._rules = settings, uid, rules
-        self._roots, self._namespace, self._proc = roots, namespace, proc
+        self._roots, self._namespace, self._temp, self._id_maps = roots, namespace, temp, id_maps
         # For each mount, whether it is the host's. Only in the others are folders ever made.
         self._is_real = dict.fromkeys([*settings.system_paths, "/proc", "/dev", "/sys"], True) | {"/dev/shm": False}
         self._made = {"/", "/tmp", "/proc", "/dev/shm"}
@@ -30,7 +42,7 @@ class Fitting:
         self._writes_as_owner = False
         self._opened: list[int] = []
         self._covers: list[int] = []
-        self._id_maps: dict[tuple[int, int], int] = {}
+        self._layers: list[str] = []
 
     def add(self, grants: list[Grant], request: Request | None = None) -> None:
         """With the request, this is the last call."""
@@ -84,7 +96,10 @@ class Fitting:
         tree = self._held(kernel.clone_tree(opened))
         # A device works only if it is granted by its own name.
         devices = 0 if stat.S_ISCHR(mode) else ATTR_NODEV
-        kernel.set_mount_attributes(tree, ATTR_NOSUID | devices | (0 if grant.writable else ATTR_RDONLY))
+        # A write to a read-only mount fails with EROFS. Landlock and the modes answer as Python's callers expect.
+        is_guarded = self._settings.slots or self._settings.landlock >= landlock.TRUNCATE_SINCE
+        is_open = grant.writable or (grant.access == "staged" and is_guarded)
+        kernel.set_mount_attributes(tree, ATTR_NOSUID | devices | (0 if is_open else ATTR_RDONLY))
         if grant.as_owner and self._settings.slots:
             self._lend_ownership(grant, tree)
         return tree
@@ -93,8 +108,50 @@ class Fitting:
         for grant in sorted(grants, key=lambda grant: grant.path.split("/")):
             if grant.access == "hide":
                 self._hide(grant.path)
+            elif grant.access == "layer":
+                self._attach_layer(grant, *trees[grant.path])
+            elif grant.access == "staged" and not self._settings.slots and self._inherits_writing(grant.path):
+                self._attach_aside(grant, *trees[grant.path])
             else:
                 self._attach(grant, *trees[grant.path])
+
+    def _inherits_writing(self, path: str) -> bool:
+        """Landlock's rights reach all that is mounted below."""
+        writable = [*_OWN_FOLDERS, *(mount for mount, is_writable in self._writable.items() if is_writable)]
+        return any(is_within(path, folder) for folder in writable)
+
+    def _attach_aside(self, grant: Grant, tree: int, is_folder: bool) -> None:
+        if self._real_mount_above(grant.path) is not None:
+            kernel.set_mount_attributes(tree, ATTR_RDONLY)
+            self._attach(grant, tree, is_folder)
+            return
+        aside = f"{PRIVATE}/{os.path.basename(grant.path)}"
+        self._attach(grant._replace(path=aside), tree, is_folder)
+        self._make_up(os.path.dirname(grant.path))
+        os.symlink(aside, grant.path)
+
+    def _attach_layer(self, grant: Grant, tree: int, is_folder: bool) -> None:
+        """What the command writes there goes to its own temp space. Where that cannot be had, it stays read-only."""
+        path = grant.path
+        if path in self._layers and self._is_real.get(path):
+            return
+        if self._settings.slots and self._settings.service_uid in (0, os.fstat(tree).st_uid):
+            with suppress(OSError):
+                self._id_maps.show_as_own(tree, self._uid)
+        self._attach(grant, tree, is_folder)
+        upper, work = f"upper-{len(self._layers)}", f"work-{len(self._layers)}"
+        self._layers.append(path)
+        lower = re.sub(r"([,:\\])", r"\\\1", path)
+        options = f"lowerdir={lower},upperdir={upper},workdir={work},index=off,xino=off"
+        with suppress(OSError):
+            os.fchdir(self._temp)
+            os.mkdir(upper, 0o755)
+            os.mkdir(work, 0o700)
+            if self._settings.slots:
+                os.chown(upper, self._uid, self._settings.group)
+            options += "" if self._settings.slots else ",userxattr"
+            kernel.mount("overlay", path, "overlay", kernel.MS_NOSUID | kernel.MS_NODEV, options)
+            self._rules.allow(self._open(path), landlock.WRITE, is_folder=True)
 
     def _finish(self, request: Request) -> None:
         for path, target in request.links.items():
@@ -120,31 +177,15 @@ class Fitting:
     def _lend_ownership(self, grant: Grant, tree: int) -> None:
         """Shows the owner's files as the slot's own, so that nothing on disk has to change."""
         status = os.fstat(tree)
-        owner = (status.st_uid, status.st_gid)
         if self._settings.service_uid not in (0, status.st_uid):
             return
         try:
-            if owner not in self._id_maps:
-                self._id_maps[owner] = self._held(self._new_id_map(*owner))
-            kernel.set_mount_attributes(tree, kernel.ATTR_IDMAP, recursive=False, user_namespace=self._id_maps[owner])
+            self._id_maps.show_as_own(tree, self._uid)
             self._writes_as_owner |= grant.writable
         except OSError:
             needed = os.R_OK | (os.W_OK if grant.writable else 0)
             if not identity.mode_allows(status, self._uid, self._settings.group, needed):
                 raise _closed_to_slot(grant, "its file system has no idmapped mounts") from None
-
-    def _new_id_map(self, uid: int, gid: int) -> int:
-        holder = kernel.Sleeper(kernel.CLONE_NEWUSER)
-        try:
-            kernel.write_file(f"{holder.pid}/uid_map", f"{uid} {self._uid} 1", self._proc)
-            kernel.write_file(f"{holder.pid}/gid_map", f"{gid} {self._settings.group} 1", self._proc)
-            return os.open(f"{holder.pid}/ns/user", os.O_RDONLY, dir_fd=self._proc)
-        finally:
-            kernel.kill_by_descriptor(holder.pidfd)
-            # It is reaped unasked, so the wait fails, but only once it has left the stack that this object owns.
-            with suppress(ChildProcessError):
-                os.waitpid(holder.pid, 0)
-            os.close(holder.pidfd)
 
     def _place(self, path: str, is_folder: bool) -> int:
         """Opens `path` in the new root, making it up if the host's is not there."""

@@ -36,11 +36,18 @@ class Logs:
     """A slow reader slows its own command, and nothing piles up here."""
 
     def __init__(
-        self, loop: Loop, peer: Peer, pipes: tuple[int, int], rest: Callable[[int], float], on_end: Callable[[], None]
+        self,
+        loop: Loop,
+        peer: Peer,
+        pipes: tuple[int, int],
+        rest: Callable[[int], float],
+        on_end: Callable[[], None],
+        may_pass: Callable[[], bool],
     ) -> None:
-        """`on_end` is called if the command closes both streams."""
+        """`on_end` is called if the command closes both streams. `may_pass` is asked after each read."""
         self._loop, self._peer, self._rest, self._on_end = loop, peer, rest, on_end
         self._pipes = dict(zip(pipes, (wire.STDOUT, wire.STDERR)))
+        self._may_pass = may_pass
         self._reads = 0
         self._listen()
 
@@ -83,7 +90,8 @@ class Logs:
             waiting = _waiting_in(pipe, most)
             if waiting:
                 count += len(waiting)
-                self._peer.send(wire.header(kind, len(waiting)) + waiting)
+                if self._may_pass():
+                    self._peer.send(wire.header(kind, len(waiting)) + waiting)
             elif waiting is not None:
                 self._loop.forget(pipe)
                 del self._pipes[pipe]

@@ -52,6 +52,7 @@ _DENIED = {
 _FIRST_UNKNOWN = 467
 _IO_URING_AND_MOUNT_CALLS = range(425, 434)
 _CLONE, _CLONE3, _OPENAT2, _SOCKET = (56, 220), 435, 437, (41, 198)
+_FALLOCATE, _PUNCH_HOLE = (285, 47), 2
 # Calls that take a file mode, with the index of that argument.
 _MODE_ARGUMENTS = (
     {2: 2, 85: 1, 90: 1, 91: 1, 133: 1, 257: 3, 259: 2, 268: 2, 452: 2},
@@ -113,6 +114,16 @@ def deny_list() -> Filter:
     return _program(_deny_rules())
 
 
+def for_commands() -> Filter:
+    return _program(_command_rules())
+
+
+def _command_rules() -> bytes:
+    # It takes a disk's room at once, and no counter shows by whom. On this answer libc and others write the blocks.
+    unless_freeing = _step(_LOAD, 24) + _step(_IF_ANY_BIT, _PUNCH_HOLE, 1, 0) + _fail(errno.EOPNOTSUPP) + _ALLOW
+    return _on_call(_FALLOCATE[_column()], unless_freeing) + _deny_rules()
+
+
 def _deny_rules() -> bytes:
     numbers = sorted([*(pair[_column()] for pair in _DENIED.values()), *_IO_URING_AND_MOUNT_CALLS])
     # clone3 hides its flags behind a pointer; on ENOSYS libc falls back to clone.
@@ -153,4 +164,6 @@ def deny_setuid_files() -> Filter:
 def without_sockets(is_guarded: bool, but_unix: bool) -> Filter:
     """Network denial for hosts without network namespaces. Landlock alone would let UDP out."""
     unix = _step(_LOAD, 16) + _step(_IF_EQUAL, _AF_UNIX, 0, 1) + _ALLOW if but_unix else b""
-    return _program(_on_call(_SOCKET[_column()], unix + _fail(errno.EACCES)) + (_deny_rules() if is_guarded else b""))
+    return _program(
+        _on_call(_SOCKET[_column()], unix + _fail(errno.EACCES)) + (_command_rules() if is_guarded else b"")
+    )

@@ -9,12 +9,17 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from . import kernel, ticket, wire
+from .blocks import BlockWatch
 from .cells import Cell, Cells
+from .changes import Changes
+from .loans import Folder, Loans
 from .logs import Logs, Pace
 from .loop import Loop
 from .peer import Peer
+from .settings import Settings
 from .spares import Spares
 from .wire import Refusal, Request
+from .writes import WriteMeter
 
 _STARTED = wire.frame(event="started")
 _KILLED = 128 + 9
@@ -23,18 +28,24 @@ _MAX_GRANTS_INLINE = 48
 
 
 class Ending(NamedTuple):
+    """`why` says why the launcher ended the command, if it did. With no `limit`, a block was lost."""
+
     code: int
     limit: str | None
     background: bool
+    why: str
 
 
 class Workshop(NamedTuple):
     """What all sessions share."""
 
+    settings: Settings
     loop: Loop
     cells: Cells
     spares: Spares
     pace: Pace
+    changes: Changes
+    loans: Loans
 
 
 class Session:
@@ -47,12 +58,29 @@ class Session:
         self._logs: Logs | None = None
         self._failure: Exception | None = None
         self._cancelled = False
+        self._blocks: BlockWatch | None = None
+        self._meter: WriteMeter | None = None
+        self._borrowed: Folder | None = None
+        self._lost_block = self._excess = ""
         peer.hold(self._cancel)
         shop.loop.watch(cell.control.fileno(), self._on_news)
 
     def _cancel(self) -> None:
         self._cancelled = True
         self._cell.control.shutdown(_socket.SHUT_WR)
+
+    def _on_lost_block(self, why: str) -> None:
+        self._lost_block = why
+        self._cancel()
+
+    def _on_excess(self, why: str) -> None:
+        self._excess = why
+        self._cancel()
+
+    def _blocks_hold(self) -> bool:
+        if self._blocks:
+            self._blocks.check()
+        return not self._lost_block
 
     def _on_news(self, _events: int) -> None:
         news = ticket.receive_news(self._cell.control)
@@ -73,15 +101,33 @@ class Session:
             return
         cell, shop = self._cell, self._shop
         try:
+            if self._request.blocks:
+                roots = [*shop.settings.system_paths, *(grant.path for grant in self._request.grants)]
+                self._blocks = BlockWatch(shop.changes, self._request.blocks, roots, self._on_lost_block)
+            self._borrow()
             if len(self._request.grants) > _MAX_GRANTS_INLINE:
                 self._order_in_child()
             else:
                 self._order()
                 self._run()
         except (OSError, Refusal) as error:
+            self._stop_guarding()
             shop.loop.forget(cell.control.fileno())
             shop.spares.dismiss(cell)
             self._peer.answer(wire.refusal_frame(error))
+
+    def _borrow(self) -> None:
+        folder = self._request.own_folder
+        if folder and self._shop.settings.slots:
+            self._borrowed = self._shop.loans.lend(folder, self._request.uid)
+
+    def _stop_guarding(self) -> None:
+        if self._blocks:
+            self._blocks.close()
+        if self._meter:
+            self._meter.close()
+        if self._borrowed:
+            self._shop.loans.take_back(self._borrowed, self._request.uid)
 
     def _order(self) -> None:
         last_filter = self._cell.fitting.complete(self._request)
@@ -116,10 +162,14 @@ class Session:
 
     def _run(self) -> None:
         cell, shop = self._cell, self._shop
+        if not self._blocks_hold():
+            return
         cell.control.send(b"+")
         self._peer.send(_STARTED)
         rest = functools.partial(shop.pace.rest_after, self._request.uid)
-        self._logs = Logs(shop.loop, self._peer, (cell.stdout, cell.stderr), rest, self._on_logs_end)
+        self._logs = Logs(shop.loop, self._peer, (cell.stdout, cell.stderr), rest, self._on_logs_end, self._blocks_hold)
+        written = functools.partial(shop.cells.written_in, cell)
+        self._meter = WriteMeter(shop.loop, self._request, written, self._on_excess)
 
     def _on_logs_end(self) -> None:
         if self._cell.shape.image and not self._cancelled and self._shop.cells.has_succeeded(self._cell):
@@ -130,11 +180,16 @@ class Session:
         self._shop.loop.forget(cell.control.fileno())
         if self._logs:
             self._logs.finish()
-        limit = cell.exceeded() if code else None
+        if not self._blocks_hold() or self._excess:
+            code = _KILLED
+        self._stop_guarding()
+        limit = None if self._lost_block or not code else "write" if self._excess else cell.exceeded()
         if self._failure and not limit:
             self._peer.answer(wire.refusal_frame(self._failure))
         elif self._logs or limit or self._cancelled:
-            self._conclude(cell, Ending(code, limit, background and not self._cancelled))
+            self._conclude(
+                cell, Ending(code, limit, background and not self._cancelled, self._lost_block or self._excess)
+            )
         else:
             self._peer.answer(wire.refusal_frame(Refusal("again", f"its worker died with code {code}")))
         self._shop.spares.dismiss(cell)

@@ -12,7 +12,9 @@ from typing import Any
 
 from . import cgroups, host, reopen, wire
 from .cells import Cells
+from .changes import Changes
 from .commands import Commands
+from .loans import Loans
 from .logs import Pace
 from .loop import Loop
 from .peer import Peer
@@ -43,7 +45,8 @@ class Supervisor:
         self._loop = loop = Loop()
         settings = settings._replace(system_paths=system.real)
         cells = Cells(settings, system, trees, Starter(loop))
-        self._commands = Commands(settings, Workshop(loop, cells, Spares(loop, cells), Pace()))
+        shop = Workshop(settings, loop, cells, Spares(loop, cells), Pace(), Changes(loop), Loans(settings))
+        self._commands = Commands(settings, shop)
 
     def run_while(self, guardian: int) -> None:
         # Not by a parent-death signal, which the kernel forgets whenever this process opens a file as someone else.

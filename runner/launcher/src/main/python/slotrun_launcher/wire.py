@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, TypeVar
 VERSION = 1
 MESSAGE, STDOUT, STDERR = b"j", b"o", b"e"
 HEADER_BYTES = 5
-ACCESS = ("read", "write", "pin", "list", "hide")
+ACCESS = ("read", "write", "pin", "list", "hide", "staged", "layer")
 MAX_MESSAGE_BYTES = 16 << 20
 
 _NO_NAMES = frozenset(("", ".", ".."))
@@ -46,6 +46,13 @@ class Grant(NamedTuple):
         return self.access in ("write", "pin")
 
 
+class Block(NamedTuple):
+    """A blocked path that must stay the file that it is, or stay missing."""
+
+    path: str
+    is_missing: bool
+
+
 class Call(NamedTuple):
     """One program of a chain in which each runs only if the one before exits with 0."""
 
@@ -65,6 +72,9 @@ class Request(NamedTuple):
     network: bool
     grants: list[Grant]
     links: dict[str, str]
+    blocks: list[Block]
+    own_folder: str
+    write_mb: int
 
 
 def header(kind: bytes, length: int) -> bytes:
@@ -152,6 +162,9 @@ def parse_request(message: dict[str, Any]) -> Request:
     calls = list(map(_parse_call, field(message, "calls", list)))
     if not calls:
         raise Refusal("invalid", "the request has nothing to run")
+    own_folder, write_mb = field(message, "own_folder", str), field(message, "write_mb", int)
+    if not 0 < write_mb < 1 << 31:
+        raise Refusal("invalid", "a limit is out of range")
     return Request(
         field(message, "uid", int),
         name,
@@ -164,7 +177,14 @@ def parse_request(message: dict[str, Any]) -> Request:
         field(message, "network", bool),
         list(map(_parse_grant, field(message, "grants", list))),
         links,
+        list(map(_parse_block, field(message, "blocks", list))),
+        own_folder and absolute_path(own_folder),
+        write_mb,
     )
+
+
+def _parse_block(block: object) -> Block:
+    return Block(absolute_path(field(block, "path", str)), field(block, "missing", bool))
 
 
 def _parse_call(call: object) -> Call:

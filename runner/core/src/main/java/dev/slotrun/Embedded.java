@@ -62,6 +62,7 @@ final class Embedded {
         requireUnset(limits.memoryMb(), "memory", "heap");
         requireUnset(limits.processes(), "processes", "threads");
         requireUnset(limits.cpus(), "cpus", "processors");
+        requireUnset(limits.writeMb(), "writing", "files");
         if (command.program instanceof Program.Shell shell) {
             calls(shell.text(), info);
         }

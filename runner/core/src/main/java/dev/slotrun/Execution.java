@@ -39,7 +39,13 @@ final class Execution {
                 clock.finished(Phase.STAGE);
                 ended = site.run(staged, command, plan, logs, stop);
                 clock.finished(Phase.RUN);
-                collected = result == null ? new Collected.Nothing() : result.collect();
+                if (!ended.why().isEmpty()) {
+                    // After a lost block, its result may hold what it was not to read.
+                    collected = new Collected.Refused(ended.why());
+                    logs.remark("[slotrun] " + ended.why());
+                } else {
+                    collected = result == null ? new Collected.Nothing() : result.collect();
+                }
                 if (result != null && (ended.background() || !ended.exit().equals(new Exit.Code(0)))) {
                     result.removeDrafts();
                 }

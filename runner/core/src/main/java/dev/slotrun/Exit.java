@@ -24,6 +24,8 @@ public sealed interface Exit {
         /** See {@link Limits#processes}. */
         PROCESSES,
         /** See {@link Limits#tmpMb}. */
-        TMP
+        TMP,
+        /** See {@link Limits#writeMb}. */
+        WRITE
     }
 }

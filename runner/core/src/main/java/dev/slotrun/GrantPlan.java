@@ -22,18 +22,17 @@ final class GrantPlan {
         this.systemPaths = systemPaths;
     }
 
-    /** Takes write access from a path and all below it. Returns false if it is missing and could be made. */
-    boolean blockWrite(Path path, boolean exists) {
+    /** Takes write access from a path and all below it. */
+    void blockWrite(Path path, boolean exists) {
         access.replaceAll((granted, was) -> granted.startsWith(path) && was.isWritable() ? Access.READ : was);
         if (isWritable(path) && exists) {
             pinParents(path);
             access.put(path, Access.READ);
         }
-        return !isWritable(path);
     }
 
-    /** Takes all access from a path and all below it. Returns false if it is missing, and lies in a grant. */
-    boolean block(Path path, boolean exists) {
+    /** Takes all access from a path and all below it. */
+    void block(Path path, boolean exists) {
         access.keySet().removeIf(granted -> granted.startsWith(path));
         boolean granted = accessAt(path).filter(found -> found != Access.HIDE).isPresent();
         boolean inSystem = accessAt(path).isEmpty() && systemPaths.stream().anyMatch(path::startsWith);
@@ -41,7 +40,6 @@ final class GrantPlan {
             pinParents(path);
             access.put(path, Access.HIDE);
         }
-        return exists || !granted;
     }
 
     /** Changes nothing at a path that has a grant of its own. */
@@ -90,7 +88,7 @@ final class GrantPlan {
     }
 
     /** Renaming the parent of a blocked or read-only path would free it for the next command. */
-    private void pinParents(Path path) {
+    void pinParents(Path path) {
         for (Path parent = path.getParent(); parent != null; parent = parent.getParent()) {
             Path above = parent.getParent();
             if (above != null && isWritable(above) && isWritable(parent)) {

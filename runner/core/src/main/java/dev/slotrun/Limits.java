@@ -10,15 +10,18 @@ import org.jspecify.annotations.Nullable;
  * @param processes processes and threads alive at once
  * @param cpus processor time, in cores; a command over it is slowed and not ended
  * @param tmpMb the size of the home folder, the temp folder and shared memory together, in MiB
+ * @param writeMb what it may add to the disks of its write paths, in MiB. It is also ended once it has taken more of a
+ *     disk than it has left
  */
 public record Limits(
         @Nullable Integer memoryMb,
         @Nullable Integer processes,
         @Nullable Double cpus,
-        @Nullable Integer tmpMb) {
+        @Nullable Integer tmpMb,
+        @Nullable Integer writeMb) {
 
     /** Leaves every limit to the runner. */
-    public static final Limits UNSET = new Limits(null, null, null, null);
+    public static final Limits UNSET = new Limits(null, null, null, null, null);
 
     /** Throws {@link IllegalArgumentException} for a limit too small to run anything. */
     public Limits {
@@ -26,30 +29,36 @@ public record Limits(
         requireAtLeast("processes", processes, 1);
         requireAtLeast("cpus", cpus, 0.01);
         requireAtLeast("tmp_mb", tmpMb, 1);
+        requireAtLeast("write_mb", writeMb, 1);
     }
 
     /** A copy with this limit on memory. */
     public Limits withMemoryMb(int value) {
-        return new Limits(value, processes, cpus, tmpMb);
+        return new Limits(value, processes, cpus, tmpMb, writeMb);
     }
 
     /** A copy with this limit on processes and threads. */
     public Limits withProcesses(int value) {
-        return new Limits(memoryMb, value, cpus, tmpMb);
+        return new Limits(memoryMb, value, cpus, tmpMb, writeMb);
     }
 
     /** A copy with this limit on processor time. */
     public Limits withCpus(double value) {
-        return new Limits(memoryMb, processes, value, tmpMb);
+        return new Limits(memoryMb, processes, value, tmpMb, writeMb);
     }
 
     /** A copy with this limit on temp space. */
     public Limits withTmpMb(int value) {
-        return new Limits(memoryMb, processes, cpus, value);
+        return new Limits(memoryMb, processes, cpus, value, writeMb);
+    }
+
+    /** A copy with this limit on what it adds to the disks. */
+    public Limits withWriteMb(int value) {
+        return new Limits(memoryMb, processes, cpus, tmpMb, value);
     }
 
     static Limits defaults() {
-        return new Limits(2048, 512, (double) Runtime.getRuntime().availableProcessors(), 1024);
+        return new Limits(2048, 512, (double) Runtime.getRuntime().availableProcessors(), 1024, 10 << 10);
     }
 
     Limits orElse(Limits other) {
@@ -65,7 +74,8 @@ public record Limits(
                 pick(memoryMb, other.memoryMb, capped),
                 pick(processes, other.processes, capped),
                 pick(cpus, other.cpus, capped),
-                pick(tmpMb, other.tmpMb, capped));
+                pick(tmpMb, other.tmpMb, capped),
+                pick(writeMb, other.writeMb, capped));
     }
 
     private static <T extends Comparable<T>> @Nullable T pick(@Nullable T own, @Nullable T other, boolean capped) {

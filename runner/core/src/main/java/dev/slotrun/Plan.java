@@ -2,6 +2,7 @@ package dev.slotrun;
 
 import dev.slotrun.SlotDirectory.Slot;
 import dev.slotrun.internal.Grant;
+import dev.slotrun.internal.SlotRequest;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
@@ -15,6 +16,7 @@ import org.jspecify.annotations.Nullable;
  * @param outputDir the caller's folder to collect from; null if there is none, or the runner makes a private one
  * @param sealedDir a folder inside a grant that is hidden, and is made if it is missing
  * @param persistentDir the write path named {@code .sandbox-cache}
+ * @param covers blocked paths that need a placeholder if they are missing
  * @param copiesScript whether the command runs a {@link ScriptCopy}
  */
 record Plan(
@@ -26,6 +28,8 @@ record Plan(
         @Nullable Path outputDir,
         @Nullable Path persistentDir,
         @Nullable Path sealedDir,
+        List<Path> covers,
+        List<SlotRequest.Block> watched,
         List<String> unenforcedBlocks,
         Limits limits,
         @Nullable Harvest harvest,

@@ -31,7 +31,6 @@ final class Planner {
     private final @Nullable Path docs;
     private final List<Path> privatePaths;
     private final PathResolver resolver;
-    private final List<String> unenforced = new ArrayList<>();
 
     /** What is hidden although the command did not ask for it. */
     private final List<Path> withheld;
@@ -62,9 +61,6 @@ final class Planner {
         if (command.program instanceof Program.Script script && !copiesScript) {
             grantScript(script.file(), access);
         }
-        if (command.guarded) {
-            applyBlocks(access);
-        }
         Path sealed = null;
         if (docs != null) {
             RelayFolders relays = new RelayFolders(docs, resolver);
@@ -73,6 +69,10 @@ final class Planner {
             }
             sealed = relays.hideIn(access);
             withheld.addAll(relays.paths());
+        }
+        Blocks blocks = new Blocks(access, resolver, command.engine == Engine.GRAALPY);
+        if (command.guarded) {
+            applyBlocks(blocks, access);
         }
         Path outputDir = outputDir(access);
         List<Path> toPrepare =
@@ -84,7 +84,7 @@ final class Planner {
                 .filter(path -> path.endsWith(PERSISTENT_NAME))
                 .findFirst()
                 .orElse(null);
-        List<Grant> grants = command.guarded ? grants(access, sealed) : List.of();
+        List<Grant> grants = command.guarded ? grants(access, blocks, sealed) : List.of();
         Harvest harvest = command.collect == null ? null : harvest(command.collect, access, writable, outputDir);
         return new Plan(
                 slot.get(),
@@ -95,7 +95,9 @@ final class Planner {
                 outputDir,
                 persistent,
                 sealed,
-                unenforced,
+                blocks.covers(),
+                blocks.watched(),
+                blocks.unenforced(),
                 limits,
                 harvest,
                 copiesScript);
@@ -191,20 +193,9 @@ final class Planner {
         var _ = existing(host.python());
     }
 
-    private void applyBlocks(GrantPlan access) {
-        for (Path path : command.blockedWritePaths) {
-            Optional<Resolved> real = resolver.resolve(path);
-            if (real.isEmpty()
-                    || !access.blockWrite(real.get().path(), real.get().exists())) {
-                unenforced.add(path.toString());
-            }
-        }
-        for (Path path : command.blockedPaths) {
-            Optional<Resolved> real = resolver.resolve(path);
-            if (real.isEmpty() || !access.block(real.get().path(), real.get().exists())) {
-                unenforced.add(path.toString());
-            }
-        }
+    private void applyBlocks(Blocks blocks, GrantPlan access) {
+        command.blockedWritePaths.forEach(path -> blocks.add(path, false));
+        command.blockedPaths.forEach(path -> blocks.add(path, true));
         for (Path path : privatePaths) {
             if (access.accessAt(path).isPresent() && !Files.exists(path)) {
                 makePrivate(path);
@@ -259,7 +250,7 @@ final class Planner {
         return Harvest.within(access.isWritable(folder) ? writable : List.of(), hidden, folder, collect.sink());
     }
 
-    private List<Grant> grants(GrantPlan access, @Nullable Path sealed) {
+    private List<Grant> grants(GrantPlan access, Blocks blocks, @Nullable Path sealed) {
         Map<Path, Access> asked = access.grants();
         // The docs folder is what a request without a guard gets, so that grant has to work on every host.
         Map<Path, Access> given =
@@ -267,8 +258,10 @@ final class Planner {
         // Below a docs folder the modes decide. Anywhere else a command acts for the caller, whose modes stay as they
         // are.
         return given.entrySet().stream()
-                .filter(grant ->
-                        grant.getValue().isWritable() || grant.getKey().equals(sealed) || Files.exists(grant.getKey()))
+                .filter(grant -> grant.getValue().isWritable()
+                        || grant.getKey().equals(sealed)
+                        || blocks.isCovered(grant.getKey())
+                        || Files.exists(grant.getKey()))
                 .map(grant ->
                         new Grant(grant.getKey(), grant.getValue(), docs == null && asked.containsKey(grant.getKey())))
                 .toList();

@@ -33,6 +33,12 @@ import org.jspecify.annotations.Nullable;
 
 /** Where commands run: a backend, with the slots and the run area that go with it. */
 final class Site implements AutoCloseable {
+    /** An installation may unpack many gigabytes twice. */
+    private static final int INSTALLERS_WRITE_MB = 64 << 10;
+
+    /** One for all runners and engines of this process, since they may share a docs folder. */
+    private static final Placeholders PLACEHOLDERS = new Placeholders();
+
     private final Runner.Settings settings;
     private final Backend launcher;
     private final LauncherInfo info;
@@ -44,6 +50,7 @@ final class Site implements AutoCloseable {
     private final ResultCollector results;
     private final @Nullable DiskArea disk;
     private final Loads loads;
+    private final @Nullable SharedDatabases databases;
 
     Site(Runner.Settings settings, Backend launcher, SlotDirectory slots, @Nullable DiskArea disk) {
         this.settings = settings;
@@ -66,6 +73,7 @@ final class Site implements AutoCloseable {
         this.disk = disk;
         Optional.ofNullable(disk).map(DiskArea::base).ifPresent(privatePaths::add);
         loads = new Loads(disk);
+        databases = info.slots() && settings.docsDir() != null ? new SharedDatabases(slots::isSlot, launcher) : null;
         caps = settings.limits().orElse(Limits.defaults());
         results = new ResultCollector(settings.maxResultBytes());
     }
@@ -153,8 +161,10 @@ final class Site implements AutoCloseable {
         } else {
             host.require(command.guarded, command.limits);
         }
+        Limits limits =
+                command.limits.cappedBy(command.ownGrants.isEmpty() ? caps : caps.withWriteMb(INSTALLERS_WRITE_MB));
         Plan plan = new Planner(command, info, settings.docsDir(), privatePaths, resolver)
-                .plan(() -> slots.slotOf(command.user), command.limits.cappedBy(caps));
+                .plan(() -> slots.slotOf(command.user), limits);
         return madePackageCacheIn(plan.grants()) ? plan(command, newResolver()) : plan;
     }
 
@@ -176,7 +186,10 @@ final class Site implements AutoCloseable {
         var borrower = new Loads.Borrower(command.user, info.slots() || readOnly);
         Loads.Staged loaded =
                 command.loads.isEmpty() ? null : loads.stage(command.loads, borrower, scratch, stop::isCancelled);
-        return new Stager(command, plan, info, settings.docsDir(), scratch, privatePaths)
+        if (databases != null) {
+            databases.openTo(plan);
+        }
+        return new Stager(command, plan, info, settings.docsDir(), scratch, PLACEHOLDERS, privatePaths)
                 .stage(loaded, packages, scripts);
     }
 
@@ -201,6 +214,9 @@ final class Site implements AutoCloseable {
 
     /** {@code scratch} is closed already, or was never made. */
     void finished(Plan plan, @Nullable Scratch scratch) {
+        if (databases != null) {
+            databases.finished(plan);
+        }
         launcher.finished(plan.limits().equals(caps), scratch == null ? new Remains() : scratch.remains());
     }
 

@@ -45,6 +45,7 @@ final class Stager {
     private final LauncherInfo host;
     private final @Nullable Path docs;
     private final Scratch scratch;
+    private final Placeholders placeholders;
     private final List<Path> leftOut;
     private final List<Grant> grants;
     private final Map<String, String> env = new LinkedHashMap<>();
@@ -55,6 +56,7 @@ final class Stager {
             LauncherInfo host,
             @Nullable Path docs,
             Scratch scratch,
+            Placeholders placeholders,
             List<Path> privatePaths) {
         this.leftOut = Stream.concat(privatePaths.stream(), command.blockedPaths.stream())
                 .toList();
@@ -63,6 +65,7 @@ final class Stager {
         this.host = host;
         this.docs = docs;
         this.scratch = scratch;
+        this.placeholders = placeholders;
         this.grants = new ArrayList<>(plan.grants());
         grants.addAll(command.ownGrants);
     }
@@ -73,11 +76,14 @@ final class Stager {
         for (Path path : plan.toPrepare()) {
             prepareWritePath(path);
         }
+        for (Path path : plan.covers()) {
+            scratch.onClose(placeholders.hold(path, sharing(path)));
+        }
         Path sealed = plan.sealedDir();
         if (sealed != null && !Files.exists(sealed)) {
             Folders.makeReadable(sealed);
         }
-        Path helper = granted(scratch.stageHelper(filesForHelper(loads)), Access.READ);
+        Path helper = granted(scratch.stageHelper(filesForHelper(loads)), Access.STAGED);
         Path outputDir = command.output instanceof Output.Private
                 ? granted(scratch.writableFolder("output"), Access.WRITE)
                 : plan.outputDir();
@@ -106,7 +112,7 @@ final class Stager {
         String ownPath = env.getOrDefault("PYTHONPATH", "");
         env.put("PYTHONPATH", ownPath.isEmpty() ? helper.toString() : helper + File.pathSeparator + ownPath);
         if (packages != null) {
-            granted(packages.folder(), Access.READ);
+            granted(packages.folder(), command.engine == Engine.GRAALPY ? Access.READ : Access.LAYER);
             packages.addTo(env);
             packages.addTo(usual);
         }
@@ -124,14 +130,34 @@ final class Stager {
                         command.guarded,
                         command.network,
                         command.guarded || command.engine == Engine.GRAALPY ? grants : List.of(),
-                        plan.links()),
+                        plan.links(),
+                        plan.watched(),
+                        ownFolder(outputDir)),
                 outputDir);
+    }
+
+    /** Without a docs folder, a slot already acts as the owner of a folder that the caller names. */
+    private @Nullable Path ownFolder(@Nullable Path outputDir) {
+        boolean isShared = command.output instanceof Output.Private
+                || (outputDir != null
+                        && isShared(outputDir)
+                        && plan.toPrepare().contains(outputDir)
+                        && Files.isDirectory(outputDir));
+        return host.slots() && isShared ? outputDir : null;
+    }
+
+    private boolean isShared(Path writePath) {
+        return host.slots() && docs != null && !writePath.equals(docs);
+    }
+
+    private Descriptor.Action sharing(Path writePath) {
+        return isShared(writePath) ? opened -> opened.shareWith(host.group()) : _ -> {};
     }
 
     /** Through descriptors, because another command of this user may be swapping a folder for a link. */
     private void prepareWritePath(Path path) throws IOException {
-        boolean share = host.slots() && docs != null && !path.equals(docs);
-        Descriptor.Action prepare = share ? opened -> opened.shareWith(host.group()) : _ -> {};
+        placeholders.keep(path);
+        Descriptor.Action prepare = sharing(path);
         try (Descriptor opened = Descriptor.makeFolders(path, prepare)) {
             prepare.accept(opened);
             if (path.equals(plan.persistentDir()) && opened.status().isFolder()) {

@@ -19,7 +19,7 @@ class GrantPlanTest {
 
     @Test
     void aBlockBeatsTheGrantsBelowItAndPinsTheWayToIt() {
-        assertThat(plan.block(Path.of("/w/a/b"), true)).isTrue();
+        plan.block(Path.of("/w/a/b"), true);
 
         assertThat(plan.grants())
                 .containsExactly(
@@ -37,14 +37,6 @@ class GrantPlanTest {
         assertThat(plan.accessAt(Path.of("/elsewhere"))).isEmpty();
         assertThat(plan.accessAt(Path.of("/w/a/b/in/f"))).contains(READ);
         assertThat(plan.accessAt(Path.of("/w/ab"))).contains(WRITE);
-    }
-
-    @Test
-    void aMissingPathIsUnenforcedOnlyWhereItWouldBeReachable() {
-        assertThat(plan.block(Path.of("/r/new"), false)).isFalse();
-        assertThat(plan.block(Path.of("/elsewhere"), false)).isTrue();
-        assertThat(plan.blockWrite(Path.of("/w/new"), false)).isFalse();
-        assertThat(plan.blockWrite(Path.of("/r/new"), false)).isTrue();
     }
 
     @Test

@@ -100,7 +100,8 @@ public final class Scratch implements AutoCloseable {
         }
     }
 
-    void onClose(Closeable removal) {
+    /** Adds something else that is to go with the command. */
+    public void onClose(Closeable removal) {
         removals.add(removal);
     }
 

@@ -17,7 +17,11 @@ public record Grant(Path path, Access access, boolean asOwner) {
         PIN,
         /** Only the names in a folder. Used where there are no mounts to hide a path with. */
         LIST,
-        HIDE;
+        HIDE,
+        /** As {@link #READ}, for a folder that was staged for this command alone. A write is denied, not read-only. */
+        STAGED,
+        /** As {@link #READ}, but where the host allows it the command may write, into a layer that goes with it. */
+        LAYER;
 
         public boolean isWritable() {
             return this == WRITE || this == PIN;

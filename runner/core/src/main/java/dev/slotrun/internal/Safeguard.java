@@ -35,6 +35,7 @@ public enum Safeguard {
     PROCESSES("processes", "max_processes"),
     CPUS("cpus", "max_cpus"),
     TMP("tmp_mb"),
+    WRITTEN("write_mb", "max_write_mb", "write_limit", "disk_mb", "disk_limit"),
     TIMEOUT("timeout", "timeout_seconds", "timeout_s", "timeout_ms", "timeout_minutes", "time_limit"),
     SCHEMA("output_schema"),
     CALLERS("allowed_callers", "allowed_users");

@@ -15,6 +15,8 @@ import org.jspecify.annotations.Nullable;
  * @param calls run in order, each only if the one before exits with 0
  * @param warmth null unless the calls are all of the configured Python, and may start from a base
  * @param links links that were followed to reach the grants, so that the same names work for the command
+ * @param blocks the command is ended if one of these changes
+ * @param ownFolder a folder of the shared group, which the slot owns while the command runs
  */
 public record SlotRequest(
         int uid,
@@ -26,12 +28,17 @@ public record SlotRequest(
         boolean guarded,
         boolean network,
         List<Grant> grants,
-        Map<Path, Path> links) {
+        Map<Path, Path> links,
+        List<Block> blocks,
+        @Nullable Path ownFolder) {
 
     public static final int VERSION = 1;
 
     /** A program, and its arguments from the name onwards. */
     public record Call(Path program, List<String> argv) {}
+
+    /** A path that must stay the file that it is, or stay missing. */
+    public record Block(Path path, boolean missing) {}
 
     /** Every limit is set. {@code base} is empty for a command that runs cold. */
     public Map<String, Object> toMessage(Limits limits, String base) {
@@ -48,7 +55,10 @@ public record SlotRequest(
                 "guarded", guarded,
                 "network", network,
                 "grants", grants.stream().map(SlotRequest::toJson).toList(),
-                "links", links);
+                "links", links,
+                "blocks", blocks.stream().map(SlotRequest::toJson).toList(),
+                "own_folder", Objects.toString(ownFolder, ""),
+                "write_mb", Objects.requireNonNull(limits.writeMb()));
     }
 
     private static Object toJson(Limits limits) {
@@ -57,6 +67,10 @@ public record SlotRequest(
                 "processes", Objects.requireNonNull(limits.processes()),
                 "cpu_percent", (int) Math.round(100 * Objects.requireNonNull(limits.cpus())),
                 "tmp_mb", Objects.requireNonNull(limits.tmpMb()));
+    }
+
+    private static Object toJson(Block block) {
+        return JsonText.object("path", block.path(), "missing", block.missing());
     }
 
     private static Object toJson(Call call) {

@@ -27,10 +27,12 @@ class SlotRequestTest {
                 List.of(
                         new Grant(Path.of("/docs/w"), Access.WRITE, false),
                         new Grant(Path.of("/docs/w/key"), Access.HIDE, false)),
-                Map.of(Path.of("/docs/alias"), Path.of("w")));
+                Map.of(Path.of("/docs/alias"), Path.of("w")),
+                List.of(new SlotRequest.Block(Path.of("/docs/w/key"), false)),
+                null);
 
         try (InputStream golden = getClass().getResourceAsStream("/slot-request-v1.json")) {
-            assertThat(Json.parse(JsonText.write(request.toMessage(new Limits(2048, 512, 1.5, 1024), "5f2b"))))
+            assertThat(Json.parse(JsonText.write(request.toMessage(new Limits(2048, 512, 1.5, 1024, 10240), "5f2b"))))
                     .isEqualTo(Json.parse(golden.readAllBytes()));
         }
     }

@@ -71,7 +71,7 @@ class GuardTest {
                                     change(path)
                                 except OSError as error:
                                     codes.append(error.errno)
-                        set_output(codes == [errno.EROFS] * 15 or codes)
+                        set_output(codes == ([errno.EACCES] * 4 + [errno.EROFS]) * 2 + [errno.EROFS] * 5 or codes)
                         """))).isEqualTo("true");
     }
 

@@ -149,7 +149,7 @@ class JavaApiTest {
     @ParameterizedTest
     @CsvSource({"64,,,memory", ",8,,processes", ",,1,cpus"})
     void aLimitThatCannotBeEnforcedIsRefusedByName(Integer memory, Integer processes, Double cpus, String name) {
-        assertThatThrownBy(() -> RUNNER.run(step("").limits(new Limits(memory, processes, cpus, null))
+        assertThatThrownBy(() -> RUNNER.run(step("").limits(new Limits(memory, processes, cpus, null, null))
                         .build()))
                 .isInstanceOf(RunnerException.class)
                 .hasMessageContainingAll("graalpy", "limit on " + name);

@@ -166,6 +166,7 @@ public final class RunCommand implements Callable<Integer> {
                             case MEMORY -> "the script went over its memory limit; raise --memory";
                             case PROCESSES -> "the script reached its limit of processes and threads; start fewer";
                             case TMP -> "the script filled its temp space; write large files under --allow-write";
+                            case WRITE -> "the script wrote more than a command may; write less";
                         });
                 yield code;
             }

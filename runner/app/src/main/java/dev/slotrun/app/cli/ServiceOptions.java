@@ -54,6 +54,9 @@ public final class ServiceOptions {
     @Option(names = "--max-tmp", paramLabel = "SIZE", description = "Its temp space. Default: 1G.")
     private @Nullable String maxTmp;
 
+    @Option(names = "--max-write", paramLabel = "SIZE", description = "What it may add to the disks. Default: 10G.")
+    private @Nullable String maxWrite;
+
     @Option(names = "--allow-graalpy", description = "Let commands ask for the engine that runs inside this JVM.")
     private boolean allowGraalpy;
 
@@ -75,7 +78,8 @@ public final class ServiceOptions {
                         maxMemory == null ? null : Values.mebibytes("--max-memory", maxMemory),
                         maxProcesses,
                         maxCpus,
-                        maxTmp == null ? null : Values.mebibytes("--max-tmp", maxTmp)));
+                        maxTmp == null ? null : Values.mebibytes("--max-tmp", maxTmp),
+                        maxWrite == null ? null : Values.mebibytes("--max-write", maxWrite)));
         slots().ifPresent(runner::slots);
         if (maxConcurrent != null) {
             runner.maxConcurrent(maxConcurrent);

@@ -167,7 +167,7 @@ record ExecuteRequest(
         return switch (meant) {
             case GUARD, LIMITS, TIMEOUT -> "use " + meant.field() + ", at the top of the request";
             case READ, WRITE, BLOCK, BLOCK_WRITE, NETWORK -> "use folder_guard." + meant.field();
-            case MEMORY, PROCESSES, CPUS, TMP -> "use limits." + meant.field();
+            case MEMORY, PROCESSES, CPUS, TMP, WRITTEN -> "use limits." + meant.field();
             case HOSTS, SCHEMA, CALLERS -> "this route cannot enforce " + meant.field() + ", so leave it out";
         };
     }
@@ -190,9 +190,10 @@ record ExecuteRequest(
                 limits.wholeNumber("memory_mb").orElse(null),
                 limits.wholeNumber("processes").orElse(null),
                 limits.number("cpus").orElse(null),
-                limits.wholeNumber("tmp_mb").orElse(null));
+                limits.wholeNumber("tmp_mb").orElse(null),
+                limits.wholeNumber("write_mb").orElse(null));
         for (String name : limits.unknown()) {
-            throw limits.notKnown(name, "the limits are memory_mb, processes, cpus and tmp_mb");
+            throw limits.notKnown(name, "the limits are memory_mb, processes, cpus, tmp_mb and write_mb");
         }
         return known;
     }

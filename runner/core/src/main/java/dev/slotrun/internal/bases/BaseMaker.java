@@ -91,7 +91,9 @@ final class BaseMaker {
                 true,
                 false,
                 packages == null ? List.of() : List.of(new Grant(packages, Grant.Access.READ, false)),
-                Map.of());
+                Map.of(),
+                List.of(),
+                null);
         Map<String, Object> request = command.toMessage(recipe.limits(), "");
         request.putAll(JsonText.object(
                 "kind",

@@ -61,7 +61,8 @@ public final class Workers implements AutoCloseable {
                             exit,
                             end.flag("warm") ? "warm" : "cold",
                             end.flag("background"),
-                            bases.learn(choice, end.texts("notes"), request, limits));
+                            bases.learn(choice, end.texts("notes"), request, limits),
+                            end.text("why"));
                 }
                 switch (end.text("reason")) {
                     case "stale" -> choice = bases.replace(choice, end.text("message"), ++staleBases, request, limits);
@@ -70,7 +71,7 @@ public final class Workers implements AutoCloseable {
                 }
             } catch (IOException error) {
                 if (Thread.currentThread().isInterrupted()) {
-                    return new Ended(new Exit.Cancelled(), "cold", false, choice.use());
+                    return new Ended(new Exit.Cancelled(), "cold", false, choice.use(), "");
                 }
                 if (attempt > MAX_IDLE + 6) {
                     throw new RunnerException(

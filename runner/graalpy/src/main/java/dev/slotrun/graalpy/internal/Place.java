@@ -60,6 +60,7 @@ record Place(Path name, @Nullable Mount mount, @Nullable FileStatus status, bool
 
     Place writable() throws IOException {
         visible();
+        require(mount == null || mount.access() != Access.STAGED);
         if (madeUp || mount == null || !mount.access().isWritable()) {
             throw failure(name, "Read-only file system");
         }

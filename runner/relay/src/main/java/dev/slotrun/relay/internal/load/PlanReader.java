@@ -28,7 +28,7 @@ import org.jspecify.annotations.Nullable;
 final class PlanReader {
     private static final Pattern ID = Pattern.compile("[a-zA-Z0-9][a-zA-Z0-9_-]*");
     private static final List<String> TYPES = List.of("regular", "branch", "message_sequence", "agent");
-    private static final List<String> LIMITS = List.of("memory_mb", "processes", "cpus", "tmp_mb");
+    private static final List<String> LIMITS = List.of("memory_mb", "processes", "cpus", "tmp_mb", "write_mb");
     private static final List<String> RESERVED_OPTIONS = List.of("model", "messages", "system", "tools", "stream");
     private static final int LONGEST_SECONDS = 30 * 24 * 3600;
     private static final int LONGEST_TOOL_NAME = 64;
@@ -296,7 +296,8 @@ final class PlanReader {
                 limit(limits.get("memory_mb"), 16),
                 limit(limits.get("processes"), 1),
                 cpus.isPresent() ? cpus.number(0.01, 4096, 1) : null,
-                limit(limits.get("tmp_mb"), 1));
+                limit(limits.get("tmp_mb"), 1),
+                limit(limits.get("write_mb"), 1));
     }
 
     private static @Nullable Integer limit(Element field, int least) {

@@ -42,7 +42,8 @@ final class UnknownFields {
             case NETWORK -> "write \"deny_network\": true in each script that is to have no network";
             case LIMITS, SCHEMA -> "write \"%s\"".formatted(meant.field());
             case TIMEOUT -> "write \"timeout_seconds\"";
-            case MEMORY, PROCESSES, CPUS, TMP -> "write \"limits\": {\"%s\": ...} in a script".formatted(meant.field());
+            case MEMORY, PROCESSES, CPUS, TMP, WRITTEN ->
+                "write \"limits\": {\"%s\": ...} in a script".formatted(meant.field());
             case CALLERS -> "write \"allowed_callers\" inside a trigger's \"function\" in workflow.json";
             case GUARD, READ, WRITE, BLOCK, BLOCK_WRITE, HOSTS -> "a node takes no " + meant.field() + ", so remove it";
         };

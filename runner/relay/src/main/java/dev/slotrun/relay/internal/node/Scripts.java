@@ -197,6 +197,9 @@ final class Scripts {
             when code == 0 -> new AttemptFailed(FAILED, outcome.outputError().orElseThrow());
             case Exit.Code(int code) -> new AttemptFailed(FAILED, "exited with code " + code + lastWords(outcome, log));
             case Exit.TimedOut timeout -> Deadline.timedOut(timeout.limit());
+            case Exit.LimitExceeded limit
+            when limit.resource() == Exit.Resource.WRITE ->
+                new AttemptFailed(FAILED, outcome.outputError().orElse("reached its write limit"));
             case Exit.LimitExceeded limit ->
                 new AttemptFailed(
                         FAILED,
