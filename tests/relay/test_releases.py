@@ -10,7 +10,7 @@ from contextlib import ExitStack, contextmanager
 import pytest
 
 from support import PYTHON, require_root, wait_until
-from support.hosts import deployed
+from support.hosts import deployed, restricted
 from support.relay_api import RelayApi, new_relay
 from support.relays import script, write_files, write_relay
 
@@ -205,7 +205,9 @@ def test_slots_read_their_own_run_and_no_other(host):
 
 def test_the_service_runs_and_replaces_what_root_published(host, cli):
     relay = RelayApi(host, "by-root").write(ONE)
+    (relay.folder / "code/out/main.py").chmod(0o600)
+    prefix = restricted("container") if host.kind == "container" else ()
     with private_umask():
-        cli.result("relay", "publish", relay.folder, "--python", PYTHON)
+        cli.result("relay", "publish", relay.folder, "--python", PYTHON, prefix=prefix)
     assert relay.result() == 1
     assert relay.write(script("out", "set_output(2)")).publish()["version"] == "v2"

@@ -8,6 +8,7 @@ import pytest
 
 from support import Service, new_folder, require_root, wait_until, write_files
 from support.cluster import Cluster
+from support.hosts import deployed
 from support.relay_api import new_relay
 from support.relays import script
 from support.wheels import Index, header, isolated, wheel
@@ -90,3 +91,16 @@ def test_an_older_release_waits_for_its_index_and_is_locked_by_its_next_run(serv
     assert relay.end(run)["result"] == "1.5"
     server.index.files |= wheel("aged", "2.0")
     assert relay.as_user("late").result() == "1.5"
+
+
+def test_runs_wait_for_a_launcher_that_is_away():
+    require_root()
+    with deployed("pair") as server:
+        relay = new_relay(server, script("out", "set_output(1)"))
+        server.launcher.process.terminate()
+        server.launcher.process.wait(60)
+        runs = [relay.start() for _ in range(3)]
+        # One more than a node that the runner loses is given.
+        wait_until(lambda: all(relay.attempts(run).count(("out", "interrupted")) >= 4 for run in runs), "four tries")
+        server.launcher.start()
+        assert [relay.end(run)["result"] for run in runs] == [1] * 3

@@ -49,16 +49,21 @@ final class Session implements AutoCloseable {
 
     Session(RelayOptions options) {
         this.options = options;
-        this.runner = options.common
-                .runner()
-                .python(Values.python(options.python, options.engine))
-                .build();
-        this.nodes = new NodeRunner(
-                runner,
+        this.runner = runnerSettings().build();
+        this.nodes = nodesOn(runner);
+        Runtime.getRuntime().addShutdownHook(new Thread(this::stopOnSignal));
+    }
+
+    private Runner.Builder runnerSettings() {
+        return options.common.runner().python(Values.python(options.python, options.engine));
+    }
+
+    private NodeRunner nodesOn(Runner chosen) {
+        return new NodeRunner(
+                chosen,
                 options.engine,
                 System.getenv(),
                 ArtifactStore.inStateFolder(options.common.stateDir(), ArtifactLimits.DEFAULT));
-        Runtime.getRuntime().addShutdownHook(new Thread(this::stopOnSignal));
     }
 
     Relay load() {
@@ -73,7 +78,12 @@ final class Session implements AutoCloseable {
     }
 
     void publish(StoreOption store) throws IOException {
-        Releases.Publication publication = FolderReleases.publish(options.folder, nodes, USER);
+        Releases.Publication publication;
+        // As a service would: on a host without mounts, only a docs folder lets a slot check private files.
+        try (Runner inDocs =
+                runnerSettings().docsDir(FolderReleases.docsOf(options.folder)).build()) {
+            publication = FolderReleases.publish(options.folder, nodesOn(inDocs), USER);
+        }
         if (store.isGiven()) {
             publication = store.publish(options.folder, publication.release(), nodes, options.common.stateDir());
         }

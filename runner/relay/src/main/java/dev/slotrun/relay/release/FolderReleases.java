@@ -55,6 +55,15 @@ public final class FolderReleases implements Releases {
 
     /** Publishes a folder that is named by its path, which has to be {@code <docs>/Workflow/<name>}. */
     public static Publication publish(Path folder, NodeRunner nodes, String user) {
+        return new Publisher(new ReleaseShelf(placeOf(folder), nodes)).publish(nodes, user);
+    }
+
+    /** The docs folder that holds a Relay's folder. Refuses one that lies where no service would find it. */
+    public static Path docsOf(Path folder) {
+        return placeOf(folder).resolve("../..").normalize();
+    }
+
+    private static Path placeOf(Path folder) {
         Path source = folder.toAbsolutePath().normalize();
         // Refuses a folder that is no Relay at all, before anything is written beside it.
         var _ = RelayReader.kind(source);
@@ -66,8 +75,7 @@ public final class FolderReleases implements Releases {
                             .formatted(
                                     folder, String.valueOf(source.getFileName()).replaceFirst("^\\.+", "")));
         }
-        return new Publisher(new ReleaseShelf(ReleaseShelf.real(parent).resolve(source.getFileName()), nodes))
-                .publish(nodes, user);
+        return ReleaseShelf.real(parent).resolve(source.getFileName());
     }
 
     /** For a service that starts. Scripts get back what they need when a release is next opened. */
