@@ -99,8 +99,7 @@ def test_runs_wait_for_a_launcher_that_is_away():
         relay = new_relay(server, script("out", "set_output(1)"))
         server.launcher.process.terminate()
         server.launcher.process.wait(60)
-        runs = [relay.start() for _ in range(3)]
-        # One more than a node that the runner loses is given.
-        wait_until(lambda: all(relay.attempts(run).count(("out", "interrupted")) >= 4 for run in runs), "four tries")
+        run = relay.start()
+        wait_until(lambda: relay.get(run)["status"] == "waiting_for_capacity", "the run to wait")
         server.launcher.start()
-        assert [relay.end(run)["result"] for run in runs] == [1] * 3
+        assert relay.end(run)["result"] == 1

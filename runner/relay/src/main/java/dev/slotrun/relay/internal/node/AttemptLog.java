@@ -57,8 +57,8 @@ final class AttemptLog implements AutoCloseable {
 
     /** For one command. Each stream has its own masker, as the other's chunks may fall in the middle of a secret. */
     final class Streams implements LogListener, AutoCloseable {
-        private final Secrets.Masker stdout = secrets.masker();
-        private final Secrets.Masker stderr = secrets.masker();
+        private final StreamMasker stdout = secrets.masker();
+        private final StreamMasker stderr = secrets.masker();
 
         @Override
         public void onLog(LogListener.Stream stream, byte[] chunk) {

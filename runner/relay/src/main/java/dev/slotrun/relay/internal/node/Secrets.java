@@ -56,7 +56,7 @@ final class Secrets {
         }
         byte[] bytes = text.getBytes(UTF_8);
         var shown = new ByteArrayOutputStream(bytes.length);
-        Masker masker = masker();
+        StreamMasker masker = masker();
         for (int at = 0; at < bytes.length; at += PIECE_BYTES) {
             shown.writeBytes(masker.next(Arrays.copyOfRange(bytes, at, Math.min(bytes.length, at + PIECE_BYTES))));
         }
@@ -69,14 +69,7 @@ final class Secrets {
         return patterns.isEmpty() ? message : mask(message).replaceAll("(Unrecognized token) '[^']*'", "$1");
     }
 
-    Masker masker() {
-        return new Masker(patterns);
-    }
-
-    /** Masks one stream. */
-    static final class Masker extends StreamMasker {
-        private Masker(List<String> patterns) {
-            super(patterns);
-        }
+    StreamMasker masker() {
+        return new StreamMasker(patterns);
     }
 }

@@ -13,7 +13,7 @@ import java.util.regex.Pattern;
  * Masks one stream, both as it is and as it looks once a page or a terminal has taken the colour codes out. It holds
  * back only an end that may yet turn out to start a secret. Each char stands for one byte. Not thread-safe.
  */
-class StreamMasker {
+final class StreamMasker {
     private static final byte[] MASK = {'*', '*', '*'};
     private static final int MOST_HELD = 1 << 18;
 

@@ -57,7 +57,7 @@ class SecretsTest {
             @ForAll @Chars({'a', 'é', 'b', '\n', '\033', '[', '1'}) @StringLength(max = 60) String log,
             @ForAll @IntRange(min = 1, max = 7) int chunk) {
         Secrets secrets = given(first, second);
-        Secrets.Masker masker = secrets.masker();
+        StreamMasker masker = secrets.masker();
         byte[] bytes = log.getBytes(UTF_8);
         var shown = new ByteArrayOutputStream();
         for (int at = 0; at < bytes.length; at += chunk) {
