@@ -45,7 +45,8 @@ def fill(path):
 
 
 def test_a_node_that_fills_the_disk_fails_and_others_go_on(cramped):
-    greedy, honest = new_relay(cramped, script("out", FILL)), new_relay(cramped, ONE).as_user("user-b")
+    greedy = new_relay(cramped, script("out", FILL)).as_user("greedy")
+    honest = new_relay(cramped, ONE)
     run = greedy.end(greedy.start())
     assert run["status"] == "failed" and "disk" in run["error"], run
     assert greedy.attempts(run["run_id"]) == [("out", "failed")]
