@@ -34,6 +34,11 @@ final class Placeholders {
         if (!Files.exists(path, NOFOLLOW_LINKS)) {
             make(path, prepare);
         }
+        return join(path);
+    }
+
+    /** Makes nothing. Another command's placeholder there stays until the answer is closed. */
+    synchronized Closeable join(Path path) {
         Placeholder placeholder = held.get(path);
         if (placeholder == null) {
             return () -> {};

@@ -77,7 +77,9 @@ final class Stager {
             prepareWritePath(path);
         }
         for (Path path : plan.covers()) {
-            scratch.onClose(placeholders.hold(path, sharing(path)));
+            // Nothing is ever made outside a write path: a command's link may have chosen this one.
+            boolean mayMake = plan.toPrepare().stream().anyMatch(path::startsWith);
+            scratch.onClose(mayMake ? placeholders.hold(path, sharing(path)) : placeholders.join(path));
         }
         Path sealed = plan.sealedDir();
         if (sealed != null && !Files.exists(sealed)) {
