@@ -3,6 +3,7 @@
 import os
 import re
 import sys
+import time
 
 from support import HELPER_IMPORT, PYTHON, Service
 from support.bases import until_settled
@@ -90,8 +91,10 @@ def differences(service, source):
 
     for _ in range(3):
         until_settled(run)
+        time.sleep(1)
     wrong, drawn = [], []
     for n in range(1, 4):
+        until_settled(run)
         reply = run(n)
         drawn.append(str(reply.output[1]))
         if (warm := seen(reply)) != (cold := seen(run(n, "cold"))):

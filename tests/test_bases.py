@@ -212,7 +212,8 @@ def test_every_kind_of_host_has_bases_of_declared_packages(kind, folder):
     folder.chmod(0o777)
     with deployed(kind, env=offline(folder / "cache", SLOTRUN_UV=copy_of_uv(folder))) as service:
         source = header("shelved") + "import shelved\n" + HELPER_IMPORT + "set_output(shelved.TOKEN)"
-        workspace = service.workspace({"main.py": source, **wheel("shelved", files={"shelved.py": HEAVY})})
+        files = {"shelved.py": HEAVY, "hook.pth": "import hook", "hook.py": ""}
+        workspace = service.workspace({"main.py": source, **wheel("shelved", files=files)})
         data = until_settled(lambda: service.execute(workspace))
         assert (data["base"], data["output"]) == ({"used": True}, service.execute(workspace).output)
 

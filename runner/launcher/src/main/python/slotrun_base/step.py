@@ -145,7 +145,9 @@ class Step:
         return python_path
 
     def _name_interpreter(self, program: str, python_path: list[str]) -> None:
-        if os.path.dirname(program) != self._home and virtualenv.root_of(program):
+        if os.path.dirname(program) != self._home and (root := virtualenv.root_of(program)):
+            # Its .pth files import before its folders are known.
+            self._surroundings.trust([*self._path, virtualenv.site_of(root)], next(iter(python_path), ""))
             virtualenv.enter(program, [*python_path, *virtualenv.standard_path(self._path)])
             own = {*python_path, site.USER_SITE}
             self._surroundings.trust([entry for entry in sys.path if entry not in own], next(iter(python_path), ""))

@@ -90,15 +90,16 @@ class Record:
             self._left_out[self._current] = "ends the interpreter"
             return [name for name in imports if name != self._current]
         unfit, uses = dict(self._unfit), self._facts["uses"]
-        while users := [
-            name for name in uses if name and name not in unfit and not unfit.keys().isdisjoint(uses[name])
-        ]:
-            unfit.update(dict.fromkeys(users, ""))
-        if START_UP in unfit:
-            name, why = next(iter(self._unfit.items()))
-            raise SystemExit(
-                f"a .pth file of its packages {why if name == START_UP else f'imports {name}, which {why}'}"
-            )
+        # For each, the module that acted.
+        culprits = {name: name for name in unfit}
+        while users := {
+            name: culprits[used] for name in uses.keys() - culprits.keys() for used in uses[name] if used in culprits
+        }:
+            culprits.update(users)
+        unfit = {name: unfit.get(name, "") for name in culprits if name}
+        if culprit := culprits.get(START_UP):
+            what = "" if culprit == START_UP else f"imports {culprit}, which "
+            raise SystemExit(f"a .pth file of its packages {what}{unfit[culprit]}")
         self._left_out.update(unfit | self._left_out)
         loaded = set(self._facts["loaded"]) - self._left_out.keys()
         kept = [name for name in dict.fromkeys([*self._facts["entered"], *imports]) if name in loaded]

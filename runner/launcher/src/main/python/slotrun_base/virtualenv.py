@@ -28,3 +28,7 @@ def enter(program: str, before_site: list[str]) -> None:
 def standard_path(path: list[str]) -> list[str]:
     """The entries that Python has before `site` runs."""
     return path[: 1 + max(at for at, entry in enumerate(path) if entry.endswith("/lib-dynload"))]
+
+
+def site_of(root: str) -> str:
+    return f"{root}/lib/python{sys.version_info[0]}.{sys.version_info[1]}/site-packages"
