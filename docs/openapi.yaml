@@ -104,14 +104,15 @@ paths:
       responses:
         "200": { $ref: "#/components/responses/Ran", description: "It ran, whatever its exit code" }
         "408": { $ref: "#/components/responses/Ran", description: It was ended at its timeout }
-        "400": { $ref: "#/components/responses/NotRun", description: "A malformed body, user id or path" }
+        "400": { $ref: "#/components/responses/NotRun", description: "A malformed body, user id or path; a misspelt guard, limit or block; paths in a guard that is not enabled; or packages that cannot be installed" }
         "401": { $ref: "#/components/responses/Unauthorized" }
-        "403": { $ref: "#/components/responses/NotRun", description: "The user has no slot, sent no guard, or asked for graalpy without --allow-graalpy" }
+        "403": { $ref: "#/components/responses/NotRun", description: "The user has no slot or is named twice in the slots file, sent no guard, or asked for graalpy without --allow-graalpy" }
         "404": { $ref: "#/components/responses/NotRun", description: An unknown artifact }
-        "413": { $ref: "#/components/responses/NotRun", description: The body is over 4 MiB }
-        "429": { $ref: "#/components/responses/NotRun", description: This user's queue is full; see Retry-After }
+        "413": { $ref: "#/components/responses/NotRun", description: "The body is over 4 MiB, or could never fit in memory" }
+        "429": { $ref: "#/components/responses/NotRun", description: "This user's queue is full, or no memory came free in 30 s; see Retry-After" }
+        "499": { $ref: "#/components/responses/NotRun", description: An HTTP/1.0 client closed its sending side }
         "500": { $ref: "#/components/responses/NotRun", description: "A protection is unavailable, or the launch failed" }
-        "503": { $ref: "#/components/responses/NotRun", description: The service is shutting down }
+        "503": { $ref: "#/components/responses/NotRun", description: "The launcher or a package index is away, or the service is shutting down" }
   /api/guidance/{name}:
     get:
       operationId: getGuidance
@@ -154,7 +155,7 @@ paths:
         "401": { $ref: "#/components/responses/Unauthorized" }
     post:
       operationId: publishRelay
-      summary: Check the Relay's folder, and make a copy of it the active release
+      summary: Check the Relay's folder, lock its packages, and make a copy of it the active release
       responses:
         "201":
           description: Published
@@ -166,9 +167,10 @@ paths:
           content:
             application/json:
               schema: { $ref: "#/components/schemas/Release" }
-        "400": { $ref: "#/components/responses/Refused", description: "The Relay's problems, one a line" }
+        "400": { $ref: "#/components/responses/Refused", description: "The Relay's problems, one a line; requirements that cannot be met; or a folder past the limits" }
         "403": { $ref: "#/components/responses/Refused", description: "The user has no slot" }
         "404": { $ref: "#/components/responses/Refused", description: "No such Relay" }
+        "503": { $ref: "#/components/responses/Refused", description: "The launcher or a package index is away, or the disk is full; see Retry-After" }
         "401": { $ref: "#/components/responses/Unauthorized" }
   /api/relays/{id}/runs:
     parameters:
@@ -212,10 +214,11 @@ paths:
             application/json:
               schema: { $ref: "#/components/schemas/TriggeredRun" }
         "400": { $ref: "#/components/responses/Refused", description: "A malformed body, an altered release or an unset secret" }
-        "404": { $ref: "#/components/responses/Refused", description: "No such Relay or function" }
+        "404": { $ref: "#/components/responses/Refused", description: "No such Relay or function, or the caller is not in its allowed_callers" }
         "409": { $ref: "#/components/responses/Refused", description: "The key was used with other input, nothing is published, or no such version" }
-        "413": { $ref: "#/components/responses/Refused", description: "The body is over 32 MiB" }
-        "503": { $ref: "#/components/responses/Refused", description: "At capacity, or stopping; see Retry-After" }
+        "413": { $ref: "#/components/responses/Refused", description: "The body is over 32 MiB, or the input over 64 Mi characters with its numbers written out" }
+        "429": { $ref: "#/components/responses/Refused", description: "The caller's runs are over --keep-runs-size, or no memory is free; see Retry-After" }
+        "503": { $ref: "#/components/responses/Refused", description: "No place under --max-runs, a full disk, or stopping; see Retry-After" }
         "401": { $ref: "#/components/responses/Unauthorized" }
   /api/relays/{id}/runs/{run}:
     parameters:
@@ -235,6 +238,7 @@ paths:
               schema: { $ref: "#/components/schemas/Run" }
         "400": { $ref: "#/components/responses/Refused", description: "A bad header or parameter" }
         "404": { $ref: "#/components/responses/Refused", description: "No such run for this caller" }
+        "429": { $ref: "#/components/responses/Busy" }
         "401": { $ref: "#/components/responses/Unauthorized" }
   /api/relays/{id}/runs/{run}/stop:
     parameters:
@@ -254,6 +258,7 @@ paths:
               schema: { $ref: "#/components/schemas/Run" }
         "400": { $ref: "#/components/responses/Refused", description: "A bad header or parameter" }
         "404": { $ref: "#/components/responses/Refused", description: "No such run for this caller" }
+        "429": { $ref: "#/components/responses/Busy" }
         "401": { $ref: "#/components/responses/Unauthorized" }
   /api/relays/{id}/runs/{run}/resume:
     parameters:
@@ -274,7 +279,8 @@ paths:
         "400": { $ref: "#/components/responses/Refused", description: "A bad header or parameter" }
         "404": { $ref: "#/components/responses/Refused", description: "No such run for this caller" }
         "409": { $ref: "#/components/responses/Refused", description: "It has completed, or is still going" }
-        "503": { $ref: "#/components/responses/Refused", description: "At capacity, or stopping" }
+        "429": { $ref: "#/components/responses/Refused", description: "The caller's runs are over --keep-runs-size, or no memory is free; see Retry-After" }
+        "503": { $ref: "#/components/responses/Refused", description: "No place under --max-runs, a full disk, or stopping; see Retry-After" }
         "401": { $ref: "#/components/responses/Unauthorized" }
   /api/relays/{id}/runs/{run}/events:
     parameters:
@@ -293,6 +299,7 @@ paths:
               schema: { type: string }
         "400": { $ref: "#/components/responses/Refused", description: "A bad header or parameter" }
         "404": { $ref: "#/components/responses/Refused", description: "No such run for this caller" }
+        "429": { $ref: "#/components/responses/Busy" }
         "401": { $ref: "#/components/responses/Unauthorized" }
   /api/relays/{id}/runs/{run}/trace:
     parameters:
@@ -404,6 +411,9 @@ components:
       content:
         text/plain:
           schema: { type: string }
+    Busy:
+      $ref: "#/components/responses/Refused"
+      description: No memory is free for one more waiting caller; see Retry-After
     Artifact:
       description: An artifact
       content:
@@ -411,7 +421,7 @@ components:
           schema: { $ref: "#/components/schemas/ArtifactRef", required: [version] }
     ArtifactError:
       $ref: "#/components/responses/Unauthorized"
-      description: "400 bad input, 401 no token, 404 unknown, 409 a refused export, 413 past a limit, 500 damaged content"
+      description: "400 bad input, 401 no token, 404 unknown, 409 a refused export, 413 past a limit, 429 no memory free, 500 damaged content"
     Unauthorized:
       description: The token is missing or wrong
       content:
@@ -422,14 +432,14 @@ components:
             properties:
               error: { type: string }
     Health:
-      description: 200 while it takes commands, 503 while it does not
+      description: 200 while it takes commands; 503 while it drains or has problems
       content:
         application/json:
           schema:
             type: object
             required: [status, docs_dir, shell_sandbox]
             properties:
-              status: { type: string }
+              status: { enum: [healthy, unhealthy, draining] }
               docs_dir: { type: string }
               problems: { $ref: "#/components/schemas/Strings" }
               shell_sandbox:
@@ -469,7 +479,7 @@ components:
               label: { type: string }
               workspace: { type: string }
               active_version: { type: [string, "null"] }
-              functions: { $ref: "#/components/schemas/Strings", description: Those of the active release. }
+              functions: { $ref: "#/components/schemas/Strings", description: Those of the active release that the caller may call. }
               sample_input_text: { type: string, description: The variable INPUT as JSON text. }
               problems: { $ref: "#/components/schemas/Strings" }
     Release:
@@ -509,7 +519,7 @@ components:
         version: { type: string }
         function: { type: string }
         user_id: { type: string }
-        run_folder: { type: string }
+        run_folder: { type: string, description: Relative to the docs folder. }
         started_at: { $ref: "#/components/schemas/Time" }
         finished_at: { $ref: "#/components/schemas/Time" }
         error: { type: string }
@@ -618,7 +628,7 @@ components:
       items: { type: string }
     ExecuteRequest:
       type: object
-      description: Unknown fields are ignored, and null stands for absent.
+      description: Null stands for absent. Unknown fields are ignored, unless one is nearly the name of a guard, a limit or a block.
       required: [command]
       properties:
         command: { type: string, description: Run as by /bin/sh -c. }
@@ -641,11 +651,13 @@ components:
         limits:
           type: [object, "null"]
           description: Each is capped by the server's own.
+          additionalProperties: false
           properties:
             memory_mb: { type: [integer, "null"], minimum: 16 }
             processes: { type: [integer, "null"], minimum: 1 }
             cpus: { type: [number, "null"], minimum: 0.01 }
             tmp_mb: { type: [integer, "null"], minimum: 1 }
+            write_mb: { type: [integer, "null"], minimum: 1 }
         engine: { enum: [auto, cold, graalpy, null] }
         artifacts:
           type: [array, "null"]
@@ -675,13 +687,24 @@ components:
             execution_time_ms: { type: integer }
             command: { type: string }
             engine: { enum: [warm, cold, graalpy] }
+            base:
+              type: object
+              description: Whether it started with its imports already made.
+              required: [used]
+              additionalProperties: false
+              properties:
+                used: { type: boolean }
+                reason:
+                  description: Present if no base was used.
+                  enum: [first_run, building, no_room, unsuitable, "off", not_applicable]
+                detail: { type: string, description: For people. It may change. }
             output: { description: The value in result.json. Absent if this command wrote none. }
-            output_error: { type: string }
+            output_error: { type: string, description: "Why result.json was refused, or why the command was ended." }
             artifacts:
               type: array
               items: { $ref: "#/components/schemas/ArtifactRef" }
             collected_artifact: { $ref: "#/components/schemas/ArtifactRef" }
-            limit_exceeded: { enum: [memory, processes, tmp] }
+            limit_exceeded: { enum: [memory, processes, tmp, write] }
             ignored_env: { $ref: "#/components/schemas/Strings" }
             unenforced_blocks: { $ref: "#/components/schemas/Strings" }
             stdout_total_bytes: { type: integer }
