@@ -10,6 +10,7 @@ final class Sites implements AutoCloseable {
     private final Runner.Settings settings;
     private volatile @Nullable Site cpython;
     private volatile @Nullable Site embedded;
+    private volatile @Nullable RunnerException lastOutage;
     private boolean closed;
 
     Sites(Runner.Settings settings) {
@@ -27,7 +28,7 @@ final class Sites implements AutoCloseable {
 
     Site of(Engine engine) {
         Site open = engine == Engine.GRAALPY ? embedded : cpython;
-        return open != null ? open : open(engine);
+        return open != null ? open : open(engine, lastOutage);
     }
 
     Runner.WarmMemory warmMemory() {
@@ -47,7 +48,8 @@ final class Sites implements AutoCloseable {
         }
     }
 
-    private synchronized Site open(Engine engine) {
+    /** {@code outageBefore} is the last one as of before the wait for the lock. */
+    private synchronized Site open(Engine engine, @Nullable RunnerException outageBefore) {
         if (closed) {
             throw new RunnerException(Reason.CLOSED, "the runner is closed; make a new one");
         }
@@ -56,10 +58,24 @@ final class Sites implements AutoCloseable {
             open = Embedded.open(settings, withSlots());
             embedded = open;
         } else if (open == null) {
-            open = Site.open(settings);
+            open = openCpython(outageBefore);
             cpython = open;
         }
         return open;
+    }
+
+    /** Whoever stood behind an attempt that met an outage has waited through that already. */
+    private Site openCpython(@Nullable RunnerException outageBefore) {
+        RunnerException outage = lastOutage;
+        if (outage != null && !outage.equals(outageBefore)) {
+            throw new RunnerException(Reason.OUTAGE, String.valueOf(outage.getMessage()), outage);
+        }
+        try {
+            return Site.open(settings);
+        } catch (RunnerException refusal) {
+            lastOutage = refusal.reason() == Reason.OUTAGE ? refusal : null;
+            throw refusal;
+        }
     }
 
     /** In a service, a user has one slot whichever engine runs the step. */

@@ -13,6 +13,7 @@ import java.io.EOFException;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.time.Duration;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
@@ -22,13 +23,14 @@ import org.jspecify.annotations.Nullable;
 
 /** A running launcher and the run area that goes with it. One that dies is replaced, or waited for if it is root's. */
 public final class Launcher implements Reopener, AutoCloseable {
-    private static final long RESTART_PATIENCE = TimeUnit.SECONDS.toNanos(5);
+    private static final Duration RESTART_PATIENCE = Duration.ofSeconds(5);
 
     private final Path socket;
     private final RunArea area;
     private final Message description;
     private final LauncherInfo info;
     private final @Nullable LauncherSettings settings;
+    private final Patience patience = newPatience();
     private volatile @Nullable LauncherProcess process;
     private boolean closed;
 
@@ -66,7 +68,7 @@ public final class Launcher implements Reopener, AutoCloseable {
 
     /** Uses the launcher that root started with {@code slotrun launcher}. */
     public static Launcher attach(Path socket) throws IOException {
-        Message description = whenListening(socket, () -> describe(socket));
+        Message description = whenListening(socket, newPatience(), () -> describe(socket));
         if (!description.fields().containsKey("bases")) {
             throw new RunnerException(
                     Reason.UNAVAILABLE,
@@ -111,7 +113,7 @@ public final class Launcher implements Reopener, AutoCloseable {
 
     Connection connect() throws IOException {
         if (settings == null) {
-            return whenListening(socket, () -> Connection.to(socket));
+            return whenListening(socket, patience, () -> Connection.to(socket));
         }
         LauncherProcess tried = process;
         try {
@@ -163,14 +165,19 @@ public final class Launcher implements Reopener, AutoCloseable {
         T run() throws IOException;
     }
 
+    private static Patience newPatience() {
+        return new Patience(RESTART_PATIENCE, System::nanoTime);
+    }
+
     /** Gives systemd, or whatever starts the launcher, a moment to do so. */
-    private static <T> T whenListening(Path socket, Attempt<T> attempt) {
-        long deadline = System.nanoTime() + RESTART_PATIENCE;
+    private static <T> T whenListening(Path socket, Patience patience, Attempt<T> attempt) {
         while (true) {
             try {
-                return attempt.run();
+                T answer = attempt.run();
+                patience.renew();
+                return answer;
             } catch (IOException error) {
-                if (System.nanoTime() - deadline > 0) {
+                if (!patience.outlastsFailure()) {
                     throw new RunnerException(
                             Reason.OUTAGE,
                             "no launcher answers at %s (%s); start `slotrun launcher` as root, with this user as its --service-user"
