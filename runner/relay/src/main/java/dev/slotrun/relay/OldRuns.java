@@ -15,6 +15,7 @@ import java.nio.file.NoSuchFileException;
 import java.nio.file.Path;
 import java.util.HashMap;
 import java.util.Map;
+import java.util.Objects;
 import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 
@@ -45,7 +46,7 @@ public final class OldRuns {
 
     /** The place from which a run was moved, if a link there still leads to it. */
     static Optional<RunFolder> formerFolder(StoredRun run) {
-        RunFolder former = StoredRun.inWorkspace(run.workspace(), run.id());
+        RunFolder former = firstPlace(run);
         try {
             return Files.isSymbolicLink(former.root())
                             && Files.readSymbolicLink(former.root()).equals(wayTo(run, run.folder()))
@@ -59,7 +60,7 @@ public final class OldRuns {
     /** For a run that can no longer go on. */
     public static void removeLink(StoredRun run) {
         if (formerFolder(run).isPresent()) {
-            try (Descriptor runs = Descriptor.openFolder(run.workspace().resolve("runs"))) {
+            try (Descriptor runs = Descriptor.openFolder(runsOf(run))) {
                 runs.remove(run.id());
             } catch (IOException error) {
                 warn(run, error);
@@ -68,41 +69,59 @@ public final class OldRuns {
     }
 
     private static RunFolder close(StoredRun run) {
-        try (Descriptor folder = Descriptor.openFolder(run.folder().root())) {
+        RunFolder place = firstPlace(run);
+        try (Descriptor folder = Descriptor.openFolder(place.root())) {
             folder.setMode(0700);
         } catch (NoSuchFileException removed) {
             // Nothing is left to read.
         } catch (IOException error) {
             warn(run, error);
         }
-        return run.folder();
+        return place;
     }
 
     private static RunFolder move(StoredRun run, Path docs) {
         RunFolder moved = new RunFolder(StoredRun.servedFolder(docs).resolve(run.id()));
-        close(run);
-        try (Descriptor from = Descriptor.openFolder(run.workspace().resolve("runs"));
+        RunFolder place = close(run);
+        try (Descriptor from = Descriptor.openFolder(runsOf(run));
                 Descriptor to = Descriptor.openFolder(StoredRun.servedFolder(docs))) {
             if (!Files.exists(moved.root(), NOFOLLOW_LINKS)) {
                 from.folder(run.id()).close();
                 from.rename(run.id(), to, run.id());
             }
             // A node that is still to run may be given a path from an earlier node's value.
-            if (run.status() != StoredRun.Status.COMPLETED
-                    && !Files.exists(run.folder().root(), NOFOLLOW_LINKS)) {
+            if (run.status() != StoredRun.Status.COMPLETED && !Files.exists(place.root(), NOFOLLOW_LINKS)) {
                 Files.createSymbolicLink(from.path().resolve(run.id()), wayTo(run, moved));
             }
-        } catch (NoSuchFileException removed) {
-            // The store's own copies of its values are all that there is.
         } catch (IOException error) {
-            warn(run, error);
-            if (!Files.exists(moved.root(), NOFOLLOW_LINKS)
-                    && isFolder(run.folder().root())) {
-                // It lies on another disk, and stays there, closed.
-                return run.folder();
+            boolean stays = !Files.exists(moved.root(), NOFOLLOW_LINKS) && isFolder(place.root());
+            // Of a run that was removed, the store's own copies of its values are all that there is.
+            if (stays || !(error instanceof NoSuchFileException)) {
+                warn(run, error);
             }
+            // It lies on another disk, or the service could not make its folder for runs.
+            return stays ? place : moved;
         }
         return moved;
+    }
+
+    private static RunFolder firstPlace(StoredRun run) {
+        return new RunFolder(runsOf(run).resolve(run.id()));
+    }
+
+    /** A service's {@code Workflow} may be a link, which only its operator can have made. */
+    private static Path runsOf(StoredRun run) {
+        Path workspace = run.workspace();
+        if (run.call() != null) {
+            try {
+                workspace = Objects.requireNonNull(workspace.getParent())
+                        .toRealPath()
+                        .resolve(workspace.getFileName());
+            } catch (IOException missing) {
+                // Then so are its runs.
+            }
+        }
+        return workspace.resolve("runs");
     }
 
     private static boolean isFolder(Path path) {
@@ -114,7 +133,7 @@ public final class OldRuns {
     }
 
     private static Path wayTo(StoredRun run, RunFolder folder) {
-        return run.workspace().resolve("runs").relativize(folder.root());
+        return runsOf(run).relativize(folder.root());
     }
 
     private static void warn(StoredRun run, IOException error) {
