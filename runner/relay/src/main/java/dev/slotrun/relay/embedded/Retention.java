@@ -177,7 +177,7 @@ final class Retention {
     /** A tree that cannot be measured counts as too large, or a script could hide its files that way. */
     private long sizeOf(StoredRun run) {
         try {
-            return RunFolder.diskBytes(run.folder().root(), reopener);
+            return run.folder().diskBytes(reopener);
         } catch (UntrustedTree.TooLarge | AccessDeniedException hidden) {
             return quota;
         } catch (IOException error) {

@@ -184,6 +184,23 @@ public record RunFolder(Path root) {
         syncParents();
     }
 
+    /** What the run takes on disk; 0 if it is missing. Each node's folder has the limits to itself. */
+    public long diskBytes(Reopener reopener) throws IOException {
+        try (Descriptor run = Descriptor.openFolder(root)) {
+            long[] total = {run.status().allocated()};
+            new UntrustedTree(run, LIMITS, reopener).walk(entry -> {
+                boolean isNode = entry.status().isFolder() && entry.path().startsWith(EXECUTION + "/");
+                total[0] += isNode
+                        ? new UntrustedTree(entry.descriptor(), LIMITS, reopener).diskBytes()
+                        : entry.status().allocated();
+                return !isNode;
+            });
+            return total[0];
+        } catch (NoSuchFileException absent) {
+            return 0;
+        }
+    }
+
     /** What a file or a tree takes on disk; 0 if it is missing. */
     public static long diskBytes(Path path, Reopener reopener) throws IOException {
         try (Descriptor top = Descriptor.open(path)) {
