@@ -33,7 +33,10 @@ public record Relay(Path folder, Manifest manifest, Plan plan, Map<String, Strin
 
     /** What a Relay's files are held to. */
     public enum Rules {
-        /** No limit on a plan's size, no unknown field is refused, and a schema's draft decides about formats. */
+        /**
+         * No limit on a plan's size, no unknown field or caller is refused, a schema's patterns are Java's, and its
+         * draft decides about formats.
+         */
         FIRST,
         CURRENT
     }

@@ -175,6 +175,21 @@ class RelayTest {
                 .isEmpty();
     }
 
+    @ParameterizedTest
+    @CsvSource(delimiterString = " ~ ", textBlock = """
+            ["ann"]
+            "ann"
+            {"type": "user", "id": "ann"}
+            [{"type": "user", "id": "ann"}, {"type": "team", "id": "bob"}, {"id": "bob"}, {"type": "user"}, null]
+            """)
+    void anEarlierReleaseOpensWhateverItsCallersLookLike(String callers) throws IOException {
+        edit("workflow.json", "\"function\": {", "\"function\": {\"allowed_callers\": " + callers + ", ");
+        assertThat(problems()).isNotEmpty();
+        Relay.Manifest manifest = Relay.load(folder, Relay.Rules.FIRST).manifest();
+        assertThat(manifest.functionsFor("ann")).isNotEmpty();
+        assertThat(manifest.functionsFor("bob")).isEmpty();
+    }
+
     @Test
     void allowedCallersNameWhoMayCall() throws IOException {
         edit("workflow.json", "\"function\": {", "\"function\": {\"allowed_callers\": [], ");

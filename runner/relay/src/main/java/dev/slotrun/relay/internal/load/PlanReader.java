@@ -41,7 +41,7 @@ final class PlanReader {
 
     PlanReader(Reading reading, Optional<Element> stepConfig) {
         this.reading = reading;
-        schemas = new SchemaReader(reading.isStrict());
+        schemas = new SchemaReader(reading.rules);
         for (Element step : stepConfig.map(root -> root.get("steps").array()).orElse(List.of())) {
             modelSettings.put(step.get("id").text(), step.get("agent_configs").get("execution_llm"));
         }

@@ -11,7 +11,7 @@ final class Reading {
     final Path folder;
     final Findings problems = new Findings();
     final Findings warnings = new Findings();
-    private final Relay.Rules rules;
+    final Relay.Rules rules;
     private final boolean followsLinks;
 
     /** Only the folder's own user may follow its links. The service would show a builder whatever they lead to. */

@@ -1,5 +1,6 @@
 package dev.slotrun.relay.internal.load;
 
+import com.fasterxml.jackson.core.JsonToken;
 import dev.slotrun.Json;
 import dev.slotrun.relay.InvalidRelayException;
 import dev.slotrun.relay.Problem;
@@ -93,7 +94,7 @@ public final class RelayReader {
 
     private Relay relay(Path named) {
         Optional<Element> manifestFile = required(MANIFEST);
-        Optional<Relay.Manifest> manifest = manifestFile.map(RelayReader::manifest);
+        Optional<Relay.Manifest> manifest = manifestFile.map(this::manifest);
         optional("variables/variables.json").ifPresent(this::readVariables);
         var plans = new PlanReader(reading, optional("planning/step_config.json"));
         Optional<Plan> plan = required("planning/plan.json")
@@ -123,7 +124,7 @@ public final class RelayReader {
         return reading.has(name) ? required(name) : Optional.empty();
     }
 
-    private static Relay.Manifest manifest(Element root) {
+    private Relay.Manifest manifest(Element root) {
         root.allow("schema_version", "relay_output_step_id");
         String id = root.get("id").requiredText("give the Relay an id, such as \"my-relay\"");
         Element kind = root.get("kind");
@@ -146,10 +147,11 @@ public final class RelayReader {
                 Element function = trigger.get("function").allow("description", "inputs");
                 String name = function.get("name").requiredText("name the function");
                 functions.add(name);
-                List<Element> allowed = function.get("allowed_callers").array();
+                Element listed = function.get("allowed_callers");
+                List<Element> allowed = reading.isStrict() ? listed.array() : asList(listed);
                 if (!allowed.isEmpty()) {
                     // Of two triggers with one name, neither opens what the other closes.
-                    Set<String> users = users(allowed);
+                    Set<String> users = reading.isStrict() ? users(allowed) : legibleUsers(allowed);
                     callers.computeIfAbsent(name, _ -> users).retainAll(users);
                 }
             }
@@ -169,6 +171,27 @@ public final class RelayReader {
                 users.add(id);
             } else if (!type.isEmpty() && !CALLER_TYPES.contains(type)) {
                 caller.get("type").reportUnknown("type of caller", CALLER_TYPES);
+            }
+        }
+        return users;
+    }
+
+    private static List<Element> asList(Element value) {
+        boolean isSingle = !value.members().isEmpty()
+                || (value.token() == JsonToken.VALUE_STRING && !value.scalar().isEmpty());
+        return isSingle ? List.of(value) : value.items();
+    }
+
+    /** Nothing checked this list when its release was published, so an entry of another shape only admits nobody. */
+    private static Set<String> legibleUsers(List<Element> callers) {
+        Set<String> users = new HashSet<>();
+        for (Element caller : callers) {
+            Element type = caller.members().get("type");
+            Element id = type != null && type.scalar().equals("user")
+                    ? caller.members().get("id")
+                    : caller;
+            if (id != null && id.isPresent() && id.token().isScalarValue()) {
+                users.add(id.scalar());
             }
         }
         return users;

@@ -3,6 +3,7 @@ package dev.slotrun.relay.internal.load;
 import static dev.slotrun.relay.internal.plan.ValueText.quoted;
 
 import dev.slotrun.Json;
+import dev.slotrun.relay.Relay;
 import dev.slotrun.relay.internal.schema.ValueSchema;
 import java.util.List;
 import java.util.StringJoiner;
@@ -11,20 +12,20 @@ import java.util.StringJoiner;
 final class SchemaReader {
     private static final List<String> TYPES = List.of("string", "integer", "number", "boolean", "array", "object");
 
-    private final boolean assertsFormats;
+    private final Relay.Rules rules;
 
-    SchemaReader(boolean assertsFormats) {
-        this.assertsFormats = assertsFormats;
+    SchemaReader(Relay.Rules rules) {
+        this.rules = rules;
     }
 
     ValueSchema compile(Element origin, Json schema) {
         try {
-            return ValueSchema.of(schema, assertsFormats);
+            return ValueSchema.of(schema, rules);
         } catch (IllegalArgumentException error) {
             origin.report(
                     "this JSON Schema cannot be used (%s)".formatted(error.getMessage()),
                     "correct it; a $ref may point only into the schema itself");
-            return ValueSchema.of(Json.parse("{}"), false);
+            return ValueSchema.of(Json.parse("{}"), rules);
         }
     }
 

@@ -17,21 +17,23 @@ import org.joni.exception.JOniException;
 /**
  * A schema's pattern. RE2/J matches it in linear time and fixed memory. What only backtracking can do, such as a
  * lookahead, goes to Joni, which can be stopped, and whose stack is bounded through the length of the text.
+ *
+ * @param javaSets whether {@code .} and a space stand for the characters that they do in Java
  */
-record EcmaPattern(String source) implements RegularExpression {
+record EcmaPattern(String source, boolean javaSets) implements RegularExpression {
     private static final int MOST_STACK_ENTRIES = 1_000_000;
     private static final int ENTRY_BYTES = 48;
 
     /** Throws {@link Unchecked} if it is no pattern. */
-    static EcmaPattern of(String source) {
-        EcmaPattern pattern = new EcmaPattern(source);
+    static EcmaPattern of(String source, boolean javaSets) {
+        EcmaPattern pattern = new EcmaPattern(source, javaSets);
         var _ = pattern.compile();
         return pattern;
     }
 
     static boolean backtracks(String source) {
         try {
-            return !PatternSyntax.translate(source).isLinear();
+            return !PatternSyntax.translate(source, false).isLinear();
         } catch (Unchecked onlyNamedLikeAPattern) {
             return false;
         }
@@ -47,12 +49,12 @@ record EcmaPattern(String source) implements RegularExpression {
     }
 
     Predicate<String> compile() {
-        PatternSyntax.Translation translation = PatternSyntax.translate(source);
+        PatternSyntax.Translation translation = PatternSyntax.translate(source, javaSets);
         try {
             if (translation.isLinear()) {
                 Pattern linear = Pattern.compile(translation.text(), Pattern.MULTILINE);
-                return text -> linear.matcher(new Watched(text, Evaluation.CURRENT.get()))
-                        .find();
+                // Linear time is still long for a large pattern on a large text.
+                return text -> linear.matcher(new WatchedText(text)).find();
             }
             // The flag keeps \b to ASCII.
             byte[] bytes = ("(?a)" + translation.text()).getBytes(UTF_8);
@@ -82,32 +84,6 @@ record EcmaPattern(String source) implements RegularExpression {
                 Thread.currentThread().interrupt();
             }
             throw new Unchecked("the check was stopped");
-        }
-    }
-
-    /** Linear time is still long for a large pattern on a large text. */
-    private record Watched(String text, Evaluation check) implements CharSequence {
-        @Override
-        public char charAt(int index) {
-            if (index % 256 == 0) {
-                check.proceed();
-            }
-            return text.charAt(index);
-        }
-
-        @Override
-        public int length() {
-            return text.length();
-        }
-
-        @Override
-        public CharSequence subSequence(int from, int to) {
-            return text.subSequence(from, to);
-        }
-
-        @Override
-        public String toString() {
-            return text;
         }
     }
 }

@@ -32,6 +32,7 @@ final class PatternSyntax {
     private static final Pattern CONTROL = Pattern.compile("c([a-zA-Z])");
 
     private final String source;
+    private final boolean javaSets;
     private final StringBuilder out = new StringBuilder();
     private final Map<String, Integer> groupsByName = new HashMap<>();
     private int at;
@@ -51,15 +52,16 @@ final class PatternSyntax {
         }
     }
 
-    private PatternSyntax(String source) {
+    private PatternSyntax(String source, boolean javaSets) {
         this.source = source;
+        this.javaSets = javaSets;
     }
 
-    static Translation translate(String source) {
+    static Translation translate(String source, boolean javaSets) {
         if (source.length() > LONGEST_SOURCE) {
             throw invalid(source, "it is over %d characters, the limit".formatted(LONGEST_SOURCE));
         }
-        var syntax = new PatternSyntax(source);
+        var syntax = new PatternSyntax(source, javaSets);
         Cost cost = syntax.alternatives(0);
         if (syntax.at < source.length()) {
             throw invalid(source, "a ')' closes no group");
@@ -98,8 +100,7 @@ final class PatternSyntax {
         if (take("[")) {
             characterClass();
         } else if (take(".")) {
-            out.append(
-                    (dotAll ? CodePoints.of() : CodePoints.of('\n', '\n', '\r', '\r', 0x2028, 0x2029)).asClass(true));
+            out.append((dotAll ? CodePoints.of() : lineEnds()).asClass(true));
         } else if (take("^")) {
             out.append(multiline ? "^" : "\\A");
         } else if (take("$")) {
@@ -235,11 +236,7 @@ final class PatternSyntax {
         return switch (letter) {
             case 'd' -> CodePoints.of('0', '9');
             case 'w' -> CodePoints.of('0', '9', 'A', 'Z', '_', '_', 'a', 'z');
-            case 's' -> {
-                CodePoints spaces = CodePoints.withProperty("Zs").orElseThrow();
-                spaces.add(CodePoints.of('\t', '\r', 0x2028, 0x2029, 0xFEFF, 0xFEFF));
-                yield spaces;
-            }
+            case 's' -> spaces();
             case 'D', 'W', 'S' -> escaped(Character.toLowerCase(letter)).complement();
             case '0', 'b', 't', 'n', 'v', 'f', 'r' -> one("\0\b\t\n\013\f\r".charAt("0btnvfr".indexOf(letter)));
             default -> {
@@ -249,6 +246,23 @@ final class PatternSyntax {
                 yield one(letter);
             }
         };
+    }
+
+    private CodePoints lineEnds() {
+        CodePoints ends = CodePoints.of('\n', '\n', '\r', '\r', 0x2028, 0x2029);
+        if (javaSets) {
+            ends.add(0x85, 0x85);
+        }
+        return ends;
+    }
+
+    private CodePoints spaces() {
+        CodePoints spaces = CodePoints.of('\t', '\r', ' ', ' ');
+        if (!javaSets) {
+            spaces.add(CodePoints.withProperty("Zs").orElseThrow());
+            spaces.add(CodePoints.of(0x2028, 0x2029, 0xFEFF, 0xFEFF));
+        }
+        return spaces;
     }
 
     private int codePoint(Matcher hex) {

@@ -13,13 +13,16 @@ import com.networknt.schema.SchemaRegistry;
 import com.networknt.schema.SchemaRegistryConfig;
 import com.networknt.schema.SpecificationVersion;
 import com.networknt.schema.path.PathType;
+import com.networknt.schema.regex.RegularExpressionFactory;
 import dev.slotrun.Cancellation;
 import dev.slotrun.Json;
 import dev.slotrun.base.Tab;
+import dev.slotrun.relay.Relay;
 import dev.slotrun.relay.internal.plan.JsonView;
 import java.util.List;
 import java.util.Locale;
 import java.util.Optional;
+import java.util.concurrent.CancellationException;
 import java.util.concurrent.ExecutionException;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
@@ -30,21 +33,14 @@ import java.util.regex.Pattern;
 public final class ValueSchema {
     private static final int MOST_VIOLATIONS_LISTED = 10;
     private static final int LONGEST_VIOLATION = 10_000;
+    private static final String STOPPED = "it cannot be checked: the check was stopped";
     private static final String TOO_DEEP = "the schema refers to itself without end, or the value is too deep";
 
     /** The drafts' own schemas come from the library's jar. Nothing else is loaded, from the network or the disk. */
     private static final Pattern BUILT_IN = Pattern.compile("(https?://json-schema\\.org/|classpath:)draft[\\w/#-]*");
 
-    private static final SchemaRegistry REGISTRY = SchemaRegistry.withDefaultDialect(
-            SpecificationVersion.DRAFT_2020_12,
-            registry -> registry.dialectRegistry(new Dialects())
-                    .schemaLoader(loader -> loader.fetchRemoteResources(false)
-                            .allow(iri -> BUILT_IN.matcher(iri.toString()).matches()))
-                    .schemaRegistryConfig(SchemaRegistryConfig.builder()
-                            .pathType(PathType.JSON_PATH)
-                            .locale(Locale.ENGLISH)
-                            .regularExpressionFactory(EcmaPattern::of)
-                            .build()));
+    private static final SchemaRegistry CURRENT = registry(source -> EcmaPattern.of(source, false));
+    private static final SchemaRegistry FIRST = registry(JavaPatterns::of);
 
     /** A virtual thread that computes never gives way, so a few long checks on those would hold up every run. */
     private static final ExecutorService CHECKERS = Executors.newCachedThreadPool(
@@ -65,22 +61,24 @@ public final class ValueSchema {
     /**
      * Compiles a schema: draft 2020-12, unless its {@code $schema} names another.
      *
-     * @param assertsFormats if false, the draft decides, and since 2019 that is not to
+     * @param rules under the first, patterns are Java's, and the draft decides whether formats are asserted
      * @throws IllegalArgumentException if it is no valid schema, or refers to anything outside itself
      */
-    public static ValueSchema of(Json source, boolean assertsFormats) {
+    public static ValueSchema of(Json source, Relay.Rules rules) {
+        boolean isCurrent = rules == Relay.Rules.CURRENT;
+        SchemaRegistry registry = isCurrent ? CURRENT : FIRST;
         try {
             var view = new JsonView(source);
             JsonNode tree = new ViewNodes(view, () -> {}).at(0).deepCopy();
             String draft = tree.path("$schema").asText(SpecificationVersion.DRAFT_2020_12.getDialectId());
             Optional<String> wrong =
-                    violations(REGISTRY.getSchema(SchemaLocation.of(draft)), view, false, new Cancellation());
+                    violations(registry.getSchema(SchemaLocation.of(draft)), view, false, new Cancellation());
             if (wrong.isPresent()) {
                 throw new IllegalArgumentException(wrong.get());
             }
-            Schema schema = REGISTRY.getSchema(tree);
+            Schema schema = registry.getSchema(tree);
             schema.initializeValidators();
-            return new ValueSchema(source, schema, assertsFormats);
+            return new ValueSchema(source, schema, isCurrent);
         } catch (SchemaException error) {
             throw new IllegalArgumentException(error.getMessage(), error);
         } catch (StackOverflowError error) {
@@ -105,16 +103,32 @@ public final class ValueSchema {
             Tab.add(appetite.bytesFor(view, value.size()));
             onStart.run();
             Future<Optional<String>> verdict = CHECKERS.submit(() -> violations(schema, view, assertsFormats, stop));
-            try {
+            // Java's engine cannot be stopped while it reads no character, and the run must not wait for that.
+            try (var _ = stop.onCancel(() -> verdict.cancel(false))) {
                 return verdict.get();
+            } catch (CancellationException stopped) {
+                return Optional.of(STOPPED);
             } catch (InterruptedException error) {
                 verdict.cancel(true);
                 Thread.currentThread().interrupt();
-                return Optional.of("it cannot be checked: the check was stopped");
+                return Optional.of(STOPPED);
             } catch (ExecutionException error) {
                 throw new IllegalStateException("checking a value failed", error.getCause());
             }
         });
+    }
+
+    private static SchemaRegistry registry(RegularExpressionFactory patterns) {
+        return SchemaRegistry.withDefaultDialect(
+                SpecificationVersion.DRAFT_2020_12,
+                registry -> registry.dialectRegistry(new Dialects())
+                        .schemaLoader(loader -> loader.fetchRemoteResources(false)
+                                .allow(iri -> BUILT_IN.matcher(iri.toString()).matches()))
+                        .schemaRegistryConfig(SchemaRegistryConfig.builder()
+                                .pathType(PathType.JSON_PATH)
+                                .locale(Locale.ENGLISH)
+                                .regularExpressionFactory(patterns)
+                                .build()));
     }
 
     private static Optional<String> violations(Schema schema, JsonView value, boolean formats, Cancellation stop) {

@@ -1,13 +1,19 @@
 package dev.slotrun.relay.internal.schema;
 
+import static dev.slotrun.relay.Relay.Rules.CURRENT;
+import static dev.slotrun.relay.Relay.Rules.FIRST;
 import static dev.slotrun.relay.internal.plan.ValueText.quoted;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatIllegalArgumentException;
 
+import com.networknt.schema.regex.JDKRegularExpressionFactory;
+import com.networknt.schema.regex.RegularExpression;
 import dev.slotrun.Cancellation;
 import dev.slotrun.Json;
 import java.time.Duration;
+import java.util.List;
 import java.util.Optional;
+import java.util.Random;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.TimeUnit;
@@ -24,7 +30,7 @@ class ValueSchemaTest {
     private static final String COMPANY = "\"International Business Machines Corporation of Northern America Inc.\"";
 
     private static Optional<String> check(String schema, String value) {
-        return ValueSchema.of(Json.parse(schema), true).violations(Json.parse(value), new Cancellation(), () -> {});
+        return ValueSchema.of(Json.parse(schema), CURRENT).violations(Json.parse(value), new Cancellation(), () -> {});
     }
 
     private static String pattern(String pattern) {
@@ -67,8 +73,82 @@ class ValueSchemaTest {
     @ValueSource(strings = {"(", "a)", "[a", "a**", "[z-a]", "a{2,1}", "\\p{Nothing}", "\\q", "\\", "\\k<x>", "(a)\\2"})
     void aWrongPatternIsRefused(String pattern) {
         assertThatIllegalArgumentException()
-                .isThrownBy(() -> ValueSchema.of(Json.parse(pattern(pattern)), true))
+                .isThrownBy(() -> ValueSchema.of(Json.parse(pattern(pattern)), CURRENT))
                 .withMessageContaining("the pattern");
+    }
+
+    private static boolean fits(ValueSchema schema, String text) {
+        return schema.violations(Json.parse(quoted(text)), new Cancellation(), () -> {})
+                .isEmpty();
+    }
+
+    private static ValueSchema underFirstRules(String pattern) {
+        return ValueSchema.of(Json.parse(pattern(pattern)), FIRST);
+    }
+
+    @ParameterizedTest
+    @CsvSource(delimiterString = " ~ ", quoteCharacter = '`', textBlock = """
+            ^\\Qa.$\\E$          ~ a.$   ~ ab$
+            ^a\\hb$              ~ a b   ~ ahb
+            (?x)^a b$ # note     ~ ab    ~ a b
+            ^[a-z&&[^c]]$        ~ a     ~ c
+            ^[a-c&&b-d]$         ~ b     ~ &
+            ^[a[0-9]]$           ~ 1     ~ a]
+            ^\\p{Alpha}+$        ~ cafe  ~ café
+            ^\\p{Letter}\\0101$  ~ éA    ~ 1A
+            """)
+    void anEarlierReleasesPatternIsJavas(String pattern, String fitting, String missing) {
+        String inDraft7 =
+                "{\"$schema\":\"http://json-schema.org/draft-07/schema#\",\"pattern\":" + quoted(pattern) + "}";
+        for (String source : List.of(pattern(pattern), inDraft7)) {
+            var schema = ValueSchema.of(Json.parse(source), FIRST);
+            assertThat(fits(schema, fitting)).isTrue();
+            assertThat(fits(schema, missing)).isFalse();
+        }
+    }
+
+    /** The library's own engine is the one that such a release was published under. */
+    @Test
+    void anEarlierReleaseGetsTheVerdictsThatItDid() {
+        String[] parts = "a b - . ^ $ [ [^ ] ] ( (?: ) | * + ? {2} {1,} & \\s \\S \\w \\W \\d \\n \\- \\. \\x2d \\b"
+                .split(" ", -1);
+        String[] letters = {"a", "b", "-", "&", "]", "^", "1", " ", "\n", "\u0085", "\u00a0", "\u2028", "é", "😀"};
+        Random random = new Random(16);
+        int compared = 0;
+        while (compared < 1500) {
+            String pattern = anyOf(parts, 1 + random.nextInt(7), random);
+            RegularExpression before;
+            try {
+                before = JDKRegularExpressionFactory.getInstance().getRegularExpression(pattern);
+            } catch (IllegalArgumentException neverPublished) {
+                continue;
+            }
+            ValueSchema now = underFirstRules(pattern);
+            for (int n = 0; n < 12; n++) {
+                String text = anyOf(letters, n % 4, random);
+                assertThat(fits(now, text))
+                        .as("%s on %s", pattern, quoted(text))
+                        .isEqualTo(before.matches(text));
+            }
+            compared++;
+        }
+    }
+
+    private static String anyOf(String[] choices, int count, Random random) {
+        return random.ints(count, 0, choices.length).mapToObj(at -> choices[at]).collect(Collectors.joining());
+    }
+
+    @Test
+    void anEarlierReleasesPatternKeepsToTheSameTime() {
+        assertThat(fits(underFirstRules("^([A-Za-z]+ ?){1,20}$"), COMPANY.replace("\"", "")))
+                .isFalse();
+        assertThat(fits(underFirstRules("^(.|\\n)*$"), "a line é\n".repeat(20_000)))
+                .isTrue();
+        Cancellation stop = new Cancellation();
+        Runnable soon = () ->
+                CompletableFuture.delayedExecutor(100, TimeUnit.MILLISECONDS).execute(stop::cancel);
+        assertThat(underFirstRules("^(\\p{Alpha}+\\h?){1,20}$").violations(Json.parse(COMPANY), stop, soon))
+                .contains("it cannot be checked: the check was stopped");
     }
 
     @Test
@@ -90,7 +170,7 @@ class ValueSchemaTest {
 
     @Test
     void longChecksLeaveVirtualThreadsTheirTurn() throws InterruptedException {
-        var schema = ValueSchema.of(Json.parse(pattern("^(?!x)([A-Za-z]+ ?){1,20}$")), true);
+        var schema = ValueSchema.of(Json.parse(pattern("^(?!x)([A-Za-z]+ ?){1,20}$")), CURRENT);
         int count = Runtime.getRuntime().availableProcessors();
         CountDownLatch started = new CountDownLatch(count);
         Cancellation stop = new Cancellation();
@@ -121,7 +201,7 @@ class ValueSchemaTest {
             Cancellation stop = new Cancellation();
             Runnable soon = () -> CompletableFuture.delayedExecutor(100, TimeUnit.MILLISECONDS)
                     .execute(stop::cancel);
-            assertThat(ValueSchema.of(Json.parse(pair[0]), true).violations(Json.parse(pair[1]), stop, soon))
+            assertThat(ValueSchema.of(Json.parse(pair[0]), CURRENT).violations(Json.parse(pair[1]), stop, soon))
                     .contains("it cannot be checked: the check was stopped");
         }
     }
