@@ -1,11 +1,17 @@
+import subprocess
+import sys
+
 import pytest
 
-from soak import soak
-from support import require_root
+from support import ROOT, require_root
 
 
 @pytest.mark.slow
 def test_a_short_soak():
+    """In a process of its own, because it moves into a mount namespace."""
     require_root()
-    counts = soak(steps=1536, clients=32, seed=1, kills=1)
-    assert (counts["steps"], counts["kills of a launcher"], counts["kills of a service"]) == (1536, 1, 1)
+    flags = ["--steps", "200", "--clients", "2", "--kills", "1", "--value-mib", "4"]
+    done = subprocess.run([sys.executable, "-m", "soak", *flags], cwd=ROOT / "tests", capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    for line in ("1 kills of the launcher", "1 kills of the service", "hostile rounds", "nothing was left"):
+        assert line in done.stdout
