@@ -72,8 +72,10 @@ monkey.patch_all()
 import requests, ssl, urllib3
 same = [type(urllib3.util.create_urllib3_context()).__module__, ssl.SSLContext.__module__]""",
 }
-PACKAGES = """numpy pandas pyarrow openpyxl polars duckdb grpcio boto3 httpx openai sqlalchemy scikit-learn matplotlib gevent
-requests""".split()
+PACKAGES = """
+numpy pandas pyarrow openpyxl polars duckdb grpcio boto3 httpx openai sqlalchemy scikit-learn matplotlib gevent
+requests
+""".split()
 
 
 def differences(service, source):

@@ -25,6 +25,7 @@ SAME_AS_COLD = {
     "every_variable": ("import os; X = [v for k, v in os.environ.items() if k.startswith('VAR_')]", "it.X"),
     "set_by_script": ("import os; X = os.environ.get('MODE')", "it.X"),
     "sets_variable": ("import os; os.environ.setdefault('CHOSEN', 'yes')", "os.environ['CHOSEN']"),
+    "bare_variable": ("import os; os.putenv('BARE', 'yes')", "os.system('echo $BARE')"),
     "file": ("try: X = open('n.txt').read()\nexcept OSError: X = None", "it.X"),
     "folder": ("import os; X = os.getcwd()", "it.X"),
     "arguments": ("import sys; X = sys.argv[1:]", "it.X"),
@@ -60,6 +61,11 @@ MODULES |= {
     "kit/core.py": HEAVY + "import kit.names\ndef key(): return kit.KEY",
     "kit/names.py": "",
     "patcher.py": "import json; json.dumps = lambda _: 'patched'",
+    "meddler.py": "import json; json.JSONEncoder.default = lambda *_: 'patched'",
+    "rounder.py": "import decimal; decimal.getcontext().prec = 3",
+    "logs.py": "import logging; LOG = logging.getLogger('logs')",
+    "tolerant.py": "try: import absent_part\nexcept ImportError: pass",
+    "absent_part.py": "import no_such_module",
     "leaver.py": "import atexit, warnings; atexit.register(print, 'bye'); warnings.simplefilter('ignore')",
     "settings.py": "MODE = 'usual'",
     "engine.py": "from settings import MODE",
@@ -117,7 +123,11 @@ def test_a_module_that_acts_at_import_comes_out_as_in_a_new_interpreter(shop, na
     warm = settled_runs(run, 2)
     for n, data in enumerate(warm, 1):
         cold = run(n, "cold").data
-        assert (data["output"][0], data["stdout"], data["stderr"]) == (cold["output"][0], cold["stdout"], cold["stderr"])
+        assert (data["output"][0], data["stdout"], data["stderr"]) == (
+            cold["output"][0],
+            cold["stdout"],
+            cold["stderr"],
+        )
     assert warm[0]["base"]["used"] and warm[0]["output"][1] == warm[1]["output"][1], "the module beneath it was kept"
 
 
@@ -135,14 +145,18 @@ def test_a_package_that_is_left_out_keeps_its_clean_modules(shop):
 
 
 def test_a_run_that_skips_an_import_meets_nothing_of_it(shop):
-    source = """import json, os, sys, warnings
-if os.environ['VAR_N'] == '0': import heavy, leaver, patcher
+    source = """import decimal, json, os, sys, warnings
+if os.environ['VAR_N'] == '0': import heavy, leaver, meddler, patcher, rounder
 warnings.warn('shown')
-set_output([json.dumps(1), 'leaver' in sys.modules])"""
+set_output([json.dumps(1), 'leaver' in sys.modules, json.JSONEncoder.default.__name__, decimal.getcontext().prec])"""
     run = stepper(shop, source)
     assert settled_runs(run, 0) == [] and run().data["stdout"] == "bye\n"
     data = run(1).data
-    assert (data["base"].get("reason"), data["output"], data["stdout"]) == (None, ["1", False], "") and "shown" in data["stderr"]
+    assert (data["base"].get("reason"), data["output"], data["stdout"]) == (
+        None,
+        ["1", False, "default", 28],
+        "",
+    ) and "shown" in data["stderr"]
 
 
 def test_a_variable_that_the_script_sets_only_later_is_seen(shop):
@@ -153,8 +167,27 @@ def test_a_variable_that_the_script_sets_only_later_is_seen(shop):
 
 
 def test_what_is_imported_after_a_setting_is_not_kept(shop):
-    run = stepper(shop, "import os, settings\nsettings.MODE = os.environ['VAR_N']\nimport engine\nset_output(engine.MODE)")
+    run = stepper(
+        shop, "import os, settings\nsettings.MODE = os.environ['VAR_N']\nimport engine\nset_output(engine.MODE)"
+    )
     assert [data["output"] for data in settled_runs(run, 2)] == ["1", "2"]
+
+
+def test_a_logger_that_is_made_after_dictconfig_stays_enabled(shop):
+    run = stepper(
+        shop, "import logging.config\nlogging.config.dictConfig({'version': 1})\nimport logs\nlogs.LOG.error('x')"
+    )
+    assert settled_runs(run, 1)[0]["stderr"] == "x\n"
+
+
+def test_an_optional_import_that_fails_costs_its_importer_nothing(shop):
+    assert settled_runs(stepper(shop, "import tolerant"), 1)[0]["base"] == {"used": True}
+
+
+def test_a_step_that_disowns_its_base_harms_no_other_user(shop):
+    run = stepper(shop, "import ctypes; ctypes.memset(0x2002000000, 0, 1); print(file=open('runs', 'a'))", user="odd")
+    assert run().data["base"]["reason"] == "unsuitable"
+    assert shop.step("set_output(1)", user="newcomer").data["engine"] == "warm"
 
 
 def test_a_new_file_beside_the_script_shadows_a_kept_module(shop):

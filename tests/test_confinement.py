@@ -443,3 +443,20 @@ def test_an_operators_link_is_followed_and_keeps_its_name(host):
     alias = folder.parent / "alias"
     alias.symlink_to("w")
     assert host.execute(alias, f"python3 {alias}/main.py").output == 1
+
+
+def test_a_grant_may_lie_1200_folders_deep(host):
+    folder = host.workspace()
+    subprocess.run(["mkdir", "-p", deep := f"{folder}/{'d/' * 1200}"], check=True)
+    guard = {"write_paths": [], "read_paths": [deep]}
+    assert host.execute(folder, f"cd {deep}", guard=guard).data["exit_code"] == 0
+
+
+def test_no_command_reads_anothers_command_line(host):
+    folder, mark = host.workspace(), secrets.token_hex(8)
+    with ThreadPoolExecutor() as pool:
+        held = pool.submit(host.execute, folder, f"touch up; until [ -e go ]; do sleep 0.02; done # {mark}")
+        wait_until((folder / "up").exists)
+        seen = host.shell("cat /proc/$$/cmdline /proc/[0-9]*/cmdline # own", user="user-b").data["stdout"]
+        (folder / "go").touch()
+    assert held.result().status == 200 and "# own" in seen and mark not in seen

@@ -195,7 +195,9 @@ def test_scripts_behave_the_same_on_other_pythons(which):
         folder = service.workspace()
         for name, source in SCRIPTS.items():
             assert both(service, folder, {"main.py": source})[0] == "warm", name
-        folder = service.workspace({"main.py": HELPER_IMPORT + "import decimal; set_output(str(decimal.Decimal(1) / 8))"})
+        folder = service.workspace(
+            {"main.py": HELPER_IMPORT + "import decimal; set_output(str(decimal.Decimal(1) / 8))"}
+        )
         data = until_settled(lambda: service.execute(folder))
         assert (data["base"], data["output"]) == ({"used": True}, "0.125")
 

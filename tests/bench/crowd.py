@@ -10,9 +10,11 @@ from support import PYTHON, Service
 from support.bases import metric
 
 SCRIPTS, USERS, PASSES, MEMORY_MIB = 200, 20, 4, 1024
-MODULES = """argparse asyncio configparser csv dataclasses decimal difflib email.message fractions gzip hashlib html.parser
-http.client ipaddress logging pathlib pickle pprint secrets smtplib sqlite3 statistics subprocess tarfile tomllib unittest
-urllib.request uuid xml.etree.ElementTree zipfile""".split()
+MODULES = """
+argparse asyncio configparser csv dataclasses decimal difflib email.message fractions gzip hashlib html.parser
+http.client ipaddress logging pathlib pickle pprint secrets smtplib sqlite3 statistics subprocess tarfile tomllib
+unittest urllib.request uuid xml.etree.ElementTree zipfile
+""".split()
 
 
 def main():

@@ -29,7 +29,8 @@ STEPS = {
     ),
     "requests": (
         ["requests"],
-        "import requests\nresult = requests.Request('GET', 'http://127.0.0.1/stock', params={'aisle': 4}).prepare().url",
+        "import requests\n"
+        "result = requests.Request('GET', 'http://127.0.0.1/stock', params={'aisle': 4}).prepare().url",
         0.10,
     ),
     "pydantic": (

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import opcode
 import sys
+from itertools import takewhile
 from typing import Any
 
 from .order import Report
@@ -12,6 +13,7 @@ from .surroundings import Surroundings
 
 _ModuleSpec = sys.modules["_frozen_importlib"].ModuleSpec
 _STORE_ATTRIBUTE = opcode.opmap["STORE_ATTR"]
+_SETTERS = {"setattr", "setcontext", "setlocale", "setdefaulttimeout", "setLoggerClass", "setLogRecordFactory"}
 _Module = type(sys)
 
 
@@ -53,12 +55,12 @@ class Finder:
         if not self._surroundings.is_library(frame.f_code.co_filename):
             self._surroundings.note_changes()
             # What is imported after a patch, or a setting in another module, may depend on it.
-            self._is_learning = not _may_have_patched(frame)
+            self._is_learning = not _may_have_patched(frame, name)
         if self._is_learning and self._surroundings.could_be_kept(name):
             self._report.say("import " + name)
 
     def _spec_for_shell(self, name: str, path: object, target: object) -> Any:
-        shell = self._shelf.shells.pop(name)
+        shell: Any = self._shelf.shells.pop(name)
         for finder in sys.meta_path[sys.meta_path.index(self) + 1 :]:
             spec: Any = finder.find_spec(name, path, target)  # type: ignore[arg-type]
             if spec:
@@ -101,10 +103,10 @@ class _Filling:
         self._loader.exec_module(module)
 
 
-def _may_have_patched(frame: Any) -> bool:
+def _may_have_patched(frame: Any, importing: str) -> bool:
     code = frame.f_code
-    if any(
-        "patch" in name.replace("dispatch", "").replace("patches", "") or name == "setattr" for name in code.co_names
-    ):
+    # A piece of code lists its names in the order of their first use.
+    earlier = takewhile(lambda name: name != importing and not name.startswith(importing + "."), code.co_names)
+    if any(name in _SETTERS or "patch" in name.split("_") for name in earlier):
         return True
     return _STORE_ATTRIBUTE in code.co_code[: frame.f_lasti : 2]

@@ -115,11 +115,14 @@ def _import_observed(recipe: dict[str, Any], watch: Watch) -> set[str]:
     sys.meta_path.insert(0, guard)
     watch.traces.ignore(guard)
     for name in recipe["imports"]:
-        if name not in sys.modules and all(above in sys.modules or guard.makes_shell(above) for above in lineage(name)):
+        # One that has run and is not loaded has failed, as an optional import may.
+        is_new = name not in sys.modules and name not in watch.entered
+        if is_new and all(above in sys.modules or guard.makes_shell(above) for above in lineage(name)):
             try:
                 __import__(name)
             except BaseException as error:
                 tell("fails", f"{name} {type(error).__name__}: {error}")
+    watch.traces.blame_patched_classes()
     # Libraries stop their idle threads for a fork.
     tell("forks", "")
     if child := os.fork():
@@ -127,7 +130,7 @@ def _import_observed(recipe: dict[str, Any], watch: Watch) -> set[str]:
     else:
         os._exit(0)
     watch.traces.stop()
-    facts = {"uses": {name: [*used] for name, used in watch.uses.items()}, "entered": watch.entered}
+    facts = {"uses": {name: [*used] for name, used in watch.uses.items()}, "entered": [*watch.entered]}
     os.pwrite(_VERDICT, json.dumps(facts | {"loaded": [*sys.modules.keys() - guard.shells]}).encode(), 0)
     tell("ends", "")
     for name in guard.shells:

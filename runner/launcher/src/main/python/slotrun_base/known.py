@@ -18,13 +18,12 @@ _HARMLESS: dict[str, tuple[str, ...]] = {
     "random": _RANDOM,
     "numpy.random.mtrand": _RANDOM,
     "logging": _CLOCK,
+    "urllib3.util.connection": ("uses a socket",),
     "multiprocessing.process": (*_RANDOM, "reads its working folder"),
     # They learn the time zone's names, or the century of a two-digit year.
     "_strptime": _CLOCK,
     "pandas._libs.tslibs.strptime": _CLOCK,
     "dateutil.parser._parser": _CLOCK,
-    # It binds ::1 to learn whether there is IPv6.
-    "urllib3.util.connection": ("uses a socket",),
     # It teaches `typing` the defaults of type variables, and leaves every other case as it was.
     "typing_extensions": ("changes typing.",),
     # Seeds of hash tables, and keys that only have to differ within one process.
@@ -49,6 +48,8 @@ _HARMLESS: dict[str, tuple[str, ...]] = {
     "sklearn.ensemble._hist_gradient_boosting.grower": _RANDOM,
     # Their allocators' own. jemalloc does without its thread after a fork.
     "pyarrow.lib": (*_RANDOM, *_CLOCK, "leaves a thread"),
+    # Its OpenSSL notes the pid, to seed itself again in any other.
+    "pyarrow._azurefs": ("reads its process id",),
     "_duckdb": (*_CLOCK, "imports __main__", "looks into __main__"),
 }
 
@@ -73,6 +74,10 @@ def _renew_process(process: Any) -> None:
         process.ORIGINAL_DIR = None
 
 
+def _probe_ipv6(connection: Any) -> None:
+    connection.HAS_IPV6 = connection._has_ipv6("::1")
+
+
 def _set_user_base(sysconfig: Any) -> None:
     if sysconfig._CONFIG_VARS:
         sysconfig._CONFIG_VARS["userbase"] = site.getuserbase()
@@ -84,4 +89,5 @@ REPAIRS: dict[str, Callable[[Any], object]] = {
     "multiprocessing.process": _renew_process,
     "numpy.random.mtrand": lambda generator: generator.seed(),
     "sysconfig": _set_user_base,
+    "urllib3.util.connection": _probe_ipv6,
 }

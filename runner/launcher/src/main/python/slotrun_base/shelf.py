@@ -111,7 +111,7 @@ class Shelf:
 
     def drop(self, modules: int) -> None:
         """The step imports these afresh, with those that use them. Only native code cannot be loaded twice."""
-        modules &= ~(self._taken | self._dropped)
+        modules &= ~(self._taken | self._dropped | self._native)
         if modules:
             users = sum(self._bits[name] for name, uses in self._uses.items() if uses & modules)
             self._dropped |= users & ~(self._native | self._taken)
@@ -143,6 +143,11 @@ class Shelf:
             atexit.register(how[0], *how[1], **how[2])
         elif kind == "folder":
             os.makedirs(how, exist_ok=True)
+        elif kind == "logger":
+            # It would not have been there yet for `dictConfig` to disable.
+            how.disabled = False
+        elif kind == "putenv":
+            os.unsetenv(how[0]) if how[1] is None else os.putenv(*how)
         elif kind == "repair":
             how[0](how[1])
         elif kind == "variable" and how[1] is None:

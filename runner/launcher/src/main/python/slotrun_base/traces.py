@@ -10,6 +10,7 @@ import atexit
 import gc
 import os
 import sys
+from itertools import takewhile
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -31,7 +32,7 @@ def tell(kind: str, detail: str) -> None:
 def warning_filters() -> list[Any]:
     # The module may be half loaded, or a step's own.
     filters = getattr(sys.modules.get("warnings"), "filters", None)
-    return filters if isinstance(filters, list) else _warnings.filters  # type: ignore[attr-defined, no-any-return]
+    return filters if isinstance(filters, list) else _warnings.filters
 
 
 def variables() -> dict[bytes, bytes]:
@@ -62,6 +63,8 @@ class Traces:
         self._listed = {kind: list(entries()) for kind, entries in _LISTS.items()}
         self._seen = {id(entry): entry for entries in self._listed.values() for entry in entries}
         self._variables_before, self._variables = dict(variables()), dict(variables())
+        self._bare_variables: dict[bytes, bytes] = {}
+        self._logger_count = 0
         self._state = _global_state()
         self._sensor = ("default", _AnyWarning(), Warning, None, 0)
         self._seen[id(self._sensor)] = self._sensor
@@ -132,11 +135,43 @@ class Traces:
                 if variables().get(name) != self._variables.get(name):
                     self.effects.append((self._current, "variable", (name, variables().get(name))))
             self._variables = dict(variables())
+        self._note_bare_variables()
+        self._note_loggers()
         state = _global_state()
         for aspect, before in self._state.items():
             if state.get(aspect, before) != before:
                 tell("acts", aspect)
         self._state = state
+
+    def blame_patched_classes(self) -> None:
+        """A class can hold a function of a package that was loaded after it only because that package put it there."""
+        places = {name: at for at, name in enumerate(sys.modules)}
+        for name, module in list(sys.modules.items()):
+            for kind in list(vars(module).values()) if type(module) is _Module else ():
+                if isinstance(kind, type) and vars(kind).get("__module__") == name:
+                    for key, member in list(vars(kind).items()):
+                        home = member.__globals__.get("__name__", "") if type(member) is type(tell) else ""
+                        if places.get(home, 0) > places[name] and home.partition(".")[0] != name.partition(".")[0]:
+                            tell("in", home)
+                            tell("acts", f"changes {name}.{kind.__name__}.{key}")
+        tell("in", "")
+
+    def _note_bare_variables(self) -> None:
+        """Those that `os.putenv` or C set, which `os.environ` does not show."""
+        bare = dict(_variables_of_libc().items() - variables().items())
+        for name in bare.keys() | self._bare_variables.keys():
+            if bare.get(name) != self._bare_variables.get(name):
+                self.effects.append((self._current, "putenv", (name, bare.get(name))))
+        self._bare_variables = bare
+
+    def _note_loggers(self) -> None:
+        root = _loaded("logging", "root")
+        if root and len(root.manager.loggerDict) != self._logger_count:
+            self._logger_count = len(root.manager.loggerDict)
+            for logger in root.manager.loggerDict.values():
+                if id(logger) not in self._seen and hasattr(logger, "disabled"):
+                    self._seen[id(logger)] = logger
+                    self.effects.append((self._current, "logger", logger))
 
     def _replace(self, holder: Any, name: str, stand_in: Any) -> None:
         self._restore.append((holder, name, getattr(holder, name)))
@@ -206,6 +241,12 @@ class Traces:
         self._replace(logger, "isEnabledFor", on_logging)
 
 
+def _variables_of_libc() -> dict[bytes, bytes]:
+    ctypes = sys.modules["ctypes"]
+    entries = ctypes.POINTER(ctypes.c_char_p).in_dll(ctypes.pythonapi, "environ")
+    return {name: value for name, _, value in (entry.partition(b"=") for entry in takewhile(bool, entries))}
+
+
 def _is_for_user_base(name: object) -> bool:
     """`sysconfig` and `site` read these for any caller, to keep one path, which each step sets anew."""
     if name not in ("HOME", "PYTHONUSERBASE"):
@@ -232,6 +273,8 @@ def _global_state() -> dict[str, object]:
         state["draws a random number from numpy"] = key.tobytes(), position
     if logger := _loaded("logging", "root"):
         state["configures logging"] = logger.level, list(logger.handlers), logger.manager.disable
+    if context := _loaded("decimal", "getcontext"):
+        state["sets the decimal context"] = context().prec, context().rounding, dict(context().traps)
     if timeout := _loaded("_socket", "getdefaulttimeout"):
         state["sets the sockets' timeout"] = timeout()
     if locale := _loaded("_locale", "setlocale"):
@@ -241,7 +284,7 @@ def _global_state() -> dict[str, object]:
 
 def _loaded(module: str, name: str) -> Any:
     found = sys.modules.get(module)
-    is_whole = type(found) is _Module and not getattr(found.__spec__, "_initializing", False)
+    is_whole = type(found) is _Module and not vars(found.__spec__ or sys).get("_initializing")
     return vars(found).get(name) if is_whole else None
 
 
@@ -253,7 +296,8 @@ def _patched_names(name: str, before: dict[str, object]) -> Iterator[str]:
         return
     is_standard = "-packages/" not in str(names.get("__file__"))
     for key, value in list(names.items()):
-        if before.get(key) is not value and not isinstance(value, _Module):
+        is_lazy = key not in before and "__getattr__" in names
+        if before.get(key) is not value and not (is_lazy or isinstance(value, _Module)):
             if callable(value):
                 home = getattr(value, "__globals__", {}).get("__name__") or getattr(value, "__module__", None)
                 if str(home).partition(".")[0] != name.partition(".")[0] or callable(before.get(key)):

@@ -26,12 +26,16 @@ def lineage(name: str) -> list[str]:
     return [".".join(parts[:count]) for count in range(1, len(parts))]
 
 
+def _set_initializing(spec: object, value: bool) -> None:
+    vars(spec)["_initializing"] = value
+
+
 class Watch:
     def __init__(self) -> None:
         # A module cannot be kept without those that it uses. Those that it shows only become visible with it.
         self.uses: dict[str, set[str]] = {}
         self.shows: dict[str, set[str]] = {}
-        self.entered: list[str] = []
+        self.entered: dict[str, None] = {}
         self.traces = Traces()
         self._running = [""]
         self._known = set(sys.modules)
@@ -43,16 +47,18 @@ class Watch:
         self._is_on = True
         vars(builtins)["__import__"] = self._on_import
         _machinery._find_and_load, _machinery._load_unlocked = self._on_find, self._on_load
+        _machinery.ModuleSpec._initializing = property(self._on_check, _set_initializing)
 
     def stop(self) -> None:
         self._is_on = False
         builtins.__import__ = self._import
         _machinery._find_and_load, _machinery._load_unlocked = self._find, self._load
+        del _machinery.ModuleSpec._initializing
 
     def run_as(self, name: str, action: Callable[[], Any]) -> Any:
         """Charges all that `action` does to the module `name`."""
         self._take_stock()
-        self.entered.append(name)
+        self.entered[name] = None
         self._running.append(name)
         self.traces.enter(name)
         try:
@@ -84,6 +90,12 @@ class Watch:
         if name not in lineage(self._running[-1]) or sys._getframe(1).f_code.co_name == "_gcd_import":
             self._need(name)
         return self._find(name, importer)
+
+    def _on_check(self, spec: Any) -> Any:
+        """This look is the only sign of an import, by native code, of a module that is loaded."""
+        if sys._getframe(1).f_code.co_name == "_call_with_frames_removed" and spec.name not in self._running:
+            self._need(spec.name)
+        return vars(spec).get("_initializing", False)
 
     def _on_import(self, name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0) -> Any:
         found = self._import(name, globals, locals, fromlist, level)

@@ -6,6 +6,7 @@ import json
 import os
 import sys
 import time
+from contextlib import suppress
 from typing import Any
 
 from . import kernel, programs, ticket, wire
@@ -17,7 +18,7 @@ from .session import Ending, Session, Workshop
 from .settings import Settings
 from .wire import Call, Refusal, Request
 
-# `slotrun_base/report.py` describes these.
+# `slotrun_base/order.py` describes these.
 _RESUMED, _WENT_COLD, _WANTS_PAGES = b"w", b"c", 1
 _HEAD_BYTES, _PAGES_AT = 4096, ticket.REPORT_BYTES // 2
 # Until the reply has had time to go out.
@@ -97,6 +98,8 @@ class Commands:
             self._changes.watch(image, image.sources, drop)
             if any(changed_since(folder, name, began) for folder, name in image.sources):
                 raise OSError("a file that it loaded changed meanwhile")
+            if peer.has_hung_up:
+                raise OSError("the service no longer wants it")
         except OSError as error:
             peer.send(wire.refusal_frame(error))
             drop()
@@ -138,8 +141,9 @@ class Commands:
             if not notes.endswith(b"\0"):
                 notes = os.pread(cell.order, _PAGES_AT - 8, 8)
             if engine not in (_RESUMED, _WENT_COLD) and not (ending.limit or ending.why):
-                return wire.refusal_frame(Refusal("stale", f"it did not resume, and ended with code {ending.code}"))
+                return wire.refusal_frame(Refusal("unfit", f"it did not resume, and ended with code {ending.code}"))
             if has_pages and not (image.knows_hot_pages or image.is_stale):
-                image.learn_hot_pages(os.pread(cell.order, ticket.REPORT_BYTES - _PAGES_AT, _PAGES_AT))
+                with suppress(OSError):
+                    image.learn_hot_pages(os.pread(cell.order, ticket.REPORT_BYTES - _PAGES_AT, _PAGES_AT))
         lines = notes.partition(b"\0")[0].decode(errors="replace").split("\n")[:-1]
         return wire.frame(event="exited", **ending._asdict(), warm=engine == _RESUMED, notes=lines)

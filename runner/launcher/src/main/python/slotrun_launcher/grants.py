@@ -234,8 +234,11 @@ class Fitting:
         return path if self._is_real.get(path) else None
 
     def _make_up(self, folder: str) -> None:
-        if folder not in self._made:
-            self._make_up(folder.rpartition("/")[0] or "/")
+        missing = []
+        while folder not in self._made:
+            missing.append(folder)
+            folder = folder.rpartition("/")[0] or "/"
+        for folder in reversed(missing):
             try:
                 os.mkdir(folder, 0o555)
             except FileExistsError:

@@ -8,7 +8,7 @@ from contextlib import suppress
 
 from . import cgroups, identity, kernel, landlock, programs, seccomp
 from .settings import HOME, Settings
-from .system_paths import SystemPaths
+from .system_paths import SystemPaths, python_names
 
 
 def probe(settings: Settings) -> Settings:
@@ -83,9 +83,6 @@ def _memory() -> int:
 
 
 def describe(settings: Settings, system: SystemPaths, trees: list[cgroups.Tree]) -> dict[str, object]:
-    folder = os.path.dirname(sys.executable)
-    names = {"python", "python3", f"python3.{sys.version_info[1]}", os.path.basename(sys.executable)}
-    same = os.path.realpath(sys.executable)
     return {
         "slots": settings.slots,
         "group": settings.group,
@@ -100,7 +97,7 @@ def describe(settings: Settings, system: SystemPaths, trees: list[cgroups.Tree])
         "system_paths": system.real,
         "python": sys.executable,
         "python_version": sys.version.split()[0],
-        "python_names": sorted(name for name in names if os.path.realpath(f"{folder}/{name}") == same),
+        "python_names": sorted(python_names()),
         "preload": settings.preload,
         "memory": _memory(),
         "bases": programs.can_make_bases(),

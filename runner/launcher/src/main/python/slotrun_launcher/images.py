@@ -21,6 +21,7 @@ _PAGE = os.sysconf("SC_PAGE_SIZE")
 _TOP = 1 << 47
 _MAX_MANIFEST_BYTES = 4 << 20
 _MAX_ACTIONS = 20_000
+_MAX_SOURCES = 5000
 _MAX_HOT_BYTES = 16 << 20
 _MAX_RANGES = 4096
 _ACTION, _RANGE = struct.Struct("5Q"), struct.Struct("2Q")
@@ -44,18 +45,23 @@ class Image:
         self.is_stale = self.knows_hot_pages = False
         self._roots = [*system_paths, *filter(None, [origin.packages])]
         kernel.seal(file)
-        self._size = os.fstat(file).st_size
+        status = os.fstat(file)
+        self._size = status.st_size
         try:
             manifest = self._read_manifest()
+            if len(manifest["actions"]) > _MAX_ACTIONS or len(manifest["sources"]) > _MAX_SOURCES:
+                raise ValueError("it has too many mappings or sources")
             self.summary: dict[str, Any] = _summary(manifest["summary"])
             # What it loaded or looked for. It is stale once one of them changes.
-            self.sources = [(self._allowed(folder), str(name)) for folder, name in manifest["sources"][:_MAX_ACTIONS]]
+            self.sources = [self._source(folder, name) for folder, name in manifest["sources"]]
+            if origin.packages:
+                # An environment that is removed comes back at the same path, perhaps with other versions.
+                self.sources.append((origin.packages, "pyvenv.cfg"))
             self._entry, self._bounds = manifest["entry"], struct.pack("11Q", *manifest["bounds"])
             self._actions = [self._checked(*action) for action in manifest["actions"]]
-            if len(self._actions) > _MAX_ACTIONS:
-                raise ValueError("it has too many mappings")
             self._lay_out(b"", b"")
         except (
+            OSError,
             ValueError,
             TypeError,
             LookupError,
@@ -68,7 +74,7 @@ class Image:
         self._hot_bytes = min(_MAX_HOT_BYTES, self._size // 3)
         copied = sum(action[1] for action in self._actions if action[4] == _COPY)
         # With what its waiting workers hold of their own.
-        self.bytes = self._size + MAX_SPARES * (copied + self._hot_bytes)
+        self.bytes = max(self._size, status.st_blocks * 512) + MAX_SPARES * (copied + self._hot_bytes)
 
     def learn_hot_pages(self, notes: bytes) -> None:
         """A step's own word on the pages that it wrote, then read. At worst they are copied for nothing."""
@@ -90,6 +96,13 @@ class Image:
         if os.path.normpath(path) != path or "\0" in path or not any(is_within(path, root) for root in self._roots):
             raise ValueError(f"it names {path!r:.200}, which its steps could not read")
         return path
+
+    def _source(self, folder: str, name: str) -> tuple[str, str]:
+        """Root watches these, so neither may lead elsewhere."""
+        os.close(kernel.open_without_links(self._allowed(folder)))
+        if name == ".." or {*b"/\0"} & {*os.fsencode(name)}:
+            raise ValueError("a source has no plain name")
+        return folder, name
 
     def _checked(self, kind: int, start: int, length: int, value: int, source: Any) -> tuple[int, int, int, Any, int]:
         if kind == _OPEN:

@@ -15,7 +15,6 @@ _RIGHTS_SINCE = {1: (1 << 13) - 1, 2: 1 << 13, 3: _TRUNCATE, 5: _IOCTL, 9: _CONN
 
 TRUNCATE_SINCE = 3
 SCOPES_SINCE = 6
-SOCKET_PATHS_SINCE = 9
 
 READ = _EXECUTE | _READ_FILE | LIST | _CONNECT
 WRITE = ((1 << 17) - 1) & ~_MAKE_DEVICES
@@ -41,7 +40,7 @@ def new_ruleset(abi: int, handled: int) -> int:
 
 
 class Ruleset:
-    """On a kernel without Landlock it takes rules, and fails when it is enforced."""
+    """One that handles no rights, as for an unguarded command, takes rules and does nothing."""
 
     def __init__(self, descriptor: int, handled: int) -> None:
         self.descriptor, self._handled = descriptor, handled
@@ -57,6 +56,3 @@ class Ruleset:
             self.allow(opened, rights, is_folder=is_folder)
         finally:
             os.close(opened)
-
-    def enforce(self) -> None:
-        kernel.syscall("landlock_restrict_self", 446, self.descriptor, 0)

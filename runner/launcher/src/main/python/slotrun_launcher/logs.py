@@ -77,7 +77,12 @@ class Logs:
             # Waking for every line would cost a command that prints a lot more than its printing does.
             self._forget()
             self._widen_pipes()
-            self._loop.later(self._rest(count), lambda: self._peer.when_sent(self._listen))
+            self._loop.later(self._rest(count), self._resume)
+
+    def _resume(self) -> None:
+        # By now the connection may be another command's.
+        if self._pipes:
+            self._peer.when_sent(self._listen)
 
     def _widen_pipes(self) -> None:
         for pipe in self._pipes:

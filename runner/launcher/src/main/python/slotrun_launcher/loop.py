@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import select
+import sys
 import time
 from collections.abc import Callable
 
@@ -34,6 +35,18 @@ class Loop:
             for descriptor, events in self._epoll.poll(wait, 64):
                 # Its number may already belong to something else.
                 if descriptor not in self._forgotten:
-                    self._handlers[descriptor](events)
+                    try:
+                        self._handlers[descriptor](events)
+                    except Exception as error:
+                        _report(error)
+                        self.forget(descriptor)
             while self._timers and self._timers[0][0] <= time.monotonic():
-                self._timers.pop(0)[1]()
+                try:
+                    self._timers.pop(0)[1]()
+                except Exception as error:
+                    _report(error)
+
+
+def _report(error: Exception) -> None:
+    """A fault in one command's handler costs that command its answer, and must not end every other."""
+    sys.excepthook(type(error), error, error.__traceback__)

@@ -27,6 +27,10 @@ class Peer:
     def is_behind(self) -> bool:
         return bool(self._unsent)
 
+    @property
+    def has_hung_up(self) -> bool:
+        return self._has_hung_up
+
     def hold(self, on_hang_up: Callable[[], None]) -> None:
         """Takes no further request until `answer`."""
         self._on_hang_up = on_hang_up

@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from . import cgroups, kernel, landlock
 from .kernel import MS_BIND, MS_MOVE, MS_NODEV, MS_NOEXEC, MS_NOSUID, MS_REC
 from .settings import HOME, PRIVATE, Settings
-from .system_paths import SystemPaths, is_within
+from .system_paths import SystemPaths, is_within, python_names
 
 DEVICES = ("null", "zero", "full", "random", "urandom", "tty")
 PROCESSORS = "/sys/devices/system"
@@ -54,6 +54,7 @@ class Roots:
             for target, _ in _PRIVATE_FOLDERS.values()
         }
         self._group_has_name = any(group.gr_gid == settings.group for group in grp.getgrall())
+        self._aliases = {"python", "python3"} - python_names()
         self._template = self._make_template()
 
     def make(self, uid: int, name: str, tmp_mb: int, group: cgroups.Group, rules: landlock.Ruleset) -> tuple[int, int]:
@@ -91,7 +92,7 @@ class Roots:
             _attach(tree, "." + path, os.O_CREAT)
         for path, target in self._system.links.items():
             os.symlink(target, "." + path)
-        for name in ("python", "python3"):
+        for name in self._aliases:
             os.symlink(sys.executable, f".{_ALIASES}/{name}")
         kernel.mount("/dev", "dev", flags=MS_MOVE)
         kernel.mount("devpts", "dev/pts", "devpts", MS_NOSUID | MS_NOEXEC, "ptmxmode=666,mode=600,max=64")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import _socket
+import errno
 import functools
 import os
 from collections.abc import Callable
@@ -92,7 +93,7 @@ class Session:
             self._cell.worker = news.sender
             self._start()
         elif news.kind == ticket.STALE:
-            self._failure = Refusal("stale", f"a worker {news.failure}")
+            self._failure = Refusal("stale" if news.code == errno.ESTALE else "unfit", f"a worker {news.failure}")
         else:
             self._failure = OSError(f"a worker {news.failure}")
 
@@ -110,7 +111,7 @@ class Session:
             else:
                 self._order()
                 self._run()
-        except (OSError, Refusal) as error:
+        except Exception as error:
             self._stop_guarding()
             shop.loop.forget(cell.control.fileno())
             shop.spares.dismiss(cell)
@@ -137,7 +138,12 @@ class Session:
         """The child shares the cell's mounts and rules. It answers with "+", or with its refusal."""
         ours, theirs = os.pipe()
         with kernel.closing(theirs):
-            if os.fork() == 0:
+            try:
+                child = os.fork()
+            except OSError:
+                os.close(ours)
+                raise
+            if child == 0:
                 try:
                     self._order()
                     os.write(theirs, b"+")

@@ -81,7 +81,7 @@ class Supervisor:
     def _serve(self, peer: Peer, payload: bytes) -> None:
         try:
             self._dispatch(peer, wire.parse_message(payload))
-        except (OSError, Refusal) as error:
+        except Exception as error:
             peer.answer(wire.refusal_frame(error))
 
     def _dispatch(self, peer: Peer, message: dict[str, Any]) -> None:

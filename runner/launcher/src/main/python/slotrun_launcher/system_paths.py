@@ -21,6 +21,13 @@ def is_within(path: str, folder: str) -> bool:
     return path == folder or path.startswith(folder.rstrip("/") + "/")
 
 
+def python_names() -> set[str]:
+    """The names beside the configured Python that are the same interpreter."""
+    folder, same = os.path.dirname(sys.executable), os.path.realpath(sys.executable)
+    names = {"python", "python3", f"python3.{sys.version_info[1]}", os.path.basename(sys.executable)}
+    return {name for name in names if os.path.realpath(f"{folder}/{name}") == same}
+
+
 def find(extra: list[str], *, for_other_user: bool) -> SystemPaths:
     python = [sys.prefix, sys.base_prefix, sys.exec_prefix, sys.base_exec_prefix]
     links: dict[str, str] = {}

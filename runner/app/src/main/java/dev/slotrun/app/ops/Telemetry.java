@@ -138,7 +138,7 @@ public final class Telemetry implements Monitor {
         GaugeWithCallback.builder()
                 .name(name)
                 .help(help)
-                .callback(gauge -> gauge.call(value.getAsLong()))
+                .callback(gauge -> gauge.call((double) value.getAsLong()))
                 .register(registry);
     }
 

@@ -2,6 +2,7 @@ package dev.slotrun.internal.bases;
 
 import dev.slotrun.internal.launcher.Connection;
 import java.util.List;
+import org.jspecify.annotations.Nullable;
 
 /** An image that the launcher keeps for as long as this connection is open. {@link Shelf}'s lock guards its fields. */
 final class Base {
@@ -20,6 +21,8 @@ final class Base {
     String user;
     long lastUsed = born;
     long uses;
+    /** Why it cannot be resumed. It keeps its place, so that it is not made again and again. */
+    volatile @Nullable String fault;
 
     Base(
             Recipe recipe,

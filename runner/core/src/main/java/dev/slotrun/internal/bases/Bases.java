@@ -71,6 +71,11 @@ public final class Bases implements AutoCloseable {
             this.use = use;
         }
 
+        private static Choice of(Base base, BaseUse use) {
+            String fault = base.fault;
+            return fault == null ? new Choice(base, use) : new Choice(null, new BaseUse(Kind.UNSUITABLE, fault));
+        }
+
         /** Empty to run cold. */
         public String baseId() {
             return base == null ? "" : base.id;
@@ -122,7 +127,10 @@ public final class Bases implements AutoCloseable {
             if (habit != null) {
                 Base own = baseOf(habit);
                 if (own != null) {
-                    return new Choice(own, useOf(own));
+                    if (own.fault != null) {
+                        wishFor(habit);
+                    }
+                    return Choice.of(own, useOf(own));
                 }
                 use = Objects.requireNonNullElse(habit.setback, BUILDING);
             }
@@ -133,23 +141,22 @@ public final class Bases implements AutoCloseable {
         Base base = preloaded != null && suitsPreloads ? preloaded.forUser(warmth.user(), false) : null;
         base = base != null ? base : plain.forUser(warmth.user(), true);
         if (base != null) {
-            return new Choice(base, use);
+            return Choice.of(base, use);
         }
         Stock.Setback setback = plain.setback();
         return new Choice(
                 null, setback == null || setback.isForRoom() ? NO_ROOM : new BaseUse(Kind.OFF, setback.why()));
     }
 
-    /** The launcher could not start the command from it. After {@code tries} of these, the command runs cold. */
-    public Choice replace(Choice stale, String why, int tries, SlotRequest request, Limits limits) {
-        if (stale.base != null) {
-            shelf.drop(stale.base);
-        }
-        if (tries < 4) {
+    /** The launcher could not start the command from it. Unless {@code isOutdated}, a new one would do no better. */
+    public Choice replace(Choice failed, String why, boolean isOutdated, SlotRequest request, Limits limits) {
+        Base base = Objects.requireNonNull(failed.base);
+        if (isOutdated && shelf.hasServed(base)) {
+            shelf.drop(base);
             return choose(request, limits);
         }
-        plain.fail(why);
-        return new Choice(null, new BaseUse(Kind.OFF, why));
+        base.fault = why;
+        return Choice.of(base, failed.use);
     }
 
     /** Takes in what a step reported, and says how its base served it. */
@@ -196,7 +203,7 @@ public final class Bases implements AutoCloseable {
     private synchronized void remember(Lesson lesson, Base base, SlotRequest request, Warmth warmth, Limits limits) {
         Habits.Script script = Habits.Script.of(warmth, limits);
         Habit habit = habits.find(warmth.user(), script);
-        boolean mayGrow = habit == null || habit.revisions < MAX_REVISIONS;
+        boolean mayGrow = habit == null || habit.revisions < (lesson.whyCold() == null ? 1 : 4) * MAX_REVISIONS;
         Recipe revised =
                 mayGrow ? lesson.addTo(habit == null ? base.recipe : habit.recipe, request, warmth, limits) : null;
         if (revised != null) {

@@ -53,22 +53,20 @@ final class Shelf {
 
     /** {@code patience} is the time between two runs of its script: a base that is used more often stays. */
     synchronized boolean hasRoom(String user, long size, long patience) {
-        return victims(user, size, patience) != null;
+        return victims(user, size, patience, null) != null;
     }
 
     /** Keeps the base, in place of an older one of its recipe, or closes it. */
     synchronized boolean add(Base base, long patience) {
         Base older = find(base.user, base.recipe);
-        if (older != null) {
-            base.uses = older.uses;
-            drop(older);
-        }
-        List<Base> victims = closed ? null : victims(base.user, base.bytes, patience);
+        long growth = base.bytes - (older == null ? 0 : older.bytes);
+        List<Base> victims = closed ? null : victims(base.user, growth, patience, older);
         if (victims == null) {
             base.connection.close();
             return false;
         }
         victims.forEach(this::drop);
+        base.uses = older == null ? 0 : older.uses;
         bytes += base.bytes;
         put(base);
         Thread.ofVirtual().start(() -> dropWhenLost(base));
@@ -80,6 +78,11 @@ final class Shelf {
             bytes -= base.bytes;
         }
         base.connection.close();
+    }
+
+    /** Whether it was chosen before this time, or is gone already. */
+    synchronized boolean hasServed(Base base) {
+        return base.uses > 1 || !base.equals(find(base.user, base.recipe));
     }
 
     synchronized long bytes() {
@@ -114,7 +117,7 @@ final class Shelf {
     }
 
     /** The least useful first. Null if those that may give way do not free enough. */
-    private @Nullable List<Base> victims(String user, long size, long patience) {
+    private @Nullable List<Base> victims(String user, long size, long patience, @Nullable Base spared) {
         List<Base> victims = new ArrayList<>();
         long missing = bytes + size - budget;
         if (missing <= 0) {
@@ -124,6 +127,7 @@ final class Shelf {
         Map<String, Long> held = new HashMap<>();
         bases.values().forEach(base -> held.merge(base.user, base.bytes, Long::sum));
         List<Base> candidates = new ArrayList<>(bases.values());
+        candidates.remove(spared);
         candidates.sort(Comparator.comparingDouble(base -> base.worth(now)));
         for (Base base : candidates) {
             // Taking only what is idler than the newcomer stops bases from evicting each other in a circle.

@@ -42,10 +42,6 @@ final class Stock {
         return last != null && System.nanoTime() - last.at() < RETRY_PAUSE ? last : null;
     }
 
-    void fail(String why) {
-        setback = new Setback(why, false, System.nanoTime());
-    }
-
     /** The user's own, or the one in stock. With {@code waits}, one is made if need be. */
     @Nullable
     Base forUser(String user, boolean waits) {
@@ -106,7 +102,7 @@ final class Stock {
                 setback = new Setback("", true, System.nanoTime());
             }
         } catch (BaseMaker.Unfit unfit) {
-            fail(Objects.toString(unfit.getMessage()));
+            setback = new Setback(Objects.toString(unfit.getMessage()), false, System.nanoTime());
         } catch (IOException launcherGone) {
             // The next command replaces it, and asks again.
         }

@@ -51,7 +51,7 @@ public final class Workers implements AutoCloseable {
             SlotRequest request, Limits limits, Duration timeout, LogListener logs, Cancellation cancellation) {
         Bases.Choice choice = bases.choose(request, limits);
         // An idle connection may belong to a launcher that has died since. A command that never started is repeated.
-        for (int attempt = 0, staleBases = 0; ; attempt++) {
+        for (int attempt = 0; ; attempt++) {
             try (Run run = new Run(connection())) {
                 run.connection.send(JsonText.write(request.toMessage(limits, choice.baseId())));
                 Message end = run.await(timeout, logs, cancellation);
@@ -65,7 +65,9 @@ public final class Workers implements AutoCloseable {
                             end.text("why"));
                 }
                 switch (end.text("reason")) {
-                    case "stale" -> choice = bases.replace(choice, end.text("message"), ++staleBases, request, limits);
+                    case "stale" -> choice = bases.replace(choice, end.text("message"), true, request, limits);
+                    // It never began the script, by its own word. If that is a lie, only that step runs twice.
+                    case "unfit" -> choice = bases.replace(choice, end.text("message"), false, request, limits);
                     case "again" -> throw new IOException(end.text("message"));
                     default -> end.orThrow();
                 }
