@@ -313,10 +313,10 @@ def test_a_slot_cannot_alter_what_it_was_given(user):
 @pytest.mark.parametrize("kind", ["pair", "container", "user", "no-userns"])
 def test_loads_are_safe_and_collect_works_on_every_kind_of_host(kind):
     require_root()
-    with deployed(kind) as service:
+    with deployed(kind, *["--allow-unguarded"] * (kind == "user")) as service:
         assert alter_then_load(User(service)) == (["chmod"] if kind == "no-userns" else [])
         if kind == "user":
-            assert "write" in alter_then_load(User(service), guard={"enabled": False})
+            assert "write" in alter_then_load(User(service), folder_guard=None)
 
         user = User(service)
         made = user.collect("umask 077; mkdir -p out/d; echo 1 > out/d/a; echo 2 > out/run; chmod u+x out/run")

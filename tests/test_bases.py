@@ -113,7 +113,7 @@ def importing(name, expression):
 
 def settled_runs(run, count):
     """A base may first have to learn which of its conditions fail."""
-    wait_until(lambda: until_settled(run)["base"]["used"], "a base to serve", 240, pause=0.2)
+    wait_until(lambda: until_settled(run)["base"]["used"], "a base to serve", 90, pause=0.2)
     return [run(n).data for n in range(1, count + 1)]
 
 
@@ -262,7 +262,7 @@ def test_bases_stay_within_their_memory_and_the_idle_one_gives_way():
     with Service("--warm-memory", "48M") as service:
         for module in ("csv", "decimal", "logging", "uuid"):
             run = stepper(service, f"import {module}\nset_output(1)")
-            wait_until(lambda run=run: run().data["base"]["used"], f"a base for {module}", 240, pause=0.2)
+            wait_until(lambda run=run: run().data["base"]["used"], f"a base for {module}", 90, pause=0.2)
             assert 0 < metric(service, "slotrun_warm_memory_bytes") <= 48 << 20
         assert metric(service, "slotrun_bases") < 5
 

@@ -29,6 +29,7 @@ def test_the_readme_example_over_http(service):
             "exit_code": 0,
             "command": "python3 main.py",
             "engine": "warm",
+            "base": {"used": True},
             "output": {"greeting": "Hello, world!"},
         },
     }

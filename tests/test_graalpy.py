@@ -93,7 +93,7 @@ def test_the_state_folder_stays_hidden_and_a_guard_stays_required(with_slots):
     listing = ERROR_OF + f"set_output(error_of(os.listdir, {str(with_slots.state)!r}))"
     reply = with_slots.step(listing, engine="graalpy", guard={"read_paths": [str(with_slots.root)]})
     assert reply.output == "PermissionError"
-    assert with_slots.step("", engine="graalpy", guard={"enabled": False}).status == 403
+    assert with_slots.step("", engine="graalpy", folder_guard=None).status == 403
 
 
 def test_anything_but_a_plain_python_call_is_refused_by_name(with_slots):

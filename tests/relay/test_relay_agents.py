@@ -117,13 +117,13 @@ def test_a_bad_reply_is_asked_for_again_with_its_error_and_never_passed_on(cli, 
 def test_provider_failures_are_retried_only_where_that_can_help(cli, models, tmp_path):
     retry = {"max_attempts": 9, "backoff_seconds": 0}
     folder = write_relay(
-        tmp_path / "r", agent("warm-up", "Hi."), agent("ask", "Hello.", retry=retry, timeout_seconds=2)
+        tmp_path / "r", agent("warm-up", "Hi."), agent("ask", "Hello.", retry=retry, timeout_seconds=8)
     )
     down = Refuse(503, "down", {"retry-after-ms": 1})
     models.will("0", Hang(), down, down, down, {"not": "a reply"}, Refuse(401, f"bad key {KEY}"))
     failed = cli.run("relay", "run", folder, env=models.env())
     for expected in [
-        "timed out after 2 s",
+        "timed out after 8 s",
         "openai answered 503: down",
         "cannot read the answer of openai",
         "node 'ask' failed: openai answered 401: bad key ***; check OPENAI_API_KEY",

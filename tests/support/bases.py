@@ -17,4 +17,4 @@ def until_settled(run):
         data = run().data
         return data["base"].get("reason") not in ("first_run", "building") and data
 
-    return wait_until(settled, "a base to be made", 240, pause=0.2)
+    return wait_until(settled, "a base to be made", 90, pause=0.2)

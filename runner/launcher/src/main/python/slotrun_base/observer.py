@@ -34,9 +34,10 @@ def observe(recipe: dict[str, Any]) -> NoReturn:
     """Imports again and again without what acted, until the rest is clean."""
     native.api.slotrun_stop_witnessing()
     left_out: dict[str, str] = {}
+    failures: dict[str, str] = {}
     imports = recipe["imports"]
     for _ in range(_MAX_PASSES):
-        record = Record(recipe, left_out)
+        record = Record(recipe, left_out, failures)
         status = _Pass(recipe | {"imports": imports, "left_out": [*left_out]}, record).run()
         if record.is_accepted:
             os._exit(status)
@@ -142,5 +143,7 @@ def _exec_importer(recipe: dict[str, Any], observer: socket.socket) -> NoReturn:
     steps += [(_IF_EQUAL, 0, 3, _SENDMSG), (_LOAD, 0, 0, 16), (_IF_EQUAL, 0, 1, _HANDOFF), (_RETURN, 0, 0, _ALLOW)]
     program = b"".join(struct.pack("HBBI", *step) for step in [*steps, (_RETURN, 0, 0, _NOTIFY)])
     header = struct.pack("H0P", len(program) // 8) + bytes(ctypes.c_char_p(program))
-    socket.send_fds(channel, [b"+"], [native.api.syscall(_SECCOMP, 1, 8, header)])
+    # From here on, any call that is seen would wait for an observer that cannot hear it yet. So nothing is imported.
+    listener = struct.pack("i", native.api.syscall(_SECCOMP, 1, 8, header))
+    channel.sendmsg([b"+"], [(socket.SOL_SOCKET, socket.SCM_RIGHTS, listener)])
     os.execv(sys.executable, command)

@@ -151,7 +151,8 @@ class Traces:
                 if isinstance(kind, type) and vars(kind).get("__module__") == name:
                     for key, member in list(vars(kind).items()):
                         home = member.__globals__.get("__name__", "") if type(member) is type(tell) else ""
-                        if places.get(home, 0) > places[name] and home.partition(".")[0] != name.partition(".")[0]:
+                        is_foreign = home.partition(".")[0] not in (name.partition(".")[0], __package__)
+                        if is_foreign and places.get(home, 0) > places[name]:
                             tell("in", home)
                             tell("acts", f"changes {name}.{kind.__name__}.{key}")
         tell("in", "")

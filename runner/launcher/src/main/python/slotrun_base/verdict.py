@@ -13,9 +13,9 @@ _OWN_FACTS = ("maps", "cgroup", "mountinfo", "mounts", "auxv", "exe", "task")
 
 
 class Record:
-    """What each module did in one pass. `left_out` maps a module to the reason, and grows from pass to pass."""
+    """What each module did in one pass. `left_out` and `failures` map a module to the reason, and grow each pass."""
 
-    def __init__(self, recipe: dict[str, Any], left_out: dict[str, str]) -> None:
+    def __init__(self, recipe: dict[str, Any], left_out: dict[str, str], failures: dict[str, str]) -> None:
         self.is_accepted = False
         self.made: list[str] = []
         self._left_out, self._varying = left_out, set(recipe["varying"])
@@ -25,7 +25,7 @@ class Record:
         self._folders: list[tuple[str | None, str]] = []
         self._seen: set[str] = set()
         self._unfit: dict[str, str] = {}
-        self._failures: dict[str, str] = {}
+        self._failures = failures
         self._conditions: dict[str, set[str]] = {}
         self.sources: set[tuple[str, str]] = set()
         self._holders: dict[tuple[str, str], str | None] = {}

@@ -29,7 +29,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--group", metavar="NAME|GID", help="shared by the service and all slots; default: the service user's group")
     add("--uid-range", default="50001-59999", metavar="A-B", help="the slots' uids; default: %(default)s")
     add("--python", default="python3", metavar="PATH", help="the Python that steps run on; default: %(default)s")
-    add("--preload", action="append", default=[], metavar="MODULE", help="import this once, ahead of every step")
+    add("--preload", action="append", default=[], metavar="MODULE", help="have this loaded for first runs too")
     add("--sandbox-dir", default=DEFAULT_SANDBOX_DIR, metavar="DIR", help="E2B sandboxes' files; default: %(default)s")
     add("--state-dir", metavar="DIR", help="as on every command; the launcher keeps no state")
     return parser

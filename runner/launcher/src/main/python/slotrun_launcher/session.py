@@ -170,7 +170,11 @@ class Session:
         cell, shop = self._cell, self._shop
         if not self._blocks_hold():
             return
-        cell.control.send(b"+")
+        try:
+            cell.control.send(b"+")
+        except ConnectionError:
+            # It died while it waited. Its socket's end comes next, and has the service ask again.
+            return
         self._peer.send(_STARTED)
         rest = functools.partial(shop.pace.rest_after, self._request.uid)
         self._logs = Logs(shop.loop, self._peer, (cell.stdout, cell.stderr), rest, self._on_logs_end, self._blocks_hold)
