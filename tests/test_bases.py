@@ -181,7 +181,7 @@ def test_a_logger_that_is_made_after_dictconfig_stays_enabled(shop):
 
 
 def test_an_optional_import_that_fails_costs_its_importer_nothing(shop):
-    assert settled_runs(stepper(shop, "import tolerant"), 1)[0]["base"] == {"used": True}
+    assert settled_runs(stepper(shop, "import importlib.metadata, tolerant"), 1)[0]["base"] == {"used": True}
 
 
 def test_a_step_that_disowns_its_base_harms_no_other_user(shop):

@@ -445,11 +445,11 @@ def test_an_operators_link_is_followed_and_keeps_its_name(host):
     assert host.execute(alias, f"python3 {alias}/main.py").output == 1
 
 
-def test_a_grant_may_lie_1200_folders_deep(host):
-    folder = host.workspace()
+def test_a_grant_may_lie_1200_folders_deep(service):
+    folder = service.workspace()
     subprocess.run(["mkdir", "-p", deep := f"{folder}/{'d/' * 1200}"], check=True)
     guard = {"write_paths": [], "read_paths": [deep]}
-    assert host.execute(folder, f"cd {deep}", guard=guard).data["exit_code"] == 0
+    assert service.execute(folder, f"cd {deep}", guard=guard).data["exit_code"] == 0
 
 
 def test_no_command_reads_anothers_command_line(host):

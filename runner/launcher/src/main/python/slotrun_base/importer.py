@@ -5,10 +5,10 @@ from __future__ import annotations
 import builtins
 import ctypes
 import gc
-import json
 import os
 import sys
 import time
+from marshal import dumps, loads  # Not json, which a package may patch.
 from typing import Any, NoReturn
 
 from . import known, native, virtualenv
@@ -68,7 +68,7 @@ def _prepare(recipe: dict[str, Any], watch: Watch, fresh: set[str]) -> Step:
     shells: set[str] = set()
     if recipe["imports"]:
         shells = _import_observed(recipe, watch)
-        verdict = json.loads(os.pread(_VERDICT, 1 << 24, 0))
+        verdict = loads(os.pread(_VERDICT, 1 << 24, 0))
     watch.stop()
     native.api.slotrun_stop_witnessing()
     native.api.slotrun_join_prints(*map(ctypes.py_object, (builtins.print, vars(sys), sys.stdout)))
@@ -131,7 +131,7 @@ def _import_observed(recipe: dict[str, Any], watch: Watch) -> set[str]:
         os._exit(0)
     watch.traces.stop()
     facts = {"uses": {name: [*used] for name, used in watch.uses.items()}, "entered": [*watch.entered]}
-    os.pwrite(_VERDICT, json.dumps(facts | {"loaded": [*sys.modules.keys() - guard.shells]}).encode(), 0)
+    os.pwrite(_VERDICT, dumps(facts | {"loaded": [*sys.modules.keys() - guard.shells]}), 0)
     tell("ends", "")
     for name in guard.shells:
         del vars(sys.modules[name])["__getattr__"]

@@ -9,6 +9,7 @@ from __future__ import annotations
 import ctypes
 import fcntl
 import json
+import marshal
 import os
 import select
 import socket
@@ -99,12 +100,12 @@ class _Pass:
                 self._conclude()
 
     def _conclude(self) -> None:
-        verdict = self._record.conclude(json.loads(os.pread(_VERDICT, 1 << 26, 0)))
+        verdict = self._record.conclude(marshal.loads(os.pread(_VERDICT, 1 << 26, 0)))
         os.ftruncate(_VERDICT, 0)
         if verdict is None:
             os.kill(self._pid, 9)
         else:
-            os.pwrite(_VERDICT, json.dumps(verdict).encode(), 0)
+            os.pwrite(_VERDICT, marshal.dumps(verdict), 0)
 
     def _write_image(self, pid: int, notes: int) -> None:
         writer = Writer(pid, notes, self._recipe["system_paths"], self._recipe["packages"])

@@ -150,7 +150,8 @@ class Traces:
             for kind in list(vars(module).values()) if type(module) is _Module else ():
                 if isinstance(kind, type) and vars(kind).get("__module__") == name:
                     for key, member in list(vars(kind).items()):
-                        home = member.__globals__.get("__name__", "") if type(member) is type(tell) else ""
+                        is_added = type(member) is type(tell) and member.__globals__ is not vars(module)
+                        home = member.__globals__.get("__name__", "") if is_added else ""
                         is_foreign = home.partition(".")[0] not in (name.partition(".")[0], __package__)
                         if is_foreign and places.get(home, 0) > places[name]:
                             tell("in", home)

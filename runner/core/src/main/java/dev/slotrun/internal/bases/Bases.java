@@ -106,6 +106,11 @@ public final class Bases implements AutoCloseable {
     /** Refuses a preload that cannot be imported, which is most likely a slip. */
     public void requirePreloads(LauncherInfo host) {
         Base base = preloaded == null || plain.await() == null ? null : preloaded.await();
+        Stock.Setback setback = preloaded == null ? null : preloaded.setback();
+        if (setback != null) {
+            String why = setback.isForRoom() ? "it does not fit in --warm-memory" : setback.why();
+            System.getLogger("dev.slotrun").log(System.Logger.Level.WARNING, "nothing is preloaded: " + why);
+        }
         for (String failure : base == null ? List.<String>of() : base.failed) {
             if (Objects.requireNonNull(base).recipe.importList().contains(failure.split(":", 2)[0])) {
                 throw new RunnerException(
