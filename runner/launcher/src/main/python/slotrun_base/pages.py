@@ -10,6 +10,8 @@ import os
 import struct
 from collections.abc import Iterator
 
+from . import native
+
 PAGE = os.sysconf("SC_PAGE_SIZE")
 _RANGE = struct.Struct("QQ")
 # By a pagemap entry's last byte, whose top three bits say: present, swapped, and still the file's.
@@ -29,15 +31,22 @@ def runs(marks: bytes, start: int) -> Iterator[tuple[int, int]]:
         yield start + first * PAGE, (end - first) * PAGE
 
 
-def in_use() -> bytes:
-    """The ranges that were written, an empty one, then those that were only read."""
-    with open("/proc/self/maps", "rb") as maps, open("/proc/self/pagemap", "rb", buffering=0) as pagemap:
-        lines = (line.split() for line in maps.read().splitlines())
-        mapped = [[int(bound, 16) for bound in line[0].split(b"-")] for line in lines if line[4] != b"0"]
-        # All are read before any is looked at, which writes pages that no step needs.
-        found = [(start, states(pagemap.fileno(), start, end)) for start, end in mapped if end - start < 1 << 30]
-    written, read = (
-        b"".join(_RANGE.pack(*run) for start, marks in found for run in runs(marks.translate(kind), start))
-        for kind in (OWN, _SHARED)
-    )
-    return written + bytes(_RANGE.size) + read
+class Usage:
+    """Made in the base, so that taking notes in a step touches few pages that the step itself did not."""
+
+    def __init__(self) -> None:
+        lines = (line.split() for line in native.read_file("/proc/self/maps").splitlines())
+        bounds = ([int(bound, 16) for bound in line[0].split(b"-")] for line in lines if line[1][0] == ord("r"))
+        self._areas = [(start, end) for start, end in bounds if end - start < 1 << 30 and end < 1 << 47]
+
+    def note(self) -> bytes:
+        """The ranges that were written, an empty one, then those that were only read."""
+        pagemap = os.open("/proc/self/pagemap", os.O_RDONLY)
+        # All are read before any is looked at.
+        found = [(start, states(pagemap, start, end)) for start, end in self._areas]
+        os.close(pagemap)
+        written, read = (
+            b"".join(_RANGE.pack(*run) for start, marks in found for run in runs(marks.translate(kind), start))
+            for kind in (OWN, _SHARED)
+        )
+        return written + bytes(_RANGE.size) + read

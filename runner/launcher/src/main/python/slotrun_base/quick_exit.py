@@ -43,6 +43,7 @@ class QuickExit:
         self._known_modules = _QUIET_NATIVE_MODULES.union(sys.modules)
         libraries, self._next_library = _libraries()
         self._has_exit_handlers = not all(map(_has_quiet_exit, libraries))
+        self._usage = pages.Usage()
         self._new_handlers = ctypes.c_int.in_dll(native.api, "slotrun_new_exit_handlers")
 
     def attempt(self, status: int, witness: list[None], report: Report) -> None:
@@ -55,7 +56,7 @@ class QuickExit:
         if _thread._count() or not (_flush() and self._ends_silently(witness) and _flush()):
             return
         if report.wants_pages:
-            report.give_pages(pages.in_use())
+            report.give_pages(self._usage.note())
         # libc's exit faults in every loaded library to run its destructors: a quarter of a pandas step.
         if self._has_exit_handlers or self._next_library.value or self._new_handlers.value:
             _exit_through_handlers(status)

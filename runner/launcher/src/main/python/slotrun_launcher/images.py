@@ -9,6 +9,8 @@ import json
 import os
 import struct
 import sys
+from collections.abc import Iterator
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 from . import kernel, ticket
@@ -79,8 +81,8 @@ class Image:
     def learn_hot_pages(self, notes: bytes) -> None:
         """A step's own word on the pages that it wrote, then read. At worst they are copied for nothing."""
         self.knows_hot_pages = True
-        written, _, read = notes.partition(bytes(_RANGE.size))
-        self._lay_out(_at_most(written, self._hot_bytes), _at_most(read, 4 * _MAX_HOT_BYTES))
+        ranges = _RANGE.iter_unpack(notes[: len(notes) // _RANGE.size * _RANGE.size])
+        self._lay_out(_next_list(ranges, self._hot_bytes), _next_list(ranges, 4 * _MAX_HOT_BYTES))
 
     def close(self) -> None:
         os.close(self.file)
@@ -138,10 +140,11 @@ def _summary(said: Any) -> dict[str, object]:
     return {"modules": min(max(int(said.get("modules", 0)), 0), _MAX_ACTIONS), **texts}
 
 
-def _at_most(ranges: bytes, room: int) -> bytes:
+def _next_list(ranges: Iterator[tuple[int, int]], room: int) -> bytes:
+    """The ranges up to an empty one, as far as they fit."""
     kept = []
-    for start, length in _RANGE.iter_unpack(ranges[: min(len(ranges) // _RANGE.size, _MAX_RANGES) * _RANGE.size]):
+    for start, length in takewhile(any, ranges):
         if length <= room and not ticket.OWN_SPACE.start - length < start < ticket.OWN_SPACE.stop:
             room -= length
             kept.append(_RANGE.pack(start, length))
-    return b"".join(kept)
+    return b"".join(kept[:_MAX_RANGES])
