@@ -1,5 +1,6 @@
 """The kernel's own answer to every call number, under the deny list."""
 
+import errno
 import json
 import os
 import subprocess
@@ -28,6 +29,13 @@ DENIED_ON_X86_64 = [
     *(101, 103, 155, 161, 163, 165, 166, 167, 168, 169, 175, 176, 179, 246, 248, 249, 250, 272, 298, 300, 304, 308),
     *(310, 311, 313, 320, 321, 323, 425, 426, 427, 428, 429, 430, 431, 432, 433, 438, 442, 443, 457, 458),
 ]
+
+
+def test_a_call_that_is_newer_than_the_list_is_refused(service):
+    # Linux 6.15 to 6.17 added these, and each would answer these arguments with another error.
+    step = "import ctypes\nc = ctypes.CDLL(None, use_errno=True)\n"
+    step += "set_output([(c.syscall(n, -1, 0, -1, 0, 0), ctypes.get_errno()) for n in (467, 468, 469)])"
+    assert service.step(step).output == [[-1, errno.ENOSYS]] * 3
 
 
 def test_exactly_the_listed_calls_are_denied():

@@ -156,7 +156,13 @@ def measure(service, name, step, sandlock):
         median = compare(actions)
     report(f"{name}, bare", median["bare Python"])
     for way in list(median)[1:]:
-        report(f"  {way}", median[way], median["bare Python"], of="bare", at_most=target if way == "Slotrun" else None)
+        report(
+            f"{name}, {way}",
+            median[way],
+            median["bare Python"],
+            of="bare",
+            at_most=target if way == "Slotrun" else None,
+        )
     return bare, median
 
 

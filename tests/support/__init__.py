@@ -98,7 +98,7 @@ class Reply:
     raw: bytes
     headers: http.client.HTTPMessage
 
-    @property
+    @functools.cached_property
     def json(self):
         return json.loads(self.raw)
 

@@ -14,15 +14,13 @@ from .cells import Cell, Shape
 from .changes import changed_since
 from .images import Image, Origin
 from .peer import Peer
-from .session import Ending, Session, Workshop
+from .session import REPLY_SECONDS, Ending, Session, Workshop
 from .settings import Settings
 from .wire import Call, Refusal, Request
 
 # `slotrun_base/order.py` describes these.
 _RESUMED, _WENT_COLD, _WANTS_PAGES = b"w", b"c", 1
 _HEAD_BYTES, _PAGES_AT = 4096, ticket.REPORT_BYTES // 2
-# Until the reply has had time to go out.
-_SPARE_DELAY = 0.001
 
 
 class Commands:
@@ -41,7 +39,7 @@ class Commands:
 
         def conclude(cell: Cell, ending: Ending) -> None:
             peer.answer(self._exit_frame(cell, ending))
-            self._shop.loop.later(_SPARE_DELAY, lambda: self._shop.spares.add(shape))
+            self._shop.loop.later(REPLY_SECONDS, lambda: self._shop.spares.add(shape))
 
         Session(self._shop, peer, request, cell, conclude)
 

@@ -23,6 +23,8 @@ from .wire import Refusal, Request
 from .writes import WriteMeter
 
 _STARTED = wire.frame(event="started")
+# Tidying waits this long, so that it does not compete with the command's reply.
+REPLY_SECONDS = 0.004
 _KILLED = 128 + 9
 # Mounting more would keep other users' commands waiting.
 _MAX_GRANTS_INLINE = 48
@@ -202,4 +204,4 @@ class Session:
             )
         else:
             self._peer.answer(wire.refusal_frame(Refusal("again", f"its worker died with code {code}")))
-        self._shop.spares.dismiss(cell)
+        self._shop.loop.later(REPLY_SECONDS, lambda: self._shop.spares.dismiss(cell))

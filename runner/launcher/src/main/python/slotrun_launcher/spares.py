@@ -26,8 +26,10 @@ class Spares:
         return waiting.pop(0)[0] if waiting else None
 
     def add(self, shape: Shape) -> None:
+        # A shape that is used a second time gets a second spare, for a command that follows at once.
+        wanted = images.MAX_SPARES if shape in self._waiting else 1
         waiting = self._waiting[shape] = self._waiting.pop(shape, [])
-        if len(waiting) < images.MAX_SPARES and not (shape.image and shape.image.is_stale):
+        for _ in range(0 if shape.image and shape.image.is_stale else wanted - len(waiting)):
             # The next command meets the same fault, and reports it.
             with suppress(OSError, Refusal):
                 waiting.append((self._cells.make(shape, []), time.monotonic()))

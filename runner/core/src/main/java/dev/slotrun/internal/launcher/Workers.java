@@ -89,7 +89,7 @@ public final class Workers implements AutoCloseable {
         if (tidier.isShutdown() || !unreleased.offer(remains)) {
             remains.close();
         }
-        Future<?> _ = tidier.schedule(this::releaseAll, 1, TimeUnit.MILLISECONDS);
+        Future<?> _ = tidier.schedule(this::releaseAll, 4, TimeUnit.MILLISECONDS);
     }
 
     @Override
