@@ -169,6 +169,7 @@ def test_a_step_sees_its_own_limits_and_no_other_commands(service):
 def first(*names): return next(open(n).read().split()[0] for name in names for n in glob.glob('/sys/fs/cgroup/' + name))
 groups = [folder for folder, _, _ in os.walk('/sys/fs/cgroup') if folder.count('/') > 4]
 lscpu = subprocess.run('lscpu', capture_output=True).returncode
-set_output([first('memory.max', 'memory/memory.limit_in_bytes'), first('cpu.max', 'cpu/cpu.cfs_quota_us'), groups, lscpu])
+memory = first('memory.max', 'memory/memory.limit_in_bytes')
+set_output([memory, first('cpu.max', 'cpu/cpu.cfs_quota_us'), groups, lscpu])
 """
     assert service.step(step, limits={"memory_mb": 300, "cpus": 0.5}).output == [str(300 << 20), "50000", [], 0]
