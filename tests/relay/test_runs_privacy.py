@@ -150,6 +150,19 @@ def restore_format_1(root):
         store.executescript("\n".join(stored["store"]) + "UPDATE runs SET finished_at = strftime('%s') * 1000;")
 
 
+def test_a_run_that_ended_under_format_1_stays_whole_under_any_quota(folder):
+    require_root()
+    restore_format_1(folder)
+    for table in list(folder.rglob("table.csv")):
+        table.with_name("large").write_bytes(b"x" * (3 << 20))
+    with Service("--keep-runs-size", "1M", root=folder) as server:
+        large = new_relay(server, script("out", "print('x' * 3_000_000); set_output(1)")).as_user("new")
+        log = server.docs / large.end(large.start())["run_folder"] / "logs"
+        wait_until(lambda: not log.exists(), "retention to trim a new run")
+        done = RelayApi(server, "old").trigger({"iban": "PRIVATE-1"}, key="done", query="?wait=1").json
+        assert (server.docs / done["run_folder"] / "execution/first/table.csv").read_text() == "a,b"
+
+
 def test_runs_and_releases_of_format_1_are_closed_and_go_on(folder):
     require_root()
     restore_format_1(folder)

@@ -1,11 +1,11 @@
 -- "folder" holds a run's files. It is null for a run of format 1 until its folder has been closed to other accounts.
--- "input_bytes" is what a run is charged until it has been measured. A "trimmed" run has only its input and its result.
+-- "input_bytes" is what a run is charged until it has been measured. A "trimmed" run has nothing more to lose.
 ALTER TABLE runs ADD COLUMN folder TEXT;
 ALTER TABLE runs ADD COLUMN input_bytes INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE runs ADD COLUMN trimmed INTEGER NOT NULL DEFAULT 0;
 
--- Format 1 counted the holes in sparse files.
-UPDATE runs SET bytes = NULL WHERE bytes IS NOT NULL;
+-- Runs that ended under format 1 were kept by other rules. They stay whole until their age, and are charged to nobody.
+UPDATE runs SET bytes = 0, trimmed = 1 WHERE finished_at IS NOT NULL;
 
 CREATE INDEX runs_unmended ON runs (docs) WHERE folder IS NULL;
 CREATE INDEX runs_untrimmed_by_end ON runs (docs, user_id, finished_at) WHERE bytes IS NOT NULL AND trimmed = 0;
