@@ -89,7 +89,12 @@ def differences(service, source):
 
     def seen(reply):
         left = sorted(path.name for path in folder.iterdir())
-        return reply.output[0], re.sub(r"0x[0-9a-f]+", "*", reply.data["stdout"] + reply.data["stderr"]), left
+        # gRPC logs a line if its server stops before the client's goodbye arrives, cold or not.
+        return (
+            reply.output[0],
+            re.sub(r"0x[0-9a-f]+|I\d{4} .*GOAWAY.*\n", "", reply.data["stdout"] + reply.data["stderr"]),
+            left,
+        )
 
     for _ in range(3):
         until_settled(run)
