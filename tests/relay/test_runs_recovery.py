@@ -124,7 +124,11 @@ def test_a_run_outlives_sigterm_and_the_loss_of_unsynced_files(models):
             models.will(Say('{"said": 1}'))
             last = script("last", HOLD + "set_output([get_input(), get_output('first'), get_output('ask')])")
             relay = new_relay(
-                server, script("first", "set_output('hunter2')"), agent("ask", "{{steps.first.output}}!"), last
+                server,
+                script("first", "set_output('hunter2')"),
+                agent("ask", "{{steps.first.output}}!"),
+                last,
+                secrets=["PIN"],
             )
             run = relay.start({"n": 1})
             relay.await_hold(run, "last")
