@@ -12,7 +12,7 @@ STEPS = {
         "    result = c.scalar(s.text('select 6 * 7'))",
         None,
     ),
-    "duckdb": (["duckdb"], "import duckdb\nresult = duckdb.sql('select 6 * 7').fetchone()[0]", None),
+    "duckdb": (["duckdb"], "import duckdb\nresult = duckdb.sql('select 6 * 7').fetchall()[0][0]", None),
     "polars": (["polars"], "import polars\nresult = polars.DataFrame({'a': [1, 2]})['a'].sum()", None),
     "scikit-learn": (
         ["scikit-learn"],
