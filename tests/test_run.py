@@ -41,7 +41,7 @@ def run(folder):
     return run
 
 
-@pytest.mark.parametrize(
+ON_EVERY_HOST = pytest.mark.parametrize(
     ("uid", "prefix"),
     [
         (None, ()),
@@ -51,6 +51,9 @@ def run(folder):
     ],
     ids=["root", "user", "container", "no-userns"],
 )
+
+
+@ON_EVERY_HOST
 def test_the_readme_command_prints_only_the_value(run, uid, prefix):
     done = run(HELLO, "--input", '{"name":"wörld"}', uid=uid, prefix=prefix)
     assert (done.returncode, done.stdout, done.stderr) == (0, '{"greeting":"Hello, wörld!"}\n', "greeting wörld\n")
@@ -254,16 +257,7 @@ def test_the_archive_runs_with_no_checkout(folder):
     assert (done.stdout, done.stderr) == ('{"greeting":"Hello, stranger!"}\n', "greeting stranger\n")
 
 
-@pytest.mark.parametrize(
-    ("uid", "prefix"),
-    [
-        (None, ()),
-        (ORDINARY_UID, ()),
-        (None, restricted("container")),
-        (ORDINARY_UID, restricted("no-userns", ORDINARY_UID)),
-    ],
-    ids=["root", "user", "container", "no-userns"],
-)
+@ON_EVERY_HOST
 def test_dot_entries_beside_a_script_are_hidden_unless_granted(run, folder, uid, prefix):
     home = folder / "my stép"
     names = [".ssh/id", ".netrc", ".config/other", ".config/app", ".env", "data/a.csv"]
