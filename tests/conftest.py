@@ -24,7 +24,7 @@ def folder():
 def service():
     """One service with slots and default flags, for every test that leaves it as it was.
 
-    SLOTRUN_TEST_PYTHON tries another interpreter, as tests/test_warm.py should be for each new version.
+    SLOTRUN_TEST_PYTHON tries another interpreter, as tests/launcher/test_warm.py should be for each new version.
     """
     require_root()
     with Service("--python", os.environ.get("SLOTRUN_TEST_PYTHON", "python3")) as started:

@@ -14,7 +14,7 @@ from pathlib import Path
 
 from support import PYTHON, ROOT, Reply, Service, require, require_root
 
-CLIENTS = ROOT / "tests/e2b_clients"
+CLIENTS = ROOT / "tests/e2b/clients"
 URL_VARIABLES = ("E2B_API_URL", "E2B_SANDBOX_URL", "E2B_VOLUME_API_URL")
 
 

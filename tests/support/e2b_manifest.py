@@ -14,7 +14,7 @@ UNSUPPORTED = {
     r"Template|Build|^LogEntry|ReadyCmd|CopyItem|^wait_?[fF]or|build_logger|FileUpload": BUILDS,
     r"Mcp|_mcp_": "the MCP gateway",
 }
-# What no client call reaches, with the test of test_e2b_protocol.py that proves it or the reason that none does.
+# What no client call reaches, with the test of e2b/test_protocol.py that proves it or the reason that none does.
 PROTOCOL = {
     "Connect over Protobuf": "test_connect_over_protobuf",
     "HTTP/2, with TLS and without": "test_http2",
@@ -76,7 +76,7 @@ def generate(reports):
         }
         for language, clients in {"python": CLIENTS[:2], "typescript": CLIENTS[2:]}.items()
     }
-    tests = (ROOT / "tests/test_e2b_protocol.py").read_text()
+    tests = (ROOT / "tests/e2b/test_protocol.py").read_text()
     assert all(f"def {test}(" in tests for test in PROTOCOL.values() if test)
     protocol = {name: f"proven: {test}" if test else "unsupported" for name, test in PROTOCOL.items()}
     statuses = [status for table in (*operations.values(), *exports.values(), protocol) for status in table.values()]

@@ -65,4 +65,4 @@ def test_the_manifest_is_current(report):
     for path, content in e2b_manifest.files(manifest).items():
         if os.environ.get("UPDATE_MANIFEST"):
             path.write_text(content)
-        assert path.read_text() == content, "run: UPDATE_MANIFEST=1 bin/test tests/test_e2b_clients.py -k manifest"
+        assert path.read_text() == content, "run: UPDATE_MANIFEST=1 bin/test tests/e2b/test_clients.py -k manifest"
