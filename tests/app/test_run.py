@@ -276,3 +276,16 @@ set_output(list(filter(readable, {names})))
     grants = ["--allow-read", home / ".config/app", "--allow-read", home / ".env"]
     done = run(HELPER_IMPORT + step, "--python", home / ".local/venv/bin/python", *grants, uid=uid, prefix=prefix)
     assert done.stdout == '[".config/app",".env","data/a.csv"]\n', done.stderr
+
+
+def test_a_dot_entry_that_is_saved_anew_ends_the_script(folder):
+    step = (
+        "import time\nprint('up')\nwhile True:\n  try: print(open('.env').read())\n  except OSError: time.sleep(0.01)"
+    )
+    write_files(folder, {"s/main.py": step, "s/.env": "old", "next": "secret"})
+    command = [SLOTRUN, "run", folder / "s/main.py", "--state-dir", folder / "state"]
+    with subprocess.Popen(command, env=clean_env(), stderr=subprocess.PIPE, text=True) as process:
+        assert process.stderr.readline() == "up\n"
+        (folder / "next").replace(folder / "s/.env")
+        said = process.stderr.read()
+    assert process.returncode == 137 and f"{folder}/s/.env was made, replaced" in said and "secret" not in said

@@ -460,3 +460,12 @@ def test_no_command_reads_anothers_command_line(host):
         seen = host.shell("cat /proc/$$/cmdline /proc/[0-9]*/cmdline # own", user="user-b").data["stdout"]
         (folder / "go").touch()
     assert held.result().status == 200 and "# own" in seen and mark not in seen
+
+
+@only("root")
+def test_a_read_path_in_a_write_path_may_go_but_not_be_replaced(host):
+    shown = host.workspace({"fixed": "old", "going": "", "next": "new"})
+    guard = {"write_paths": [str(host.docs)], "read_paths": [f"{shown}/fixed", f"{shown}/going"]}
+    assert meanwhile(host, (shown / "going").unlink, "sleep 0.01", guard)["output"] == 1
+    data = meanwhile(host, lambda: (shown / "next").replace(shown / "fixed"), "sleep 0.01", guard)
+    assert data["exit_code"] == 137 and f"read-only path {shown}/fixed was" in data["output_error"]

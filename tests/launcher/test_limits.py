@@ -76,6 +76,19 @@ def test_by_default_a_command_leaves_room_on_a_small_disk(cramped, fill):
     shutil.rmtree(folder)
 
 
+@pytest.mark.parametrize("engine", ["auto", "cold"])
+def test_one_users_many_commands_leave_room_too(cramped, engine):
+    service, disk = cramped
+    folder = service.workspace({"main.py": "import os; open(os.urandom(8).hex(), 'wb').write(bytes(4 << 20))"})
+    replies = [service.execute(folder, engine=engine).data for _ in range(50)]
+    assert replies[25]["exit_code"] == 0 and replies[-1]["limit_exceeded"] == "write"
+    assert "this user's commands took" in replies[-1]["stderr"] and shutil.disk_usage(disk).free > 12 << 20
+    assert service.shell("head -c 4M /dev/zero > x && rm x && echo 1 > result.json", user="other").output == 1
+    assert service.execute(folder, "rm ????????????????").data["exit_code"] == 0
+    assert service.execute(folder, engine=engine).data["exit_code"] == 0
+    shutil.rmtree(folder)
+
+
 def test_a_cpu_limit_throttles(service):
     step = (
         "import time\nstart = time.monotonic()\nwhile time.process_time() < 0.3: pass\n"

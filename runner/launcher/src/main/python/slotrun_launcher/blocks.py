@@ -9,9 +9,11 @@ from __future__ import annotations
 import os
 from collections.abc import Callable
 
-from .changes import NAMES, Changes
+from .changes import NAMES, NEW_NAMES, Changes
 from .system_paths import is_within
 from .wire import Block, Refusal
+
+_BLOCK_FOLDER = "block a folder that stays in place"
 
 
 class BlockWatch:
@@ -20,6 +22,7 @@ class BlockWatch:
     def __init__(self, changes: Changes, blocks: list[Block], roots: list[str], on_loss: Callable[[str], None]) -> None:
         self._changes, self._on_loss = changes, on_loss
         self._files: dict[str, tuple[int, int] | None] = {}
+        self._removable = {block.path for block in blocks if block.is_removable}
         try:
             for block in blocks:
                 self._watch(block, roots)
@@ -48,23 +51,26 @@ class BlockWatch:
                 places.append((folder, name))
             folder += "/" + name
         self._files[path] = None
+        kinds = NEW_NAMES if block.is_removable else NAMES
         # Another user can overflow the queue, which must not end this command.
-        self._changes.watch((self, path), places, lambda: self._lose(path), NAMES, self._look)
+        self._changes.watch((self, path), places, lambda: self._lose(path), kinds, self._look)
         self._files[path] = _identity(path)
         if block.is_missing and self._files[path]:
             raise Refusal("failed", f"the blocked path {path} was made as the command started; run it again")
 
     def _look(self) -> None:
         for path, file in self._files.items():
-            if _identity(path) != file:
+            now = _identity(path)
+            if now != file and (now or path not in self._removable):
                 self._lose(path)
                 return
 
     def _lose(self, path: str) -> None:
         self.close()
+        kind, remedy = ("hidden or read-only", "grant it") if path in self._removable else ("blocked", _BLOCK_FOLDER)
         self._on_loss(
-            f"the blocked path {path} was made, replaced or removed while the command ran, so it was ended; "
-            "run it again, or block a folder that stays in place"
+            f"the {kind} path {path} was made, replaced or removed while the command ran, so it was ended; "
+            f"run it again, or {remedy}"
         )
 
 

@@ -7,7 +7,7 @@ import os
 import resource
 from typing import NamedTuple
 
-from . import cgroups, departure, kernel, landlock, network, rootfs, seccomp, ticket, writes
+from . import cgroups, departure, kernel, landlock, network, rootfs, seccomp, ticket
 from .grants import Fitting
 from .id_maps import IdMaps
 from .images import Image
@@ -16,6 +16,7 @@ from .starter import Starter
 from .system_paths import SystemPaths
 from .ticket import Ticket
 from .wire import Grant, Limits
+from .write_counters import WriteCounters
 
 _MAX_IDLE = 16
 _FACTS_OF_HOST = ("cpuinfo", "meminfo", "stat", "loadavg", "uptime", "version", "filesystems", "cgroups", "sys")
@@ -105,8 +106,8 @@ class Cells:
         """Whether the command is over, although its worker has not been reaped yet."""
         return departure.has_succeeded(cell.worker, self._proc)
 
-    def written_in(self, cell: Cell) -> tuple[int, int]:
-        return writes.written_by(cell.worker, cell.shape.uid, self._settings, self._proc)
+    def counters_of(self, cell: Cell) -> WriteCounters:
+        return WriteCounters(cell.worker, cell.shape.uid, self._settings, self._proc)
 
     def release(self, cell: Cell) -> None:
         """Call once every process of the cell is dead."""

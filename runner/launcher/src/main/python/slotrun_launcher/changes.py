@@ -10,8 +10,10 @@ from typing import NamedTuple
 from . import kernel
 from .loop import Loop
 
-# Moved away or here, made, removed.
-NAMES = 0x40 | 0x80 | 0x100 | 0x200
+# Moved here, or made.
+NEW_NAMES = 0x80 | 0x100
+# Also moved away, or removed.
+NAMES = NEW_NAMES | 0x40 | 0x200
 # Also modified or changed in its attributes; and the folder itself removed, moved, unmounted or no longer watched.
 _ANY_CHANGE = NAMES | 0x2 | 0x4 | 0x400 | 0x800 | 0x2000 | 0x8000
 _ONLY_FOLDER, _ADD_TO_MASK = 0x1000000, 0x20000000

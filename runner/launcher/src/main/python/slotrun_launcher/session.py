@@ -6,6 +6,7 @@ import _socket
 import errno
 import functools
 import os
+import resource
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -13,6 +14,7 @@ from . import kernel, ticket, wire
 from .blocks import BlockWatch
 from .cells import Cell, Cells
 from .changes import Changes
+from .disk_shares import DiskShares
 from .loans import Folder, Loans
 from .logs import Logs, Pace
 from .loop import Loop
@@ -49,6 +51,7 @@ class Workshop(NamedTuple):
     pace: Pace
     changes: Changes
     loans: Loans
+    disks: dict[int, DiskShares]
 
 
 class Session:
@@ -69,6 +72,9 @@ class Session:
         shop.loop.watch(cell.control.fileno(), self._on_news)
 
     def _cancel(self) -> None:
+        if self._meter:
+            # Its counters go with its keeper.
+            self._meter.close()
         self._cancelled = True
         self._cell.control.shutdown(_socket.SHUT_WR)
 
@@ -172,16 +178,18 @@ class Session:
         cell, shop = self._cell, self._shop
         if not self._blocks_hold():
             return
+        written = shop.cells.counters_of(cell).read
+        self._meter = WriteMeter(shop.loop, self._request, shop.disks, written, self._on_excess)
         try:
+            if self._meter.barred:
+                resource.prlimit(cell.worker, resource.RLIMIT_FSIZE, (0, 0))
             cell.control.send(b"+")
-        except ConnectionError:
+        except (ConnectionError, ProcessLookupError):
             # It died while it waited. Its socket's end comes next, and has the service ask again.
             return
         self._peer.send(_STARTED)
         rest = functools.partial(shop.pace.rest_after, self._request.uid)
         self._logs = Logs(shop.loop, self._peer, (cell.stdout, cell.stderr), rest, self._on_logs_end, self._blocks_hold)
-        written = functools.partial(shop.cells.written_in, cell)
-        self._meter = WriteMeter(shop.loop, self._request, written, self._on_excess)
 
     def _on_logs_end(self) -> None:
         if self._cell.shape.image and not self._cancelled and self._shop.cells.has_succeeded(self._cell):
@@ -194,6 +202,8 @@ class Session:
             self._logs.finish()
         if not self._blocks_hold() or self._excess:
             code = _KILLED
+        elif code and self._meter and not self._cancelled:
+            self._excess = self._meter.barred
         self._stop_guarding()
         limit = None if self._lost_block or not code else "write" if self._excess else cell.exceeded()
         if self._failure and not limit:

@@ -45,7 +45,7 @@ class Supervisor:
         self._loop = loop = Loop()
         settings = settings._replace(system_paths=system.real)
         cells = Cells(settings, system, trees, Starter(loop))
-        shop = Workshop(settings, loop, cells, Spares(loop, cells), Pace(), Changes(loop), Loans(settings))
+        shop = Workshop(settings, loop, cells, Spares(loop, cells), Pace(), Changes(loop), Loans(settings), {})
         self._commands = Commands(settings, shop)
 
     def run_while(self, guardian: int) -> None:

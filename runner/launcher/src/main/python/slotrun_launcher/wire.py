@@ -47,10 +47,11 @@ class Grant(NamedTuple):
 
 
 class Block(NamedTuple):
-    """A blocked path that must stay the file that it is, or stay missing."""
+    """A blocked path that must stay the file that it is, or stay missing. A removable one may also go."""
 
     path: str
     is_missing: bool
+    is_removable: bool
 
 
 class Call(NamedTuple):
@@ -63,6 +64,7 @@ class Call(NamedTuple):
 class Request(NamedTuple):
     uid: int
     name: str
+    user: str
     calls: list[Call]
     base: str
     limits: Limits
@@ -168,6 +170,7 @@ def parse_request(message: dict[str, Any]) -> Request:
     return Request(
         field(message, "uid", int),
         name,
+        field(message, "user", str),
         calls,
         field(message, "base", str),
         parse_limits(message),
@@ -184,7 +187,8 @@ def parse_request(message: dict[str, Any]) -> Request:
 
 
 def _parse_block(block: object) -> Block:
-    return Block(absolute_path(field(block, "path", str)), field(block, "missing", bool))
+    path = absolute_path(field(block, "path", str))
+    return Block(path, field(block, "missing", bool), field(block, "removable", bool))
 
 
 def _parse_call(call: object) -> Call:

@@ -10,128 +10,114 @@ import os
 from collections.abc import Callable
 from contextlib import suppress
 
-from . import departure, kernel
+from . import kernel
+from .disk_shares import BLAMELESS_BYTES, DiskShares
 from .loop import Loop
-from .settings import Settings
 from .wire import Request
 
 _FASTEST_BYTES_A_SECOND = 4 << 30
 _SHORTEST_PAUSE, _LONGEST_PAUSE = 0.01, 0.25
-# A command that wrote no more than this is not why a disk is full.
-_BLAMELESS_BYTES = 8 << 20
-_UNKNOWN = 1 << 62
 
 
 class _Disk:
-    def __init__(self, opened: int, path: str, device: int) -> None:
-        self.opened, self.path = opened, path
+    """One disk, as one command has used it."""
+
+    def __init__(self, opened: int, path: str, device: int, shares: DiskShares) -> None:
+        self.opened, self.path, self.shares = opened, path, shares
         self.is_block_device = os.major(device) != 0
-        self.taken = self.left = self._free = 0
+        self.taken = self.charged = self._free = 0
         self.measure()
 
     def measure(self) -> None:
         with suppress(OSError):
-            space = os.fstatvfs(self.opened)
-            free = space.f_bfree * space.f_frsize
-            self.taken = max(0, self.taken + self._free - free)
-            self._free, self.left = free, space.f_bavail * space.f_frsize if space.f_blocks else _UNKNOWN
+            self.shares.observe(os.fstatvfs(self.opened))
+            self.taken = max(0, self.taken + self._free - self.shares.free)
+            self._free = self.shares.free
 
 
 class WriteMeter:
-    """A command may take its limit, and never more of a disk than it leaves to others."""
+    """A command may take its limit, its user's share, and never more of a disk than it leaves to others."""
 
     def __init__(
-        self, loop: Loop, request: Request, written: Callable[[], tuple[int, int]], on_excess: Callable[[str], None]
+        self,
+        loop: Loop,
+        request: Request,
+        shares: dict[int, DiskShares],
+        written: Callable[[], tuple[int, int]],
+        on_excess: Callable[[str], None],
     ) -> None:
         self._loop, self._limit, self._written, self._on_excess = loop, request.write_mb << 20, written, on_excess
+        self._user = request.user
         self._disks: dict[int, _Disk] = {}
         for path in [grant.path for grant in request.grants if grant.writable] if request.guarded else [request.cwd]:
             with suppress(OSError):
                 device = os.lstat(path).st_dev
                 if device not in self._disks:
-                    self._disks[device] = _Disk(kernel.open_without_links(path), path, device)
+                    of_device = shares.get(device) or shares.setdefault(device, DiskShares())
+                    self._disks[device] = _Disk(kernel.open_without_links(path), path, device, of_device)
+        self._is_tight = any(disk.shares.is_tight for disk in self._disks.values())
+        if self._is_tight:
+            # So that the counters are found while the worker is sure to live.
+            written()
+        # Why the command may write nothing at all, if that is so. It still runs, for it may remove files.
+        self.barred = self._over_share("may only remove files")
         self._check_later()
 
     def close(self) -> None:
+        if self._is_tight:
+            self._measure()
         while self._disks:
             os.close(self._disks.popitem()[1].opened)
 
     def _check_later(self) -> None:
         if self._disks:
             disks = self._disks.values()
-            room = min(self._limit - sum(d.taken for d in disks), *((d.left - d.taken) // 2 for d in disks))
+            rooms = (min((d.shares.left - d.taken) // 2, d.shares.room_for(self._user)) for d in disks)
+            room = min(self._limit - sum(d.taken for d in disks), *rooms)
             self._loop.later(min(max(room / _FASTEST_BYTES_A_SECOND, _SHORTEST_PAUSE), _LONGEST_PAUSE), self._check)
 
     def _check(self) -> None:
-        for disk in self._disks.values():
-            disk.measure()
-        if self._excess():
-            to_devices, to_anything = self._written()
-            for disk in self._disks.values():
-                disk.taken = min(disk.taken, to_devices if disk.is_block_device else max(to_devices, to_anything))
-        if why := self._excess():
-            self.close()
+        has_grown = self._measure()
+        if why := self._excess() or (has_grown and self._over_share("was ended")):
             self._on_excess(why)
+            self.close()
         self._check_later()
+
+    def _measure(self) -> bool:
+        """Charges the user, and says whether there was anything to charge."""
+        disks = self._disks.values()
+        for disk in disks:
+            disk.measure()
+        self._is_tight = any(disk.shares.is_tight for disk in disks)
+        if self._excess() or (self._is_tight and any(disk.taken > disk.charged for disk in disks)):
+            to_devices, to_anything = self._written()
+            for disk in disks:
+                disk.taken = min(disk.taken, to_devices if disk.is_block_device else max(to_devices, to_anything))
+        has_grown = False
+        for disk in disks:
+            if disk.shares.is_tight and disk.taken > disk.charged:
+                disk.shares.charge(self._user, disk.taken - disk.charged)
+                has_grown = True
+            disk.charged = disk.taken
+        return has_grown and not self.barred
 
     def _excess(self) -> str:
         if sum(disk.taken for disk in self._disks.values()) > self._limit:
             return f"the command wrote over {self._limit >> 20} MiB, so it was ended; raise write_mb or --max-write"
         for disk in self._disks.values():
-            if disk.taken > max(disk.left, _BLAMELESS_BYTES):
+            if disk.taken > max(disk.shares.left, BLAMELESS_BYTES):
                 return (
-                    f"the command took {disk.taken >> 20} MiB of the disk of {disk.path} and left {disk.left >> 20}, "
-                    "so it was ended; write less, or make room there"
+                    f"the command took {disk.taken >> 20} MiB of the disk of {disk.path} and left "
+                    f"{disk.shares.left >> 20}, so it was ended; write less, or make room there"
                 )
         return ""
 
-
-def written_by(worker: int, uid: int, settings: Settings, proc: int) -> tuple[int, int]:
-    """What a command's processes, the reaped ones too, wrote to block devices, and what they wrote to anything."""
-    try:
-        keeper = int(_status(worker, proc)[1])
-    except OSError:
-        return 0, 0
-    to_devices = to_anything = 0
-    waiting = [keeper]
-    while waiting:
-        pid = waiting.pop()
-        try:
-            words = _counters(pid, uid, settings, proc).split()
-            counts = dict(zip(words[::2], map(int, words[1::2])))
-            to_devices += counts[b"write_bytes:"]
-            to_anything += counts[b"wchar:"]
-        except (OSError, KeyError):
-            # A process can close its counters to the launcher, and then answers for all.
-            with suppress(OSError):
-                if pid != keeper and not int(_status(pid, proc)[6]) & departure.EXITING:
-                    return _UNKNOWN, _UNKNOWN
-        waiting += _children(pid, proc)
-    return to_devices, to_anything
-
-
-def _status(pid: int, proc: int) -> list[bytes]:
-    return kernel.read_file(f"{pid}/stat", proc).rpartition(b") ")[2].split()
-
-
-def _counters(pid: int, uid: int, settings: Settings, proc: int) -> bytes:
-    try:
-        return kernel.read_file(f"{pid}/io", proc)
-    except PermissionError:
-        if not settings.slots:
-            raise
-    # A container's root may not look into another user's process.
-    kernel.set_file_identity(uid, settings.group)
-    try:
-        return kernel.read_file(f"{pid}/io", proc)
-    finally:
-        kernel.set_file_identity(0, 0)
-
-
-def _children(pid: int, proc: int) -> list[int]:
-    found: list[int] = []
-    with suppress(OSError), kernel.closing(os.open(f"{pid}/task", os.O_RDONLY, dir_fd=proc)) as threads:
-        for thread in os.listdir(threads):
-            with suppress(OSError):
-                found += map(int, kernel.read_file(f"{thread}/children", threads).split())
-    return found
+    def _over_share(self, outcome: str) -> str:
+        for disk in self._disks.values():
+            if disk.shares.room_for(self._user) < 0:
+                return (
+                    f"this user's commands took {disk.shares.taken_by(self._user) >> 20} MiB of the disk of "
+                    f"{disk.path} and left {disk.shares.left >> 20}, so this one {outcome}; "
+                    "make room there"
+                )
+        return ""

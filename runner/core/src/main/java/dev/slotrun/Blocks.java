@@ -12,6 +12,7 @@ import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
 import java.util.Set;
+import java.util.stream.Stream;
 
 /**
  * Applies one command's blocks to its grants. What exists is covered. What is missing gets a {@link Placeholders
@@ -72,10 +73,16 @@ final class Blocks {
 
     /** Those that the command could reach if something else came to lie there. */
     List<Block> watched() {
-        return names.keySet().stream()
+        Stream<Block> asked = names.keySet().stream()
                 .filter(path -> Boolean.TRUE.equals(names.get(path)) ? isShownAround(path) : isWritableAround(path))
-                .map(path -> new Block(path, isMissing(path) && !covered.contains(path)))
-                .toList();
+                .map(path -> new Block(path, isMissing(path) && !covered.contains(path), false));
+        // Dot entries, the runner's own folders, and read paths inside a write path. An editor's swap file may go.
+        Stream<Block> unasked = access.grants().entrySet().stream()
+                .filter(grant -> !names.containsKey(grant.getKey()))
+                .filter(grant -> grant.getValue() == Access.HIDE
+                        || (grant.getValue() == Access.READ && isWritableAround(grant.getKey())))
+                .map(grant -> new Block(grant.getKey(), false, true));
+        return Stream.concat(asked, unasked).toList();
     }
 
     /** Those that lead through a loop of links. */

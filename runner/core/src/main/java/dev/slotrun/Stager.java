@@ -125,6 +125,7 @@ final class Stager {
                 new SlotRequest(
                         plan.slot().uid(),
                         plan.slot().name(),
+                        command.user,
                         calls,
                         warmth,
                         cwd,

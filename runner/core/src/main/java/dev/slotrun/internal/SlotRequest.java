@@ -12,6 +12,7 @@ import org.jspecify.annotations.Nullable;
 /**
  * All that an engine needs to run one command. Nothing is left to decide.
  *
+ * @param user who is charged for its writes; without slots, all users have one uid
  * @param calls run in order, each only if the one before exits with 0
  * @param warmth null unless the calls are all of the configured Python, and may start from a base
  * @param links links that were followed to reach the grants, so that the same names work for the command
@@ -21,6 +22,7 @@ import org.jspecify.annotations.Nullable;
 public record SlotRequest(
         int uid,
         String name,
+        String user,
         List<Call> calls,
         @Nullable Warmth warmth,
         Path cwd,
@@ -37,8 +39,8 @@ public record SlotRequest(
     /** A program, and its arguments from the name onwards. */
     public record Call(Path program, List<String> argv) {}
 
-    /** A path that must stay the file that it is, or stay missing. */
-    public record Block(Path path, boolean missing) {}
+    /** A path that must stay the file that it is, or stay missing. One that is {@code removable} may also go. */
+    public record Block(Path path, boolean missing, boolean removable) {}
 
     /** Every limit is set. {@code base} is empty for a command that runs cold. */
     public Map<String, Object> toMessage(Limits limits, String base) {
@@ -47,6 +49,7 @@ public record SlotRequest(
                 "kind", "run",
                 "uid", uid,
                 "name", name,
+                "user", user,
                 "calls", calls.stream().map(SlotRequest::toJson).toList(),
                 "base", base,
                 "limits", toJson(limits),
@@ -70,7 +73,7 @@ public record SlotRequest(
     }
 
     private static Object toJson(Block block) {
-        return JsonText.object("path", block.path(), "missing", block.missing());
+        return JsonText.object("path", block.path(), "missing", block.missing(), "removable", block.removable());
     }
 
     private static Object toJson(Call call) {

@@ -18,6 +18,7 @@ class SlotRequestTest {
         SlotRequest request = new SlotRequest(
                 50002,
                 "slot01",
+                "ann",
                 List.of(new SlotRequest.Call(Path.of("/usr/bin/python3"), List.of("python3", "main.py"))),
                 null,
                 Path.of("/docs/w"),
@@ -28,7 +29,7 @@ class SlotRequestTest {
                         new Grant(Path.of("/docs/w"), Access.WRITE, false),
                         new Grant(Path.of("/docs/w/key"), Access.HIDE, false)),
                 Map.of(Path.of("/docs/alias"), Path.of("w")),
-                List.of(new SlotRequest.Block(Path.of("/docs/w/key"), false)),
+                List.of(new SlotRequest.Block(Path.of("/docs/w/key"), false, false)),
                 null);
 
         try (InputStream golden = getClass().getResourceAsStream("/slot-request-v1.json")) {

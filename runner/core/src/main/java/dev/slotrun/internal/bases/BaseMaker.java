@@ -84,6 +84,7 @@ final class BaseMaker {
         SlotRequest command = new SlotRequest(
                 recipe.uid(),
                 recipe.slotName(),
+                "",
                 List.of(new SlotRequest.Call(recipe.python(), List.of("python3"))),
                 null,
                 launcher.info().namespaces() ? launcher.info().home() : Path.of("/"),
