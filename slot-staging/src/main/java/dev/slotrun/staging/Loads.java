@@ -2,6 +2,7 @@ package dev.slotrun.staging;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import dev.slotrun.base.Disk;
 import dev.slotrun.base.Reopener;
 import dev.slotrun.base.Tab;
 import dev.slotrun.base.UntrustedTree;
@@ -96,7 +97,7 @@ public final class Loads {
         Path folder = newLoadFolder(parent);
         try {
             TreeCopy kept = takeBack(shelf, key, folder);
-            if (kept == null && tree.footprint > Shelf.freeBytes(parent) / 2) {
+            if (kept == null && tree.footprint > Disk.under(parent).free() / 2) {
                 shelf.clear();
             }
             TreeCopy copy = kept != null ? kept : write(tree, folder, borrower, scratch.sharing(), cancelled);
@@ -109,7 +110,8 @@ public final class Loads {
     }
 
     private static boolean suitsRunArea(FileTree tree, Path area) throws IOException {
-        return !tree.hasExecutable && tree.footprint <= Math.min(MAX_SMALL_TREE, Shelf.freeBytes(area) / 8);
+        return !tree.hasExecutable
+                && tree.footprint <= Math.min(MAX_SMALL_TREE, Disk.under(area).free() / 8);
     }
 
     /** The rename replaces the empty folder, which only held the name. */

@@ -1,10 +1,10 @@
 package dev.slotrun.staging;
 
+import dev.slotrun.base.Disk;
 import dev.slotrun.base.Reopener;
 import dev.slotrun.base.UntrustedTree;
 import java.io.IOException;
 import java.lang.System.Logger.Level;
-import java.nio.file.FileSystems;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
@@ -52,13 +52,6 @@ final class Shelf {
         this.maxBytes = maxBytes;
     }
 
-    /** Finding a disk's file store would read the whole mount table. */
-    static long freeBytes(Path folder) throws IOException {
-        return folder.getFileSystem().equals(FileSystems.getDefault())
-                ? folder.toFile().getUsableSpace()
-                : Files.getFileStore(folder).getUsableSpace();
-    }
-
     synchronized @Nullable TreeCopy take(Object key) {
         for (Iterator<Kept> all = newestFirst.iterator(); all.hasNext(); ) {
             Kept kept = all.next();
@@ -75,7 +68,7 @@ final class Shelf {
     /** Takes a copy out of its load folder, or else removes it. The shelf never has over a quarter of the free space. */
     void put(Object key, TreeCopy copy) throws IOException {
         Path folder = copy.place().resolveSibling("shelf");
-        long room = Math.min(maxBytes, freeBytes(copy.place()) / 4);
+        long room = Math.min(maxBytes, Disk.under(copy.place()).free() / 4);
         boolean kept = false;
         try {
             if (copy.footprint <= room) {

@@ -1,5 +1,6 @@
 package dev.slotrun.artifacts;
 
+import dev.slotrun.base.Growth;
 import java.io.IOException;
 import java.nio.file.AccessDeniedException;
 import java.nio.file.FileAlreadyExistsException;
@@ -42,7 +43,9 @@ public final class ArtifactException extends RuntimeException {
         /** A stored document is malformed, or content no longer matches its digest. */
         DAMAGED,
         /** Reading or writing failed. */
-        IO
+        IO,
+        /** The disk is nearly full. Nothing was stored; try again once it has room. */
+        NO_ROOM
     }
 
     static ArtifactException invalid(String message) {
@@ -60,6 +63,10 @@ public final class ArtifactException extends RuntimeException {
 
     static ArtifactException io(String action, IOException cause) {
         return new ArtifactException(Reason.IO, "cannot " + action + ": " + describe(cause), cause);
+    }
+
+    static ArtifactException noRoom(Growth.NoRoom refusal) {
+        return new ArtifactException(Reason.NO_ROOM, "cannot store the artifact: " + refusal.getMessage(), refusal);
     }
 
     /** The JDK's most common file errors carry only a path. */

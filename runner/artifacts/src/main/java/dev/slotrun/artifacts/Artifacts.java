@@ -3,6 +3,7 @@ package dev.slotrun.artifacts;
 import dev.slotrun.Command;
 import dev.slotrun.artifacts.Importer.Imported;
 import dev.slotrun.artifacts.Storage.Reclaimed;
+import dev.slotrun.base.Growth;
 import dev.slotrun.base.Tab;
 import dev.slotrun.staging.FolderSink;
 import dev.slotrun.staging.PlainPaths;
@@ -140,6 +141,8 @@ public final class Artifacts {
         loads.forEach(artifact -> command.load(artifact.ref().id(), artifact.tree()));
         ArtifactRequest.Collect collect = request.collect();
         if (collect != null) {
+            // Before the command does its work, not after it.
+            Intake.requireRoom(new Growth(storage.localFolder()), Growth.ENTRY_BYTES);
             Path folder = base == null
                     ? Path.of(collect.path())
                     : base.toAbsolutePath().resolve(collect.path());

@@ -134,6 +134,11 @@ final class FolderStorage implements Storage {
         return root.resolve("work");
     }
 
+    @Override
+    public Path localFolder() {
+        return root;
+    }
+
     /** Under the lock nobody else has come to rely on a new blob, so a failure can take them all back. */
     private boolean commit(Map<Path, Path> blobs, Path draft, Path document) throws IOException {
         List<Path> added = new ArrayList<>();

@@ -138,6 +138,7 @@ final class Importer {
             for (int length; (length = in.read(buffer)) >= 0; ) {
                 total += length;
                 intake.expect(Math.max(0, total - total / 100 - ZIP_OVERHEAD * limits.entries()));
+                intake.takeRoom(length);
                 out.write(buffer, 0, length);
             }
         }

@@ -4,6 +4,7 @@ import static java.nio.file.StandardOpenOption.CREATE_NEW;
 import static java.nio.file.StandardOpenOption.READ;
 import static java.nio.file.StandardOpenOption.WRITE;
 
+import dev.slotrun.base.Growth;
 import java.io.ByteArrayInputStream;
 import java.io.Closeable;
 import java.io.IOException;
@@ -30,7 +31,11 @@ import org.jspecify.annotations.Nullable;
 final class Intake implements Closeable {
     private static final int SMALL_BYTES = 16 << 10;
 
+    /** About what each file adds to its version's document. */
+    private static final int DOCUMENT_BYTES = 512;
+
     private final WorkFolder work;
+    private final Growth growth;
     private final ArtifactLimits limits;
     private final Progress progress;
     private final Map<String, Path> files = new HashMap<>();
@@ -42,6 +47,8 @@ final class Intake implements Closeable {
     private long bytes;
 
     Intake(Storage storage, ArtifactLimits limits, Progress progress) throws IOException {
+        this.growth = new Growth(storage.localFolder());
+        takeRoom(Growth.ENTRY_BYTES);
         this.work = WorkFolder.create(storage.workFolder());
         this.limits = limits;
         this.progress = progress;
@@ -50,9 +57,30 @@ final class Intake implements Closeable {
     /** Refuses a file by its stated size, before any of it is read. */
     void expect(long size) {
         var _ = limits.addBytes(bytes, size);
+        if (size >= SMALL_BYTES) {
+            requireRoom(growth, size);
+        }
+    }
+
+    static void requireRoom(Growth growth, long size) {
+        try {
+            growth.expect(size);
+        } catch (Growth.NoRoom refusal) {
+            throw ArtifactException.noRoom(refusal);
+        }
+    }
+
+    /** Call it before writing to a {@link #newPath}. */
+    void takeRoom(long size) {
+        try {
+            growth.add(size);
+        } catch (Growth.NoRoom refusal) {
+            throw ArtifactException.noRoom(refusal);
+        }
     }
 
     Blob add(InputStream content, boolean executable) throws IOException {
+        takeRoom(DOCUMENT_BYTES);
         int length = content.readNBytes(head, 0, head.length);
         InputStream start = new ByteArrayInputStream(head, 0, length);
         if (length < head.length) {
@@ -77,6 +105,7 @@ final class Intake implements Closeable {
     Path fileOf(Blob blob) throws IOException {
         Path file = files.get(blob.sha256());
         if (file == null) {
+            takeRoom(Growth.ENTRY_BYTES + blob.size());
             long at = Objects.requireNonNull(packedAt.get(blob.sha256()));
             InputStream packed =
                     Channels.newInputStream(Objects.requireNonNull(pack).position(at));
@@ -109,6 +138,7 @@ final class Intake implements Closeable {
 
     private void count(long length) {
         bytes = limits.addBytes(bytes, length);
+        takeRoom(length);
         progress.advance(length);
     }
 

@@ -61,6 +61,11 @@ public interface Storage {
     /** A private folder on this machine for files on their way in or out. It need not exist yet. */
     Path workFolder();
 
+    /** What of this storage lies on this machine's disk, the work folder included. It need not exist yet. */
+    default Path localFolder() {
+        return workFolder();
+    }
+
     /** Reads the documents, and answers with every digest that they name. */
     interface BlobsInUse {
         Set<String> find() throws IOException;

@@ -8,9 +8,9 @@ import static dev.slotrun.relay.RelayException.Reason.UNAVAILABLE;
 
 import dev.slotrun.Cancellation;
 import dev.slotrun.Json;
+import dev.slotrun.base.Disk;
 import dev.slotrun.base.Reopener;
 import dev.slotrun.internal.Folders;
-import dev.slotrun.relay.internal.Disk;
 import dev.slotrun.relay.internal.node.Attempt;
 import dev.slotrun.relay.internal.node.NodeRunner;
 import dev.slotrun.relay.internal.node.PackageLocks;

@@ -24,6 +24,7 @@ public final class Replies {
             case NOT_EXPORTABLE -> 409;
             case TOO_LARGE -> 413;
             case DAMAGED, IO -> 500;
+            case NO_ROOM -> 503;
         };
     }
 

@@ -56,6 +56,7 @@ record ExecuteReply(
         String error = Objects.toString(refusal.getMessage());
         return switch (refusal.reason()) {
             case NOT_FOUND -> refusal(404, "Artifact not found", error);
+            case NO_ROOM -> of(new RunnerException(RunnerException.Reason.OUTAGE, error), request);
             case DAMAGED, IO -> of(new RunnerException(RunnerException.Reason.START_FAILED, error), request);
             default -> refusal(400, "Invalid request body", error);
         };

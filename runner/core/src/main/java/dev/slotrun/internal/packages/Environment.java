@@ -1,6 +1,7 @@
 package dev.slotrun.internal.packages;
 
 import dev.slotrun.base.Durable;
+import dev.slotrun.base.Growth;
 import dev.slotrun.internal.Folders;
 import dev.slotrun.internal.launcher.LauncherInfo;
 import dev.slotrun.staging.FolderSink;
@@ -18,6 +19,7 @@ import java.util.Objects;
 import java.util.Set;
 import java.util.function.BooleanSupplier;
 import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
 
 /** A virtualenv, which never changes once it is in the cache. */
 public record Environment(Path folder) {
@@ -60,8 +62,9 @@ public record Environment(Path folder) {
         Durable.sync(folder);
     }
 
-    /** Copies what a command left, so that no file of an environment was ever a slot's. */
-    static void copy(FolderSink.Source left, Path folder, BooleanSupplier cancelled) throws IOException {
+    /** Copies what a command left, so that no file of an environment was ever a slot's. It has ended, so sizes hold. */
+    static void copy(FolderSink.Source left, Path folder, @Nullable Growth growth, BooleanSupplier cancelled)
+            throws IOException {
         Files.createDirectories(folder);
         long[] total = {0};
         left.forEach(MAX_ENTRIES, (path, size, executable, content) -> {
@@ -71,6 +74,9 @@ public record Environment(Path folder) {
             total[0] += size;
             if (total[0] > MAX_BYTES) {
                 throw new IOException("the packages take over 32 GiB, the limit; ask for fewer");
+            }
+            if (growth != null) {
+                growth.add(Growth.ENTRY_BYTES + size);
             }
             write(folder.resolve(path), content, executable);
         });

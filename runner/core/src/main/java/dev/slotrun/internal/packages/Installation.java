@@ -4,16 +4,22 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.slotrun.Exit;
 import dev.slotrun.Outcome;
+import dev.slotrun.RunnerException;
+import dev.slotrun.RunnerException.Reason;
+import dev.slotrun.base.Disk;
+import dev.slotrun.base.Growth;
 import dev.slotrun.internal.launcher.LauncherInfo;
 import dev.slotrun.staging.FolderSink;
 import java.io.IOException;
 import java.io.InterruptedIOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import org.jspecify.annotations.Nullable;
 
 /** The ways to make an environment or a lock, each in an empty work folder. */
 final class Installation {
     private static final String FONT_LISTS = "var/cache/matplotlib";
+    private static final String COPY = "environment";
 
     private final IndexSettings index;
     private final LauncherInfo host;
@@ -33,28 +39,28 @@ final class Installation {
     /** In that user's slot, where the requirements' build code may run. */
     Environment forUser(String user, Requirements wanted, Path work, Environment place) throws IOException {
         Job job = job("install", work, user, place).withUv(wanted, index);
-        UvFailure.requireSuccess(job.run(), index);
-        return keep(job, work, user);
+        UvFailure.requireSuccess(install(job, work), index);
+        return keep(job, work, user, new Growth(work.resolve(COPY)));
     }
 
     /** Wheels only, in the installer's own slot. */
     Environment forAll(Requirements wanted, Path work, Environment place) throws IOException {
         String task = index.forbidsBuilds() ? "install" : "install_wheels";
         Job job = job(task, work, Confinement.INSTALLER, place).withUv(wanted, index);
-        Outcome outcome = job.run();
+        Outcome outcome = install(job, work);
         boolean failed = outcome.exit() instanceof Exit.Code(int code) && code != 0;
         if (failed && !index.forbidsBuilds() && !UvFailure.isOutage(outcome)) {
             throw new NeedsBuild();
         }
         UvFailure.requireSuccess(outcome, index);
-        return keep(job, work, Confinement.PREPARER);
+        return keep(job, work, Confinement.PREPARER, new Growth(work.resolve(COPY)));
     }
 
-    /** From the modules of an environment of the first format, with no uv and no network. */
+    /** From the modules of an environment of the first format, with no uv and no network. It may take the reserve: the packages were stored already. */
     Environment adopt(String user, Path modules, Path work, Environment place) throws IOException {
         Job job = job("adopt", work, user, place).reading("modules", modules);
         UvFailure.requireSuccess(job.run(), index);
-        return keep(job, work, user);
+        return keep(job, work, user, null);
     }
 
     /** What {@code uv pip compile} writes. */
@@ -78,9 +84,31 @@ final class Installation {
                 .with("font_hook", Job.resource("_slotrun_fonts.py"));
     }
 
-    private Environment keep(Job job, Path work, String preparer) throws IOException {
-        Environment environment = new Environment(work.resolve("environment"));
-        copy(job.left(), environment.folder());
+    /** To wait for room costs nothing before the installer has run. After that, each try would download it all again. */
+    private static Outcome install(Job job, Path work) throws IOException {
+        requireRoom(work, Reason.OUTAGE);
+        Outcome outcome = job.run();
+        if (!(outcome.exit() instanceof Exit.Cancelled)) {
+            requireRoom(work, Reason.UNAVAILABLE);
+        }
+        return outcome;
+    }
+
+    /** Users share environments, so each counts as a holder of its own. */
+    private static void requireRoom(Path work, Reason otherwise) {
+        Disk disk = Disk.under(work);
+        if (!disk.mayStore(0, () -> 0)) {
+            throw noRoom(otherwise, disk.nearlyFull("the package cache"));
+        }
+    }
+
+    private static RunnerException noRoom(Reason reason, @Nullable String why) {
+        return new RunnerException(reason, "cannot install the packages: " + why);
+    }
+
+    private Environment keep(Job job, Path work, String preparer, @Nullable Growth growth) throws IOException {
+        Environment environment = new Environment(work.resolve(COPY));
+        copy(job.left(), environment.folder(), growth);
         // Links come last, so that nothing is written through one.
         environment.link(host);
         if (Files.isDirectory(environment.folder().resolve(FONT_LISTS))) {
@@ -92,15 +120,17 @@ final class Installation {
             }
             // If matplotlib cannot be imported, the step that tries will say why.
             if (exit.equals(new Exit.Code(0))) {
-                copy(fonts.left(), environment.folder().resolve(FONT_LISTS));
+                copy(fonts.left(), environment.folder().resolve(FONT_LISTS), growth);
             }
         }
         return environment;
     }
 
-    private void copy(FolderSink.Source left, Path folder) throws IOException {
+    private void copy(FolderSink.Source left, Path folder, @Nullable Growth growth) throws IOException {
         try {
-            Environment.copy(left, folder, confinement::isCancelled);
+            Environment.copy(left, folder, growth, confinement::isCancelled);
+        } catch (Growth.NoRoom refusal) {
+            throw noRoom(Reason.UNAVAILABLE, refusal.getMessage());
         } catch (Environment.WriteFailure ours) {
             throw ours;
         } catch (IOException refused) {

@@ -5,6 +5,7 @@ import dev.slotrun.RunnerException;
 import dev.slotrun.internal.Admission;
 import dev.slotrun.relay.RunListener;
 import dev.slotrun.relay.internal.node.Failure;
+import dev.slotrun.relay.internal.node.Room;
 import dev.slotrun.relay.internal.plan.Node;
 import dev.slotrun.relay.service.RunSummary.Status;
 import java.time.Duration;
@@ -14,6 +15,8 @@ import org.jspecify.annotations.Nullable;
 
 /** A run that this process is driving: what it waits for, and the means to stop it or to follow it. */
 final class LiveRun implements RunListener {
+    private static final Duration LOOK_FOR_ROOM_EVERY = Duration.ofSeconds(1);
+
     final Cancellation stop = new Cancellation();
 
     /** Cancelled once this process has let go of the run, finished or not. */
@@ -60,18 +63,33 @@ final class LiveRun implements RunListener {
         Cancellation either = new Cancellation();
         try (var _ = stop.onCancel(either::cancel);
                 var _ = turns.draining().onCancel(either::cancel)) {
-            if (either.isCancelled() || !queue.enter(user, either)) {
-                return false;
+            while (!either.isCancelled() && queue.enter(user, either)) {
+                if (keepTurn(queue)) {
+                    return true;
+                }
+                status = Status.WAITING_FOR_CAPACITY;
+                changed();
+                if (!Room.pause(LOOK_FOR_ROOM_EVERY, either)) {
+                    break;
+                }
             }
+            return false;
         } catch (RunnerException closed) {
             return false;
         }
+    }
+
+    /** Gives the turn back unless the user's runs may take more disk. */
+    private boolean keepTurn(Admission queue) {
+        boolean kept = false;
         try {
             turns.retention().requireRoomForQueuedRun(user);
-            return true;
-        } catch (RuntimeException | Error refusal) {
-            queue.leave(user);
-            throw refusal;
+            kept = turns.retention().crowdedFor(user).isEmpty();
+            return kept;
+        } finally {
+            if (!kept) {
+                queue.leave(user);
+            }
         }
     }
 

@@ -2,12 +2,12 @@ package dev.slotrun.relay.embedded;
 
 import dev.slotrun.Cancellation;
 import dev.slotrun.base.Descriptor;
+import dev.slotrun.base.Disk;
 import dev.slotrun.base.Reopener;
 import dev.slotrun.base.UntrustedTree;
 import dev.slotrun.internal.Folders;
 import dev.slotrun.relay.OldRuns;
 import dev.slotrun.relay.RelayException;
-import dev.slotrun.relay.internal.Disk;
 import dev.slotrun.relay.internal.node.RunFolder;
 import dev.slotrun.relay.internal.plan.Node;
 import dev.slotrun.relay.internal.store.RunStore;
@@ -23,6 +23,7 @@ import java.time.Duration;
 import java.time.Instant;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Optional;
 import java.util.Set;
 import java.util.function.Supplier;
 import java.util.stream.Collectors;
@@ -56,6 +57,22 @@ final class Retention {
 
     void requireRoomForNewRun(String user) {
         requireWithin(quota, user);
+        Optional<Path> crowded = crowdedFor(user);
+        if (crowded.isPresent()) {
+            throw new RelayException(
+                    RelayException.Reason.UNAVAILABLE,
+                    Disk.isFull(crowded.get())
+                            ? Disk.full(crowded.get())
+                            : "the disk that holds %s is nearly full, and the rest is kept for users whose runs take less; free some space"
+                                    .formatted(crowded.get()));
+        }
+    }
+
+    /** A folder whose disk has room only for users who hold less. Quotas alone let several fill it together. */
+    Optional<Path> crowdedFor(String user) {
+        return Stream.of(StoredRun.servedFolder(settings.docs()), settings.stateDir())
+                .filter(folder -> !Disk.under(folder).mayRun(() -> runs.sizeOf(user)))
+                .findFirst();
     }
 
     /** A backlog that was accepted while there was room must not go on to fill the disk. */

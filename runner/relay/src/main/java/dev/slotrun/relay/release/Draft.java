@@ -2,6 +2,7 @@ package dev.slotrun.relay.release;
 
 import dev.slotrun.base.Descriptor;
 import dev.slotrun.base.FileStatus;
+import dev.slotrun.base.Growth;
 import dev.slotrun.base.Reopener;
 import dev.slotrun.base.UntrustedTree;
 import dev.slotrun.relay.Problem;
@@ -44,6 +45,7 @@ final class Draft {
             "knowledgebase/notes");
 
     private final Path folder;
+    private final Growth growth;
     private final List<String> files = new ArrayList<>();
     private final List<Problem> problems = new ArrayList<>();
 
@@ -52,9 +54,10 @@ final class Draft {
 
     private boolean allOpen = true;
 
-    /** {@code folder} does not exist yet. */
+    /** {@code folder} does not exist yet. It lies beside the Relay's releases. */
     Draft(Path folder) {
         this.folder = folder;
+        this.growth = new Growth(Objects.requireNonNull(folder.getParent()));
     }
 
     /** In the order of the hash. */
@@ -71,12 +74,15 @@ final class Draft {
             make("", top.status(), true);
             var tree = new UntrustedTree(top, LIMITS, Reopener.NONE);
             // Opening counts a file's size, so one that is too large is refused before anything is copied.
+            long[] bytes = {0};
             tree.walk(entry -> {
                 if (isWanted(entry) && entry.status().isFile()) {
                     entry.open().close();
+                    bytes[0] += entry.status().size();
                 }
                 return isWanted(entry);
             });
+            growth.expect(bytes[0]);
             tree.walk(entry -> isWanted(entry) && copy(entry));
         } catch (UntrustedTree.TooLarge refusal) {
             refuse(".", "the Relay is too large for a release", String.valueOf(refusal.getMessage()));
@@ -87,7 +93,7 @@ final class Draft {
     void writeRecord(Release release) throws IOException {
         try (Descriptor top = Descriptor.openFolder(folder);
                 OutputStream out = Channels.newOutputStream(top.create(ReleaseFiles.RECORD, allOpen ? 0444 : 0400))) {
-            out.write(ReleaseFiles.toJson(release));
+            growth.watch(out).write(ReleaseFiles.toJson(release));
         }
     }
 
@@ -99,6 +105,7 @@ final class Draft {
     private boolean copy(UntrustedTree.Entry entry) throws IOException {
         String path = entry.path();
         FileStatus status = entry.status();
+        growth.add(Growth.ENTRY_BYTES);
         boolean inOpenFolder = openFolders.contains(path.substring(0, Math.max(0, path.lastIndexOf('/'))));
         if (path.equals(ReleaseFiles.RECORD)) {
             refuse(path, "a release keeps its own record under this name", "rename it");
@@ -115,7 +122,7 @@ final class Draft {
                     Descriptor above = above(path);
                     OutputStream out =
                             Channels.newOutputStream(above.create(entry.name(), open ? mode : mode & 0700))) {
-                in.transferTo(out);
+                in.transferTo(growth.watch(out));
             }
             files.add(path);
         } else {

@@ -7,7 +7,9 @@ import static java.nio.file.LinkOption.NOFOLLOW_LINKS;
 import static java.nio.file.StandardCopyOption.ATOMIC_MOVE;
 
 import dev.slotrun.RunnerException;
+import dev.slotrun.base.Disk;
 import dev.slotrun.base.Durable;
+import dev.slotrun.base.Growth;
 import dev.slotrun.base.Lease;
 import dev.slotrun.base.Mutex;
 import dev.slotrun.base.Posix;
@@ -20,7 +22,6 @@ import dev.slotrun.relay.Problem;
 import dev.slotrun.relay.Relay;
 import dev.slotrun.relay.RelayCheck;
 import dev.slotrun.relay.RelayException;
-import dev.slotrun.relay.internal.Disk;
 import dev.slotrun.relay.internal.node.NodeRunner;
 import dev.slotrun.relay.service.Release;
 import dev.slotrun.relay.service.Releases;
@@ -74,6 +75,10 @@ final class Publisher {
     }
 
     private RelayException failure(IOException error) {
+        if (error instanceof Growth.NoRoom) {
+            return new RelayException(
+                    UNAVAILABLE, "cannot publish %s: %s".formatted(shelf.workspace, error.getMessage()), error);
+        }
         return Disk.isFull(shelf.folder)
                 ? new RelayException(
                         UNAVAILABLE, "cannot publish %s: %s".formatted(shelf.workspace, Disk.full(shelf.folder)), error)

@@ -1,7 +1,7 @@
 package dev.slotrun.relay.internal.node;
 
 import dev.slotrun.Cancellation;
-import dev.slotrun.relay.internal.Disk;
+import dev.slotrun.base.Disk;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.time.Duration;

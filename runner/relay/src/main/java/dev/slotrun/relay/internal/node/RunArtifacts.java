@@ -81,11 +81,14 @@ final class RunArtifacts {
         }
     }
 
-    /** Only a failing disk may do better at the next attempt. */
+    /** Only a failing or a crowded disk may do better at the next attempt. */
     static AttemptFailed failure(ArtifactException refusal) {
-        return new AttemptFailed(
-                refusal.reason() == ArtifactException.Reason.IO ? Failure.Kind.FAILED : Failure.Kind.PERMANENT,
-                String.valueOf(refusal.getMessage()));
+        Failure.Kind kind = switch (refusal.reason()) {
+            case IO -> Failure.Kind.FAILED;
+            case NO_ROOM -> Failure.Kind.BUSY;
+            default -> Failure.Kind.PERMANENT;
+        };
+        return new AttemptFailed(kind, String.valueOf(refusal.getMessage()));
     }
 
     /** A node that was cut off just after it had collected must not load its own output when it runs again. */

@@ -2,8 +2,8 @@ package dev.slotrun.relay.internal.store;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import dev.slotrun.base.Disk;
 import dev.slotrun.relay.RelayException;
-import dev.slotrun.relay.internal.Disk;
 import java.io.IOException;
 import java.io.InputStream;
 import java.nio.file.Path;

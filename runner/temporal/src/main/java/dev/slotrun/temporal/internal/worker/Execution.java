@@ -2,9 +2,9 @@ package dev.slotrun.temporal.internal.worker;
 
 import dev.slotrun.Cancellation;
 import dev.slotrun.base.Descriptor;
+import dev.slotrun.base.Disk;
 import dev.slotrun.base.UntrustedTree;
 import dev.slotrun.internal.Folders;
-import dev.slotrun.relay.internal.Disk;
 import dev.slotrun.relay.internal.node.Attempt;
 import dev.slotrun.relay.internal.node.AttemptResult;
 import dev.slotrun.relay.internal.node.Failure;
