@@ -32,6 +32,10 @@ def paths_for(parents: list[cgroups.Tree], sandbox_id: str) -> list[str]:
     return [f"{tree.path}/slotrun-sandbox-{sandbox_id}" for tree in parents]
 
 
+def _number(words: list[str], *keys: str) -> int:
+    return next((int(words[words.index(key) + 1]) for key in keys if key in words), 0)
+
+
 class Groups:
     def __init__(self, paths: list[str]) -> None:
         self._paths = paths
@@ -102,15 +106,16 @@ class Groups:
             if os.path.basename(self._paths[0]).encode() in kernel.read_file(f"/proc/{pid}/cgroup"):
                 kernel.kill_by_descriptor(process, signal.SIGKILL)
 
-    def usage(self) -> dict[str, int]:
-        def number(words: list[str], *keys: str) -> int:
-            return next((int(words[words.index(key) + 1]) for key in keys if key in words), 0)
+    def unflushed_bytes(self) -> int:
+        words = self._words("memory.stat")
+        return _number(words, "total_dirty", "file_dirty") + _number(words, "total_writeback", "file_writeback")
 
+    def usage(self) -> dict[str, int]:
         nanoseconds = self._words("cpuacct.usage")
-        cached = number(self._words("memory.stat"), "total_cache", "file")
+        cached = _number(self._words("memory.stat"), "total_cache", "file")
         charged = int((self._words("memory.usage_in_bytes", "memory.current") or ["0"])[0])
         return {
-            "cpu_us": int(nanoseconds[0]) // 1000 if nanoseconds else number(self._words("cpu.stat"), "usage_usec"),
+            "cpu_us": int(nanoseconds[0]) // 1000 if nanoseconds else _number(self._words("cpu.stat"), "usage_usec"),
             "memory": max(0, charged - cached),
             "cache": cached,
         }

@@ -12,7 +12,7 @@ from typing import Any
 from .. import cgroups, wire
 from ..settings import Settings
 from ..wire import Refusal, field
-from . import recipes, tools, volumes
+from . import recipes, space, tools, volumes
 from .outbound import Rules, host_addresses
 from .sandbox import Sandbox
 from .store import Store, plain_id
@@ -32,6 +32,8 @@ class Request:
         operations: dict[str, Callable[[], dict[str, Any] | None]] = {
             "prepare": self._prepare,
             "survey": self._survey,
+            "space": lambda: space.measure(self._store),
+            "measure_snapshots": self._measure_snapshots,
             "create": self._create,
             "start": lambda: self._change(self._start),
             "freeze": lambda: self._change(lambda sandbox: sandbox.set_frozen(True)),
@@ -39,7 +41,7 @@ class Request:
             "stop": lambda: self._change(Sandbox.stop),
             "remove": self._remove,
             "rules": lambda: self._change(lambda sandbox: sandbox.apply_rules(self._rules(), host_addresses())),
-            "capture": lambda: self._change(lambda sandbox: sandbox.capture(self._snapshot())),
+            "capture": lambda: self._change(self._capture),
             "remove_snapshot": lambda: self._store.remove_image(self._snapshot()),
             "create_volume": lambda: volumes.create(self._store, self._id(), self._disk_mb()),
             "remove_volume": lambda: volumes.remove(self._store, self._id()),
@@ -129,6 +131,12 @@ class Request:
                 found[sandbox_id] = {"state": "missing"}
         images = [name for name in self._store.ids("images") if not name.startswith(TEMPLATE_PREFIX)]
         return {"sandboxes": found, "snapshots": images, "volumes": self._store.ids("volumes")}
+
+    def _measure_snapshots(self) -> dict[str, Any]:
+        return {"bytes": sum(space.snapshot_bytes(self._store, name) for name in field(self._message, "images", list))}
+
+    def _capture(self, sandbox: Sandbox) -> None:
+        sandbox.capture(self._snapshot(), field(self._message, "keep_free", int))
 
     def _create(self) -> None:
         with Sandbox.create(self._store, self._id(), plain_id(self._message.get("image")), self._disk_mb()) as sandbox:

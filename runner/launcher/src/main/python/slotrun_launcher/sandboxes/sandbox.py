@@ -11,7 +11,7 @@ from contextlib import ExitStack, contextmanager, suppress
 
 from .. import cgroups, kernel
 from ..wire import Limits, Refusal
-from . import boot, disks, groups, outbound, tools, volumes
+from . import boot, disks, groups, outbound, space, tools, volumes
 from .groups import Groups
 from .outbound import Rules
 from .store import Record, Store, locked, read_record, write_record
@@ -173,7 +173,7 @@ class Sandbox:
                 return
         self._store.remove_unused_layers()
 
-    def capture(self, image_id: str) -> None:
+    def capture(self, image_id: str, keep_free: int = 0) -> None:
         """Makes an image of the files. A running sandbox stands still while its own are copied."""
         if len(self._record["layers"]) >= _MAX_LAYERS:
             raise Refusal("invalid", f"snapshots of snapshots go {_MAX_LAYERS} deep at most; start from a template")
@@ -187,10 +187,14 @@ class Sandbox:
                 if running:
                     self._groups.freeze()
                 # Without the overlay's own xattrs, deleted files would return. `--archive` alone skips them in silence.
-                tools.run("cp", "--archive", "--preserve=xattr", f"{self._store.stage}/files", f"{work}/files")
+                copy = ("cp", "--archive", "--preserve=xattr", f"{self._store.stage}/files", f"{work}/files")
+                tools.run_watched(lambda: space.require_free(self._store, keep_free), *copy)
+                disk = os.statvfs(self._store.stage)
             finally:
                 if running:
                     self._groups.thaw()
                 kernel.libc.umount2(os.fsencode(self._store.stage), kernel.MNT_DETACH)
             tools.run("sync", "--file-system", work)
-            self._store.publish(image_id, self._record["layers"], f"{work}/files")
+            size = (disk.f_blocks - disk.f_bfree) * disk.f_frsize
+            size += space.snapshot_bytes(self._store, self._record["image"])
+            self._store.publish(image_id, self._record["layers"], f"{work}/files", size=size)

@@ -131,7 +131,9 @@ class Store:
         with self.work_folder() as work:
             os.rename(folder, f"{work}/gone")
 
-    def publish(self, image_id: str, lower: list[str], folder: str, name: str = "", *, replace: bool = False) -> None:
+    def publish(
+        self, image_id: str, lower: list[str], folder: str, name: str = "", *, replace: bool = False, size: int = 0
+    ) -> None:
         """Makes an image of the layers `lower` with `folder`, which is moved, on top."""
         name = name or f"files-{os.urandom(8).hex()}"
         with locked(self.root):
@@ -139,7 +141,7 @@ class Store:
                 raise Refusal("conflict", "that name is taken; delete its template first, or choose another")
             if not os.path.isdir(self.layer(name)):
                 os.rename(folder, self.layer(name))
-            write_record(self.image(image_id), {"layers": [*lower, name]})
+            write_record(self.image(image_id), {"layers": [*lower, name], "bytes": size})
 
     def remove_image(self, image_id: str) -> None:
         with locked(self.root):

@@ -7,6 +7,7 @@ import shutil
 import signal
 import subprocess
 from collections.abc import Callable
+from contextlib import suppress
 
 from .. import kernel
 from ..wire import Refusal
@@ -14,6 +15,7 @@ from ..wire import Refusal
 PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 ENVIRONMENT = {"PATH": PATH, "LC_ALL": "C.UTF-8", "HOME": "/root"}
 _PACKAGES = {"mkfs.ext4": "e2fsprogs", "nft": "nftables"}
+_WATCH_EVERY = 0.02
 
 Progress = Callable[[str], None]
 
@@ -33,21 +35,43 @@ def die_with_parent() -> None:
 def run(program: str, *arguments: str, progress: Progress | None = None) -> str:
     """Returns the program's output. A failure is an OSError with the last lines of that."""
     lines = []
-    with subprocess.Popen(
+    with _start(program, arguments) as process:
+        for line in process.stdout or ():
+            lines.append(os.fsdecode(line).rstrip())
+            if progress:
+                progress(lines[-1])
+    _require_success(program, process.returncode, lines)
+    return "\n".join(lines)
+
+
+def run_watched(watch: Callable[[], None], program: str, *arguments: str) -> None:
+    """As `run`, but the program is ended once `watch` raises, which is also called at its end."""
+    with _start(program, arguments) as process:
+        try:
+            output = None
+            while output is None:
+                with suppress(subprocess.TimeoutExpired):
+                    output = process.communicate(timeout=_WATCH_EVERY)[0]
+                watch()
+        finally:
+            process.kill()
+    _require_success(program, process.returncode, os.fsdecode(output).splitlines())
+
+
+def _start(program: str, arguments: tuple[str, ...]) -> subprocess.Popen[bytes]:
+    return subprocess.Popen(
         [find(program), *arguments],
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         env=ENVIRONMENT,
         preexec_fn=die_with_parent,
-    ) as process:
-        for line in process.stdout or ():
-            lines.append(os.fsdecode(line).rstrip())
-            if progress:
-                progress(lines[-1])
-    if process.returncode:
+    )
+
+
+def _require_success(program: str, code: int, lines: list[str]) -> None:
+    if code:
         raise OSError(f"{program} failed: " + " | ".join(lines[-4:]))
-    return "\n".join(lines)
 
 
 def private_mounts() -> None:

@@ -70,7 +70,7 @@ public final class E2bServer implements AutoCloseable {
         new LifecycleRoutes(fleet, new Creation(fleet, storage, settings.size()), views).addTo(routes);
         new QueryRoutes(fleet, views).addTo(routes);
         new StorageRoutes(fleet, storage, artifacts, settings.size().diskMb()).addTo(routes);
-        edge.start(new Router(fleet, routes, new VolumeContent(machines, storage)));
+        edge.start(new Router(fleet, routes, new VolumeContent(machines, storage, fleet.space())));
     }
 
     private static ApiKeys keys(Database database, @Nullable String firstKey, Consumer<String> progress) {

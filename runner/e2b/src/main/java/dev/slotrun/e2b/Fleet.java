@@ -11,6 +11,7 @@ import java.util.Optional;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.function.Predicate;
+import java.util.stream.Collectors;
 import java.util.stream.Stream;
 
 /** Every sandbox of this service. It ends those that expire, and keeps records and reality in step. */
@@ -23,12 +24,19 @@ final class Fleet implements AutoCloseable {
     /** Why an overdue sandbox could not be ended. */
     private final Map<Sandbox, String> expiryFailures = new ConcurrentHashMap<>();
 
+    private final Set<Sandbox> pausing = ConcurrentHashMap.newKeySet();
+    private final Space space;
     private final List<Chore> chores = new ArrayList<>();
 
     Fleet(Machines machines, Database database, int maxSandboxes) {
         this.machines = machines;
         this.database = database;
         this.maxSandboxes = maxSandboxes;
+        this.space = new Space(machines, database, all);
+    }
+
+    Space space() {
+        return space;
     }
 
     /** Takes up the sandboxes of the last run. {@code survey} is what the launcher found. */
@@ -40,6 +48,7 @@ final class Fleet implements AutoCloseable {
         reconcile(survey);
         all.values().forEach(this::expire);
         chores.add(Chore.start("sandboxes' timeouts", Duration.ofMillis(100), this::expireOverdue));
+        chores.add(Chore.start("sandboxes' disks", Duration.ofMillis(100), this::pauseOvergrown));
         chores.add(Chore.start("sandboxes", Duration.ofSeconds(Samples.PERIOD_SECONDS), () -> {
             List<String> problems = reconcile(machines.survey(false));
             if (!problems.isEmpty()) {
@@ -50,15 +59,28 @@ final class Fleet implements AutoCloseable {
 
     /** Counts a sandbox in, so that its snapshot and volumes are in use. Call {@link Sandbox#create} next. */
     synchronized Sandbox admit(SandboxRecord record) {
-        if (all.size() >= maxSandboxes) {
+        int open = maxSandboxes - Math.ceilDiv(maxSandboxes, 4);
+        // A key that was alone may have taken the last quarter too. That must not cost a later key its places.
+        long overdrawn = Math.max(0, mostOfAnother(record.owner()) - Math.max(1, open));
+        if (all.size() - overdrawn >= maxSandboxes) {
             throw new ApiError(
                     "resource_exhausted",
-                    "there are " + maxSandboxes + " sandboxes already; kill one, or raise --e2b-max-sandboxes");
+                    "there are " + all.size() + " sandboxes already; kill one, or raise --e2b-max-sandboxes");
         }
-        if (all.size() >= maxSandboxes - Math.ceilDiv(maxSandboxes, 4)) {
+        if (all.size() >= open) {
             requireBelowShare(record.owner());
         }
         return add(record, false);
+    }
+
+    private long mostOfAnother(String owner) {
+        return all.values().stream()
+                .map(one -> one.record().owner())
+                .filter(other -> !other.equals(owner))
+                .collect(Collectors.groupingBy(other -> other, Collectors.counting()))
+                .values()
+                .stream()
+                .reduce(0L, Math::max);
     }
 
     /** The last quarter of the places is for owners who have less than an equal share. */
@@ -77,7 +99,7 @@ final class Fleet implements AutoCloseable {
     }
 
     private Sandbox add(SandboxRecord record, boolean stored) {
-        Sandbox sandbox = new Sandbox(record, stored, machines, database, ended -> all.remove(ended.id));
+        Sandbox sandbox = new Sandbox(record, stored, machines, database, space, ended -> all.remove(ended.id));
         all.put(record.id(), sandbox);
         return sandbox;
     }
@@ -116,6 +138,20 @@ final class Fleet implements AutoCloseable {
         Optional<String> failure = expiryFailures.values().stream().findAny();
         if (failure.isPresent()) {
             throw new IOException(failure.get());
+        }
+    }
+
+    private void pauseOvergrown() {
+        for (Sandbox sandbox : space.overgrown()) {
+            if (pausing.add(sandbox)) {
+                Thread.startVirtualThread(() -> {
+                    try {
+                        attempt(sandbox::pauseForRoom).ifPresent(problem -> sandbox.log("warn", problem));
+                    } finally {
+                        pausing.remove(sandbox);
+                    }
+                });
+            }
         }
     }
 

@@ -5,6 +5,7 @@ import dev.slotrun.RunnerException;
 import dev.slotrun.internal.launcher.Launcher;
 import java.io.IOException;
 import java.util.HashMap;
+import java.util.List;
 import java.util.Map;
 import java.util.function.Consumer;
 
@@ -32,6 +33,17 @@ final class Machines {
     /** One sandbox's state ({@code running}, {@code frozen}, {@code stopped} or {@code missing}) and usage. */
     JsonNode inspect(String id) {
         return ask("survey", id, "wait", true).path("sandboxes").path(id);
+    }
+
+    /** The disk's {@code free} and {@code total} bytes, and those of {@code sandboxes} and {@code volumes} by id. */
+    JsonNode space() {
+        return ask(Wire.object("op", "space"), _ -> {});
+    }
+
+    long bytesOfSnapshots(List<String> ids) {
+        return ask(Wire.object("op", "measure_snapshots", "images", ids), _ -> {})
+                .path("bytes")
+                .asLong();
     }
 
     void create(SandboxRecord sandbox) {

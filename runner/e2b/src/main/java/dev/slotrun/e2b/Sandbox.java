@@ -23,17 +23,25 @@ final class Sandbox {
     final Samples samples = new Samples();
     private final Machines machines;
     private final Database database;
+    private final Space space;
     private final Consumer<Sandbox> onEnd;
     private final Set<Link> links = ConcurrentHashMap.newKeySet();
     private volatile SandboxRecord record;
     private volatile boolean exists;
 
-    Sandbox(SandboxRecord record, boolean stored, Machines machines, Database database, Consumer<Sandbox> onEnd) {
+    Sandbox(
+            SandboxRecord record,
+            boolean stored,
+            Machines machines,
+            Database database,
+            Space space,
+            Consumer<Sandbox> onEnd) {
         this.id = record.id();
         this.record = record;
         this.exists = stored;
         this.machines = machines;
         this.database = database;
+        this.space = space;
         this.onEnd = onEnd;
     }
 
@@ -52,6 +60,7 @@ final class Sandbox {
 
     synchronized void create() {
         try {
+            space.admit(this);
             machines.create(record);
             save(record.readyAt(System.currentTimeMillis()));
         } catch (RuntimeException error) {
@@ -92,6 +101,7 @@ final class Sandbox {
             setDeadline(seconds, false);
             return false;
         }
+        space.requireNotOvergrown(this);
         if (record.state() != State.FROZEN || !keepMemory || !thaw()) {
             save(record.with(State.STOPPED, record.endAt()));
             machines.start(record);
@@ -129,7 +139,7 @@ final class Sandbox {
 
     synchronized void capture(String image) {
         requireExists();
-        machines.ask("capture", id, "image", image);
+        machines.ask("capture", id, "image", image, "keep_free", space.requireRoomForSnapshot(this));
         log("info", "Snapshot " + image + " taken");
     }
 
@@ -143,6 +153,13 @@ final class Sandbox {
             pause(onTimeout);
         } else if (isOverdue()) {
             kill();
+        }
+    }
+
+    synchronized void pauseForRoom() {
+        if (isRunning()) {
+            pause(State.FROZEN);
+            log("warn", "It was paused because the host's disk is nearly full; connect to it once there is room");
         }
     }
 

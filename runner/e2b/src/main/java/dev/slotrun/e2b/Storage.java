@@ -90,6 +90,7 @@ final class Storage {
 
     Volume createVolume(String owner, String name, int sizeMb) {
         requireName(name);
+        fleet.space().requireRoom(owner, 0);
         Volume volume = new Volume("vol" + Wire.randomHex(10), owner, name, Wire.randomHex(32));
         machines.ask("create_volume", volume.id(), "disk_mb", sizeMb);
         String insert = "INSERT OR IGNORE INTO volumes VALUES (?, ?, ?, ?)";

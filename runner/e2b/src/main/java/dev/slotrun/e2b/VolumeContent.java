@@ -20,11 +20,13 @@ final class VolumeContent {
 
     private final Machines machines;
     private final Storage storage;
+    private final Space space;
     private final Map<String, Semaphore> turns = new ConcurrentHashMap<>();
 
-    VolumeContent(Machines machines, Storage storage) {
+    VolumeContent(Machines machines, Storage storage, Space space) {
         this.machines = machines;
         this.storage = storage;
+        this.space = space;
     }
 
     void serve(Call call, String id, String resource) throws IOException {
@@ -47,13 +49,13 @@ final class VolumeContent {
             throw new InterruptedIOException();
         }
         try {
-            answer(call, id, resource);
+            answer(call, owner, id, resource);
         } finally {
             turn.release();
         }
     }
 
-    private void answer(Call call, String id, String resource) throws IOException {
+    private void answer(Call call, String owner, String id, String resource) throws IOException {
         if (call.query("path").isEmpty()) {
             throw ApiError.invalid("path is missing");
         }
@@ -70,20 +72,24 @@ final class VolumeContent {
                 request.put("depth", call.queryNumber("depth", 1, 1, 512));
                 call.sendJson(200, ask(id, "list", request).path("entries"));
             }
-            case "POST dir" -> call.sendJson(201, ask(id, "make_dir", withOwner(call, request)));
+            case "POST dir" -> {
+                space.requireRoom(owner, 0);
+                call.sendJson(201, ask(id, "make_dir", withOwner(call, request)));
+            }
             case "GET file" -> {
                 try (Link link = open(id, "read", only(call, request))) {
                     Downloads.send(call, link, call.query("path"));
                 }
             }
-            case "PUT file" -> write(call, id, withOwner(call, request));
+            case "PUT file" -> write(call, owner, id, withOwner(call, request));
             default -> throw ApiError.unsupported(call.route());
         }
     }
 
-    private void write(Call call, String id, Map<String, Object> request) throws IOException {
+    private void write(Call call, String owner, String id, Map<String, Object> request) throws IOException {
+        space.requireRoom(owner, Math.max(0, call.request.getLength()));
         try (Link link = open(id, "write", request)) {
-            link.sendData(call.decodedBody());
+            link.sendData(space.watch(owner, call.decodedBody()));
             call.sendJson(201, link.receiveJson());
         }
     }

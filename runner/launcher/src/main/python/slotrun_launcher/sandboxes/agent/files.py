@@ -17,7 +17,7 @@ from .channel import CHUNK, Channel, Failure, Message, Operation
 _METADATA = "user.e2b."
 _RESOLVE_NO_MAGIC_LINKS = 2
 _LONGEST_PATH = 4096
-_FLUSH_EVERY = 32 << 20
+_FLUSH_EVERY = 8 << 20
 
 
 def timestamp(nanoseconds: int) -> str:
