@@ -112,7 +112,7 @@ paths:
         "429": { $ref: "#/components/responses/NotRun", description: "This user's queue is full, or no memory came free in 30 s; see Retry-After" }
         "499": { $ref: "#/components/responses/NotRun", description: An HTTP/1.0 client closed its sending side }
         "500": { $ref: "#/components/responses/NotRun", description: "A protection is unavailable, or the launch failed" }
-        "503": { $ref: "#/components/responses/NotRun", description: "The launcher or a package index is away, or the service is shutting down" }
+        "503": { $ref: "#/components/responses/NotRun", description: "The launcher or a package index is away, the disk is nearly full, or the service is shutting down" }
   /api/guidance/{name}:
     get:
       operationId: getGuidance
