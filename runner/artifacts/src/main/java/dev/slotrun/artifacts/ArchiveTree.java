@@ -12,12 +12,14 @@ import java.io.InputStream;
 import java.nio.file.FileSystem;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
+import java.util.Queue;
 import java.util.UUID;
 import org.jspecify.annotations.Nullable;
 
@@ -36,12 +38,17 @@ final class ArchiveTree implements Closeable {
     final Path root = memory.getPath("/" + UUID.randomUUID());
 
     private final Map<Path, Blob> blobs = new HashMap<>();
+    private final Queue<Placing> noted = new ArrayDeque<>();
     private final Intake intake;
     private final ArtifactLimits limits;
     private long entries;
     private long files;
     private long pathLength;
     private Path lastParent = root;
+
+    private interface Placing {
+        void run() throws IOException;
+    }
 
     ArchiveTree(Intake intake, ArtifactLimits limits) throws IOException {
         this.intake = intake;
@@ -54,48 +61,66 @@ final class ArchiveTree implements Closeable {
     }
 
     void addFile(String name, InputStream content, long size, boolean executable) throws IOException {
+        countFile(name);
         intake.expect(size);
         // Even a refused file is read, so that what it unpacks to counts against the limit.
-        add(name, intake.add(content, executable));
+        Blob blob = intake.add(content, executable);
+        note(name, () -> placeFile(name, blob));
     }
 
-    void addHardLink(String name, String target) throws IOException {
-        String path = withoutDot(target);
-        Blob blob = PlainPaths.problem(path).isPresent() ? null : blobs.get(root.resolve(path));
-        if (blob == null) {
-            refuse(name, "is a hard link to no earlier file of the archive; remove it");
-        } else {
-            add(name, blob);
-        }
+    void addHardLink(String name, String target) {
+        countFile(name);
+        // The limit on paths does not count this one, which is an earlier file's.
+        Tab.add(2L * target.length());
+        note(name, () -> {
+            String path = withoutDot(target);
+            Blob blob = PlainPaths.problem(path).isPresent() ? null : blobs.get(root.resolve(path));
+            if (blob == null) {
+                report(name, "is a hard link to no earlier file of the archive; remove it");
+            } else {
+                placeFile(name, blob);
+            }
+        });
     }
 
-    void addSymbolicLink(String name, String target) throws IOException {
+    void addSymbolicLink(String name, String target) {
         if (target.isEmpty() || target.indexOf(0) >= 0) {
             refuse(name, "is a link that dangles; remove it");
             return;
         }
-        Path place = place(name, false);
-        if (place != null) {
-            count(0, target);
-            Files.createSymbolicLink(place, memory.getPath(target));
-        }
+        count(0, target.length());
+        note(name, () -> {
+            Path place = place(name, false);
+            if (place != null) {
+                Files.createSymbolicLink(place, memory.getPath(target));
+            }
+        });
     }
 
-    void addFolder(String name) throws IOException {
+    void addFolder(String name) {
         String path = name.endsWith("/") ? name.substring(0, name.length() - 1) : name;
-        if (path.equals(".")) {
-            count(1, path);
-            return;
-        }
-        Path place = place(path, true);
-        if (place != null) {
-            Files.createDirectories(place);
-        }
+        note(path, () -> {
+            Path place = path.equals(".") ? null : place(path, true);
+            if (place != null) {
+                Files.createDirectories(place);
+            }
+        });
     }
 
     void refuse(String name, String problem) {
-        count(1, name);
-        problems.add(PlainPaths.quote(withoutDot(name)) + " " + problem);
+        note(name, () -> report(name, problem));
+    }
+
+    /** Places what was added. That costs the most, so it waits until the whole archive has been counted. */
+    void layOut() throws IOException {
+        for (Placing next; (next = noted.poll()) != null; ) {
+            next.run();
+        }
+    }
+
+    /** Whether a file of this name counts against the limit on files. */
+    static boolean isCounted(String name) {
+        return !FolderRules.liesInSkipped(name);
     }
 
     @Override
@@ -103,12 +128,18 @@ final class ArchiveTree implements Closeable {
         memory.close();
     }
 
-    private void add(String name, Blob blob) throws IOException {
+    private void note(String name, Placing placing) {
+        count(1, withoutDot(name).length());
+        noted.add(placing);
+    }
+
+    private void report(String name, String problem) {
+        problems.add(PlainPaths.quote(withoutDot(name)) + " " + problem);
+    }
+
+    private void placeFile(String name, Blob blob) throws IOException {
         Path place = place(name, false);
         if (place != null) {
-            if (!FolderRules.liesInSkipped(withoutDot(name))) {
-                limits.requireFiles(++files);
-            }
             blobs.put(Files.createFile(place), blob);
         }
     }
@@ -118,7 +149,7 @@ final class ArchiveTree implements Closeable {
         String path = withoutDot(name);
         Optional<String> problem = PlainPaths.problem(path);
         if (problem.isPresent()) {
-            refuse(name, problem.get());
+            report(name, problem.get());
             return null;
         }
         Path place = root.resolve(path);
@@ -132,14 +163,14 @@ final class ArchiveTree implements Closeable {
         if (!existing.equals(lastParent)
                 && (!Files.isDirectory(existing, NOFOLLOW_LINKS)
                         || !existing.toRealPath().equals(existing))) {
-            refuse(name, "lies below an entry that is a file or a link, not a folder; rename one");
+            report(name, "lies below an entry that is a file or a link, not a folder; rename one");
             return null;
         }
         if (Files.exists(place, NOFOLLOW_LINKS) && !(isFolder && Files.isDirectory(place, NOFOLLOW_LINKS))) {
-            refuse(name, "is in the archive twice, or as both a file and a folder; keep one");
+            report(name, "is in the archive twice, or as both a file and a folder; keep one");
             return null;
         }
-        count(missing + 1, path);
+        count(missing, 0);
         if (missing > 0) {
             Files.createDirectories(parent);
         }
@@ -147,12 +178,18 @@ final class ArchiveTree implements Closeable {
         return place;
     }
 
-    private void count(int more, String text) {
+    private void countFile(String name) {
+        if (isCounted(name)) {
+            limits.requireFiles(++files);
+        }
+    }
+
+    private void count(int more, int characters) {
         entries += more;
-        pathLength += text.length();
+        pathLength += characters;
         limits.requireEntries(entries);
         limits.requirePathLength(pathLength);
-        Tab.add((long) more * HEAP_AN_ENTRY + 4L * text.length());
+        Tab.add((long) more * HEAP_AN_ENTRY + 4L * characters);
     }
 
     /** {@code tar -C folder .} starts every name so. */

@@ -114,6 +114,7 @@ final class Importer {
             } else {
                 TarReader.read(in, tree);
             }
+            tree.layOut();
         } catch (Intake.WriteFailure failure) {
             throw failure;
         } catch (IOException | IllegalArgumentException error) {

@@ -6,6 +6,7 @@ import dev.slotrun.base.Tab;
 import java.io.IOException;
 import java.io.InputStream;
 import java.nio.ByteBuffer;
+import java.nio.ByteOrder;
 import java.nio.channels.NonWritableChannelException;
 import java.nio.channels.SeekableByteChannel;
 import java.nio.file.Files;
@@ -24,13 +25,28 @@ final class ZipReader {
     private static final int MAX_LINK_BYTES = 4096;
     private static final int REGULAR_OR_UNKNOWN = 0;
 
+    // The "end of central directory" records of PKWARE's APPNOTE.TXT. A comment of up to 64 KiB may follow them.
+    private static final int END_SIGNATURE = 0x06054b50;
+    private static final int END_BYTES = 22;
+    private static final int END_COUNT_AT = 10;
+    private static final int SEE_END64 = 0xffff;
+    private static final int END64_SIGNATURE = 0x06064b50;
+    private static final int END64_AND_LOCATOR_BYTES = 56 + 20;
+    private static final int END64_COUNT_AT = 32;
+    private static final int LONGEST_TAIL_BYTES = END64_AND_LOCATOR_BYTES + END_BYTES + 0xffff;
+
     private ZipReader() {}
 
     static void read(Path file, ArchiveTree tree, ArtifactLimits limits) throws IOException {
+        limits.requireEntries(statedEntries(file));
         try (Metered channel = new Metered(Files.newByteChannel(file), limits);
                 ZipFile zip = ZipFile.builder().setSeekableByteChannel(channel).get()) {
             channel.readingIndex = false;
             List<ZipArchiveEntry> entries = Collections.list(zip.getEntriesInPhysicalOrder());
+            limits.requireFiles(entries.stream()
+                    .filter(entry -> !entry.isDirectory() && !entry.isUnixSymlink())
+                    .filter(entry -> ArchiveTree.isCounted(entry.getName()))
+                    .count());
             long stated = 0;
             for (ZipArchiveEntry entry : entries) {
                 stated = limits.addBytes(stated, entry.getSize());
@@ -39,6 +55,29 @@ final class ZipReader {
                 add(zip, entry, tree);
             }
         }
+    }
+
+    /**
+     * What the records at the end say, or 0 if they are not in their usual places. It may be a lie, so it only spares
+     * reading an index that would be refused.
+     */
+    private static long statedEntries(Path file) throws IOException {
+        ByteBuffer tail;
+        try (InputStream in = Files.newInputStream(file)) {
+            in.skipNBytes(Math.max(0, Files.size(file) - LONGEST_TAIL_BYTES));
+            tail = ByteBuffer.wrap(in.readAllBytes()).order(ByteOrder.LITTLE_ENDIAN);
+        }
+        for (int end = tail.limit() - END_BYTES; end >= 0; end--) {
+            if (tail.getInt(end) == END_SIGNATURE) {
+                int end64 = end - END64_AND_LOCATOR_BYTES;
+                if (end64 >= 0 && tail.getInt(end64) == END64_SIGNATURE) {
+                    return tail.getLong(end64 + END64_COUNT_AT);
+                }
+                int count = Short.toUnsignedInt(tail.getShort(end + END_COUNT_AT));
+                return count == SEE_END64 ? 0 : count;
+            }
+        }
+        return 0;
     }
 
     private static void add(ZipFile zip, ZipArchiveEntry entry, ArchiveTree tree) throws IOException {

@@ -127,6 +127,15 @@ class ArchivesTest extends StoreFixture {
         assertThat(stored()).isEmpty();
     }
 
+    @ParameterizedTest
+    @ValueSource(strings = {"", "zipfile.ZIP_FILECOUNT_LIMIT = 5\n"})
+    void aZipOfTooManyEntriesIsRefusedByItsLastRecordAlone(String asZip64) throws Exception {
+        byte[] archive = pack("zip", asZip64 + "archive.comment = b'note'\nfor n in range(30): add(str(n))");
+        Arrays.fill(archive, 4, archive.length - 110, (byte) 0);
+        refusal(Reason.TOO_LARGE, () -> putArchive(within(new ArtifactLimits(10, 100_000)), archive))
+                .contains("limit of 10");
+    }
+
     @Test
     void whatIsNotAWholeArchiveIsRefused() throws Exception {
         String two = "add('a', 'x' * 600); add('b', 'y')";
