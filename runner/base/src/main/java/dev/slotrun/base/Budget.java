@@ -17,8 +17,9 @@ import org.jspecify.annotations.Nullable;
  * Bounds the bytes that are held in memory for users: reserve first, then read.
  *
  * <p>A user's oldest hold may take whatever is free. Further ones get at most half of what other users leave, and give way
- * to anyone who waits and holds nothing. So reserve what one job needs in one piece. Small holds have a pool of their own,
- * which large ones cannot fill. A {@link Tab} is the hold of one request.
+ * to anyone who waits and holds nothing. Users' large wishes are met in the order in which they came. So reserve what one
+ * job needs in one piece. Small holds have a pool of their own, which large ones cannot fill. A {@link Tab} is the hold of
+ * one request.
  */
 public final class Budget {
     /** The one for this process. The other half of the heap is for the program itself, and for garbage. */
@@ -66,7 +67,22 @@ public final class Budget {
     }
 
     private boolean admits(Hold hold, long bytes) {
-        return bytes <= hold.bytes || isFair(hold, bytes) || (hold.finishing && !isAnotherFinishing(hold));
+        return bytes <= hold.bytes
+                || (!overtakes(hold, bytes) && (isFair(hold, bytes) || (hold.finishing && !isAnotherFinishing(hold))));
+    }
+
+    /**
+     * Room is saved up for the first in line whose user holds nothing else, or smaller jobs would take it for ever. Those
+     * pass who want little, and those who have much already and will free it by ending.
+     */
+    private boolean overtakes(Hold hold, long bytes) {
+        long little = large.capacity / 32;
+        if (poolOf(bytes) == small || heldBeside(hold, large) + bytes <= little || hold.bytes > little) {
+            return false;
+        }
+        return waiting.stream()
+                .takeWhile(wish -> wish.hold != hold)
+                .anyMatch(wish -> poolOf(wish.bytes) == large && heldBeside(wish.hold, large) == 0);
     }
 
     /** Jobs that each hold some and wait for more would never end, so one at a time may overdraw. */

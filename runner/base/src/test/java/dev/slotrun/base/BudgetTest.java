@@ -69,6 +69,20 @@ class BudgetTest {
     }
 
     @Test
+    void roomIsSavedUpForALargeWishAndOnlyLittleOnesPassIt() throws Exception {
+        Hold anns = budget.reserve("ann", 20 * MIB, ZERO);
+        FutureTask<Hold> bobs = waitFor("bob", 60 * MIB);
+
+        assertThat(fill("cy", 20 * MIB)).isEmpty();
+        budget.reserve("dee", MIB, ZERO);
+        anns.resize(30 * MIB, ZERO);
+        anns.close();
+
+        bobs.get();
+        assertThat(budget.used()).isEqualTo(61 * MIB);
+    }
+
+    @Test
     void aFloodGivesWayToALargeHoldThatWaits() throws Exception {
         Hold flooding = budget.reserve("ann", 20 * MIB, ZERO);
         FutureTask<Hold> bobs = waitFor("bob", 60 * MIB);

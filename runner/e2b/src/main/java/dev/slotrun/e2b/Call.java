@@ -165,9 +165,7 @@ final class Call {
     }
 
     private byte[] bytes(int limit) throws IOException {
-        byte[] content = body.readWhole(decodedBody(), limit);
-        Tab.add((long) COPIES_OF_A_BODY * content.length);
-        return content;
+        return body.readWhole(decodedBody(), limit, COPIES_OF_A_BODY);
     }
 
     /** The body of a call to the control plane. */

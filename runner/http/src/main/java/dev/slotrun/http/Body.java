@@ -56,14 +56,16 @@ public final class Body extends InputStream {
      * All of it, added to the thread's {@link Tab} first. Since it holds memory, it has to come faster than a stream.
      *
      * @param decoded this body, or a stream that unpacks it
+     * @param copies how many the caller will make. They are added in the same piece, because bodies that each waited for
+     *     more would keep it from each other
      */
-    public byte[] readWhole(InputStream decoded, int limit) throws IOException {
+    public byte[] readWhole(InputStream decoded, int limit, int copies) throws IOException {
         bytesASecond = HELD_BYTES_A_SECOND;
         long announced = equals(decoded) ? request.getLength() : -1;
         if (announced > limit) {
             throw tooLarge(limit);
         }
-        Tab.add(Math.max(0, announced));
+        Tab.add((1 + copies) * Math.max(0, announced));
         byte[] content = new byte[(int) Math.max(0, announced)];
         int length = decoded.readNBytes(content, 0, content.length);
         for (int next; length == content.length && (next = decoded.read()) >= 0; ) {
@@ -76,6 +78,7 @@ public final class Body extends InputStream {
             content[length++] = (byte) next;
             length += decoded.readNBytes(content, length, room - length);
         }
+        Tab.add(copies * Math.max(0, length - Math.max(0, announced)));
         return length == content.length ? content : Arrays.copyOf(content, length);
     }
 

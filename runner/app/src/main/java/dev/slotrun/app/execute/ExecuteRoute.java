@@ -49,7 +49,7 @@ public final class ExecuteRoute implements Route {
     private ExecuteReply reply(Exchange exchange) throws IOException {
         ExecuteRequest request;
         try {
-            byte[] body = exchange.body(MAX_BODY_BYTES);
+            byte[] body = exchange.body(MAX_BODY_BYTES, 0);
             Tab.add(heapOnceParsed(body));
             request = ExecuteRequest.from(ExecuteRequest.fieldsOf(body), docs, confinesUnguarded);
             request.command().user(exchange.user());

@@ -81,9 +81,9 @@ public final class Exchange {
      * The whole body, which counts against the memory budget until the reply is out. One that is too large is a 413, one
      * that comes too slowly a 400, and one that finds no memory a 429.
      */
-    public byte[] body(int limit) {
+    public byte[] body(int limit, int copies) {
         try {
-            return body.readWhole(body, limit);
+            return body.readWhole(body, limit, copies);
         } catch (Body.Refused | Budget.Exhausted refusal) {
             throw HttpError.of(refusal);
         } catch (IOException _) {

@@ -97,7 +97,7 @@ final class RunRoutes {
             throws IOException {
         Duration wait = request.waitTime().orElse(usualWait);
         // A body means nothing here, but left unread it would look like the next request.
-        request.exchange().body(1 << 16);
+        request.exchange().body(1 << 16, 0);
         try (var _ = request.holdWhileWaiting()) {
             RunState run = request.awaitEnd(runs, action.apply(request.run(runs)), wait, closed);
             new RunReply(runs, run, Map.of()).send(request.exchange(), status);
@@ -106,7 +106,8 @@ final class RunRoutes {
 
     private Runs.Accepted accept(RunRequest request) throws IOException {
         Exchange exchange = request.exchange();
-        return accept(TriggerRequest.parse(request.relayId(), exchange.user(), exchange.body(LARGEST_BODY)));
+        return accept(TriggerRequest.parse(
+                request.relayId(), exchange.user(), exchange.body(LARGEST_BODY, TriggerRequest.COPIES)));
     }
 
     private Runs.Accepted accept(TriggerRequest request) {

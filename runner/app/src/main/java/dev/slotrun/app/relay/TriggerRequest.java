@@ -19,15 +19,17 @@ import org.jspecify.annotations.Nullable;
  * @param version null for the active release
  */
 record TriggerRequest(Trigger trigger, @Nullable String version) {
+    /** The body without its whitespace, and two copies of the input on their way; one of those is kept. */
+    static final int COPIES = 3;
+
     private static final int LONGEST_KEY = 128;
     private static final int LONGEST_TEXT = 64 << 10;
     private static final Set<String> FIELDS = Set.of("function", "input", "idempotency_key", "version");
 
+    /** The tab holds {@link #COPIES} of the body already. */
     static TriggerRequest parse(String relayId, String user, byte[] body) {
-        // The body without its whitespace, and two copies of the input on their way; one of those is kept.
-        Tab.add(3L * body.length);
         TriggerRequest request = parse(relayId, user, fields(body));
-        Tab.subtract(2L * body.length);
+        Tab.subtract((COPIES - 1L) * body.length);
         return request;
     }
 
