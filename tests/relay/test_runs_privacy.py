@@ -215,3 +215,12 @@ def test_a_node_that_leaves_too_deep_a_tree_fails_once(relay_server):
     run = relay.as_user("digger").end(relay.as_user("digger").start())
     assert "deeper than the limit of 128 folders" in run["error"]
     assert relay.as_user("digger").attempts(run["run_id"]) == [("out", "failed")]
+
+
+def test_closing_or_opening_a_file_is_a_change_to_publish(embedded_relay_server):
+    relay = new_relay(embedded_relay_server, ECHO, files={"notes/a.txt": "LATE-note"})
+    for name, mode in (("notes/a.txt", 0o600), ("notes/a.txt", 0o644), ("notes", 0o700)):
+        (relay.folder / name).chmod(mode)
+        assert [relay.call("POST", "/releases").status for _ in range(2)] == [201, 200]
+    seen = seen_by_a_stranger("LATE-note", embedded_relay_server.docs)
+    assert sorted(str(path).split("/")[-3] for path in seen) == ["v1", "v3"]

@@ -37,6 +37,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
+import java.util.Set;
 import java.util.stream.Stream;
 
 /** One publication. It checks and hashes the copy, not the source, which someone may be editing meanwhile. */
@@ -100,10 +101,7 @@ final class Publisher {
         Relay relay = checkCopy(nodes, user);
         String hash = ReleaseFiles.hash(draft, files);
         Releases.Opened active = intactActive().orElse(null);
-        if (active != null
-                && active.release().hash().equals(hash)
-                && ReleaseFiles.executables(active.relay().folder(), files)
-                        .equals(ReleaseFiles.executables(draft, files))) {
+        if (active != null && active.release().hash().equals(hash) && hasSameModes(active, files)) {
             return new Publication(active.release(), false);
         }
         int last =
@@ -133,6 +131,16 @@ final class Publisher {
         settle(setMode(draft, "rw-r--r--"));
         Durable.rename(draft, shelf.folder.resolve(ReleaseShelf.ACTIVE));
         return new Publication(release, true);
+    }
+
+    /** The hash covers neither which files can be executed, nor which of them other accounts can read. */
+    private boolean hasSameModes(Releases.Opened active, List<String> files) throws IOException {
+        Path published = active.relay().folder();
+        Set<String> wasOpen = ReleaseAccess.publicFiles(published, files);
+        Set<String> isOpen = ReleaseAccess.publicFiles(draft, files);
+        // A release of format 1 is closed whole, whatever its files were.
+        return (active.release().isOld() ? isOpen.containsAll(wasOpen) : isOpen.equals(wasOpen))
+                && ReleaseFiles.executables(published, files).equals(ReleaseFiles.executables(draft, files));
     }
 
     private Relay checkCopy(NodeRunner nodes, String user) throws IOException {

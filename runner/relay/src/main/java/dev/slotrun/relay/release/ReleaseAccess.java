@@ -1,5 +1,7 @@
 package dev.slotrun.relay.release;
 
+import static java.nio.file.LinkOption.NOFOLLOW_LINKS;
+
 import dev.slotrun.base.Descriptor;
 import dev.slotrun.base.FileStatus;
 import dev.slotrun.base.Reopener;
@@ -8,6 +10,9 @@ import dev.slotrun.relay.internal.node.NodeRunner;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Set;
 
 /** Who can read a release beside its owner. Its files are no command's to change. */
 final class ReleaseAccess {
@@ -41,6 +46,16 @@ final class ReleaseAccess {
             });
             top.setMode(0700);
         }
+    }
+
+    static Set<String> publicFiles(Path copy, List<String> files) throws IOException {
+        Set<String> open = new HashSet<>();
+        for (String name : files) {
+            if (isPublic(FileStatus.of(copy.resolve(name), NOFOLLOW_LINKS))) {
+                open.add(name);
+            }
+        }
+        return open;
     }
 
     static boolean isPublic(FileStatus status) {
