@@ -162,3 +162,32 @@ def test_without_a_worker_runs_wait_and_can_be_stopped_and_an_altered_release_is
         documents = [path for path in folder.rglob("*") if path.is_file() and path.read_bytes().startswith(b"{")]
         assert len(documents) > 5 and {json.loads(path.read_text())["format"] for path in documents} == {1}
         assert not any(os.stat(path).st_mode & 0o077 for path in documents)
+
+
+def test_one_users_backlog_takes_neither_all_of_max_runs_nor_all_of_a_worker(temporal, folder):
+    require_root()
+    with Cluster(temporal.address, f"file://{folder}") as cluster:
+        worker = cluster.worker("--max-concurrent", "8", wait=False)
+        service = cluster.serve("--max-runs", 16)
+        worker.ready()
+        eager = new_relay(service, script("out", "time.sleep(get_input()['seconds']); set_output(1)")).as_user("eager")
+        runs = [eager.start({"seconds": 600}) for _ in range(12)]
+        refused = eager.trigger()
+        assert refused.status == 503 and b"kept for others" in refused.raw
+        wait_until(lambda: sum(map(len, map(eager.attempts, runs))) >= 7, "the worker to fill")
+        assert eager.as_user("modest").result({"seconds": 0}) == 1
+
+        waiting = [run for run in runs if not eager.attempts(run)]
+        assert len(waiting) == 5
+        assert eager.ok("POST", f"/runs/{waiting[0]}/stop")["status"] == "stopped"
+        last = eager.start({"seconds": 0})
+        assert eager.call("POST", f"/runs/{waiting[0]}/resume").status == 503
+        assert temporal.history(last)["events"][0]["workflowExecutionStartedEventAttributes"]["priority"]["fairnessKey"]
+        for run in (*waiting[1:], next(run for run in runs if run not in waiting)):
+            eager.ok("POST", f"/runs/{run}/stop")
+        assert eager.end(last)["result"] == 1 and eager.attempts(last) == [("out", "completed")]
+
+        # As when the store's expiry rule removes a run that never ended.
+        expired = folder / "unfinished/0.expired.1"
+        expired.touch()
+        wait_until(lambda: not expired.exists(), "its place to be freed")

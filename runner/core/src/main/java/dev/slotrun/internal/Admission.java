@@ -79,9 +79,13 @@ public final class Admission {
         return queues.keySet().stream().filter(this::hasPlace).findFirst().orElse(null);
     }
 
-    /** The last eighth of the places is for users who run nothing, so that one user's hung commands stop no other. */
     private boolean hasPlace(String user) {
-        return running < maxConcurrent - (runningOf.containsKey(user) ? maxConcurrent / 8 : 0);
+        return running < placesFor(maxConcurrent, runningOf.containsKey(user));
+    }
+
+    /** The last eighth of the places is for users who run nothing, so that one user's hung commands stop no other. */
+    public static int placesFor(int places, boolean userRunsSome) {
+        return places - (userRunsSome ? places / 8 : 0);
     }
 
     private void start(String user) {

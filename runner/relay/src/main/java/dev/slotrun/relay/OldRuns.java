@@ -33,15 +33,42 @@ public final class OldRuns {
         for (var batch = store.unmended(docs, BATCH); !batch.isEmpty(); batch = store.unmended(docs, BATCH)) {
             Map<StoredRun, RunFolder> folders = new HashMap<>();
             batch.forEach(run -> folders.put(run, docs == null ? close(run) : move(run, docs)));
-            if (docs != null) {
-                try {
-                    Durable.sync(StoredRun.servedFolder(docs));
-                } catch (IOException error) {
-                    warn(batch.getFirst(), error);
-                }
-            }
-            store.setFolders(folders);
+            record(store, docs, folders);
         }
+    }
+
+    /**
+     * A service's run as it may go on. Running opens its folder to slots, so one that had to stay in its Relay's folder
+     * is moved now, or found where its operator has put it.
+     *
+     * @throws RelayException if it still cannot be moved
+     */
+    public static StoredRun requireMoved(RunStore store, StoredRun run) {
+        Path docs = run.served().docs();
+        Path wanted = StoredRun.servedFolder(docs).resolve(run.id());
+        if (run.folder().root().equals(wanted)) {
+            return run;
+        }
+        RunFolder folder = move(run, docs);
+        if (!folder.root().equals(wanted)) {
+            throw new RelayException(
+                    RelayException.Reason.CONFLICT,
+                    "run %s could not be moved out of its Relay's folder, where a grant would show it; move %s to %s, keeping its owners and modes, and resume it"
+                            .formatted(run.id(), folder.root(), wanted));
+        }
+        record(store, docs, Map.of(run, folder));
+        return store.find(run.id()).orElse(run);
+    }
+
+    private static void record(RunStore store, @Nullable Path docs, Map<StoredRun, RunFolder> folders) {
+        if (docs != null) {
+            try {
+                Durable.sync(StoredRun.servedFolder(docs));
+            } catch (IOException error) {
+                warn(folders.keySet().iterator().next(), error);
+            }
+        }
+        store.setFolders(folders);
     }
 
     /** The place from which a run was moved, if a link there still leads to it. */

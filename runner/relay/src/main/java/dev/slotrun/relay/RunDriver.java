@@ -169,7 +169,8 @@ public final class RunDriver {
             Releases.Opened opened = null;
             try {
                 opened = release.get();
-                drive = prepare(opened.relay(), opened.locks(), run, listener, cancellation);
+                drive = prepare(
+                        opened.relay(), opened.locks(), OldRuns.requireMoved(store, run), listener, cancellation);
                 drive.toEnd();
             } catch (RelayException refused) {
                 if (drive != null && refused.reason() != RelayException.Reason.OVER_QUOTA) {

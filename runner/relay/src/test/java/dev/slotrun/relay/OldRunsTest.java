@@ -1,6 +1,7 @@
 package dev.slotrun.relay;
 
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.slotrun.relay.internal.node.RunFolder;
 import dev.slotrun.relay.internal.store.RunStore;
@@ -53,6 +54,23 @@ class OldRunsTest {
     @Test
     void aRunKeepsItsFilesWhenTheFolderForRunsCouldNotBeMade() throws IOException, SQLException {
         assertThat(mended().root()).isEqualTo(docs.resolve("Workflow/old/runs/one"));
+    }
+
+    @Test
+    void aRunThatHadToStayGoesOnOnlyOnceItHasBeenMoved() throws IOException, SQLException {
+        Path stayed = mended().root();
+        Path wanted = StoredRun.servedFolder(docs).resolve("one");
+        try (RunStore store = RunStore.open(root.resolve("state"))) {
+            StoredRun run = store.find("one").orElseThrow();
+            assertThatThrownBy(() -> OldRuns.requireMoved(store, run))
+                    .isInstanceOf(RelayException.class)
+                    .hasMessageContaining("move %s to %s", stayed, wanted);
+
+            Files.createDirectory(StoredRun.servedFolder(docs));
+            Files.move(stayed, wanted);
+            assertThat(OldRuns.requireMoved(store, run).folder().root()).isEqualTo(wanted);
+            assertThat(stayed).isSymbolicLink();
+        }
     }
 
     @Test

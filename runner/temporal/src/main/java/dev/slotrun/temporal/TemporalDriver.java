@@ -1,7 +1,9 @@
 package dev.slotrun.temporal;
 
+import dev.slotrun.base.Chore;
 import dev.slotrun.relay.internal.node.NodeRunner;
 import dev.slotrun.relay.release.FolderReleases;
+import dev.slotrun.relay.service.MaxRuns;
 import dev.slotrun.relay.service.Releases;
 import dev.slotrun.relay.service.Runs;
 import dev.slotrun.temporal.internal.Connection;
@@ -16,10 +18,13 @@ import java.util.function.Consumer;
 
 /** What stands behind the runs API of {@code serve --temporal}. It starts even if Temporal or the store is away. */
 public final class TemporalDriver implements AutoCloseable {
+    private static final Duration AUDIT_EVERY = Duration.ofSeconds(10);
+
     private final Connection temporal;
     private final Watch watch;
     private final Releases releases;
-    private final Runs runs;
+    private final TemporalRuns runs;
+    private final Chore audit;
 
     /**
      * Checks Temporal and the store, which stays the caller's, and goes on doing so.
@@ -33,6 +38,7 @@ public final class TemporalDriver implements AutoCloseable {
             SharedStore store,
             Path docs,
             NodeRunner nodes,
+            MaxRuns maxRuns,
             Duration heartbeatTimeout,
             Consumer<String> notices) {
         temporal = new Connection(settings);
@@ -40,7 +46,9 @@ public final class TemporalDriver implements AutoCloseable {
         var local = new FolderReleases(docs, nodes);
         local.closeOldReleases();
         releases = new StoreReleases(local, store.shared().releases());
-        runs = new TemporalRuns(store.shared(), releases, new Workflows(temporal, heartbeatTimeout), watch, nodes);
+        runs = new TemporalRuns(
+                store.shared(), releases, new Workflows(temporal, heartbeatTimeout), watch, nodes, maxRuns);
+        audit = Chore.start("places of runs", AUDIT_EVERY, runs::auditPlaces);
     }
 
     public Releases releases() {
@@ -54,6 +62,7 @@ public final class TemporalDriver implements AutoCloseable {
     /** The runs go on. */
     @Override
     public void close() {
+        audit.close();
         watch.close();
         temporal.close();
     }

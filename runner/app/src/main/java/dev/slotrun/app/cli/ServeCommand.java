@@ -92,8 +92,8 @@ public final class ServeCommand implements Callable<Integer> {
         }
         Duration drainTime = service.drainTime();
         SharedStore store = cluster.openStore(common.stateDir());
-        if (store != null && relayOptions.given()) {
-            throw new IllegalArgumentException("--max-runs, --keep-runs and --keep-runs-size do not apply with "
+        if (store != null && relayOptions.isRetentionGiven()) {
+            throw new IllegalArgumentException("--keep-runs and --keep-runs-size do not apply with "
                     + "--temporal; leave them out, and let the store expire old runs");
         }
         ArtifactStore artifacts = store == null
@@ -118,7 +118,8 @@ public final class ServeCommand implements Callable<Integer> {
                 relays = shutdown.closing(RelayService.embedded(
                         relayOptions.settings(docs.toRealPath(), common.stateDir(), drainTime), runner, nodes));
             } else {
-                var driver = shutdown.closing(cluster.connect(shutdown.closing(store), docs.toRealPath(), nodes));
+                var driver = shutdown.closing(
+                        cluster.connect(shutdown.closing(store), docs.toRealPath(), nodes, relayOptions.maxRuns()));
                 relays = shutdown.closing(new RelayService(driver.releases(), driver.runs(), nodes));
             }
 

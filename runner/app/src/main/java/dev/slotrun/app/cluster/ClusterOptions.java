@@ -2,6 +2,7 @@ package dev.slotrun.app.cluster;
 
 import dev.slotrun.app.cli.Values;
 import dev.slotrun.relay.internal.node.NodeRunner;
+import dev.slotrun.relay.service.MaxRuns;
 import dev.slotrun.temporal.SharedStore;
 import dev.slotrun.temporal.TemporalDriver;
 import java.nio.file.Path;
@@ -37,9 +38,9 @@ public final class ClusterOptions {
         return store.inStateFolder(stateFolder);
     }
 
-    public TemporalDriver connect(SharedStore opened, Path docs, NodeRunner nodes) {
+    public TemporalDriver connect(SharedStore opened, Path docs, NodeRunner nodes, MaxRuns maxRuns) {
         return new TemporalDriver(
-                temporal.settings(store), opened, docs, nodes, workerTimeout(), TemporalOptions::notice);
+                temporal.settings(store), opened, docs, nodes, maxRuns, workerTimeout(), TemporalOptions::notice);
     }
 
     private Duration workerTimeout() {

@@ -2,6 +2,7 @@ package dev.slotrun.app.relay;
 
 import dev.slotrun.app.cli.Values;
 import dev.slotrun.relay.embedded.EmbeddedRuns;
+import dev.slotrun.relay.service.MaxRuns;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.Objects;
@@ -24,20 +25,20 @@ public final class ServedRelayOptions {
             description = "The disk for one user's runs. Default: 10G, or a quarter of a smaller disk.")
     private @Nullable String keepRunsSize;
 
-    /** Whether any of these was typed, for a driver that has to refuse them. */
-    public boolean given() {
-        return maxRuns != null || keepRuns != null || keepRunsSize != null;
+    public MaxRuns maxRuns() {
+        return new MaxRuns(Objects.requireNonNullElse(maxRuns, 10_000));
+    }
+
+    /** For a driver that has to refuse those flags. */
+    public boolean isRetentionGiven() {
+        return keepRuns != null || keepRunsSize != null;
     }
 
     public EmbeddedRuns.Settings settings(Path docs, Path stateDir, Duration drainTime) {
-        int most = Objects.requireNonNullElse(maxRuns, 10_000);
-        if (most < 1) {
-            throw new IllegalArgumentException("--max-runs is %d; use 1 or more".formatted(most));
-        }
         return new EmbeddedRuns.Settings(
                 docs,
                 stateDir,
-                most,
+                maxRuns(),
                 age(Objects.requireNonNullElse(keepRuns, "30d")),
                 keepRunsSize == null
                         ? EmbeddedRuns.Settings.usualKeepBytes(docs)

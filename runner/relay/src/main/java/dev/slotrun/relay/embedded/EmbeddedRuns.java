@@ -21,6 +21,7 @@ import dev.slotrun.relay.internal.store.RunStore;
 import dev.slotrun.relay.internal.store.ServedRuns;
 import dev.slotrun.relay.internal.store.StoredRun;
 import dev.slotrun.relay.release.FolderReleases;
+import dev.slotrun.relay.service.MaxRuns;
 import dev.slotrun.relay.service.Releases;
 import dev.slotrun.relay.service.RunState;
 import dev.slotrun.relay.service.RunSummary;
@@ -56,13 +57,12 @@ public final class EmbeddedRuns implements Runs, AutoCloseable {
      * A service's choices.
      *
      * @param docs with no link in it
-     * @param maxRuns how many may be unfinished
      * @param keepFor how long a finished run is kept
      * @param keepBytes what the runs of one user may take on disk
      * @param drainTime how long running nodes get once the service is asked to stop
      */
     public record Settings(
-            Path docs, Path stateDir, int maxRuns, Duration keepFor, long keepBytes, Duration drainTime) {
+            Path docs, Path stateDir, MaxRuns maxRuns, Duration keepFor, long keepBytes, Duration drainTime) {
         /** On a small disk, one user's runs must still leave room for the others'. */
         public static long usualKeepBytes(Path docs) {
             long total = Disk.totalBytes(docs);
@@ -222,6 +222,7 @@ public final class EmbeddedRuns implements Runs, AutoCloseable {
         if (run.status() == StoredRun.Status.FAILED || run.status() == StoredRun.Status.STOPPED) {
             Releases.Opened release = releaseOf(run);
             driver.requireSecrets(release.relay());
+            var _ = OldRuns.requireMoved(store, run);
             LiveRun last = drivers.of(run.id());
             if (last != null) {
                 // Its thread has recorded the end, and is about to let go.
@@ -299,21 +300,8 @@ public final class EmbeddedRuns implements Runs, AutoCloseable {
         }
     }
 
-    /** The last quarter of the places is for users who have few, so that one user's backlog locks out no other. */
     private void requireRoom(String user) {
-        int most = settings.maxRuns();
-        int spare = (int) ((most + 1L) / 4);
-        int unfinished = drivers.count();
-        if (unfinished >= most) {
-            throw new RelayException(
-                    UNAVAILABLE, "%d runs are unfinished, the limit of --max-runs; try again later".formatted(most));
-        }
-        if (unfinished >= most - spare && drivers.count(user) > spare / 8) {
-            throw new RelayException(
-                    UNAVAILABLE,
-                    "user '%s' has %d unfinished runs, and the rest of --max-runs is kept for others; try again later"
-                            .formatted(user, drivers.count(user)));
-        }
+        settings.maxRuns().requireRoom(drivers.count(), user, () -> drivers.count(user));
     }
 
     private Releases.Opened releaseOf(StoredRun run) {

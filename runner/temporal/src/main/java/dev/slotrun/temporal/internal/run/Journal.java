@@ -143,6 +143,15 @@ public final class Journal {
                     .forEach(attempt -> fence(attempt.start().id()));
         }
         documents.settle(key(PASS + pass + END), new PassEnd(status, System.currentTimeMillis(), error), PassEnd.class);
+        store.delete(unfinishedKey(pass));
+    }
+
+    /** Makes the pass count against {@code --max-runs} until it ends, which it may have done already. */
+    public void countPass(int pass) {
+        store.write(unfinishedKey(pass), new byte[0]);
+        if (passEnd(pass).isPresent()) {
+            store.delete(unfinishedKey(pass));
+        }
     }
 
     public void savePrompt(AttemptId id, byte[] json) {
@@ -183,6 +192,10 @@ public final class Journal {
 
     private String key(String name) {
         return folderOf(run.id()) + "/journal/" + name;
+    }
+
+    private String unfinishedKey(int pass) {
+        return Unfinished.of(run.user(), run.id(), pass).key();
     }
 
     private String promptKey(AttemptId id) {

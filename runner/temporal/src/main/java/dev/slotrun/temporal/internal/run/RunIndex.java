@@ -78,6 +78,17 @@ public final class RunIndex {
         return find(entry.substring(entry.indexOf('-') + 1));
     }
 
+    /** It may hold a pass whose end was recorded by a process that then died, or by an earlier release. */
+    public List<Unfinished> unfinished() {
+        return store.list(Unfinished.FOLDER).stream()
+                .flatMap(name -> Unfinished.parse(name).stream())
+                .toList();
+    }
+
+    public void forget(Unfinished pass) {
+        store.delete(pass.key());
+    }
+
     private Journal journal(RunRecord run) {
         return new Journal(store, documents, run);
     }

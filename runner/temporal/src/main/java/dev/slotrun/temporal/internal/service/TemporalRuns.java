@@ -15,6 +15,7 @@ import dev.slotrun.relay.RunDriver;
 import dev.slotrun.relay.internal.node.NodeRunner;
 import dev.slotrun.relay.internal.plan.Node;
 import dev.slotrun.relay.internal.plan.Plan;
+import dev.slotrun.relay.service.MaxRuns;
 import dev.slotrun.relay.service.Releases;
 import dev.slotrun.relay.service.RunState;
 import dev.slotrun.relay.service.RunSummary;
@@ -29,6 +30,7 @@ import dev.slotrun.temporal.internal.run.Journal;
 import dev.slotrun.temporal.internal.run.RunIndex;
 import dev.slotrun.temporal.internal.run.RunRecord;
 import dev.slotrun.temporal.internal.run.Shared;
+import dev.slotrun.temporal.internal.run.Unfinished;
 import dev.slotrun.temporal.internal.store.Content;
 import dev.slotrun.temporal.internal.store.Parallel;
 import io.temporal.api.enums.v1.WorkflowExecutionStatus;
@@ -36,10 +38,12 @@ import java.io.IOException;
 import java.io.InputStream;
 import java.time.Duration;
 import java.time.Instant;
+import java.util.ArrayDeque;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
 import java.util.Optional;
+import java.util.Queue;
 import java.util.concurrent.Semaphore;
 import java.util.concurrent.TimeUnit;
 
@@ -52,24 +56,30 @@ public final class TemporalRuns implements Runs {
 
     private static final Duration AUDIT_EVERY = Duration.ofSeconds(5);
 
+    private static final int AUDITED_AT_ONCE = 50;
+
     private final Shared shared;
     private final RunIndex index;
     private final Releases releases;
     private final Workflows workflows;
     private final Watch watch;
     private final NodeRunner nodes;
+    private final RunPlaces places;
+    private final Queue<Unfinished> toAudit = new ArrayDeque<>();
     private final Map<String, Boolean> audited = CacheBuilder.newBuilder()
             .expireAfterWrite(AUDIT_EVERY)
             .<String, Boolean>build()
             .asMap();
 
-    public TemporalRuns(Shared shared, Releases releases, Workflows workflows, Watch watch, NodeRunner nodes) {
+    public TemporalRuns(
+            Shared shared, Releases releases, Workflows workflows, Watch watch, NodeRunner nodes, MaxRuns maxRuns) {
         this.nodes = nodes;
         this.shared = shared;
         this.index = shared.runs();
         this.releases = releases;
         this.workflows = workflows;
         this.watch = watch;
+        this.places = new RunPlaces(index, maxRuns);
     }
 
     @Override
@@ -85,6 +95,10 @@ public final class TemporalRuns implements Runs {
         }
         requireReachable();
         String id = RunDriver.newId();
+        return places.admit(trigger.user(), id, 1, () -> accept(id, trigger, release));
+    }
+
+    private Accepted accept(String id, Trigger trigger, Releases.Opened release) {
         var mine = new RunRecord(
                 id,
                 trigger.relayId(),
@@ -119,6 +133,7 @@ public final class TemporalRuns implements Runs {
         requireReachable();
         Journal journal = index.record(run);
         workflows.start(run, 1, plan(run));
+        journal.countPass(1);
         index.enlist(run);
         return Snapshot.of(journal);
     }
@@ -128,6 +143,31 @@ public final class TemporalRuns implements Runs {
         return index.find(runId)
                 .filter(journal -> journal.run().relayId().equals(relayId))
                 .map(journal -> look(journal).state());
+    }
+
+    /**
+     * Frees the places of passes that are over and still count: their workflow was terminated, their run has expired,
+     * or whoever ended them died. Each call looks at the next few. For one thread.
+     */
+    public void auditPlaces() {
+        if (!problems().isEmpty()) {
+            return;
+        }
+        try {
+            if (toAudit.isEmpty()) {
+                toAudit.addAll(index.unfinished());
+            }
+            for (int left = AUDITED_AT_ONCE; left > 0 && !toAudit.isEmpty(); left--) {
+                Unfinished counted = toAudit.remove();
+                Optional<Journal> journal = index.find(counted.runId());
+                journal.ifPresent(this::look);
+                if (journal.isEmpty() || journal.get().passEnd(counted.pass()).isPresent()) {
+                    index.forget(counted);
+                }
+            }
+        } catch (RelayException unreadable) {
+            // The watch reports a store that is away, and a damaged run is reported to whoever asks for it.
+        }
     }
 
     /** Now and then, asks Temporal about an unfinished run: its workflow may have been terminated, or lost. */
@@ -245,8 +285,13 @@ public final class TemporalRuns implements Runs {
         }
         requireReachable();
         Plan plan = plan(journal.run());
-        journal.beginPass(pass.number() + 1);
-        workflows.start(journal.run(), pass.number() + 1, plan);
+        int next = pass.number() + 1;
+        var _ = places.admit(run.user(), run.id(), next, () -> {
+            journal.beginPass(next);
+            journal.countPass(next);
+            workflows.start(journal.run(), next, plan);
+            return next;
+        });
     }
 
     @Override

@@ -5,6 +5,7 @@ import dev.slotrun.relay.internal.plan.Node;
 import dev.slotrun.relay.internal.plan.Plan;
 import dev.slotrun.temporal.internal.Connection;
 import dev.slotrun.temporal.internal.run.RunRecord;
+import dev.slotrun.temporal.internal.store.Documents;
 import dev.slotrun.temporal.internal.workflow.RelayWorkflow;
 import io.grpc.StatusRuntimeException;
 import io.temporal.api.enums.v1.WorkflowExecutionStatus;
@@ -15,6 +16,7 @@ import io.temporal.client.WorkflowExecutionAlreadyStarted;
 import io.temporal.client.WorkflowNotFoundException;
 import io.temporal.client.WorkflowOptions;
 import io.temporal.client.WorkflowStub;
+import io.temporal.common.Priority;
 import java.time.Duration;
 import java.util.Map;
 import java.util.Optional;
@@ -47,6 +49,10 @@ public final class Workflows {
                 .setWorkflowId(id(run.id(), pass))
                 .setWorkflowIdReusePolicy(WorkflowIdReusePolicy.WORKFLOW_ID_REUSE_POLICY_REJECT_DUPLICATE)
                 .setTaskQueue(temporal.taskQueue())
+                // Its nodes inherit the key. A cluster with fairness turned on then lets users take turns.
+                .setPriority(Priority.newBuilder()
+                        .setFairnessKey(Documents.nameOf(run.user()))
+                        .build())
                 .setStaticSummary(run.relayId() + " " + run.version())
                 .build();
         var argument = new RelayWorkflow.Pass(run.id(), pass, plan.flow(), timeouts(plan), heartbeatTimeout.toMillis());

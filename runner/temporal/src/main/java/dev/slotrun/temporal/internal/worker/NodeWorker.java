@@ -23,6 +23,7 @@ import io.temporal.activity.ActivityExecutionContext;
 import io.temporal.client.ActivityCanceledException;
 import io.temporal.client.ActivityCompletionException;
 import io.temporal.client.ActivityWorkerShutdownException;
+import io.temporal.failure.ApplicationErrorCategory;
 import io.temporal.failure.ApplicationFailure;
 import java.io.IOException;
 import java.io.UncheckedIOException;
@@ -41,6 +42,7 @@ public final class NodeWorker implements NodeActivities {
     private final Shared shared;
     private final NodeRunner nodes;
     private final Workspaces workspaces;
+    private final NodePlaces places;
     private final Path runs;
     private final String name;
     private final Cancellation leaving = new Cancellation();
@@ -49,6 +51,7 @@ public final class NodeWorker implements NodeActivities {
         this.shared = shared;
         this.nodes = nodes;
         this.workspaces = new Workspaces(runner, runs);
+        this.places = new NodePlaces(runner.capacity(), Duration.ofSeconds(1));
         this.runs = runs;
         this.name = name;
     }
@@ -60,6 +63,35 @@ public final class NodeWorker implements NodeActivities {
 
     @Override
     public Finished runNode(Task task) {
+        String user = journal(task.run()).run().user();
+        takePlace(user);
+        try {
+            return runInPlace(task);
+        } finally {
+            places.giveBack(user);
+        }
+    }
+
+    /** A node that gets none goes back to the queue. The journal hears nothing of that, so it uses no attempt. */
+    private void takePlace(String user) {
+        Optional<Duration> later;
+        try {
+            later = places.take(user);
+        } catch (InterruptedException stopping) {
+            Thread.currentThread().interrupt();
+            throw ApplicationFailure.newFailure("the worker is stopping", "HandedBack");
+        }
+        if (later.isPresent()) {
+            throw ApplicationFailure.newBuilder()
+                    .setType("NoPlace")
+                    .setMessage("the worker's last places are kept for other users")
+                    .setCategory(ApplicationErrorCategory.BENIGN)
+                    .setNextRetryDelay(later.get())
+                    .build();
+        }
+    }
+
+    private Finished runInPlace(Task task) {
         ActivityExecutionContext context = Activity.getExecutionContext();
         Cancellation cancellation = new Cancellation();
         var refusal = new AtomicReference<ActivityCompletionException>();

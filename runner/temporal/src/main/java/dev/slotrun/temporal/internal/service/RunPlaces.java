@@ -1,0 +1,93 @@
+package dev.slotrun.temporal.internal.service;
+
+import dev.slotrun.relay.RelayException;
+import dev.slotrun.relay.service.MaxRuns;
+import dev.slotrun.temporal.internal.run.RunIndex;
+import dev.slotrun.temporal.internal.run.Unfinished;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Set;
+import java.util.function.Supplier;
+
+/**
+ * Holds a service to {@code --max-runs}. A listing for each trigger would cost too much, so it counts a recent one and
+ * what it has admitted since. Other services' newest runs can be missing from that.
+ */
+final class RunPlaces {
+    private static final long FRESH_NANOS = Duration.ofSeconds(1).toNanos();
+
+    private final RunIndex index;
+    private final MaxRuns maxRuns;
+    private final Object listing = new Object();
+
+    /** Admitted, and perhaps not in the store yet. */
+    private final List<Unfinished> starting = new ArrayList<>();
+
+    /** What the newest listing may have missed. */
+    private Set<Unfinished> recent = new HashSet<>();
+
+    private Set<Unfinished> counted = new HashSet<>();
+    private volatile long listedAt = System.nanoTime() - 2 * FRESH_NANOS;
+
+    RunPlaces(RunIndex index, MaxRuns maxRuns) {
+        this.index = index;
+        this.maxRuns = maxRuns;
+    }
+
+    /** Keeps a place for the pass while {@code start} makes it count in the store, or refuses it. */
+    <T> T admit(String user, String runId, int number, Supplier<T> start) {
+        var pass = Unfinished.of(user, runId, number);
+        long asked = System.nanoTime();
+        listUnlessDoneSince(asked - FRESH_NANOS);
+        try {
+            take(user, pass);
+        } catch (RelayException full) {
+            // Runs may have ended since.
+            listUnlessDoneSince(asked);
+            take(user, pass);
+        }
+        try {
+            return start.get();
+        } finally {
+            synchronized (this) {
+                starting.remove(pass);
+            }
+        }
+    }
+
+    private synchronized void take(String user, Unfinished pass) {
+        maxRuns.requireRoom(
+                counted.size(),
+                user,
+                () -> counted.stream()
+                        .filter(other -> other.owner().equals(pass.owner()))
+                        .count());
+        starting.add(pass);
+        recent.add(pass);
+        counted.add(pass);
+    }
+
+    /** Callers that wait together share one listing. */
+    private void listUnlessDoneSince(long moment) {
+        if (listedAt - moment > 0) {
+            return;
+        }
+        synchronized (listing) {
+            if (listedAt - moment > 0) {
+                return;
+            }
+            long began = System.nanoTime();
+            synchronized (this) {
+                recent = new HashSet<>(starting);
+            }
+            Set<Unfinished> listed = new HashSet<>(index.unfinished());
+            synchronized (this) {
+                listed.addAll(recent);
+                counted = listed;
+            }
+            listedAt = began;
+        }
+    }
+}

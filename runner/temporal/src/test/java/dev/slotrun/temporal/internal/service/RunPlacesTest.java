@@ -1,0 +1,79 @@
+package dev.slotrun.temporal.internal.service;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import dev.slotrun.relay.service.MaxRuns;
+import dev.slotrun.relay.service.RunSummary.Status;
+import dev.slotrun.temporal.internal.run.Journal;
+import dev.slotrun.temporal.internal.run.RunRecord;
+import dev.slotrun.temporal.internal.run.Shared;
+import dev.slotrun.temporal.internal.store.ObjectStore;
+import java.nio.file.Path;
+import java.util.Map;
+import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+
+class RunPlacesTest {
+    @TempDir
+    Path store;
+
+    @TempDir
+    Path local;
+
+    private Shared shared;
+
+    @BeforeEach
+    void openStore() {
+        shared = Shared.in(ObjectStore.at("file://" + store.toAbsolutePath(), Map.of()), local);
+    }
+
+    private RunPlaces service(int most) {
+        return new RunPlaces(shared.runs(), new MaxRuns(most));
+    }
+
+    private Journal start(RunPlaces service, String user, String id) {
+        return service.admit(user, id, 1, () -> {
+            var input = shared.blobs().put("unused", "{}".getBytes(UTF_8));
+            Journal journal = shared.runs().record(new RunRecord(id, "relay", user, "run", "v1", "digest", input, 0));
+            journal.countPass(1);
+            return journal;
+        });
+    }
+
+    @Test
+    void aServiceCountsWhatOthersStartedAndSeesAnEndAtOnce() {
+        RunPlaces one = service(4);
+        Journal first = start(one, "eager", "a");
+        start(one, "eager", "b");
+        start(one, "eager", "c");
+
+        RunPlaces other = service(4);
+        assertThatThrownBy(() -> start(other, "eager", "d")).hasMessageContaining("kept for others");
+        start(other, "modest", "e");
+        assertThatThrownBy(() -> start(other, "late", "f")).hasMessageContaining("4 runs are unfinished");
+        first.endPass(1, Status.COMPLETED, null);
+        start(other, "late", "f");
+    }
+
+    @Test
+    void aRunHasItsPlaceBeforeTheStoreShowsItAndLosesItIfItNeverStarts() {
+        RunPlaces service = service(1);
+        service.admit(
+                "ann",
+                "a",
+                1,
+                () -> assertThatThrownBy(() -> start(service, "bob", "b")).hasMessageContaining("--max-runs"));
+        start(service, "bob", "b");
+    }
+
+    @Test
+    void aPassThatEndedBeforeItWasCountedTakesNoPlace() {
+        Journal journal = start(service(1), "ann", "a");
+        journal.endPass(1, Status.COMPLETED, null);
+        journal.countPass(1);
+        assertThat(shared.runs().unfinished()).isEmpty();
+    }
+}
