@@ -15,6 +15,7 @@ from support.bases import metric
 from .honest import Honest
 from .hostile import Hostile
 from .kills import Kills
+from .limits import all_at_once
 from .watch import Watch
 
 MAX_USERS = 8
@@ -150,5 +151,10 @@ parser.add_argument("--clients", type=int, default=32, help="default: %(default)
 parser.add_argument("--seed", type=int, default=1, help="default: %(default)s")
 parser.add_argument("--kills", type=int, default=6, help="rounds of each kind; default: %(default)s")
 parser.add_argument("--value-mib", type=int, default=40, help="the hostile user's values; default: %(default)s")
+parser.add_argument("--limits", type=int, metavar="ROUNDS", help="instead, go to every limit on memory at once")
 os.umask(0o022)
-main(**vars(parser.parse_args()))
+options = vars(parser.parse_args())
+if rounds := options.pop("limits"):
+    all_at_once(HEAP_MIB, options["seed"], rounds)
+else:
+    main(**options)
