@@ -167,9 +167,14 @@ def test_without_a_worker_runs_wait_and_can_be_stopped_and_an_altered_release_is
 def test_one_users_backlog_takes_neither_all_of_max_runs_nor_all_of_a_worker(temporal, folder):
     require_root()
     with Cluster(temporal.address, f"file://{folder}") as cluster:
+        # As when the store's expiry rule has removed a run that never ended.
+        expired = folder / "unfinished/0.expired.1"
+        expired.parent.mkdir()
+        expired.touch()
         worker = cluster.worker("--max-concurrent", "8", wait=False)
         service = cluster.serve("--max-runs", 16)
         worker.ready()
+        wait_until(lambda: not expired.exists(), "its place to be freed")
         eager = new_relay(service, script("out", "time.sleep(get_input()['seconds']); set_output(1)")).as_user("eager")
         runs = [eager.start({"seconds": 600}) for _ in range(12)]
         refused = eager.trigger()
@@ -186,8 +191,3 @@ def test_one_users_backlog_takes_neither_all_of_max_runs_nor_all_of_a_worker(tem
         for run in (*waiting[1:], next(run for run in runs if run not in waiting)):
             eager.ok("POST", f"/runs/{run}/stop")
         assert eager.end(last)["result"] == 1 and eager.attempts(last) == [("out", "completed")]
-
-        # As when the store's expiry rule removes a run that never ended.
-        expired = folder / "unfinished/0.expired.1"
-        expired.touch()
-        wait_until(lambda: not expired.exists(), "its place to be freed")
