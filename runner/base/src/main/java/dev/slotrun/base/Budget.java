@@ -11,6 +11,7 @@ import java.util.Map;
 import java.util.SequencedSet;
 import java.util.Set;
 import java.util.concurrent.TimeUnit;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -27,10 +28,14 @@ public final class Budget {
 
     static final long SMALL_BYTES = 64 << 10;
 
+    private static final Duration PLACE_KEPT = Duration.ofSeconds(30);
+
     private final Pool small;
     private final Pool large;
     private final List<Wish> waiting = new ArrayList<>();
     private final Set<Hold> finishing = new HashSet<>();
+    private final Map<String, Place> keptPlaces = new HashMap<>();
+    private long tickets;
 
     public Budget(long bytes) {
         small = new Pool(bytes / 8);
@@ -76,13 +81,28 @@ public final class Budget {
      * pass who want little, and those who have much already and will free it by ending.
      */
     private boolean overtakes(Hold hold, long bytes) {
+        return standsInLine(hold, bytes) && aheadOf(hold).findAny().isPresent();
+    }
+
+    private boolean standsInLine(Hold hold, long bytes) {
         long little = large.capacity / 32;
-        if (poolOf(bytes) == small || heldBeside(hold, large) + bytes <= little || hold.bytes > little) {
-            return false;
-        }
+        return poolOf(bytes) == large && heldBeside(hold, large) + bytes > little && hold.bytes <= little;
+    }
+
+    private Stream<Wish> aheadOf(Hold hold) {
         return waiting.stream()
                 .takeWhile(wish -> wish.hold != hold)
-                .anyMatch(wish -> poolOf(wish.bytes) == large && heldBeside(wish.hold, large) == 0);
+                .filter(wish -> poolOf(wish.bytes) == large && heldBeside(wish.hold, large) == 0);
+    }
+
+    /** A line can be longer than anyone's patience, so a user who gave up in it and asks again goes on from there. */
+    private Wish join(Hold hold, long bytes) {
+        keptPlaces.values().removeIf(place -> System.nanoTime() - place.leftAt > PLACE_KEPT.toNanos());
+        Place kept = standsInLine(hold, bytes) ? keptPlaces.remove(hold.user) : null;
+        var wish = new Wish(hold, bytes, kept == null ? tickets++ : kept.ticket);
+        waiting.add(wish);
+        waiting.sort(Comparator.comparingLong(Wish::ticket));
+        return wish;
     }
 
     /** Jobs that each hold some and wait for more would never end, so one at a time may overdraw. */
@@ -124,10 +144,13 @@ public final class Budget {
         }
     }
 
-    private void await(Wish wish, Duration patience) {
+    private void await(Hold hold, long bytes, Duration patience) {
         long started = System.nanoTime();
         long nanos = TimeUnit.NANOSECONDS.convert(patience);
-        waiting.add(wish);
+        Wish wish = join(hold, bytes);
+        // One that is first for all its wait has had its turn, and must not hold up the line again.
+        boolean keepsPlace =
+                standsInLine(hold, bytes) && aheadOf(hold).anyMatch(other -> !other.hold.user.equals(hold.user));
         serveWaiting();
         try {
             for (long left = nanos; left > 0 && waiting.contains(wish); left = nanos - (System.nanoTime() - started)) {
@@ -137,6 +160,9 @@ public final class Budget {
             Thread.currentThread().interrupt();
         }
         if (waiting.remove(wish)) {
+            if (keepsPlace) {
+                keptPlaces.putIfAbsent(hold.user, new Place(wish.ticket, System.nanoTime()));
+            }
             serveWaiting();
             throw new Exhausted("the memory for requests and values is in use; try again shortly", true);
         }
@@ -172,7 +198,7 @@ public final class Budget {
                 if (admits(this, wanted)) {
                     set(wanted);
                 } else {
-                    await(new Wish(this, wanted), patience);
+                    await(this, wanted, patience);
                 }
                 serveWaiting();
             }
@@ -223,7 +249,9 @@ public final class Budget {
         }
     }
 
-    private record Wish(Hold hold, long bytes) {}
+    private record Wish(Hold hold, long bytes, long ticket) {}
+
+    private record Place(long ticket, long leftAt) {}
 
     private static final class Pool {
         final long capacity;

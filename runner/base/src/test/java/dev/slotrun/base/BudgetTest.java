@@ -83,6 +83,26 @@ class BudgetTest {
     }
 
     @Test
+    void whoeverGaveUpInLineKeepsTheirPlaceUntilTheyHaveBeenFirst() throws Exception {
+        Hold anns = budget.reserve("ann", 60 * MIB, ZERO);
+        FutureTask<Hold> bobs = waitFor("bob", 60 * MIB);
+        assertThat(fill("cy", 60 * MIB)).isEmpty();
+        assertThat(fill("dee", 61 * MIB)).isEmpty();
+        FutureTask<Hold> eves = waitFor("eve", 62 * MIB);
+        anns.close();
+
+        assertThat(fill("cy", 60 * MIB)).isEmpty();
+        FutureTask<Hold> cys = waitFor("cy", 60 * MIB);
+        FutureTask<Hold> dees = waitFor("dee", 61 * MIB);
+        bobs.get().close();
+        assertThat(budget.used()).isEqualTo(61 * MIB);
+        dees.get().close();
+        assertThat(budget.used()).isEqualTo(62 * MIB);
+        eves.get().close();
+        cys.get().close();
+    }
+
+    @Test
     void aFloodGivesWayToALargeHoldThatWaits() throws Exception {
         Hold flooding = budget.reserve("ann", 20 * MIB, ZERO);
         FutureTask<Hold> bobs = waitFor("bob", 60 * MIB);
