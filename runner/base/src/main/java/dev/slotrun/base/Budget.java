@@ -86,7 +86,8 @@ public final class Budget {
 
     private boolean standsInLine(Hold hold, long bytes) {
         long little = large.capacity / 32;
-        return poolOf(bytes) == large && heldBeside(hold, large) + bytes > little && hold.bytes <= little;
+        boolean hasMuch = hold.bytes > little || hold.sharing;
+        return poolOf(bytes) == large && heldBeside(hold, large) + bytes > little && !hasMuch;
     }
 
     private Stream<Wish> aheadOf(Hold hold) {
@@ -174,6 +175,7 @@ public final class Budget {
         private Pool pool = small;
         private long bytes;
         private boolean finishing;
+        private volatile boolean sharing;
 
         private Hold(String user) {
             this.user = user;
@@ -219,6 +221,11 @@ public final class Budget {
                 boolean _ = now ? Budget.this.finishing.add(this) : Budget.this.finishing.remove(this);
                 serveWaiting();
             }
+        }
+
+        /** Whether its job also keeps a hold that it shares with others. */
+        void setSharing(boolean now) {
+            sharing = now;
         }
 
         private void set(long wanted) {

@@ -134,6 +134,7 @@ public final class Tab implements AutoCloseable {
 
     private void grow(long more, Duration wait) {
         if (more != 0) {
+            hold().setSharing(!atClose.isEmpty());
             hold().resize(bytes + more, wait);
             bytes += more;
         }

@@ -103,6 +103,21 @@ class BudgetTest {
     }
 
     @Test
+    void aJobThatKeepsASharedHoldDoesNotWaitBehindWhoeverNeedsThatRoom() throws Exception {
+        Hold shared = budget.reserve("ann", 20 * MIB, ZERO);
+        FutureTask<Hold> bobs = waitFor("bob", 60 * MIB);
+
+        try (var tab = new Tab(budget, () -> "ann")) {
+            tab.cover(() -> {
+                Tab.atEnd(shared::close);
+                Tab.addToFinish(5 * MIB);
+                return assertThat(budget.used()).isEqualTo(25 * MIB);
+            });
+        }
+        bobs.get();
+    }
+
+    @Test
     void aFloodGivesWayToALargeHoldThatWaits() throws Exception {
         Hold flooding = budget.reserve("ann", 20 * MIB, ZERO);
         FutureTask<Hold> bobs = waitFor("bob", 60 * MIB);
