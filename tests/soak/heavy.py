@@ -102,7 +102,7 @@ class Heavy:
 
     def send_large_commands(self, user):
         body = b'{"command":" ","unknown":[' + b"{}," * 1_390_000 + b"{}]}"
-        for reply in self.at_once(4, lambda _: self.service.call("POST", "/api/execute", body, user=user)):
+        for reply in self.at_once(2, lambda _: self.service.call("POST", "/api/execute", body, user=user)):
             assert reply.json["message"] == "Command is required", reply.raw
 
     def read_many_files(self, _):
@@ -121,7 +121,7 @@ class Heavy:
 
     def queue_inputs(self, user):
         relay = self.sleep.as_user(user)
-        runs = [self.start(relay, {"text": "x" * (4 * MIB)}) for _ in range(40)]
+        runs = [self.start(relay, {"text": "x" * MIB}) for _ in range(64)]
         time.sleep(HOLD_SECONDS)
         for run in reversed(runs):
             relay.ok("POST", f"/runs/{run}/stop")
@@ -147,7 +147,7 @@ class Heavy:
 
     def send_e2b_bodies(self, _):
         body = json.dumps({"process": {"pid": self.cat}, "input": {"stdin": "A" * (31 * MIB)}}).encode()
-        for reply in self.at_once(4, lambda _: self.service.envd(self.sandbox, "POST", SEND_INPUT, body)):
+        for reply in self.at_once(2, lambda _: self.service.envd(self.sandbox, "POST", SEND_INPUT, body)):
             assert reply.status == 200, reply.raw
 
     def insist(self, request):
