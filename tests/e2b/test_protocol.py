@@ -392,3 +392,10 @@ def test_deep_paths_work_and_a_volumes_listing_is_bounded(server):
 )
 def test_the_authority_can_vouch_for_its_domain_alone(server, folder, name, trusted):
     assert vouches_for(server, name, folder) == trusted
+
+
+def test_input_near_the_limit_of_a_request_arrives_whole(server, sandbox):
+    command = sandbox.commands.run("wc -c", background=True, stdin=True)
+    sandbox.commands.send_stdin(command.pid, "x" * (23 << 20))
+    sandbox.commands.close_stdin(command.pid)
+    assert int(command.wait().stdout) == 23 << 20
