@@ -89,6 +89,23 @@ def test_one_users_many_commands_leave_room_too(cramped, engine):
     shutil.rmtree(folder)
 
 
+def test_a_disk_that_two_write_paths_reach_by_two_devices_is_charged_once(cramped):
+    service, _ = cramped
+    step = "import sys, time; open('x', 'wb').write(bytes(int(sys.argv[1]) << 20)); time.sleep(0.3)"
+    folder, layers = service.workspace({"main.py": step}), service.workspace({"low/f": "", "up/f": "", "work/f": ""})
+    options = f"lowerdir={layers}/low,upperdir={layers}/up,workdir={layers}/work"
+    subprocess.run(["mount", "-t", "overlay", "overlay", "-o", options, layers / "low"], check=True)
+    fields = {"guard": {"write_paths": [str(folder), f"{layers}/low"]}, "limits": {"write_mb": 32}}
+    try:
+        data = service.execute(folder, "python3 main.py 20", **fields).data
+        assert data["exit_code"] == 0, data["stderr"]
+        (folder / "x").unlink()
+        assert "wrote over 32 MiB" in service.execute(folder, "python3 main.py 40", **fields).data["stderr"]
+    finally:
+        subprocess.run(["umount", "-l", layers / "low"], check=True)
+        shutil.rmtree(folder)
+
+
 def test_a_cpu_limit_throttles(service):
     step = (
         "import time\nstart = time.monotonic()\nwhile time.process_time() < 0.3: pass\n"

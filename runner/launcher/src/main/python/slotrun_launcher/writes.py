@@ -11,7 +11,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from . import kernel
-from .disk_shares import BLAMELESS_BYTES, DiskShares
+from .disk_shares import BLAMELESS_BYTES, UNKNOWN, DiskShares
 from .loop import Loop
 from .wire import Request
 
@@ -48,6 +48,7 @@ class WriteMeter:
     ) -> None:
         self._loop, self._limit, self._written, self._on_excess = loop, request.write_mb << 20, written, on_excess
         self._user = request.user
+        self._most_written = UNKNOWN
         self._disks: dict[int, _Disk] = {}
         for path in [grant.path for grant in request.grants if grant.writable] if request.guarded else [request.cwd]:
             with suppress(OSError):
@@ -89,10 +90,12 @@ class WriteMeter:
         for disk in disks:
             disk.measure()
         self._is_tight = any(disk.shares.is_tight for disk in disks)
+        self._most_written = UNKNOWN
         if self._excess() or (self._is_tight and any(disk.taken > disk.charged for disk in disks)):
             to_devices, to_anything = self._written()
+            self._most_written = max(to_devices, to_anything)
             for disk in disks:
-                disk.taken = min(disk.taken, to_devices if disk.is_block_device else max(to_devices, to_anything))
+                disk.taken = min(disk.taken, to_devices if disk.is_block_device else self._most_written)
         has_grown = False
         for disk in disks:
             if disk.shares.is_tight and disk.taken > disk.charged:
@@ -102,7 +105,8 @@ class WriteMeter:
         return has_grown and not self.barred
 
     def _excess(self) -> str:
-        if sum(disk.taken for disk in self._disks.values()) > self._limit:
+        # Subvolumes and overlays are devices of their own, which all show one disk's fall.
+        if min(sum(disk.taken for disk in self._disks.values()), self._most_written) > self._limit:
             return f"the command wrote over {self._limit >> 20} MiB, so it was ended; raise write_mb or --max-write"
         for disk in self._disks.values():
             if disk.taken > max(disk.shares.left, BLAMELESS_BYTES):
