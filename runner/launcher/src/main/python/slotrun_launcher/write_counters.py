@@ -17,6 +17,9 @@ class WriteCounters:
 
     def read(self) -> tuple[int, int]:
         """What its processes, the reaped ones too, wrote to block devices, and what they wrote to anything."""
+        # Without CONFIG_PROC_CHILDREN none of them would be found, and it would seem to write nothing.
+        if not os.access("thread-self/children", os.F_OK, dir_fd=self._proc):
+            return UNKNOWN, UNKNOWN
         try:
             self._keeper = self._keeper or int(_status(self._worker, self._proc)[1])
         except OSError:
