@@ -23,6 +23,7 @@ from support import (
     write_files,
 )
 from support.hosts import descendants, is_alive, restricted
+from support.wheels import header, offline, wheel
 
 HELLO = (ROOT / "examples/hello/main.py").read_text()
 ECHO = HELPER_IMPORT + "set_output(get_input())"
@@ -289,3 +290,15 @@ def test_a_dot_entry_that_is_saved_anew_ends_the_script(folder):
         (folder / "next").replace(folder / "s/.env")
         said = process.stderr.read()
     assert process.returncode == 137 and f"{folder}/s/.env was made, replaced" in said and "secret" not in said
+
+
+def test_a_dot_entry_may_go_while_the_scripts_packages_are_installed(folder):
+    step = header("tiny") + HELPER_IMPORT + "import tiny; set_output(tiny.VERSION)"
+    write_files(folder / "s", {"main.py": step, ".main.py.swp": "", **wheel("tiny")})
+    command = [SLOTRUN, "run", folder / "s/main.py", "--state-dir", folder / "state"]
+    env = clean_env(offline(folder / "cache"))
+    with subprocess.Popen(command, env=env, stderr=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
+        assert "installing" in process.stderr.readline()
+        (folder / "s/.main.py.swp").unlink()
+        result, said = process.communicate()
+    assert result == '"1.0"\n', said

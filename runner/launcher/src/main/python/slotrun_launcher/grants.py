@@ -50,7 +50,8 @@ class Fitting:
             trees = self._allow([grant for grant in grants if grant.access != "hide"])
             if self._roots:
                 self._roots.enter(self._namespace)
-                self._mount(grants, trees)
+                removable = {block.path for block in request.blocks if block.is_removable} if request else set()
+                self._mount(grants, trees, removable)
                 if request:
                     self._finish(request)
         finally:
@@ -104,10 +105,10 @@ class Fitting:
             self._lend_ownership(grant, tree)
         return tree
 
-    def _mount(self, grants: list[Grant], trees: dict[str, tuple[int, bool]]) -> None:
+    def _mount(self, grants: list[Grant], trees: dict[str, tuple[int, bool]], removable: set[str]) -> None:
         for grant in sorted(grants, key=lambda grant: grant.path.split("/")):
             if grant.access == "hide":
-                self._hide(grant.path)
+                self._hide(grant.path, may_be_gone=grant.path in removable)
             elif grant.access == "layer":
                 self._attach_layer(grant, *trees[grant.path])
             elif grant.access == "staged" and not self._settings.slots and self._inherits_writing(grant.path):
@@ -208,10 +209,17 @@ class Fitting:
             folder += "/" + path[len(folder) + 1 :].partition("/")[0]
         return False
 
-    def _hide(self, path: str) -> None:
-        if self._real_mount_above(path) is None:
+    def _hide(self, path: str, *, may_be_gone: bool = False) -> None:
+        above = self._real_mount_above(path)
+        if above is None:
             return
-        target = self._open(path)
+        try:
+            target = self._open(path)
+        except FileNotFoundError:
+            # Its return is watched for, and the command cannot make it.
+            if may_be_gone and not self._writable.get(above, True):
+                return
+            raise
         if stat.S_ISDIR(os.fstat(target).st_mode):
             cover = kernel.new_filesystem("tmpfs", mode="111", size="1m")
         else:
