@@ -302,3 +302,13 @@ def test_a_dot_entry_may_go_while_the_scripts_packages_are_installed(folder):
         (folder / "s/.main.py.swp").unlink()
         result, said = process.communicate()
     assert result == '"1.0"\n', said
+
+
+def test_a_host_with_no_inotify_left_is_told_what_to_raise(folder):
+    """The limit is lowered in a user namespace of the test's own."""
+    write_files(folder, {"s/main.py": "print('ran')", "s/.env": ""})
+    lowered = 'echo 0 > /proc/sys/user/max_inotify_instances && exec setpriv --ambient-caps=-all --inh-caps=-all "$@"'
+    ids = [f"--map-user={ORDINARY_UID}", f"--map-group={ORDINARY_UID}"]
+    prefix = ["unshare", *ids, "--keep-caps", "sh", "-c", lowered, "-"]
+    done = slotrun("run", folder / "s/main.py", state=folder / "state", prefix=prefix)
+    assert done.returncode == 125 and "raise fs.inotify.max_user_instances" in done.stderr, done.stderr

@@ -6,6 +6,7 @@ cannot be prevented, and a new cover would come too late, so the command is ende
 
 from __future__ import annotations
 
+import errno
 import os
 from collections.abc import Callable
 
@@ -14,6 +15,7 @@ from .system_paths import is_within
 from .wire import Block, Refusal
 
 _BLOCK_FOLDER = "block a folder that stays in place"
+_INOTIFY_LIMITS: dict[int | None, str] = {errno.EMFILE: "max_user_instances", errno.ENOSPC: "max_user_watches"}
 
 
 class BlockWatch:
@@ -26,8 +28,11 @@ class BlockWatch:
         try:
             for block in blocks:
                 self._watch(block, roots)
-        except BaseException:
+        except BaseException as error:
             self.close()
+            if isinstance(error, OSError) and error.errno in _INOTIFY_LIMITS:
+                remedy = f"raise fs.inotify.{_INOTIFY_LIMITS[error.errno]}"
+                raise Refusal("failed", f"cannot watch the hidden and blocked paths ({error}); {remedy}") from None
             raise
 
     def check(self) -> None:
