@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import os
 
-# Two thirds of it leave a little more than the end of a disk that the service's own stores keep free.
+# Two thirds of it leave more than the end of a disk that the service's own stores keep free.
 _LAST_PART, _MAX_LAST_BYTES = 3, 33 << 30
 # Whoever wrote no more than this is not why a disk is full.
 BLAMELESS_BYTES = 8 << 20

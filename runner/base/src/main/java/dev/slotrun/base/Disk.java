@@ -20,7 +20,7 @@ public record Disk(long free, long total) {
     private static final long LOW_BYTES = 16 << 20;
 
     /** More would refuse work on the many large disks that live with a few GiB free. */
-    private static final long LARGEST_RESERVE = 4L << 30;
+    private static final long LARGEST_RESERVE = 1L << 30;
 
     /** The disk that holds a path, or would once it is made. */
     public static Disk under(Path path) {

@@ -20,9 +20,16 @@ class DiskTest {
     }
 
     @Test
-    void theReserveIsATenthAndAtMostFourGibibytes() {
+    void theReserveIsATenthAndAtMostAGibibyte() {
         assertThat(withFree(0).reserve()).isEqualTo(320 * MIB);
-        assertThat(new Disk(0, 1L << 40).reserve()).isEqualTo(4096 * MIB);
+        assertThat(new Disk(0, 1L << 40).reserve()).isEqualTo(1024 * MIB);
+    }
+
+    @Test
+    void aSmallMachineWhoseDiskIsNinetyFivePercentFullStillStoresAndRuns() {
+        var disk = new Disk(1536 * MIB, 20 * 1536 * MIB);
+        assertThat(disk.mayStore(300 * MIB, () -> 9999 * MIB)).isTrue();
+        assertThat(disk.mayRun(() -> 9999 * MIB)).isTrue();
     }
 
     @Test
