@@ -115,14 +115,24 @@ ensure_built() {
     [ -e "$root/build/stamp" ] || give_up "$root is not built, and this user cannot write there; run bin/slotrun as its owner"
     return 0
   fi
+  as_only_builder build_if_stale
+}
+
+as_only_builder() {
+  mkdir -p "$root/build"
   (
     umask 022
     exec 9>"$root/build/lock"
     if command -v flock >/dev/null; then flock 9; fi
-    if is_stale; then build 9>&-; fi
+    "$@" 9>&-
   ) </dev/null
 }
 
+build_if_stale() {
+  if is_stale; then build -q -Ddist.formats=dir; fi
+}
+
+# $@ are for Maven, and name `dir` among the dist.formats.
 build() {
   need_jdk
   need_maven
@@ -133,8 +143,8 @@ build() {
   log=$root/build/build.log
   touch "$root/build/started"
   rm -rf "$root"/runner/app/target/slotrun-[0-9]*/
-  if ! (cd "$root" && mvn -B -q package -Dmaven.test.skip -Ddist.format=dir) >"$log" 2>&1; then
-    grep -m 20 ERROR "$log" >&2 || tail -n 20 "$log" >&2
+  if ! (cd "$root" && mvn -B -T 1C "$@" package -Dmaven.test.skip) >"$log" 2>&1; then
+    grep -m 20 -E 'ERROR|WARNING.*\.java|error:' "$log" >&2 || tail -n 20 "$log" >&2
     give_up "the build failed; its log is $log"
   fi
   rm -rf "$dist" "$root/build/stamp"

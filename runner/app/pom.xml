@@ -13,7 +13,7 @@
 
   <properties>
     <!-- bin/slotrun builds a plain folder instead. -->
-    <dist.format>tar.gz</dist.format>
+    <dist.formats>tar.gz</dist.formats>
   </properties>
 
   <dependencies>
@@ -100,9 +100,7 @@
               <descriptors>
                 <descriptor>src/assembly.xml</descriptor>
               </descriptors>
-              <formats>
-                <format>${dist.format}</format>
-              </formats>
+              <formats>${dist.formats}</formats>
               <finalName>slotrun-${project.version}</finalName>
               <appendAssemblyId>false</appendAssemblyId>
               <attach>false</attach>
