@@ -4,12 +4,17 @@ import subprocess
 import pytest
 from hypothesis import settings
 
-from support import Service, new_folder, require_root
+from support import Service, new_folder, require_root, schedule
 from support.cluster import S3, Temporal
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 os.umask(0o022)
+
+
+@pytest.hookimpl(tryfirst=True)  # pytest-xdist reads the groups in the same hook
+def pytest_collection_modifyitems(items):
+    schedule.arrange(items)
 
 
 @pytest.fixture
@@ -28,6 +33,14 @@ def service():
     """
     require_root()
     with Service("--python", os.environ.get("SLOTRUN_TEST_PYTHON", "python3")) as started:
+        yield started
+
+
+@pytest.fixture(scope="session")
+def graalpy_service():
+    """Likewise, with the graalpy engine, which takes seconds to load."""
+    require_root()
+    with Service("--allow-graalpy") as started:
         yield started
 
 

@@ -88,7 +88,7 @@ def main():
     with (
         Temporal() as temporal,
         S3() as s3,
-        Cluster(temporal.start().address, s3.start().new_url(), s3.env, java_options="") as cluster,
+        Cluster(temporal.start().address, s3.start().new_url(), s3.env) as cluster,
     ):
         service = cluster.serve()
         with Service() as embedded:

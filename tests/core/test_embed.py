@@ -6,14 +6,14 @@ from pathlib import Path
 
 import pytest
 
-from support import ROOT, clean_env
+from support import JAVA_OPTIONS, ROOT, clean_env, require
 
 EXAMPLE = ROOT / "examples/embed"
 
 
 def maven(folder, repository, *goals):
     command = ["mvn", "-B", "-q", f"-Dmaven.repo.local={repository}", *goals]
-    env = clean_env({"MAVEN_OPTS": "-XX:TieredStopAtLevel=1"})
+    env = clean_env({"JDK_JAVA_OPTIONS": f"{JAVA_OPTIONS} -XX:+UseSerialGC"})
     done = subprocess.run(command, cwd=folder, env=env, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
@@ -31,8 +31,11 @@ def repository_without_slotrun(folder):
 
 @pytest.mark.slow
 def test_the_example_builds_and_runs(folder):
+    require((ROOT / "runner/graalpy/target/classes").exists(), "the classes that a build leaves")
     repository = repository_without_slotrun(folder / "repository")
-    maven(ROOT, repository, "install", "-Dmaven.test.skip", "-pl", "runner/graalpy", "-am")
+    # The Java tests are running on those classes, so they are packed as they are.
+    as_built = ["-Dmaven.main.skip", "-Dmaven.resources.skip", "-Dmaven.test.skip"]
+    maven(ROOT, repository, "install", *as_built, "-pl", "runner/graalpy", "-am")
     project = shutil.copytree(EXAMPLE, folder / "embed", ignore=shutil.ignore_patterns("target"))
     assert "Invoice[customer=Corner Shop, total=2249]" in maven(project, repository, "compile", "exec:exec")
 

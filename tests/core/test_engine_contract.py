@@ -12,7 +12,7 @@ import zipfile
 
 import pytest
 
-from support import HELPER_IMPORT, Service, require_root
+from support import HELPER_IMPORT
 
 ENGINES = {"warm": "auto", "cold": "cold", "graalpy": "graalpy"}
 
@@ -65,11 +65,9 @@ ERRORS = {
 }
 
 
-@pytest.fixture(scope="module")
-def engines():
-    require_root()
-    with Service("--allow-graalpy") as started:
-        yield started
+@pytest.fixture
+def engines(graalpy_service):
+    return graalpy_service
 
 
 @pytest.fixture(params=ENGINES)

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from support import HELPER_IMPORT, ORDINARY_UID, ROOT, Service, require_root, slotrun, write_files
+from support import HELPER_IMPORT, JAVA_OPTIONS, ORDINARY_UID, ROOT, Service, require_root, slotrun, write_files
 from support.hosts import deployed
 
 HELLO = [ROOT / "examples/hello/main.py", "--input", '{"name":"wörld"}']
@@ -35,8 +35,11 @@ def test_a_service_refuses_the_engine_unless_it_was_allowed(service):
 @pytest.fixture(scope="module", params=["root", pytest.param("pair", marks=pytest.mark.slow)])
 def with_slots(request):
     require_root()
-    with deployed(request.param, "--allow-graalpy") as started:
-        yield started
+    if request.param == "root":
+        yield request.getfixturevalue("graalpy_service")
+    else:
+        with deployed(request.param, "--allow-graalpy") as started:
+            yield started
 
 
 def test_a_step_is_refused_what_its_slot_would_be(with_slots):
@@ -143,7 +146,7 @@ def test_a_service_on_another_system_runs_this_engine_alone(tmp_path):
     with zipfile.ZipFile(next(ROOT.glob("build/slotrun/lib/sqlite-jdbc-*.jar"))) as jar:
         library = Path(jar.extract(f"org/sqlite/native/Linux/{os.uname().machine}/libsqlitejdbc.so", tmp_path))
     options = f"-Dos.name=Darwin -Dorg.sqlite.lib.path={library.parent} -Dorg.sqlite.lib.name={library.name}"
-    with Service("--allow-graalpy", env={"SLOTRUN_JAVA_OPTS": options}) as elsewhere:
+    with Service("--allow-graalpy", env={"SLOTRUN_JAVA_OPTS": f"{JAVA_OPTIONS} {options}"}) as elsewhere:
         folder = elsewhere.workspace({"main.py": HELPER_IMPORT + "set_output([1.0])"})
         assert elsewhere.execute(folder, engine="graalpy").output == [1.0]
         assert stat.S_IMODE((folder / "result.json").stat().st_mode) == 0o660

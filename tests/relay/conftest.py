@@ -52,7 +52,7 @@ def embedded_relay_server():
         yield server
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def temporal_relay_server(temporal, s3):
     require_root()
     with Cluster(temporal.address, s3.new_url(), s3.env | {"SECRET_PIN": "hunter2-hunter2"}) as cluster:

@@ -20,6 +20,7 @@ SLOTRUN = ROOT / "bin/slotrun"
 PYTHON = "/usr/bin/python3"
 ORDINARY_UID = 48211  # has no account, and lies outside the slots' range
 HELPER_IMPORT = "from agentworks_output import *\n"
+JAVA_OPTIONS = os.environ.get("SLOTRUN_JAVA_OPTS", "")  # bin/test sets those that suit a short-lived JVM
 
 
 def require(condition, what):

@@ -17,7 +17,7 @@ from support import Service, as_user, clean_env, new_folder, require, slotrun_fo
 ON_BOTH_DRIVERS = pytest.mark.parametrize(
     "relay_server", ["embedded", pytest.param("temporal", marks=pytest.mark.slow)], indirect=True, scope="module"
 )
-SHORT_LIVED = "-XX:TieredStopAtLevel=1"  # a test ends before the full compiler pays for itself
+SELDOM_COLLECTING = {"GOGC": "400"}  # both servers are in Go, and memory is cheaper here than processor time
 BUCKET = "slotrun"
 ACCESS_KEY, SECRET_KEY = "test-access-key", "test-secret-key-of-the-store"
 
@@ -89,7 +89,7 @@ class Temporal(Process):
         super().__init__()
         self.port, self.http_port, self.metrics_port = free_ports(3)
         self.address = f"127.0.0.1:{self.port}"
-        self.env = {"HOME": str(self.root), "TEMPORAL_VERSION_CHECK_DISABLED": "true"}
+        self.env = {"HOME": str(self.root), "TEMPORAL_VERSION_CHECK_DISABLED": "true", **SELDOM_COLLECTING}
 
     def start(self):
         ports = ["--port", self.port, "--http-port", self.http_port, "--metrics-port", self.metrics_port]
@@ -149,7 +149,7 @@ class S3(Process):
             "-s3.config": self.root / "s3.json",
             "-s3.port.iceberg": 0,
         }
-        env = {"HOME": str(self.root), "TMPDIR": str(self.root)}
+        env = {"HOME": str(self.root), "TMPDIR": str(self.root), **SELDOM_COLLECTING}
         self.launch([self.program, "server", "-s3", *(f"{flag}={value}" for flag, value in flags.items())], env)
         self.wait_for(lambda: http_status(self.ports["-s3.port"], "GET", "/status") == 200, "SeaweedFS")
         # A bucket is a folder of the filer, which takes no signature.
@@ -198,9 +198,9 @@ class Worker(Process):
 class Cluster(contextlib.ExitStack):
     """Services and workers with a task queue of their own. Closing it ends those, and not the servers."""
 
-    def __init__(self, address, store, env=None, java_options=SHORT_LIVED):
+    def __init__(self, address, store, env=None):
         super().__init__()
-        self.store, self.env = store, {"SLOTRUN_JAVA_OPTS": java_options, **(env or {})}
+        self.store, self.env = store, env or {}
         self.flags = ["--temporal", address, "--temporal-task-queue", secrets.token_hex(4), "--store", store]
 
     def serve(self, *flags, env=None, **options):

@@ -1,6 +1,7 @@
 """A service with an E2B port, and the official clients to drive it."""
 
 import contextlib
+import fcntl
 import functools
 import hashlib
 import http.client
@@ -25,15 +26,18 @@ def installed(name):
     locks = [CLIENTS / name / file for file in ("requirements.txt", "package.json", "package-lock.json")]
     digest = hashlib.sha256(b"".join(lock.read_bytes() for lock in locks)).hexdigest()[:12]
     folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / f"slotrun/e2b-clients-{digest}"
-    if not (folder / "complete").exists():
-        shutil.rmtree(folder, ignore_errors=True)
-        folder.mkdir(parents=True)
-        for lock in locks:
-            shutil.copy(lock, folder)
-        pip = [PYTHON, "-m", "pip", "install", "-q", "--require-hashes", "--target", "python", "-r", locks[0]]
-        subprocess.run(pip, cwd=folder, check=True)
-        subprocess.run(["npm", "ci", "--silent", "--ignore-scripts", "--no-audit"], cwd=folder, check=True)
-        (folder / "complete").touch()
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with folder.with_suffix(".turn").open("w") as turn:
+        fcntl.flock(turn, fcntl.LOCK_EX)  # test files run side by side
+        if not (folder / "complete").exists():
+            shutil.rmtree(folder, ignore_errors=True)
+            folder.mkdir()
+            for lock in locks:
+                shutil.copy(lock, folder)
+            pip = [PYTHON, "-m", "pip", "install", "-q", "--require-hashes", "--target", "python", "-r", locks[0]]
+            subprocess.run(pip, cwd=folder, check=True)
+            subprocess.run(["npm", "ci", "--silent", "--ignore-scripts", "--no-audit"], cwd=folder, check=True)
+            (folder / "complete").touch()
     return folder
 
 

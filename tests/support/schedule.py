@@ -1,0 +1,33 @@
+"""Which test files run in one process, and which start first."""
+
+import pytest
+
+from . import ROOT
+
+# The longest work first, so that no process is left running alone. The files of one entry share a costly fixture.
+# Every other file follows, as a group of its own.
+FIRST = {
+    "graalpy": ["core/test_engine_contract.py", "graalpy/test_graalpy.py"],
+    "drivers": ["relay/test_runs_api.py", "relay/test_runs_privacy.py", "relay/test_runs_dependencies.py"],
+    "cluster": ["temporal/test_services.py", "temporal/test_settings.py"],
+    "faults": ["temporal/test_faults.py"],
+    "clients": ["e2b/test_clients.py"],
+    "soak": ["soak/test_soak.py"],
+    "recovery": ["core/test_recovery.py"],
+    "restarts": ["e2b/test_restarts.py"],
+    "edges": ["app/test_edges.py"],
+    "warm": ["launcher/test_warm.py"],
+    "runs_recovery": ["relay/test_runs_recovery.py"],
+    "runs_limits": ["relay/test_runs_limits.py"],
+    "run_page": ["relay/test_run_page.py"],
+}
+_GROUPS = {ROOT / "tests" / file: group for group, files in FIRST.items() for file in files}
+_RANKS = {path: rank for rank, path in enumerate(_GROUPS)}
+
+
+def arrange(items):
+    missing = [path for path in _GROUPS if not path.exists()]
+    assert not missing, f"{__file__} names files that are gone: {missing}"
+    items.sort(key=lambda item: _RANKS.get(item.path, len(_RANKS)))
+    for item in items:
+        item.add_marker(pytest.mark.xdist_group(_GROUPS.get(item.path, item.path.stem)))
