@@ -14,6 +14,7 @@ import sys
 from pathlib import Path
 
 from support import PYTHON, ROOT, Reply, Service, require, require_root
+from support.hosts import cgroups_named
 
 CLIENTS = ROOT / "tests/e2b/clients"
 URL_VARIABLES = ("E2B_API_URL", "E2B_SANDBOX_URL", "E2B_VOLUME_API_URL")
@@ -119,8 +120,7 @@ class E2bService(Service):
 
 
 def cgroups_of(sandbox_id):
-    name = f"slotrun-sandbox-{sandbox_id}"
-    return [Path(folder, name) for folder, inside, _ in os.walk("/sys/fs/cgroup") if name in inside]
+    return cgroups_named({f"slotrun-sandbox-{sandbox_id}"})
 
 
 def processes_of(sandbox_id):

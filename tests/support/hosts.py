@@ -1,5 +1,6 @@
 """The ways that Slotrun is deployed, and a look at what it leaves on the host."""
 
+import os
 import subprocess
 from collections import defaultdict
 from contextlib import contextmanager, suppress
@@ -100,7 +101,12 @@ def cgroups_of(pids):
         with suppress(OSError):
             parts = Path(f"/proc/{pid}/cgroup").read_text().replace("\n", "/").split("/")
             names |= {part for part in parts if part.startswith("slotrun-")}
-    return [path for name in names for path in Path("/sys/fs/cgroup").rglob(name)]
+    return cgroups_named(names)
+
+
+def cgroups_named(names):
+    """Other tests' cgroups come and go meanwhile, which `os.walk` bears and `Path.rglob` does not."""
+    return [Path(folder, name) for folder, inside, _ in os.walk("/sys/fs/cgroup") for name in inside if name in names]
 
 
 def run_area(service):
