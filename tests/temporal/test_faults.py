@@ -118,7 +118,8 @@ def test_a_large_value_and_an_artifact_pass_between_workers_and_stay_out_of_the_
         set_output([same_file, get_output("make")["text"] == random.Random(2).randbytes(10 << 20).hex()])
     """
     secret = {"SECRET_KEY": "hunter2-of-the-worker"}
-    first = cluster.worker("--drain", 60, env=secret, wait=False)
+    # It drains for as long as the second worker takes to start, and then stores the node's files.
+    first = cluster.worker("--drain", 600, env=secret, wait=False)
     service = cluster.serve(env=secret)
     api = new_relay(
         service,
