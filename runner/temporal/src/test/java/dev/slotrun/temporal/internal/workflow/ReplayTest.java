@@ -10,6 +10,7 @@ import io.temporal.testing.TestWorkflowEnvironment;
 import io.temporal.testing.WorkflowHistoryLoader;
 import io.temporal.testing.WorkflowReplayer;
 import io.temporal.worker.Worker;
+import io.temporal.worker.WorkerOptions;
 import io.temporal.workflow.Workflow;
 import java.io.File;
 import java.time.Duration;
@@ -54,7 +55,9 @@ class ReplayTest {
         try (var environment = TestWorkflowEnvironment.newInstance(TestEnvironmentOptions.newBuilder()
                 .setWorkflowClientOptions(client.build())
                 .build())) {
-            Worker worker = environment.newWorker("replay");
+            // On a busy machine, loading classes takes longer than the default of one second.
+            var patient = WorkerOptions.newBuilder().setDefaultDeadlockDetectionTimeout(60_000);
+            Worker worker = environment.newWorker("replay", patient.build());
             worker.registerWorkflowImplementationTypes(workflow);
             WorkflowReplayer.replayWorkflowExecution(WorkflowHistoryLoader.readHistory(history), worker);
         }
