@@ -118,6 +118,18 @@ def test_artifacts_stop_at_the_reserve_and_small_holders_a_quarter_into_it(serve
     assert put(server, "rich", 100).json["version"] == 2
 
 
+def test_a_node_whose_artifact_does_not_fit_waits_and_does_not_run_again(server):
+    leave = 'os.chdir(os.environ["STEP_OUTPUT_DIR"]); os.mkdir("d"); set_output(1)\n'
+    leave += f'open("d/f", "w").write("x" * {MUCH})'
+    node = script("out", leave, collect_artifact={"id": "late", "path": "d"}, retry={"max_attempts": 2})
+    relay = new_relay(server, node).as_user("latecomer")
+    with leaving(server, 0.95):
+        run = relay.start()
+        wait_until(lambda: b"waiting for room" in relay.call("GET", f"/runs/{run}/steps/out/logs/1").raw, "the wait")
+    assert relay.end(run)["result"] == 1 and relay.attempts(run) == [("out", "completed")]
+    assert server.call("GET", "/api/artifacts/late/archive", user="latecomer").status == 200
+
+
 def test_releases_stop_at_the_reserve_and_the_published_one_still_runs(server):
     large = new_relay(server, script("out", "set_output(1)"), files={"data": "x" * MUCH})
     large.write(script("out", "set_output(2)"))

@@ -108,7 +108,7 @@ class Session:
     def _start(self) -> None:
         if self._cancelled:
             return
-        cell, shop = self._cell, self._shop
+        shop = self._shop
         try:
             if self._request.blocks:
                 roots = [*shop.settings.system_paths, *(grant.path for grant in self._request.grants)]
@@ -120,10 +120,13 @@ class Session:
                 self._order()
                 self._run()
         except Exception as error:
-            self._stop_guarding()
-            shop.loop.forget(cell.control.fileno())
-            shop.spares.dismiss(cell)
-            self._peer.answer(wire.refusal_frame(error))
+            self._refuse(error)
+
+    def _refuse(self, error: Exception) -> None:
+        self._stop_guarding()
+        self._shop.loop.forget(self._cell.control.fileno())
+        self._shop.spares.dismiss(self._cell)
+        self._peer.answer(wire.refusal_frame(error))
 
     def _borrow(self) -> None:
         folder = self._request.own_folder
@@ -166,7 +169,10 @@ class Session:
                 answer = os.read(ours, 4096)
             self._shop.loop.watch(self._cell.control.fileno(), self._on_news)
             if answer == b"+" and not self._cancelled:
-                self._run()
+                try:
+                    self._run()
+                except Exception as error:
+                    self._refuse(error)
             elif not self._cancelled:
                 self._failure = wire.refusal_in(answer)
                 self._cell.control.shutdown(_socket.SHUT_WR)

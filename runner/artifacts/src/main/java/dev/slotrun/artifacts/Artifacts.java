@@ -18,6 +18,7 @@ import java.util.Optional;
 import java.util.Set;
 import java.util.SortedMap;
 import java.util.TreeMap;
+import java.util.function.BooleanSupplier;
 import org.jspecify.annotations.Nullable;
 
 /** One user's artifacts. Thread-safe. Methods throw {@link ArtifactException}, and a put that throws stores nothing. */
@@ -127,15 +128,21 @@ public final class Artifacts {
      * @param base where a relative path to collect starts, or null for the command's output folder
      */
     public Attachment attach(ArtifactRequest request, @Nullable Path base, Command.Builder command) {
-        return attach(request, base, command, null);
+        return attach(request, base, command, null, () -> false);
     }
 
     /**
      * As above, for a command that may run again after a crash: if it leaves the same files under the same token, it gets
      * the version that it made before, and no second one.
+     *
+     * @param awaitRoom asked each time that the folder does not fit; it waits, and says whether to try again
      */
     public Attachment attach(
-            ArtifactRequest request, @Nullable Path base, Command.Builder command, @Nullable String token) {
+            ArtifactRequest request,
+            @Nullable Path base,
+            Command.Builder command,
+            @Nullable String token,
+            BooleanSupplier awaitRoom) {
         List<Artifact> loads = request.loads().stream().map(this::get).toList();
         Attachment attachment = new Attachment(loads.stream().map(Artifact::ref).toList());
         loads.forEach(artifact -> command.load(artifact.ref().id(), artifact.tree()));
@@ -147,10 +154,15 @@ public final class Artifacts {
                     ? Path.of(collect.path())
                     : base.toAbsolutePath().resolve(collect.path());
             command.collect(folder, files -> {
-                try {
-                    attachment.setCollected(Tab.briefly(() -> collect(collect.id(), files, token)));
-                } catch (ArtifactException refusal) {
-                    throw new IOException(refusal.getMessage(), refusal);
+                while (true) {
+                    try {
+                        attachment.setCollected(Tab.briefly(() -> collect(collect.id(), files, token)));
+                        return;
+                    } catch (ArtifactException refusal) {
+                        if (refusal.reason() != ArtifactException.Reason.NO_ROOM || !awaitRoom.getAsBoolean()) {
+                            throw new IOException(refusal.getMessage(), refusal);
+                        }
+                    }
                 }
             });
         }

@@ -2,6 +2,7 @@ package dev.slotrun.relay.internal.node;
 
 import static java.nio.file.LinkOption.NOFOLLOW_LINKS;
 
+import dev.slotrun.Cancellation;
 import dev.slotrun.Command;
 import dev.slotrun.artifacts.ArtifactException;
 import dev.slotrun.artifacts.ArtifactRef;
@@ -55,7 +56,7 @@ final class RunArtifacts {
     }
 
     /** The pins are on disk before the command can start. */
-    Attachment attach(Node.Script script, Command.Builder command) throws IOException {
+    Attachment attach(Node.Script script, Command.Builder command, Cancellation cancellation) throws IOException {
         ArtifactRequest request = script.artifacts();
         int pinsBefore = pinnedById.size();
         List<ArtifactRef> loads = new ArrayList<>();
@@ -64,7 +65,12 @@ final class RunArtifacts {
         }
         // A node that is cut off between collecting and being recorded runs again, and then finds its version.
         String token = attempt.run().folder().root().getFileName() + "/" + script.id();
-        Attachment attachment = artifacts.attach(new ArtifactRequest(loads, request.collect()), null, command, token);
+        Attachment attachment = artifacts.attach(
+                new ArtifactRequest(loads, request.collect()),
+                null,
+                command,
+                token,
+                new RoomForArtifact(script.policy().timeout(), log, cancellation));
         if (pinnedById.size() > pinsBefore) {
             save();
         }

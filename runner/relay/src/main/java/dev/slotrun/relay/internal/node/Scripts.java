@@ -168,7 +168,7 @@ final class Scripts {
         }
         try {
             RunArtifacts versions = new RunArtifacts(artifacts, attempt, log);
-            Attachment attachment = versions.attach(script, command);
+            Attachment attachment = versions.attach(script, command, cancellation);
             Optional<Json> value = run(command.build(), log, cancellation);
             Room.await(attempt.run().folder().root(), cancellation, () -> versions.recordCollected(attachment));
             return value;
@@ -193,6 +193,8 @@ final class Scripts {
             return outcome.output();
         }
         throw switch (outcome.exit()) {
+            // It was stopped while it waited for room.
+            case Exit.Code(int code) when code == 0 && cancellation.isCancelled() -> AttemptFailed.interrupted();
             case Exit.Code(int code)
             when code == 0 -> new AttemptFailed(FAILED, outcome.outputError().orElseThrow());
             case Exit.Code(int code) -> new AttemptFailed(FAILED, "exited with code " + code + lastWords(outcome, log));
