@@ -78,6 +78,7 @@ def test_limits_on_disk_and_processes(server, sandbox):
     forks = "perl -e '$|=1; while (defined($p = fork)) { exec qw(sleep 99) unless $p } print qq(full); sleep 99'"
     crowd = sandbox.commands.run(forks, background=True)
     assert next(iter(crowd))[0] == "full"
+    crowd.disconnect()  # left to the garbage collector, the stream may close under its pool's lock, and deadlock
     assert crowd.kill()
     wait_until(lambda: len(processes_of(sandbox.sandbox_id)) < 5)
     assert sandbox.commands.run("echo alive").stdout == "alive\n"
