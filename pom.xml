@@ -19,6 +19,7 @@
     <module>runner/base</module>
     <module>slot-staging</module>
     <module>runner/launcher</module>
+    <module>runner/egress</module>
     <module>runner/core</module>
     <module>runner/artifacts</module>
     <module>relay-guidance</module>

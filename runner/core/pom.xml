@@ -14,6 +14,11 @@
   <dependencies>
     <dependency>
       <groupId>dev.slotrun</groupId>
+      <artifactId>slotrun-egress</artifactId>
+      <version>${project.version}</version>
+    </dependency>
+    <dependency>
+      <groupId>dev.slotrun</groupId>
       <artifactId>slotrun-launcher</artifactId>
       <version>${project.version}</version>
     </dependency>

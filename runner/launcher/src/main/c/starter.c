@@ -46,23 +46,9 @@ void close_all_but(const int32_t *kept, size_t count) {
 }
 
 static void receive_ticket(void) {
-    struct {
-        size_t length;
-        int level, type, descriptors[PLACES];
-    } rights = {0};
-    struct {
-        void *base;
-        size_t length;
-    } part = {&ticket, sizeof ticket};
-    struct {
-        void *name;
-        size_t name_length;
-        void *parts;
-        size_t part_count;
-        void *rights;
-        size_t rights_length;
-        int flags;
-    } message = {0, 0, &part, 1, &rights, sizeof rights, 0};
+    struct rights rights = {0};
+    struct part part = {&ticket, sizeof ticket};
+    struct message message = {0, 0, &part, 1, &rights, sizeof rights, 0};
     if (SYS(recvmsg, CHANNEL, &message, 0) <= 0) leave(0);
     if (message.flags & 0x28 /* MSG_CTRUNC | MSG_TRUNC */) leave(1);
     for (size_t place = 0; place < PLACES; place++) {

@@ -14,7 +14,7 @@ enum { CONTROL, ORDER, STDOUT, STDERR, RULES, MOUNTS, NETWORK, IMAGE, LAYOUT, CG
 
 /* All that is known of a command before its request. */
 struct ticket {
-    int32_t namespaces, uid, gid, max_processes, sees_all_proc, proc_rights, filter_steps;
+    int32_t namespaces, uid, gid, max_processes, sees_all_proc, proc_rights, is_gated, filter_steps;
     int32_t descriptors[PLACES]; /* -1 where there is none; on the wire, an index into those that were sent */
     uint64_t filter[256];
 };
@@ -40,6 +40,25 @@ struct kernel_pages {
     uintptr_t stack, stack_end;
 };
 extern struct kernel_pages kernel_pages;
+
+/* A msghdr with one part, and descriptors in its one control message. */
+struct rights {
+    size_t length;
+    int level, type, descriptors[PLACES];
+};
+struct part {
+    void *base;
+    size_t length;
+};
+struct message {
+    void *name;
+    size_t name_length;
+    struct part *parts;
+    size_t part_count;
+    struct rights *rights;
+    size_t rights_length;
+    int flags;
+};
 
 typedef void entry_point(void);
 

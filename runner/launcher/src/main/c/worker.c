@@ -9,11 +9,13 @@
 #include <linux/prctl.h>
 #include <linux/resource.h>
 #include <linux/sched.h>
+#include <linux/seccomp.h>
 
 #define LANDLOCK_ADD_RULE 445
 #define LANDLOCK_RESTRICT_SELF 446
 
 static const struct ticket *ticket;
+static int listener;
 
 static long must(long result, const char *action) {
     if (result < 0) {
@@ -25,12 +27,21 @@ static long must(long result, const char *action) {
 
 static bool has(int place) { return ticket->descriptors[place] >= 0; }
 
-static void install_filter(const uint64_t *steps, uint32_t count) {
+static int install_filter(const uint64_t *steps, uint32_t count, unsigned flags) {
     struct {
         uint16_t count;
         const uint64_t *steps;
     } program = {(uint16_t)count, steps};
-    if (count) must(SYS(prctl, PR_SET_SECCOMP, 2, &program), "install the seccomp filter");
+    return count ? (int)must(SYS(seccomp, SECCOMP_SET_MODE_FILTER, flags, &program), "install the seccomp filter") : 0;
+}
+
+/* Through that descriptor, the gate hears of the calls that the filter holds. */
+static void tell_ready(void) {
+    struct news news = {.kind = READY};
+    struct part part = {&news, sizeof news};
+    struct rights rights = {offsetof(struct rights, descriptors) + sizeof listener, 1 /* SOL_SOCKET */, 1 /* SCM_RIGHTS */, {listener}};
+    struct message message = {0, 0, &part, 1, &rights, ticket->is_gated ? rights.length : 0, 0};
+    must(SYS(sendmsg, ticket->descriptors[CONTROL], &message, 0x4000 /* MSG_NOSIGNAL */), "report");
 }
 
 static void enter_namespaces(void) {
@@ -76,7 +87,8 @@ static void enter_cell(void) {
     must(SYS(mmap, ORDER_PAGES, REPORT_BYTES + ORDER_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED_NOREPLACE,
              ticket->descriptors[ORDER]),
          "map the order");
-    install_filter(ticket->filter, (uint32_t)ticket->filter_steps);
+    unsigned flags = ticket->is_gated ? SECCOMP_FILTER_FLAG_NEW_LISTENER : 0;
+    listener = install_filter(ticket->filter, (uint32_t)ticket->filter_steps, flags);
     SYS(umask, 0007);
 }
 
@@ -93,7 +105,7 @@ static void confine(const struct order *order, const char *folder) {
     struct __user_cap_data_struct none[2] = {{0}};
     must(SYS(capset, &header, none), "drop the capabilities");
     if (has(RULES)) must(system_call(LANDLOCK_RESTRICT_SELF, ticket->descriptors[RULES], 0, 0, 0, 0, 0), "apply Landlock");
-    install_filter(order->filter, order->filter_steps);
+    install_filter(order->filter, order->filter_steps, 0);
 }
 
 /* Leaves the three streams, and after them what the ticket passes on. */
@@ -150,7 +162,7 @@ _Noreturn void work(struct ticket *given) {
     ticket = given;
     enter_cell();
     entry_point *resume = has(IMAGE) ? map_base(ticket) : NULL;
-    tell(ticket, READY, 0, false, "");
+    tell_ready();
     char go;
     if (SYS(read, ticket->descriptors[CONTROL], &go, 1) != 1) leave(125);
 

@@ -7,7 +7,9 @@ import os
 import resource
 from typing import NamedTuple
 
-from . import cgroups, departure, kernel, landlock, network, rootfs, seccomp, ticket
+from . import cgroups, departure, kernel, landlock, rootfs, seccomp, ticket
+from .egress.networks import Network, Networks
+from .egress.passages import Passage
 from .grants import Fitting
 from .id_maps import IdMaps
 from .images import Image
@@ -18,7 +20,6 @@ from .ticket import Ticket
 from .wire import Grant, Limits
 from .write_counters import WriteCounters
 
-_MAX_IDLE = 16
 _FACTS_OF_HOST = ("cpuinfo", "meminfo", "stat", "loadavg", "uptime", "version", "filesystems", "cgroups", "sys")
 
 
@@ -29,7 +30,7 @@ class Shape(NamedTuple):
     name: str
     limits: Limits
     guarded: bool
-    network: bool
+    network: str
     image: Image | None
     makes_base: bool = False
     is_background: bool = False
@@ -42,7 +43,9 @@ class Cell:
     def __init__(self, shape: Shape) -> None:
         self.shape = shape
         self.group: cgroups.Group | None = None
-        self.rules = self.mounts = self.temp = self.offline = self.order = self.stdout = self.stderr = -1
+        self.rules = self.mounts = self.temp = self.listener = self.order = self.stdout = self.stderr = -1
+        self.network: Network | None = None
+        self.passage: Passage | None = None
         self.worker = 0
 
     def exceeded(self) -> str | None:
@@ -69,7 +72,6 @@ class Cells:
         self._groups = cgroups.Pool(trees)
         self._rights = landlock.handled_rights(settings.landlock)
         self._always_allowed = _always_allowed(settings, system)
-        self._idle_networks: list[int] = []
         self._deny_list = seccomp.for_commands().steps if settings.seccomp else b""
         self._roots: rootfs.Roots | None = None
         if settings.namespaces:
@@ -78,6 +80,7 @@ class Cells:
         else:
             self._proc = os.open("/proc", os.O_PATH)
         self._id_maps = IdMaps(settings.group, self._proc)
+        self._networks = Networks(self._proc)
 
     def make(self, shape: Shape, passed: list[int]) -> Cell:
         """`passed` become the command's descriptors from 3 on."""
@@ -112,10 +115,13 @@ class Cells:
     def release(self, cell: Cell) -> None:
         """Call once every process of the cell is dead."""
         cell.control.close()
-        if cell.offline >= 0:
-            self._idle_networks.append(cell.offline)
-            if len(self._idle_networks) > _MAX_IDLE:
-                os.close(self._idle_networks.pop(0))
+        if cell.listener >= 0:
+            os.close(cell.listener)
+        network = cell.network
+        if network and cell.passage:
+            cell.passage.when_done(lambda: self._networks.give_back(network))
+        elif network:
+            self._networks.give_back(network)
         if cell.group:
             self._groups.give_back(cell.group)
 
@@ -124,7 +130,7 @@ class Cells:
         owner = cgroups.Pool.BACKGROUND if shape.is_background else f"uid-{shape.uid}"
         cell.group = self._groups.take(owner, shape.limits)
         if shape.guarded:
-            cell.rules = landlock.new_ruleset(settings.landlock, self._rights)
+            cell.rules = landlock.new_ruleset(settings.landlock, self._rights, shape.network == "gated")
         rules = landlock.Ruleset(cell.rules, self._rights if shape.guarded else 0)
         for path, rights, is_folder in self._always_allowed:
             try:
@@ -136,9 +142,8 @@ class Cells:
         elif shape.guarded:
             for folder in cell.group.paths:
                 rules.allow_path(folder, landlock.READ, is_folder=True)
-        if self._roots and not shape.network:
-            idle = self._idle_networks
-            cell.offline = idle.pop() if idle else network.new_offline_namespace(self._proc)
+        if self._roots and shape.network != "host":
+            cell.network = self._networks.take(shape.network == "gated")
         cell.fitting = Fitting(settings, shape.uid, rules, self._roots, cell.mounts, cell.temp, self._id_maps)
         if shape.image and shape.image.packages:
             # Its libraries are mapped before the request comes.
@@ -156,8 +161,9 @@ class Cells:
     def _ticket(self, cell: Cell, first: list[int], passed: list[int]) -> Ticket:
         shape, settings = cell.shape, self._settings
         steps = self._deny_list if shape.guarded else b""
-        if not (shape.network or settings.namespaces):
-            steps = seccomp.without_sockets(shape.guarded, settings.landlock >= landlock.SCOPES_SINCE).steps
+        if shape.network != "host" and (settings.seccomp or not settings.namespaces):
+            has_scopes = settings.landlock >= landlock.SCOPES_SINCE
+            steps = seccomp.for_network(shape.network, shape.guarded, settings.namespaces, has_scopes).steps
         entrances = cell.group.entrances if cell.group else []
         max_processes = 0
         if settings.slots and not entrances:
@@ -173,8 +179,9 @@ class Cells:
             # A base's observer reads its children there, and narrows the rule again before any package runs.
             sees_all_proc=settings.namespaces or shape.makes_base,
             proc_rights=self._rights & (landlock.DEVICE if settings.namespaces else landlock.READ),
+            is_gated=shape.network == "gated",
             filter=steps,
-            descriptors=[*first, cell.rules, cell.mounts, cell.offline, *image],
+            descriptors=[*first, cell.rules, cell.mounts, cell.network.namespace if cell.network else -1, *image],
             cgroups=entrances,
             passed=passed,
         )

@@ -125,6 +125,8 @@ class Commands:
                 raise Refusal("invalid", "a slot runs only guarded commands")
         if request.guarded and not (settings.landlock and settings.seccomp):
             raise Refusal("unavailable", "a guard needs Landlock and seccomp")
+        if request.network == "gated" and not (settings.gate and request.guarded):
+            raise Refusal("unavailable", "this host cannot hold that command to a list of hosts")
         unsupported = "list" if settings.namespaces else "hide"
         for grant in request.grants:
             if grant.access == unsupported:

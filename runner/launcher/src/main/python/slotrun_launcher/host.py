@@ -7,6 +7,7 @@ import sys
 from contextlib import suppress
 
 from . import cgroups, identity, kernel, landlock, programs, seccomp
+from .egress.probe import try_gate
 from .settings import HOME, Settings
 from .system_paths import SystemPaths, python_names
 
@@ -19,6 +20,7 @@ def probe(settings: Settings) -> Settings:
             "CAP_SETGID, pass a --uid-range and --group that this container maps, or run as an ordinary user"
         )
     settings = settings._replace(namespaces=_succeeds_in_child(settings, "namespaces"))
+    settings = settings._replace(gate=settings.seccomp and _succeeds_in_child(settings, "gate"))
     if settings.slots and not settings.namespaces:
         _require_reachable_python(settings)
     return settings
@@ -42,8 +44,12 @@ def _succeeds_in_child(settings: Settings, trial: str) -> bool:
         try:
             if trial == "identity":
                 identity.become(settings, settings.first_uid)
-            else:
+            elif trial == "namespaces":
                 _try_namespaces(settings)
+            else:
+                if settings.namespaces:
+                    enter_namespaces(settings)
+                try_gate(settings)
             os._exit(0)
         finally:
             os._exit(1)
@@ -92,6 +98,7 @@ def describe(settings: Settings, system: SystemPaths, trees: list[cgroups.Tree])
         "namespaces": settings.namespaces,
         "landlock": settings.landlock,
         "seccomp": settings.seccomp,
+        "gate": settings.gate,
         "controllers": [f"{name}:v{tree.version}" for tree in trees for name in tree.controllers],
         "home": HOME,
         "system_paths": system.real,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import _socket
 import ctypes
 import os
 import struct
@@ -141,6 +142,14 @@ def set_file_identity(uid: int, gid: int) -> None:
         raise PermissionError(f"cannot act as uid {uid}")
 
 
+def set_thread_identity(uid: int, gid: int) -> None:
+    """The effective ids. libc's calls would change every thread's."""
+    set_uids, set_gids = {"x86_64": (117, 119), "aarch64": (147, 149)}[os.uname().machine]
+    syscall("setresuid", set_uids, -1, 0, -1)
+    syscall("setresgid", set_gids, -1, gid, -1)
+    syscall("setresuid", set_uids, -1, uid, -1)
+
+
 def drop_capabilities() -> None:
     checked(_capset(struct.pack("Ii", 0x20080522, 0), bytes(24)), "capset")
 
@@ -164,6 +173,20 @@ def kill_by_descriptor(pidfd: int, signal: int = 9) -> None:
 
 def open_process(pid: int) -> int:
     return syscall("pidfd_open", 434, pid, 0)
+
+
+def copy_descriptor(pidfd: int, number: int) -> int:
+    return syscall("pidfd_getfd", 438, pidfd, number, 0)
+
+
+def send_descriptors(channel: _socket.socket, message: bytes, descriptors: list[int]) -> None:
+    rights = _socket.SOL_SOCKET, _socket.SCM_RIGHTS, struct.pack(f"{len(descriptors)}i", *descriptors)
+    channel.sendmsg([message], [rights])
+
+
+def receive_descriptors(channel: _socket.socket, most_bytes: int) -> tuple[bytes, list[int]]:
+    message, details, _, _ = channel.recvmsg(most_bytes, 64, _socket.MSG_CMSG_CLOEXEC)
+    return message, [descriptor for _, _, rights in details for descriptor in memoryview(rights).cast("i")]
 
 
 class Sleeper:

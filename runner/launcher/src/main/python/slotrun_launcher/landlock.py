@@ -14,7 +14,9 @@ _ON_FILES = _EXECUTE | _WRITE_FILE | _READ_FILE | _TRUNCATE | _IOCTL | _CONNECT
 _RIGHTS_SINCE = {1: (1 << 13) - 1, 2: 1 << 13, 3: _TRUNCATE, 5: _IOCTL, 9: _CONNECT}
 
 TRUNCATE_SINCE = 3
+PORTS_SINCE = 4
 SCOPES_SINCE = 6
+_BIND_AND_CONNECT = 3
 
 READ = _EXECUTE | _READ_FILE | LIST | _CONNECT
 WRITE = ((1 << 17) - 1) & ~_MAKE_DEVICES
@@ -33,9 +35,10 @@ def handled_rights(abi: int) -> int:
     return sum(rights for since, rights in _RIGHTS_SINCE.items() if since <= abi)
 
 
-def new_ruleset(abi: int, handled: int) -> int:
+def new_ruleset(abi: int, handled: int, denies_tcp: bool) -> int:
+    ports = _BIND_AND_CONNECT if denies_tcp and abi >= PORTS_SINCE else 0
     # The scopes keep signals and abstract sockets inside the command.
-    settings = struct.pack("QQQ", handled, 0, 3 if abi >= SCOPES_SINCE else 0)
+    settings = struct.pack("QQQ", handled, ports, 3 if abi >= SCOPES_SINCE else 0)
     return kernel.syscall("landlock_create_ruleset", 444, settings, len(settings), 0)
 
 

@@ -56,6 +56,11 @@ class Logs:
         self._relay(1 << 20)
         self.stop()
 
+    def remark(self, lines: bytes) -> None:
+        """Adds lines of the launcher's own to stderr."""
+        if self._may_pass():
+            self._peer.send(wire.header(wire.STDERR, len(lines)) + lines)
+
     def stop(self) -> None:
         self._forget()
         self._pipes.clear()

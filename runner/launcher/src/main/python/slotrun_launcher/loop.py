@@ -1,4 +1,4 @@
-"""The supervisor's event loop. asyncio would triple the launcher's start-up time."""
+"""The event loop of the supervisor and the gate. asyncio would triple the launcher's start-up time."""
 
 from __future__ import annotations
 
@@ -28,23 +28,29 @@ class Loop:
         self._timers.append((time.monotonic() + seconds, action))
         self._timers.sort(key=lambda timer: timer[0])
 
+    def close(self) -> None:
+        self._epoll.close()
+
     def run_forever(self) -> None:
         while True:
-            self._forgotten.clear()
-            wait = max(0, self._timers[0][0] - time.monotonic()) if self._timers else -1
-            for descriptor, events in self._epoll.poll(wait, 64):
-                # Its number may already belong to something else.
-                if descriptor not in self._forgotten:
-                    try:
-                        self._handlers[descriptor](events)
-                    except Exception as error:
-                        _report(error)
-                        self.forget(descriptor)
-            while self._timers and self._timers[0][0] <= time.monotonic():
+            self.turn()
+
+    def turn(self) -> None:
+        self._forgotten.clear()
+        wait = max(0, self._timers[0][0] - time.monotonic()) if self._timers else -1
+        for descriptor, events in self._epoll.poll(wait, 64):
+            # Its number may already belong to something else.
+            if descriptor not in self._forgotten:
                 try:
-                    self._timers.pop(0)[1]()
+                    self._handlers[descriptor](events)
                 except Exception as error:
                     _report(error)
+                    self.forget(descriptor)
+        while self._timers and self._timers[0][0] <= time.monotonic():
+            try:
+                self._timers.pop(0)[1]()
+            except Exception as error:
+                _report(error)
 
 
 def _report(error: Exception) -> None:

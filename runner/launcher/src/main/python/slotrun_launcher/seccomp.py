@@ -1,4 +1,4 @@
-"""The deny list: kernel interfaces that a workflow step has no use for."""
+"""The deny list, of kernel interfaces that a workflow step has no use for, and the calls that go to the gate."""
 
 from __future__ import annotations
 
@@ -61,9 +61,16 @@ _MODE_ARGUMENTS = (
 _NEW_NAMESPACES = 0x7E020000
 # It would make a second child of the keeper, as if the command had left it behind.
 _CLONE_PARENT = 0x8000
-_AF_UNIX = 1
+_AF_UNIX, _AF_NETLINK, _AF_INETS = 1, 16, (2, 10)
+_STREAM, _TYPE_BITS, _TCP, _UDP = 1, 0xF, 6, 17
+_GATED = {"connect": (42, 203), "bind": (49, 200), "listen": (50, 201)}
+# sendto, sendmsg and sendmmsg, with the index of their flags.
+_SENDS, _FAST_OPEN = {(44, 206): 3, (46, 211): 2, (307, 269): 3}, 0x20000000
+# These send a connection's packets by way of any other host: IP_OPTIONS, and IPv6's routing headers.
+_SETSOCKOPT, _SOURCE_ROUTES = (54, 208), {0: (4,), 41: (5, 6, 57)}
+_SECCOMP, _NEW_LISTENER = (317, 277), 8
 
-_LOAD, _IF_EQUAL, _IF_AT_LEAST, _IF_ANY_BIT, _RETURN = 0x20, 0x15, 0x35, 0x45, 0x06
+_LOAD, IF_EQUAL, _IF_AT_LEAST, _IF_ANY_BIT, _AND, RETURN = 0x20, 0x15, 0x35, 0x45, 0x54, 0x06
 
 
 class Filter:
@@ -71,27 +78,34 @@ class Filter:
         self.steps = program
 
     def install(self) -> None:
-        header = struct.pack("H0P", len(self.steps) // 8) + bytes(ctypes.c_char_p(self.steps))
-        kernel.prctl(kernel.PR_SET_SECCOMP, 2, header)
+        kernel.prctl(kernel.PR_SET_SECCOMP, 2, self.header())
+
+    def install_with_listener(self) -> int:
+        return kernel.syscall("seccomp", _SECCOMP[_column()], 1, _NEW_LISTENER, self.header())
+
+    def header(self) -> bytes:
+        """It points into this object."""
+        return struct.pack("H0P", len(self.steps) // 8) + bytes(ctypes.c_char_p(self.steps))
 
 
-def _step(code: int, operand: int, skip_if_true: int = 0, skip_if_false: int = 0) -> bytes:
+def step(code: int, operand: int, skip_if_true: int = 0, skip_if_false: int = 0) -> bytes:
     return struct.pack("HBBI", code, skip_if_true, skip_if_false, operand)
 
 
 def _fail(number: int) -> bytes:
-    return _step(_RETURN, 0x50000 | number)
+    return step(RETURN, 0x50000 | number)
 
 
-_ALLOW = _step(_RETURN, 0x7FFF0000)
+_ALLOW = step(RETURN, 0x7FFF0000)
+_ASK_GATE = step(RETURN, 0x7FC00000)
 
 
 def _on_call(number: int, body: bytes) -> bytes:
-    return _step(_IF_EQUAL, number, 0, len(body) // 8) + body
+    return step(IF_EQUAL, number, 0, len(body) // 8) + body
 
 
-def _deny_bits(argument: int, bits: int) -> bytes:
-    return _step(_LOAD, 16 + 8 * argument) + _step(_IF_ANY_BIT, bits, 0, 1) + _fail(errno.EPERM) + _ALLOW
+def _deny_bits(argument: int, bits: int, error: int = errno.EPERM) -> bytes:
+    return step(_LOAD, 16 + 8 * argument) + step(_IF_ANY_BIT, bits, 0, 1) + _fail(error) + _ALLOW
 
 
 def supported() -> bool:
@@ -101,8 +115,8 @@ def supported() -> bool:
 def _program(rules: bytes) -> Filter:
     # A call made through another ABI has other numbers, and would slip past every rule.
     native = _ARCHITECTURES[os.uname().machine][1]
-    prologue = _step(_LOAD, 4) + _step(_IF_EQUAL, native, 1) + _fail(errno.ENOSYS)
-    prologue += _step(_LOAD, 0) + _step(_IF_AT_LEAST, _FIRST_UNKNOWN, 0, 1) + _fail(errno.ENOSYS)
+    prologue = step(_LOAD, 4) + step(IF_EQUAL, native, 1) + _fail(errno.ENOSYS)
+    prologue += step(_LOAD, 0) + step(_IF_AT_LEAST, _FIRST_UNKNOWN, 0, 1) + _fail(errno.ENOSYS)
     return Filter(prologue + rules + _ALLOW)
 
 
@@ -120,7 +134,7 @@ def for_commands() -> Filter:
 
 def _command_rules() -> bytes:
     # It takes a disk's room at once, and no counter shows by whom. On this answer libc and others write the blocks.
-    unless_freeing = _step(_LOAD, 24) + _step(_IF_ANY_BIT, _PUNCH_HOLE, 1, 0) + _fail(errno.EOPNOTSUPP) + _ALLOW
+    unless_freeing = step(_LOAD, 24) + step(_IF_ANY_BIT, _PUNCH_HOLE, 1, 0) + _fail(errno.EOPNOTSUPP) + _ALLOW
     return _on_call(_FALLOCATE[_column()], unless_freeing) + _deny_rules()
 
 
@@ -146,7 +160,7 @@ def _deny_sorted(numbers: list[int]) -> bytes:
         to_answers = below + above + after
         if_at_least = below if above else to_answers + high % 2
         if_less = 0 if below else to_answers + low % 2
-        test = _step(_IF_AT_LEAST, edges[middle], if_at_least, if_less)
+        test = step(_IF_AT_LEAST, edges[middle], if_at_least, if_less)
         return test + search(low, middle, above + after) + search(middle + 1, high, after)
 
     return search(0, len(edges), 0) + _ALLOW + _fail(errno.EPERM)
@@ -161,9 +175,41 @@ def deny_setuid_files() -> Filter:
 
 
 @functools.cache
-def without_sockets(is_guarded: bool, but_unix: bool) -> Filter:
-    """Network denial for hosts without network namespaces. Landlock alone would let UDP out."""
-    unix = _step(_LOAD, 16) + _step(_IF_EQUAL, _AF_UNIX, 0, 1) + _ALLOW if but_unix else b""
-    return _program(
-        _on_call(_SOCKET[_column()], unix + _fail(errno.EACCES)) + (_command_rules() if is_guarded else b"")
-    )
+def for_network(network: str, is_guarded: bool, has_own: bool, landlock_scopes: bool) -> Filter:
+    """The filter of a command whose network is not the host's. It `has_own` if that is a namespace."""
+    is_gated, refused = network == "gated", _fail(errno.EACCES)
+    if has_own:
+        # Other families, such as vsock, pay a namespace no heed. Other protocols would pass for TCP.
+        protocols = _by_argument(2, dict.fromkeys((0, _TCP, _UDP), _ALLOW), _fail(errno.EPROTONOSUPPORT))
+        families = dict.fromkeys((_AF_UNIX, _AF_NETLINK), _ALLOW) | dict.fromkeys(_AF_INETS, protocols)
+        sockets = _by_argument(0, families, _fail(errno.EAFNOSUPPORT))
+    else:
+        # Without Landlock's scopes, the host's abstract sockets would be within reach.
+        families = {_AF_UNIX: _ASK_GATE if is_gated else _ALLOW} if landlock_scopes else {}
+        if is_gated:
+            tcp = _by_argument(2, dict.fromkeys((0, _TCP), _ASK_GATE), _fail(errno.EPROTONOSUPPORT))
+            families |= dict.fromkeys(_AF_INETS, _by_argument(1, {_STREAM: tcp}, refused, _TYPE_BITS))
+        sockets = _by_argument(0, families, refused)
+    rules = _on_call(_SOCKET[_column()], sockets) + (_gate_rules() if is_gated else b"")
+    return _program(rules + (_command_rules() if is_guarded else b""))
+
+
+def gated_calls() -> dict[str, int]:
+    return {name: numbers[_column()] for name, numbers in (_GATED | {"socket": _SOCKET}).items()}
+
+
+def _gate_rules() -> bytes:
+    rules = b"".join(_on_call(numbers[_column()], _ASK_GATE) for numbers in _GATED.values())
+    for numbers, flags_at in _SENDS.items():
+        # It would connect by itself.
+        rules += _on_call(numbers[_column()], _deny_bits(flags_at, _FAST_OPEN, errno.EOPNOTSUPP))
+    denied = _fail(errno.EPERM)
+    routing = {level: _by_argument(2, dict.fromkeys(names, denied), _ALLOW) for level, names in _SOURCE_ROUTES.items()}
+    rules += _on_call(_SETSOCKOPT[_column()], _by_argument(1, routing, _ALLOW))
+    # A listener of the command's own could take over if the gate's were ever closed.
+    return rules + _on_call(_SECCOMP[_column()], _deny_bits(1, _NEW_LISTENER))
+
+
+def _by_argument(argument: int, cases: dict[int, bytes], otherwise: bytes, bits: int = 0) -> bytes:
+    load = step(_LOAD, 16 + 8 * argument) + (step(_AND, bits) if bits else b"")
+    return load + b"".join(_on_call(value, body) for value, body in cases.items()) + otherwise

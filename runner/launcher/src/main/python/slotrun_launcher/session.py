@@ -15,6 +15,7 @@ from .blocks import BlockWatch
 from .cells import Cell, Cells
 from .changes import Changes
 from .disk_shares import DiskShares
+from .egress.passages import Passage
 from .loans import Folder, Loans
 from .logs import Logs, Pace
 from .loop import Loop
@@ -52,6 +53,7 @@ class Workshop(NamedTuple):
     changes: Changes
     loans: Loans
     disks: dict[int, DiskShares]
+    gate: _socket.socket
 
 
 class Session:
@@ -98,7 +100,7 @@ class Session:
         elif news.kind == ticket.EXITED:
             self._end(news.code, news.background)
         elif news.kind == ticket.READY:
-            self._cell.worker = news.sender
+            self._cell.worker, self._cell.listener = news.sender, news.listener
             self._start()
         elif news.kind == ticket.STALE:
             self._failure = Refusal("stale" if news.code == errno.ESTALE else "unfit", f"a worker {news.failure}")
@@ -196,6 +198,8 @@ class Session:
         self._peer.send(_STARTED)
         rest = functools.partial(shop.pace.rest_after, self._request.uid)
         self._logs = Logs(shop.loop, self._peer, (cell.stdout, cell.stderr), rest, self._on_logs_end, self._blocks_hold)
+        if cell.listener >= 0:
+            cell.passage = Passage(shop.loop, shop.gate, self._request, cell.listener, cell.network, self._logs.remark)
 
     def _on_logs_end(self) -> None:
         if self._cell.shape.image and not self._cancelled and self._shop.cells.has_succeeded(self._cell):
@@ -204,6 +208,8 @@ class Session:
     def _end(self, code: int, background: bool) -> None:
         cell = self._cell
         self._shop.loop.forget(cell.control.fileno())
+        if cell.passage:
+            cell.passage.close()
         if self._logs:
             self._logs.finish()
         if not self._blocks_hold() or self._excess:

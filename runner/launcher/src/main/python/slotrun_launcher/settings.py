@@ -34,6 +34,7 @@ class Settings(NamedTuple):
     namespaces: bool = False
     landlock: int = 0
     seccomp: bool = False
+    gate: bool = False
 
     def require_slot(self, uid: int) -> None:
         # A service that is root could become anyone by itself, so it may name a host account's uid.

@@ -48,9 +48,12 @@ class Spares:
         """Ends what runs in a cell, and releases it once all of that is dead."""
 
         def on_news(_events: int) -> None:
-            if ticket.receive_news(cell.control) is None:
+            news = ticket.receive_news(cell.control)
+            if news is None:
                 self._loop.forget(cell.control.fileno())
                 self._cells.release(cell)
+            elif news.listener >= 0:
+                cell.listener = news.listener
 
         cell.let_go()
         self._loop.watch(cell.control.fileno(), on_news)

@@ -10,7 +10,7 @@ import sys
 from contextlib import suppress
 from typing import Any
 
-from . import cgroups, host, reopen, wire
+from . import cgroups, host, kernel, reopen, wire
 from .cells import Cells
 from .changes import Changes
 from .commands import Commands
@@ -44,8 +44,10 @@ class Supervisor:
         self._warden = warden
         self._loop = loop = Loop()
         settings = settings._replace(system_paths=system.real)
-        cells = Cells(settings, system, trees, Starter(loop))
-        shop = Workshop(settings, loop, cells, Spares(loop, cells), Pace(), Changes(loop), Loans(settings), {})
+        starter = Starter(settings, loop)
+        cells = Cells(settings, system, trees, starter)
+        spares, loans = Spares(loop, cells), Loans(settings)
+        shop = Workshop(settings, loop, cells, spares, Pace(), Changes(loop), loans, {}, starter.gate)
         self._commands = Commands(settings, shop)
 
     def run_while(self, guardian: int) -> None:
@@ -107,9 +109,8 @@ class Supervisor:
         message = json.dumps(opening).encode()
         if len(message) > _MAX_SANDBOX_REQUEST_BYTES:
             raise Refusal("invalid", f"a request for a sandbox holds at most {_MAX_SANDBOX_REQUEST_BYTES} bytes")
-        rights = (_socket.SOL_SOCKET, _socket.SCM_RIGHTS, struct.pack("i", peer.socket.fileno()))
         try:
-            self._warden.sendmsg([message], [rights])
+            kernel.send_descriptors(self._warden, message, [peer.socket.fileno()])
         except ConnectionError:
             # Whoever started this launcher starts another, with a new warden.
             raise SystemExit("the launcher's sandbox process ended") from None

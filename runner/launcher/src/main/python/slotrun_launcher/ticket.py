@@ -14,7 +14,7 @@ OWN_SPACE = range(0x2000000000, 0x2000000000 + (128 << 20))
 REPORT_BYTES, ORDER_BYTES = 256 << 10, 4 << 20
 READY, FAILED, STALE, EXITED = b"rfsx"
 
-_TICKET = struct.Struct("7i16i4x2048s")
+_TICKET = struct.Struct("8i16i2048s")
 _ORDER = struct.Struct("4I512s")
 _NEWS = struct.Struct("3i52s")
 _CREDENTIALS = struct.Struct("3i")
@@ -29,6 +29,7 @@ class Ticket(NamedTuple):
     max_processes: int
     sees_all_proc: bool
     proc_rights: int
+    is_gated: bool
     filter: bytes
     # The control socket, the order, stdout, stderr, Landlock's rules, the mounts, the network, an image, its layout.
     descriptors: list[int]
@@ -39,18 +40,22 @@ class Ticket(NamedTuple):
         every = [*self.descriptors, *[*self.cgroups, -1, -1, -1][:3], *[*self.passed, -1, -1, -1, -1][:4]]
         sent = [descriptor for descriptor in every if descriptor >= 0]
         places = [sent.index(descriptor) if descriptor >= 0 else -1 for descriptor in every]
-        head = _TICKET.pack(*self[:6], len(self.filter) // 8, *places, self.filter)
-        channel.sendmsg([head], [(_socket.SOL_SOCKET, _socket.SCM_RIGHTS, struct.pack(f"{len(sent)}i", *sent))])
+        head = _TICKET.pack(*self[:7], len(self.filter) // 8, *places, self.filter)
+        kernel.send_descriptors(channel, head, sent)
 
 
 class News(NamedTuple):
-    """`code` is an exit code, or the error number of the action that failed. `sender` is a pid."""
+    """`code` is an exit code, or the error number of the action that failed. `sender` is a pid.
+
+    A gated worker that is ready sends its seccomp `listener`, which is -1 otherwise.
+    """
 
     kind: int
     code: int
     background: bool
     action: str
     sender: int
+    listener: int
 
     @property
     def failure(self) -> str:
@@ -60,13 +65,15 @@ class News(NamedTuple):
 def receive_news(control: _socket.socket) -> News | None:
     """None once the keeper is gone, with all that was in its namespace."""
     try:
-        message, details, _, _ = control.recvmsg(_NEWS.size, 64, _socket.MSG_DONTWAIT)
+        message, details, _, _ = control.recvmsg(_NEWS.size, 64, _socket.MSG_DONTWAIT | _socket.MSG_CMSG_CLOEXEC)
     except ConnectionResetError:
         return None
     if not message:
         return None
     kind, code, background, action = _NEWS.unpack(message)
-    return News(kind, code, bool(background), action.rstrip(b"\0").decode(), _CREDENTIALS.unpack(details[0][2])[0])
+    sender = _CREDENTIALS.unpack(details[0][2])[0]
+    listener = struct.unpack("i", details[1][2])[0] if len(details) > 1 else -1
+    return News(kind, code, bool(background), action.rstrip(b"\0").decode(), sender, listener)
 
 
 def write_order(file: int, request: Request, last_filter: bytes) -> None:

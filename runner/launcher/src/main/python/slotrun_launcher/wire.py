@@ -12,6 +12,7 @@ VERSION = 1
 MESSAGE, STDOUT, STDERR = b"j", b"o", b"e"
 HEADER_BYTES = 5
 ACCESS = ("read", "write", "pin", "list", "hide", "staged", "layer")
+NETWORKS = ("none", "gated", "host")
 MAX_MESSAGE_BYTES = 16 << 20
 
 _NO_NAMES = frozenset(("", ".", ".."))
@@ -71,7 +72,8 @@ class Request(NamedTuple):
     cwd: str
     env: dict[str, str]
     guarded: bool
-    network: bool
+    network: str
+    reach: dict[str, Any]
     grants: list[Grant]
     links: dict[str, str]
     blocks: list[Block]
@@ -167,6 +169,9 @@ def parse_request(message: dict[str, Any]) -> Request:
     own_folder, write_mb = field(message, "own_folder", str), field(message, "write_mb", int)
     if not 0 < write_mb < 1 << 31:
         raise Refusal("invalid", "a limit is out of range")
+    network = field(message, "network", str)
+    if network not in NETWORKS:
+        raise Refusal("invalid", "the request has an unknown kind of network")
     return Request(
         field(message, "uid", int),
         name,
@@ -177,7 +182,8 @@ def parse_request(message: dict[str, Any]) -> Request:
         absolute_path(message.get("cwd")),
         env,
         field(message, "guarded", bool),
-        field(message, "network", bool),
+        network,
+        field(message, "reach", dict),
         list(map(_parse_grant, field(message, "grants", list))),
         links,
         list(map(_parse_block, field(message, "blocks", list))),

@@ -1,5 +1,7 @@
 package dev.slotrun;
 
+import dev.slotrun.egress.HostRule;
+import dev.slotrun.egress.Network;
 import dev.slotrun.internal.Grant;
 import dev.slotrun.staging.FileTree;
 import dev.slotrun.staging.FolderSink;
@@ -10,6 +12,7 @@ import java.util.Collections;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -36,7 +39,9 @@ public final class Command {
     final List<Path> blockedPaths;
     final List<Path> blockedWritePaths;
     final boolean guarded;
-    final boolean network;
+    /** Null if it was left unsaid, which gives none. */
+    final @Nullable Network network;
+
     final Duration timeout;
     final Limits limits;
     final Engine engine;
@@ -120,7 +125,7 @@ public final class Command {
         private final List<Path> blockedPaths = new ArrayList<>();
         private final List<Path> blockedWritePaths = new ArrayList<>();
         private boolean guarded = true;
-        private boolean network;
+        private @Nullable Network network;
         private Duration timeout = Duration.ofHours(1);
         private Limits limits = Limits.UNSET;
         private Engine engine = Engine.AUTO;
@@ -237,10 +242,20 @@ public final class Command {
             return this;
         }
 
-        /** Gives the command the host's network, its loopback included. {@link Engine#GRAALPY} has none to give. */
-        public Builder allowNetwork(boolean allowed) {
-            network = allowed;
+        /** Such as {@link Network#PUBLIC}. {@link Engine#GRAALPY} has none to give. */
+        public Builder network(Network value) {
+            network = value;
             return this;
+        }
+
+        /** Adds one host to what it reaches, such as {@code api.example.com} or {@code 127.0.0.1:5432}. */
+        public Builder allowHost(String host) {
+            return network(Objects.requireNonNullElse(network, Network.NONE).and(List.of(HostRule.parse(host))));
+        }
+
+        /** Gives the command the host's own network, its loopback included, or none. */
+        public Builder allowNetwork(boolean allowed) {
+            return network(allowed ? Network.HOST : Network.NONE);
         }
 
         /** Gives the command every file that this process can reach. A runner with slots refuses that. */

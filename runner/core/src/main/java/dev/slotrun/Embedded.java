@@ -63,6 +63,12 @@ final class Embedded {
         requireUnset(limits.processes(), "processes", "threads");
         requireUnset(limits.cpus(), "cpus", "processors");
         requireUnset(limits.writeMb(), "writing", "files");
+        if (command.network != null && !command.network.hosts().isEmpty()) {
+            throw new RunnerException(
+                    Reason.UNAVAILABLE,
+                    "the graalpy engine has no sockets, so it reaches no host; leave allow_hosts out, or "
+                            + USE_CPYTHON);
+        }
         if (command.program instanceof Program.Shell shell) {
             calls(shell.text(), info);
         }
@@ -107,6 +113,7 @@ final class Embedded {
                 "",
                 true,
                 0,
+                false,
                 false,
                 List.of(),
                 Path.of("/slot/home").toAbsolutePath(),

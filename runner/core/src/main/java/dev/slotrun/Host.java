@@ -1,5 +1,6 @@
 package dev.slotrun;
 
+import dev.slotrun.egress.Network;
 import dev.slotrun.internal.launcher.LauncherInfo;
 import java.nio.file.Path;
 import java.util.List;
@@ -10,6 +11,9 @@ public final class Host {
             "use Linux 5.13 or later with landlock in its lsm= list; in a container, allow the landlock system calls";
     private static final String NEEDS_NAMESPACES = "run as root with CAP_SYS_ADMIN, use `slotrun launcher`, or allow "
             + "unprivileged user namespaces (on Ubuntu, kernel.apparmor_restrict_unprivileged_userns=0)";
+    private static final String NEEDS_GATE = "let the launcher use seccomp listeners and look into its children "
+            + "(kernel.yama.ptrace_scope below 2, and CAP_SYS_PTRACE beside CAP_SYS_ADMIN); or set deny_network; or "
+            + "share the host's network with --egress host or --allow-net";
     private static final String NEEDS_CGROUP = "run as root with a writable /sys/fs/cgroup, or in a delegated cgroup";
 
     private final LauncherInfo launcher;
@@ -64,6 +68,11 @@ public final class Host {
                         namespaces || launcher.seccomp(),
                         namespaces ? "an empty network namespace" : "seccomp refuses network sockets",
                         NEEDS_NAMESPACES),
+                protection(
+                        "egress",
+                        launcher.gate(),
+                        "the gate judges each connection; " + (namespaces ? "a" : "no real") + " loopback of its own",
+                        NEEDS_GATE),
                 new Protection("tree_kill", true, namespaces ? "a pid namespace" : "a subreaper"),
                 protection(
                         "mounts",
@@ -84,17 +93,18 @@ public final class Host {
                         "scopes",
                         landlock >= 6,
                         "signals and abstract sockets stay inside a command",
-                        "a command with network reaches the host's abstract sockets; use Linux 6.12 or later"),
+                        "a command on the host's network reaches its abstract sockets; use Linux 6.12 or later"),
                 controller("memory", "memory"),
                 controller("processes", "pids"),
                 controller("cpus", "cpu"),
                 protection("tmp", namespaces, "a tmpfs of fixed size", NEEDS_NAMESPACES));
     }
 
-    /** Refuses a guard, or a limit that is set, which this host cannot give. */
-    void require(boolean guard, Limits limits) {
+    /** Refuses a guard, a network, or a limit that is set, which this host cannot give. */
+    void require(boolean guard, Limits limits, Network network) {
         require(guard && launcher.landlock() == 0, "files", "a folder guard needs Landlock");
         require(guard && !launcher.seccomp(), "syscalls", "a folder guard needs seccomp");
+        require(network.kind() == Network.Kind.LISTED, "egress", "a network of its own needs the gate");
         require(limits.memoryMb() != null, "memory", "a memory limit needs a memory cgroup");
         require(limits.processes() != null, "processes", "a limit on processes needs a pids cgroup");
         require(limits.cpus() != null, "cpus", "a limit on cpus needs a cpu cgroup");

@@ -1,6 +1,7 @@
 package dev.slotrun;
 
 import dev.slotrun.RunnerException.Reason;
+import dev.slotrun.egress.Network;
 import dev.slotrun.internal.Grant;
 import dev.slotrun.internal.packages.Confinement;
 import dev.slotrun.internal.packages.Environment;
@@ -12,12 +13,14 @@ import dev.slotrun.staging.ResultCollector;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.util.List;
+import java.util.Objects;
 
 /** Gets one command its environment. The installer runs in that command's turn, so it never waits for another. */
 final class PackageSupply implements Confinement {
     private final Site site;
     private final SlotDirectory.Slot slot;
     private final String user;
+    private final Network network;
     private final LogCapture logs;
     private final Cancellation stop;
     private boolean announced;
@@ -26,6 +29,7 @@ final class PackageSupply implements Confinement {
         this.site = site;
         this.slot = plan.slot();
         this.user = command.user;
+        this.network = Objects.requireNonNullElse(command.network, Network.PUBLIC);
         this.logs = logs;
         this.stop = stop;
     }
@@ -70,6 +74,11 @@ final class PackageSupply implements Confinement {
             }
             return false;
         }
+    }
+
+    @Override
+    public Network network() {
+        return network;
     }
 
     @Override

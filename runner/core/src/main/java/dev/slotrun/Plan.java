@@ -1,6 +1,7 @@
 package dev.slotrun;
 
 import dev.slotrun.SlotDirectory.Slot;
+import dev.slotrun.egress.Network;
 import dev.slotrun.internal.Grant;
 import dev.slotrun.internal.SlotRequest;
 import java.nio.file.Path;
@@ -32,5 +33,6 @@ record Plan(
         List<SlotRequest.Block> watched,
         List<String> unenforcedBlocks,
         Limits limits,
+        Network network,
         @Nullable Harvest harvest,
         boolean copiesScript) {}

@@ -6,6 +6,7 @@ import dev.slotrun.PathResolver.Resolved;
 import dev.slotrun.RunnerException.Reason;
 import dev.slotrun.SlotDirectory.Slot;
 import dev.slotrun.base.FileStatus;
+import dev.slotrun.egress.Network;
 import dev.slotrun.internal.Folders;
 import dev.slotrun.internal.Grant;
 import dev.slotrun.internal.Grant.Access;
@@ -46,7 +47,7 @@ final class Planner {
     }
 
     /** {@code slot} is asked last, so that a refused command takes none. */
-    Plan plan(Supplier<Slot> slot, Limits limits) {
+    Plan plan(Supplier<Slot> slot, Limits limits, Network network) {
         Path cwd = workingDirectory();
         List<Path> writable = new ArrayList<>();
         if (command.guarded) {
@@ -99,6 +100,7 @@ final class Planner {
                 blocks.watched(),
                 blocks.unenforced(),
                 limits,
+                network,
                 harvest,
                 copiesScript);
     }

@@ -5,6 +5,7 @@ import dev.slotrun.RunnerException.Reason;
 import dev.slotrun.base.Descriptor;
 import dev.slotrun.base.Reopener;
 import dev.slotrun.base.UntrustedTree;
+import dev.slotrun.egress.Egress;
 import dev.slotrun.internal.Admission;
 import dev.slotrun.internal.Folders;
 import dev.slotrun.internal.launcher.Launcher;
@@ -45,6 +46,7 @@ public final class Runner implements AutoCloseable {
             @Nullable Path launcherSocket,
             @Nullable Slots slots,
             Limits limits,
+            Egress egress,
             int maxResultBytes,
             @Nullable Long warmMemory,
             boolean allowGraalpy,
@@ -212,6 +214,7 @@ public final class Runner implements AutoCloseable {
         private @Nullable Path sandboxDir;
         private @Nullable Slots slots;
         private Limits limits = Limits.UNSET;
+        private Egress egress = Egress.DEFAULT;
         private int maxConcurrent = Math.max(16, 4 * Runtime.getRuntime().availableProcessors());
         private int maxQueue = 64;
         private int maxResultBytes = 64 << 20;
@@ -308,6 +311,12 @@ public final class Runner implements AutoCloseable {
             return this;
         }
 
+        /** What every command with a network reaches, besides what it asks for. */
+        public Builder egress(Egress rules) {
+            egress = rules;
+            return this;
+        }
+
         /** How many commands may run at once. The default is 4 a core, and at least 16. */
         public Builder maxConcurrent(int commands) {
             maxConcurrent = atLeast(1, commands, "the number of concurrent commands");
@@ -350,6 +359,7 @@ public final class Runner implements AutoCloseable {
                             launcherSocket,
                             slots,
                             limits,
+                            egress,
                             maxResultBytes,
                             warmMemory,
                             allowGraalpy,

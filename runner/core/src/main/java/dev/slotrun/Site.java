@@ -6,6 +6,7 @@ import dev.slotrun.base.FileStatus;
 import dev.slotrun.base.Posix;
 import dev.slotrun.base.Reopener;
 import dev.slotrun.base.UntrustedTree;
+import dev.slotrun.egress.Network;
 import dev.slotrun.internal.Backend;
 import dev.slotrun.internal.Ended;
 import dev.slotrun.internal.Folders;
@@ -100,7 +101,7 @@ final class Site implements AutoCloseable {
 
     private static Site on(Launcher launcher, Runner.Settings settings) throws IOException {
         LauncherInfo info = launcher.info();
-        new Host(info).require(false, settings.limits());
+        new Host(info).require(false, settings.limits(), Network.NONE);
         SlotDirectory slots = new SlotDirectory(
                 Objects.requireNonNullElse(settings.slots(), info.slots() ? Slots.auto() : Slots.off()),
                 info,
@@ -156,16 +157,29 @@ final class Site implements AutoCloseable {
             slots.requireListed(command.user);
             throw new RunnerException(Reason.GUARD_REQUIRED, "commands run in slots here; send a folder guard");
         }
+        Network network = networkOf(command);
         if (command.engine == Engine.GRAALPY) {
             Embedded.require(command, settings.limits(), info);
         } else {
-            host.require(command.guarded, command.limits);
+            host.require(command.guarded, command.limits, network);
         }
         Limits limits =
                 command.limits.cappedBy(command.ownGrants.isEmpty() ? caps : caps.withWriteMb(INSTALLERS_WRITE_MB));
         Plan plan = new Planner(command, info, settings.docsDir(), privatePaths, resolver)
-                .plan(() -> slots.slotOf(command.user), limits);
+                .plan(() -> slots.slotOf(command.user), limits, network);
         return madePackageCacheIn(plan.grants()) ? plan(command, newResolver()) : plan;
+    }
+
+    private Network networkOf(Command command) {
+        Network asked = Objects.requireNonNullElse(command.network, Network.NONE);
+        if (command.guarded || asked.kind() == Network.Kind.NONE) {
+            return settings.egress().grant(asked);
+        }
+        if (asked.kind() == Network.Kind.LISTED) {
+            throw new RunnerException(
+                    Reason.INVALID, "a command with no guard can get round allow_hosts; enable its folder guard");
+        }
+        return Network.HOST;
     }
 
     Scratch newScratch(Plan plan) throws IOException {

@@ -5,6 +5,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import dev.slotrun.Command.Output;
 import dev.slotrun.Command.Program;
 import dev.slotrun.base.Descriptor;
+import dev.slotrun.egress.Network;
 import dev.slotrun.internal.Folders;
 import dev.slotrun.internal.Grant;
 import dev.slotrun.internal.Grant.Access;
@@ -103,6 +104,10 @@ final class Stager {
         Map<String, String> usual = usualVariables(python);
         env.putAll(usual);
         setOwnFolders(home, cwd);
+        if (plan.network().kind() == Network.Kind.LISTED && !host.namespaces()) {
+            // It has no UDP there, so glibc is told to ask the name servers over TCP.
+            env.put("RES_OPTIONS", "use-vc");
+        }
         env.putAll(command.environment);
         if (outputDir != null && !(command.output instanceof Output.FromEnvironment)) {
             env.put("STEP_OUTPUT_DIR", outputDir.toString());
@@ -131,7 +136,7 @@ final class Stager {
                         cwd,
                         env,
                         command.guarded,
-                        command.network,
+                        plan.network(),
                         command.guarded || command.engine == Engine.GRAALPY ? grants : List.of(),
                         plan.links(),
                         plan.watched(),

@@ -11,7 +11,8 @@ import stat
 from contextlib import suppress
 from typing import NamedTuple, NoReturn
 
-from .. import kernel, network, seccomp
+from .. import kernel, seccomp
+from ..egress.networks import raise_loopback
 from ..wire import Limits
 from . import outbound, tools
 from .agent import server
@@ -44,7 +45,7 @@ def new_network() -> int:
     with kernel.closing(os.open("/proc/self/ns/net", os.O_RDONLY)) as host:
         kernel.unshare(kernel.CLONE_NEWNET)
         try:
-            network.raise_loopback()
+            raise_loopback()
             # Root in the sandbox has no capability over this namespace.
             kernel.write_file("/proc/sys/net/ipv4/ip_unprivileged_port_start", "0")
             kernel.write_file("/proc/sys/net/ipv4/ping_group_range", f"{FIRST_ID} {FIRST_ID + BLOCK * BLOCKS}")

@@ -29,7 +29,7 @@ public enum Safeguard {
             "network_access",
             "deny_internet",
             "offline"),
-    HOSTS("allow_hosts", "allowed_hosts"),
+    HOSTS("allow_hosts", "allowed_hosts", "allow_domains", "allowed_domains", "deny_hosts", "blocked_hosts"),
     LIMITS("limits", "resource_limits"),
     MEMORY("memory_mb", "memory_limit", "max_memory", "max_memory_mb"),
     PROCESSES("processes", "max_processes"),

@@ -1,6 +1,8 @@
 package dev.slotrun.internal;
 
 import dev.slotrun.Limits;
+import dev.slotrun.egress.Egress;
+import dev.slotrun.egress.Network;
 import dev.slotrun.internal.bases.Warmth;
 import java.nio.file.Path;
 import java.util.List;
@@ -28,7 +30,7 @@ public record SlotRequest(
         Path cwd,
         Map<String, String> env,
         boolean guarded,
-        boolean network,
+        Network network,
         List<Grant> grants,
         Map<Path, Path> links,
         List<Block> blocks,
@@ -45,23 +47,46 @@ public record SlotRequest(
     /** Every limit is set. {@code base} is empty for a command that runs cold. */
     public Map<String, Object> toMessage(Limits limits, String base) {
         return JsonText.object(
-                "version", VERSION,
-                "kind", "run",
-                "uid", uid,
-                "name", name,
-                "user", user,
-                "calls", calls.stream().map(SlotRequest::toJson).toList(),
-                "base", base,
-                "limits", toJson(limits),
-                "cwd", cwd,
-                "env", env,
-                "guarded", guarded,
-                "network", network,
-                "grants", grants.stream().map(SlotRequest::toJson).toList(),
-                "links", links,
-                "blocks", blocks.stream().map(SlotRequest::toJson).toList(),
-                "own_folder", Objects.toString(ownFolder, ""),
-                "write_mb", Objects.requireNonNull(limits.writeMb()));
+                "version",
+                VERSION,
+                "kind",
+                "run",
+                "uid",
+                uid,
+                "name",
+                name,
+                "user",
+                user,
+                "calls",
+                calls.stream().map(SlotRequest::toJson).toList(),
+                "base",
+                base,
+                "limits",
+                toJson(limits),
+                "cwd",
+                cwd,
+                "env",
+                env,
+                "guarded",
+                guarded,
+                "network",
+                switch (network.kind()) {
+                    case NONE -> "none";
+                    case LISTED, PUBLIC -> "gated";
+                    case HOST -> "host";
+                },
+                "reach",
+                network.kind() == Network.Kind.LISTED ? Egress.toMessage(network.hosts()) : Map.of(),
+                "grants",
+                grants.stream().map(SlotRequest::toJson).toList(),
+                "links",
+                links,
+                "blocks",
+                blocks.stream().map(SlotRequest::toJson).toList(),
+                "own_folder",
+                Objects.toString(ownFolder, ""),
+                "write_mb",
+                Objects.requireNonNull(limits.writeMb()));
     }
 
     private static Object toJson(Limits limits) {

@@ -4,6 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.slotrun.Json;
 import dev.slotrun.Limits;
+import dev.slotrun.egress.Network;
 import dev.slotrun.internal.Grant.Access;
 import java.io.IOException;
 import java.io.InputStream;
@@ -24,7 +25,7 @@ class SlotRequestTest {
                 Path.of("/docs/w"),
                 Map.of("STEP_OUTPUT_DIR", "/docs/w"),
                 true,
-                false,
+                Network.NONE,
                 List.of(
                         new Grant(Path.of("/docs/w"), Access.WRITE, false),
                         new Grant(Path.of("/docs/w/key"), Access.HIDE, false)),

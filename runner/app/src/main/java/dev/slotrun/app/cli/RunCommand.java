@@ -10,6 +10,7 @@ import dev.slotrun.Outcome;
 import dev.slotrun.Runner;
 import dev.slotrun.app.artifact.StepArtifactOptions;
 import dev.slotrun.artifacts.Attachment;
+import dev.slotrun.egress.Network;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -53,8 +54,14 @@ public final class RunCommand implements Callable<Integer> {
     @Option(names = "--allow-write", paramLabel = "PATH", description = "Let it write a file or a folder.")
     private List<Path> writePaths = new ArrayList<>();
 
-    @Option(names = "--allow-net", description = "Let it use the network.")
+    @Option(names = "--allow-net", description = "Let it use this host's own network, loopback included.")
     private boolean network;
+
+    @Option(
+            names = "--allow-host",
+            paramLabel = "HOST",
+            description = "Let it reach only these, such as api.example.com or 127.0.0.1:5432. * is every public host.")
+    private List<String> hosts = new ArrayList<>();
 
     @Option(names = "--timeout", paramLabel = "SECONDS", description = "Default: 3600.")
     private String timeout = "3600";
@@ -105,16 +112,22 @@ public final class RunCommand implements Callable<Integer> {
     }
 
     private Command.Builder command() {
-        if (network && engine == Engine.GRAALPY) {
-            throw new IllegalArgumentException("--engine graalpy has no sockets; leave out --allow-net, or use auto");
+        if ((network || !hosts.isEmpty()) && engine == Engine.GRAALPY) {
+            throw new IllegalArgumentException("--engine graalpy has no sockets; leave out %s, or use auto"
+                    .formatted(network ? "--allow-net" : "--allow-host"));
+        }
+        if (network && !hosts.isEmpty()) {
+            throw new IllegalArgumentException("--allow-net opens every host, and --allow-host only some; pass one");
         }
         Command.Builder command = Command.script(script, arguments.toArray(String[]::new))
                 .workingDirectory(Path.of(""))
-                .allowNetwork(network)
                 .timeout(Values.seconds("--timeout", timeout))
                 .limits(limits())
                 .engine(engine)
                 .user(user);
+        if (network || !hosts.isEmpty()) {
+            command.network(network ? Network.HOST : Values.hosts(hosts));
+        }
         if (input != null) {
             command.input(Values.input(input));
         }

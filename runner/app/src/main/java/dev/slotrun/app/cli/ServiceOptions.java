@@ -7,6 +7,7 @@ import dev.slotrun.Runner;
 import dev.slotrun.RunnerException;
 import dev.slotrun.Slots;
 import dev.slotrun.base.Posix;
+import dev.slotrun.egress.Egress;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.Objects;
@@ -26,6 +27,9 @@ public final class ServiceOptions {
 
     @Mixin
     private LauncherOptions launcher;
+
+    @Mixin
+    private EgressOptions network;
 
     @Option(names = "--slots", paramLabel = "auto|off", description = "Default: auto with a root launcher, else off.")
     private @Nullable SlotMode slotMode;
@@ -74,6 +78,7 @@ public final class ServiceOptions {
     public Runner.Builder apply(Runner.Builder runner) {
         launcher.apply(runner)
                 .allowGraalpy(allowGraalpy)
+                .egress(egress())
                 .limits(new Limits(
                         maxMemory == null ? null : Values.mebibytes("--max-memory", maxMemory),
                         maxProcesses,
@@ -120,6 +125,10 @@ public final class ServiceOptions {
                     "--allow-unguarded has no effect where commands run in slots, which need a guard; leave it out");
         }
         return !hasSlots && !allowUnguarded;
+    }
+
+    public Egress egress() {
+        return network.egress();
     }
 
     public boolean hasOwnLauncher() {

@@ -2,6 +2,7 @@ package dev.slotrun.app.cli;
 
 import dev.slotrun.Engine;
 import dev.slotrun.Json;
+import dev.slotrun.egress.Network;
 import dev.slotrun.internal.Folders;
 import java.io.IOException;
 import java.io.InputStream;
@@ -9,6 +10,7 @@ import java.math.BigDecimal;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
+import java.util.List;
 import java.util.Locale;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
@@ -79,6 +81,14 @@ public final class Values {
                 throw new IOException("it is over " + MAX_INPUT_FILE_BYTES + " bytes");
             }
             return content;
+        }
+    }
+
+    static Network hosts(List<String> entries) {
+        try {
+            return Network.only(entries);
+        } catch (IllegalArgumentException malformed) {
+            throw new IllegalArgumentException("--allow-host: " + malformed.getMessage(), malformed);
         }
     }
 }

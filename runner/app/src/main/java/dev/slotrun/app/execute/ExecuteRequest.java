@@ -6,6 +6,7 @@ import dev.slotrun.Engine;
 import dev.slotrun.Limits;
 import dev.slotrun.artifacts.ArtifactRequest;
 import dev.slotrun.base.NearMiss;
+import dev.slotrun.egress.Network;
 import dev.slotrun.internal.JsonText;
 import dev.slotrun.internal.Safeguard;
 import dev.slotrun.staging.StrictJson;
@@ -131,12 +132,28 @@ record ExecuteRequest(
     /** Returns whether the guard names any path. */
     private static boolean grant(Fields guard, Path docs, Command.Builder command) {
         guard.flag("strict_allowlist");
-        command.allowNetwork(!guard.flag("deny_network"));
+        command.network(network(guard));
         int paths = paths(guard, "read_paths", docs, command::allowRead)
                 + paths(guard, "write_paths", docs, command::allowWrite)
                 + paths(guard, "blocked_paths", docs, command::block)
                 + paths(guard, "blocked_write_paths", docs, command::blockWrite);
         return paths > 0;
+    }
+
+    private static Network network(Fields guard) {
+        boolean denied = guard.flag("deny_network");
+        if (guard.untyped("allow_hosts") == null) {
+            return denied ? Network.NONE : Network.PUBLIC;
+        }
+        List<String> hosts = guard.texts("allow_hosts");
+        if (denied && !hosts.isEmpty()) {
+            throw new IllegalArgumentException("folder_guard has deny_network and allow_hosts; leave one of them out");
+        }
+        try {
+            return denied ? Network.NONE : Network.only(hosts);
+        } catch (IllegalArgumentException malformed) {
+            throw new IllegalArgumentException("in folder_guard.allow_hosts, " + malformed.getMessage(), malformed);
+        }
     }
 
     private static int paths(Fields guard, String name, Path docs, Consumer<Path> add) {
@@ -166,9 +183,9 @@ record ExecuteRequest(
     private static String remedy(Safeguard meant) {
         return switch (meant) {
             case GUARD, LIMITS, TIMEOUT -> "use " + meant.field() + ", at the top of the request";
-            case READ, WRITE, BLOCK, BLOCK_WRITE, NETWORK -> "use folder_guard." + meant.field();
+            case READ, WRITE, BLOCK, BLOCK_WRITE, NETWORK, HOSTS -> "use folder_guard." + meant.field();
             case MEMORY, PROCESSES, CPUS, TMP, WRITTEN -> "use limits." + meant.field();
-            case HOSTS, SCHEMA, CALLERS -> "this route cannot enforce " + meant.field() + ", so leave it out";
+            case SCHEMA, CALLERS -> "this route cannot enforce " + meant.field() + ", so leave it out";
         };
     }
 

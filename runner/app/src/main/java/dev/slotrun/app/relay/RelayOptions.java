@@ -2,6 +2,7 @@ package dev.slotrun.app.relay;
 
 import dev.slotrun.Engine;
 import dev.slotrun.app.cli.CommonOptions;
+import dev.slotrun.app.cli.EgressOptions;
 import java.nio.file.Path;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Mixin;
@@ -19,6 +20,9 @@ final class RelayOptions {
 
     @Option(names = "--engine", paramLabel = "auto|cold|graalpy", description = "Default: auto.")
     Engine engine = Engine.AUTO;
+
+    @Mixin
+    EgressOptions network;
 
     @Mixin
     CommonOptions common;

@@ -55,7 +55,10 @@ final class Session implements AutoCloseable {
     }
 
     private Runner.Builder runnerSettings() {
-        return options.common.runner().python(Values.python(options.python, options.engine));
+        return options.common
+                .runner()
+                .egress(options.network.egress())
+                .python(Values.python(options.python, options.engine));
     }
 
     private NodeRunner nodesOn(Runner chosen) {

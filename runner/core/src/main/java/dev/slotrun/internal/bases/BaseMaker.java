@@ -3,6 +3,7 @@ package dev.slotrun.internal.bases;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.slotrun.RunnerException;
+import dev.slotrun.egress.Network;
 import dev.slotrun.internal.Grant;
 import dev.slotrun.internal.JsonText;
 import dev.slotrun.internal.SlotRequest;
@@ -90,7 +91,7 @@ final class BaseMaker {
                 launcher.info().namespaces() ? launcher.info().home() : Path.of("/"),
                 recipe.variables(),
                 true,
-                false,
+                Network.NONE,
                 packages == null ? List.of() : List.of(new Grant(packages, Grant.Access.READ, false)),
                 Map.of(),
                 List.of(),

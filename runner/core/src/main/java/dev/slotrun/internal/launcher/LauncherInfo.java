@@ -11,6 +11,7 @@ import java.util.Map;
  * @param slots whether it is root, and runs commands under the uids of its range
  * @param runArea where a service that did not start it may stage files; empty otherwise
  * @param landlock the kernel's Landlock ABI, or 0
+ * @param gate whether it can hold a command to a list of hosts
  * @param controllers such as {@code memory:v2}
  * @param home where a command's private home is mounted
  * @param pythonNames the names beside {@code python} that are the same interpreter
@@ -24,6 +25,7 @@ public record LauncherInfo(
         boolean namespaces,
         int landlock,
         boolean seccomp,
+        boolean gate,
         List<String> controllers,
         Path home,
         List<Path> systemPaths,
@@ -41,6 +43,7 @@ public record LauncherInfo(
                 message.flag("namespaces"),
                 message.number("landlock"),
                 message.flag("seccomp"),
+                message.flag("gate"),
                 message.texts("controllers"),
                 Path.of(message.text("home")),
                 message.texts("system_paths").stream().map(Path::of).toList(),

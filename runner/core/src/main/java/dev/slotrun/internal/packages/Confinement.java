@@ -2,6 +2,7 @@ package dev.slotrun.internal.packages;
 
 import dev.slotrun.Command;
 import dev.slotrun.Outcome;
+import dev.slotrun.egress.Network;
 import dev.slotrun.internal.Grant;
 import dev.slotrun.staging.FolderSink;
 import java.io.IOException;
@@ -26,6 +27,9 @@ public interface Confinement {
 
     /** False if no uid is left for the two users above. */
     boolean hasOwnSlots();
+
+    /** What an index or a URL that the requirements name is held to. */
+    Network network();
 
     boolean isCancelled();
 }

@@ -4,6 +4,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.slotrun.RunnerException;
 import dev.slotrun.RunnerException.Reason;
+import dev.slotrun.egress.HostRule;
 import dev.slotrun.internal.JsonText;
 import java.net.URI;
 import java.net.URLDecoder;
@@ -32,6 +33,9 @@ final class IndexSettings {
     private static final Pattern NAMED = Pattern.compile("([\\w.-]+)=(.+)");
     private static final Pattern WEB = Pattern.compile("(https?://)(?:([^/]*)@)?(.*)");
     private static final Pattern LOGIN = Pattern.compile("://[^/\\s]*@");
+    private static final Pattern SERVER =
+            Pattern.compile("(https?|socks\\w*)://(?:[^/]*@)?(\\[[^]]+]|[^/:?#]+)(:\\d+)?");
+    private static final List<String> PYPI = List.of("https://pypi.org", "https://files.pythonhosted.org");
     private static final List<String> INDEXES =
             List.of("UV_DEFAULT_INDEX", "UV_INDEX", "UV_INDEX_URL", "UV_EXTRA_INDEX_URL");
     private static final List<String> POLICIES =
@@ -89,6 +93,34 @@ final class IndexSettings {
         return List.of(
                 Stream.concat(places, flags().stream()).toList(),
                 Stream.concat(urls, POLICIES.stream().map(this::value)).toList());
+    }
+
+    /** The operator's indexes and proxies, and the index that uv turns to by itself. */
+    List<HostRule> hosts() {
+        return Stream.of(
+                        indexes.values().stream().flatMap(List::stream),
+                        findLinks.stream(),
+                        PROXIES.stream()
+                                .filter(name -> !name.equals("NO_PROXY"))
+                                .map(this::value)
+                                .map(proxy -> proxy.contains("://") ? proxy : "http://" + proxy),
+                        PYPI.stream())
+                .flatMap(urls -> urls)
+                .map(SERVER::matcher)
+                .filter(Matcher::lookingAt)
+                .map(IndexSettings::ruleFor)
+                .toList();
+    }
+
+    private static HostRule ruleFor(Matcher url) {
+        int usualPort = url.group(1).equals("https") ? 443 : url.group(1).equals("http") ? 80 : 1080;
+        try {
+            return HostRule.parse(url.group(2) + Objects.toString(url.group(3), ":" + usualPort))
+                    .trusted();
+        } catch (IllegalArgumentException malformed) {
+            throw new RunnerException(
+                    Reason.UNAVAILABLE, "in Slotrun's settings for uv or pip, " + malformed.getMessage(), malformed);
+        }
     }
 
     List<String> flags() {

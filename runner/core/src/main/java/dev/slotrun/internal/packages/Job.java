@@ -5,6 +5,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import dev.slotrun.Command;
 import dev.slotrun.Engine;
 import dev.slotrun.Outcome;
+import dev.slotrun.egress.Network;
 import dev.slotrun.internal.Grant;
 import dev.slotrun.internal.Grant.Access;
 import dev.slotrun.internal.launcher.LauncherInfo;
@@ -76,8 +77,19 @@ final class Job {
         Files.writeString(given.resolve("uv.toml"), index.configuration(wanted.ownFolders()));
         index.variables(!wanted.ownFolders().isEmpty()).forEach(command::env);
         index.paths.forEach(command::allowRead);
-        command.allowNetwork(true);
+        command.network(networkFor(wanted, index));
         return reading("uv", uv).with("arguments", arguments.stream().distinct().toList());
+    }
+
+    private Network networkFor(Requirements wanted, IndexSettings index) {
+        if (wanted.namesOnlyProjects() && (user.equals(Confinement.INSTALLER) || index.forbidsBuilds())) {
+            // Only the operator's indexes say where it goes, and no package's code runs.
+            return Network.HOST;
+        }
+        Network own = confinement.network();
+        boolean asStep = wanted.namesRemotePlace() || own.kind() == Network.Kind.HOST;
+        // An index may keep its files on another host.
+        return (asStep ? own : Network.PUBLIC.and(own.hosts())).and(index.hosts());
     }
 
     Outcome run() throws IOException {

@@ -127,6 +127,18 @@ public final class Requirements {
                                 PLACE.matcher(HASH.matcher(line).replaceAll("")).find());
     }
 
+    /** Whether it names an index or a URL of its own. */
+    boolean namesRemotePlace() {
+        return Stream.of(
+                        indexLines,
+                        flags,
+                        packages,
+                        constraints,
+                        lock().map(Lock::urls).orElse(List.of()))
+                .flatMap(Collection::stream)
+                .anyMatch(REMOTE.asPredicate());
+    }
+
     /** Where {@link #writeTo} puts the local distributions, if there are any. */
     List<String> ownFolders() {
         return locals.isEmpty() ? List.of() : List.of("./" + WHEELS);

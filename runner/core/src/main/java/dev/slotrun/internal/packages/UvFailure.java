@@ -14,7 +14,8 @@ final class UvFailure {
     private static final Pattern OUTAGE = Pattern.compile("HTTP status (server error|client error \\((408|429))"
             + "|error sending request|error (decoding|reading) (response|a) body|network timeout|operation timed out"
             + "|Could not resolve host|Failed to connect to|returned error: (5\\d\\d|429)");
-    private static final Pattern LASTING = Pattern.compile("No solution found|invalid peer certificate");
+    private static final Pattern LASTING =
+            Pattern.compile("No solution found|invalid peer certificate|\\[network] refused");
     private static final String WHEELS_ONLY = "only wheels are installed, because build code could read the index's "
             + "credentials; the operator can allow builds with SLOTRUN_TRUST_BUILDS=1";
 

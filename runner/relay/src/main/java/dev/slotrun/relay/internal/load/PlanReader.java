@@ -141,12 +141,11 @@ final class PlanReader {
         List<String> dependencies = step.get("context_dependencies").array().stream()
                 .map(vertex::dependsOn)
                 .toList();
-        boolean denyNetwork = step.get("deny_network").flag(false);
         return new Node.Script(
                 header,
                 policy(step),
                 dependencies,
-                denyNetwork,
+                NetworkFields.read(step, reading.isStrict()),
                 limits(step.get("limits")),
                 ArtifactFields.read(step),
                 next);
@@ -154,7 +153,7 @@ final class PlanReader {
 
     private static Node.Branch branch(Element step, Node.Header header, GraphCheck.Vertex vertex) {
         // A branch runs nothing, so it keeps within all of these.
-        step.allow("deny_network", "limits", "timeout_seconds");
+        step.allow("deny_network", "allow_hosts", "limits", "timeout_seconds");
         Map<String, Node.Route> routes = new LinkedHashMap<>();
         for (Element route : step.get("routes").array()) {
             String id = route.get("route_id").requiredText("give the route an id");
@@ -195,8 +194,8 @@ final class PlanReader {
 
     private Node.Agent agent(Element step, Node.Header header, GraphCheck.Vertex vertex) {
         requireTrue(step, "authored_prompt", "an agent is sent its prompts as they are written");
-        for (String field : List.of("deny_network", "limits")) {
-            if (step.get(field).isPresent()) {
+        for (String field : List.of("deny_network", "allow_hosts", "limits")) {
+            if (step.get(field).isPresent() && (reading.isStrict() || !field.equals("allow_hosts"))) {
                 step.get(field).report("'%s' applies only to scripts".formatted(field), "move it to the agent's tools");
             }
         }

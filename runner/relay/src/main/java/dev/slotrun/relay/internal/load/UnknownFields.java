@@ -8,7 +8,7 @@ import java.util.Optional;
 /** Judges the fields that reading left unused: a near miss of a safeguard is a problem, and any other a warning. */
 final class UnknownFields {
     /** AgentWorks has timeouts and limits of its own outside the nodes. */
-    private static final List<Safeguard> OUTSIDE_NODES = List.of(Safeguard.NETWORK, Safeguard.CALLERS);
+    private static final List<Safeguard> OUTSIDE_NODES = List.of(Safeguard.NETWORK, Safeguard.HOSTS, Safeguard.CALLERS);
 
     private UnknownFields() {}
 
@@ -40,12 +40,13 @@ final class UnknownFields {
     private static String remedy(Safeguard meant) {
         return switch (meant) {
             case NETWORK -> "write \"deny_network\": true in each script that is to have no network";
+            case HOSTS -> "write \"allow_hosts\": [...] in each script that is to reach only those";
             case LIMITS, SCHEMA -> "write \"%s\"".formatted(meant.field());
             case TIMEOUT -> "write \"timeout_seconds\"";
             case MEMORY, PROCESSES, CPUS, TMP, WRITTEN ->
                 "write \"limits\": {\"%s\": ...} in a script".formatted(meant.field());
             case CALLERS -> "write \"allowed_callers\" inside a trigger's \"function\" in workflow.json";
-            case GUARD, READ, WRITE, BLOCK, BLOCK_WRITE, HOSTS -> "a node takes no " + meant.field() + ", so remove it";
+            case GUARD, READ, WRITE, BLOCK, BLOCK_WRITE -> "a node takes no " + meant.field() + ", so remove it";
         };
     }
 }

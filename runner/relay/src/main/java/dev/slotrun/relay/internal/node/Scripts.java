@@ -59,7 +59,6 @@ final class Scripts {
                 .engine(engine)
                 .timeout(script.policy().timeout())
                 .limits(script.limits())
-                .allowNetwork(!script.denyNetwork())
                 .allowRead(relay.packages())
                 .allowRead(folder.inputFile())
                 // Nodes run one at a time, so this holds the earlier ones and no others: one mount, however many.
@@ -123,6 +122,7 @@ final class Scripts {
         Command.Builder command = Command.script(
                         relay.codeRoot().resolve(script.id()).resolve("main.py"), arguments)
                 .user(user)
+                .network(script.network())
                 .allowRead(relay.codeRoot());
         Path requirements = relay.folder().resolve("requirements.txt");
         return Files.exists(requirements) ? command.requirements(requirements) : command;

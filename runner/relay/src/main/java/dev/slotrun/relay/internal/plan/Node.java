@@ -3,6 +3,7 @@ package dev.slotrun.relay.internal.plan;
 import dev.slotrun.Json;
 import dev.slotrun.Limits;
 import dev.slotrun.artifacts.ArtifactRequest;
+import dev.slotrun.egress.Network;
 import dev.slotrun.relay.internal.schema.ValueSchema;
 import java.time.Duration;
 import java.util.List;
@@ -44,7 +45,7 @@ public sealed interface Node {
             Header header,
             Policy policy,
             List<String> dependencies,
-            boolean denyNetwork,
+            Network network,
             Limits limits,
             ArtifactRequest artifacts,
             String next)

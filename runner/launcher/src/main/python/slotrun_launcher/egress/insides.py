@@ -1,0 +1,153 @@
+"""A command's own sockets and ports: in a namespace of its own, or as far as they can be had without one."""
+
+from __future__ import annotations
+
+import errno
+import fcntl
+import os
+import socket
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from ipaddress import IPv4Address
+
+from .. import kernel, landlock
+from ..settings import Settings
+from . import pins
+from .calls import Call, failure
+from .endpoints import Endpoint
+
+_GET_NAMESPACE = 0x894C
+_MAX_HELD = 256
+_LOOPBACK = IPv4Address("127.0.0.1")
+
+
+class Inside:
+    """Made in the thread that uses it."""
+
+    def __init__(self, settings: Settings, uid: int) -> None:
+        self._settings, self._uid = settings, uid
+
+    def close(self) -> None:
+        """Lets go of the command's sockets."""
+
+    def create(self, call: Call) -> int:
+        raise failure(errno.ENOSYS)
+
+    def socket_of(self, call: Call, inode: int) -> socket.socket | None:
+        """A descriptor of the gate's for the call's socket, unless that is in the host's network."""
+        raise NotImplementedError
+
+    def bind(self, own: socket.socket, wanted: Endpoint) -> None:
+        raise NotImplementedError
+
+    def prepare_to_listen(self, own: socket.socket) -> int:
+        """The port that the command believes it has, or 0 if that is the real one."""
+        return 0
+
+    def release(self, inode: int) -> None:
+        """No further call on that socket is expected."""
+
+    def listen(self, own: socket.socket, backlog: int) -> None:
+        # A Unix socket's clients are told who made this call.
+        with self._as_slot(effectively=own.family == socket.AF_UNIX):
+            kernel.checked(kernel.libc.listen(own.fileno(), backlog), "listen")
+
+    def new_outside(self, peer: Endpoint) -> socket.socket:
+        # The host's firewall can then tell users apart.
+        with self._as_slot():
+            outside = socket.socket(peer.family, socket.SOCK_STREAM | socket.SOCK_NONBLOCK)
+        if self._settings.namespaces and self._settings.landlock < landlock.PORTS_SINCE:
+            pins.pin(outside, peer.address.packed, peer.port)
+        return outside
+
+    @contextmanager
+    def _as_slot(self, effectively: bool = False) -> Iterator[None]:
+        if not self._settings.slots:
+            yield
+            return
+        try:
+            if effectively:
+                kernel.set_thread_identity(self._uid, self._settings.group)
+            kernel.set_file_identity(self._uid, self._settings.group)
+            yield
+        finally:
+            if effectively:
+                kernel.set_thread_identity(0, 0)
+            self._resume_identity()
+
+    def _resume_identity(self) -> None:
+        kernel.set_file_identity(0, 0)
+
+
+class OwnNetwork(Inside):
+    def __init__(self, settings: Settings, uid: int, namespace: int) -> None:
+        super().__init__(settings, uid)
+        self._namespace = os.fstat(namespace)
+
+    def socket_of(self, call: Call, inode: int) -> socket.socket | None:
+        borrowed = call.borrow_socket()
+        # An ordinary user may not even ask this of the host's.
+        with suppress(OSError), kernel.closing(fcntl.ioctl(borrowed, _GET_NAMESPACE)) as namespace:
+            if os.path.samestat(os.fstat(namespace), self._namespace):
+                return socket.socket(fileno=borrowed)
+        os.close(borrowed)
+        return None
+
+    def bind(self, own: socket.socket, wanted: Endpoint) -> None:
+        own.bind(wanted.for_python())
+
+
+class SharedNetwork(Inside):
+    """A container lets nobody copy another's descriptor, so the gate makes the command's sockets, and keeps a copy.
+
+    A port that the command binds is really a free one of the host's loopback, which no other command may connect to.
+    """
+
+    def __init__(self, settings: Settings, uid: int) -> None:
+        super().__init__(settings, uid)
+        self._held: dict[int, socket.socket] = {}
+        self._believed_ports: dict[int, int] = {}
+        self._resume_identity()
+
+    def close(self) -> None:
+        while self._held:
+            self.release(next(iter(self._held)))
+
+    def create(self, call: Call) -> int:
+        family, kind, protocol = call.numbers
+        made = socket.socket(family, kind, protocol)
+        self._held[os.fstat(made.fileno()).st_ino] = made
+        # Nothing tells of a socket that was closed unused.
+        if len(self._held) > _MAX_HELD:
+            self.release(next(iter(self._held)))
+        return call.give_socket(made.fileno(), kind)
+
+    def socket_of(self, call: Call, inode: int) -> socket.socket | None:
+        return socket.socket(fileno=os.dup(self._held[inode].fileno())) if inode in self._held else None
+
+    def bind(self, own: socket.socket, wanted: Endpoint) -> None:
+        if wanted.address.version == 4 or wanted.address.is_unspecified:
+            wanted = wanted._replace(address=_LOOPBACK)
+            if own.family == socket.AF_INET6:
+                own.setsockopt(socket.IPPROTO_IPV6, socket.IPV6_V6ONLY, 0)
+        if not wanted.is_loopback:
+            raise failure(errno.EADDRNOTAVAIL)
+        # Or it could share the port of another command's.
+        own.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEPORT, 0)
+        own.bind(wanted._replace(port=0).for_python())
+        self._believed_ports[os.fstat(own.fileno()).st_ino] = wanted.port
+
+    def prepare_to_listen(self, own: socket.socket) -> int:
+        if not (bound := Endpoint.of(own)).port:
+            self.bind(own, bound)
+        return self._believed_ports.get(os.fstat(own.fileno()).st_ino, 0)
+
+    def release(self, inode: int) -> None:
+        self._believed_ports.pop(inode, None)
+        if held := self._held.pop(inode, None):
+            held.close()
+
+    def _resume_identity(self) -> None:
+        # A container's root may not look into another user's process.
+        if self._settings.slots:
+            kernel.set_file_identity(self._uid, self._settings.group)
