@@ -1,12 +1,13 @@
 """The ways that Slotrun is deployed, and a look at what it leaves on the host."""
 
 import os
+import shutil
 import subprocess
 from collections import defaultdict
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from . import ORDINARY_UID, PYTHON, SLOTRUN, Service, clean_env, new_folder
+from . import ORDINARY_UID, PYTHON, ROOT, SLOTRUN, Service, clean_env, new_folder
 
 
 def restricted(kind, uid=0):
@@ -58,6 +59,19 @@ def deployed(kind, *flags, env=None):
     }
     with Service(*flags, env=env, **options[kind]) as service:
         yield service
+
+
+@contextmanager
+def older_landlock(abi):
+    """The variables of a service whose launcher uses no more of Landlock than a kernel with that ABI has."""
+    folder = new_folder()
+    try:
+        shutil.copytree(ROOT / "build/slotrun/lib/python", folder, dirs_exist_ok=True)
+        with (folder / "slotrun_launcher/landlock.py").open("a") as module:
+            module.write(f"\nversion = lambda: {abi}\n")
+        yield {"SLOTRUN_JAVA_OPTS": f"{os.environ.get('SLOTRUN_JAVA_OPTS', '')} -Dslotrun.launcher.dir={folder}"}
+    finally:
+        shutil.rmtree(folder)
 
 
 def _proc_files(name):

@@ -1,4 +1,7 @@
-"""Runs a command with the rights of a lesser host: restricted.py container|no-userns|no-landlock UID COMMAND..."""
+"""Runs a command with the rights of a lesser host: restricted.py KIND UID COMMAND...
+
+The kinds are container, no-userns, no-landlock and no-gate.
+"""
 
 import ctypes
 import errno
@@ -9,7 +12,7 @@ import sys
 
 DOCKER_CAPABILITIES = {0, 1, 3, 4, 5, 6, 7, 8, 10, 13, 18, 27, 29, 31}
 UNSHARE, SETNS, CLONE = {"x86_64": (272, 308, 56), "aarch64": (97, 268, 220)}[os.uname().machine]
-CLONE3, LANDLOCK_CREATE_RULESET = 435, 444
+CLONE3, PIDFD_GETFD, LANDLOCK_CREATE_RULESET = 435, 438, 444
 libc = ctypes.CDLL(None, use_errno=True)
 
 
@@ -42,9 +45,12 @@ def make_cgroups_read_only():
 kind, uid, *command = sys.argv[1:]
 if kind == "no-landlock":
     install(refuse(LANDLOCK_CREATE_RULESET, errno.ENOSYS))
+elif kind == "no-gate":
+    install(refuse(PIDFD_GETFD, errno.EPERM))
 else:
     make_cgroups_read_only()
     forbid_namespaces()
+    install(refuse(PIDFD_GETFD, errno.EPERM))
     for capability in set(range(41)) - DOCKER_CAPABILITIES:
         libc.prctl(24, capability, 0, 0, 0)
 if int(uid):

@@ -18,19 +18,13 @@ from .insides import Inside, OwnNetwork
 from .lookups import Lookups
 from .networks import OWN_ADDRESSES
 from .notes import Notes
+from .options import Options, Values
 from .reach import PUBLIC, Reach
 
 # Their buffers are the launcher's memory, and their ports the host's.
 _MAX_CONNECTIONS = _MAX_LISTENERS = 1024
 _LOOPBACKS: dict[int, Address] = {4: IPv4Address("127.0.0.1"), 6: IPv6Address("::1")}
 _TIME = struct.Struct("ll")
-# What clients set before they connect. A buffer's size is not among them: setting one ends its tuning.
-_OPTIONS = [
-    *((socket.SOL_SOCKET, name) for name in (socket.SO_KEEPALIVE, socket.SO_LINGER, socket.SO_OOBINLINE)),
-    *((socket.SOL_SOCKET, name) for name in (socket.SO_RCVTIMEO, socket.SO_SNDTIMEO)),
-    *((socket.IPPROTO_TCP, name) for name in (socket.TCP_NODELAY, socket.TCP_USER_TIMEOUT, socket.TCP_KEEPIDLE)),
-    *((socket.IPPROTO_TCP, name) for name in (socket.TCP_KEEPINTVL, socket.TCP_KEEPCNT)),
-]
 
 
 class Dialer:
@@ -40,6 +34,7 @@ class Dialer:
         # For each listener, the port that the command believes it has, and where it really is.
         self._ports: dict[int, tuple[int, Endpoint]] = {}
         self._waiting: dict[int, tuple[Call, socket.socket]] = {}
+        self._options = Options()
         self._unheard_bind = 0
         numbers = seccomp.gated_calls()
         serves = {"socket": self._create, "connect": self._connect, "bind": self._bind, "listen": self._listen}
@@ -83,7 +78,7 @@ class Dialer:
                 self._inside.release(inode)
                 call.let_go_on()
             elif peer:
-                self._dial(call, own, peer)
+                self._dial(call, own, inode, peer)
                 self._inside.release(inode)
             else:
                 raise failure(errno.EAFNOSUPPORT)
@@ -91,7 +86,7 @@ class Dialer:
             if own:
                 own.close()
 
-    def _dial(self, call: Call, own: socket.socket | None, peer: Endpoint) -> None:
+    def _dial(self, call: Call, own: socket.socket | None, inode: int, peer: Endpoint) -> None:
         flags = call.socket_flags()
         if peer.address.is_unspecified:
             peer = peer._replace(address=_LOOPBACKS[peer.address.version])
@@ -101,26 +96,24 @@ class Dialer:
                 raise failure(errno.ECONNREFUSED)
             self._await(call, own.dup(), peer, flags, replaces=False)
         elif listener:
-            self._dial_outside(call, own, listener, flags)
+            self._dial_outside(call, self._options.of(own, inode), listener, flags)
         elif self._lookups.is_name_server(peer):
             with self._lookups.open_stream() as stream:
                 stream.setblocking(not flags & os.O_NONBLOCK)
                 call.replace_socket(stream.fileno(), flags)
             call.answer()
         elif self._reach.allows(peer.address, peer.port):
-            self._dial_outside(call, own, peer, flags)
+            self._dial_outside(call, self._options.of(own, inode), peer, flags)
         else:
             self._name_refusal(peer)
             raise failure(errno.ECONNREFUSED if peer.is_loopback else errno.EACCES)
 
-    def _dial_outside(self, call: Call, own: socket.socket | None, peer: Endpoint, flags: int) -> None:
+    def _dial_outside(self, call: Call, options: Values, peer: Endpoint, flags: int) -> None:
         if self._connections.has_reached(_MAX_CONNECTIONS):
             self._notes.say(f"refused a connection to {peer}: a command may have {_MAX_CONNECTIONS} open; close some")
             raise failure(errno.EMFILE)
         outside = self._inside.new_outside(peer)
-        if own:
-            for level, name in _OPTIONS:
-                outside.setsockopt(level, name, own.getsockopt(level, name, _TIME.size))
+        self._options.give(options, outside, os.fstat(outside.fileno()).st_ino)
         self._await(call, outside, peer, flags, replaces=True)
 
     def _await(self, call: Call, connecting: socket.socket, peer: Endpoint, flags: int, replaces: bool) -> None:

@@ -1,0 +1,382 @@
+"""What a step reaches, in every kind of deployment. Every server lies in a namespace that the test made."""
+
+import errno
+import functools
+import json
+import socket
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+
+import pytest
+
+from support import HELPER_IMPORT, PYTHON, clean_env, wait_until
+from support.hosts import deployed, older_landlock
+from support.world import (
+    FAR,
+    FAR_V6,
+    FARTHER,
+    HOST,
+    HOST_ALIAS,
+    HOST_V6,
+    LINK_LOCAL,
+    NAME_SERVER,
+    OTHER_PRIVATE,
+    OTHER_WEB_PORT,
+    PRIVATE,
+    PRIVATE_V6,
+    SILENT,
+    UDP_PORT,
+    WEB_PORT,
+    ip,
+)
+
+WITH_NAMESPACES = ("root", "pair", "user")
+KINDS = (*WITH_NAMESPACES, "container", "no-userns")
+OLDER_KINDS = ("root, Landlock 3", "container, Landlock 3")
+REACHED = f"""
+import socket
+def is_reached(host, port={WEB_PORT}):
+    try:
+        with socket.create_connection((host, port), 20) as peer:
+            peer.sendall(b"GET / HTTP/1.0\\r\\n\\r\\n")
+            return peer.makefile("rb").read().endswith(b"hello")
+    except OSError:
+        return False
+def error_of(action, *arguments):
+    try: action(*arguments)
+    except OSError as error: return error.errno
+"""
+PUBLIC = [FAR, FAR_V6, f"::ffff:{FAR}", "api.example.com", "six.example.com"]
+OF_HOST = [HOST, HOST_V6, HOST_ALIAS, f"::ffff:{HOST}", "bridge.internal"]
+LOOPBACK = ["127.0.0.1", "127.9.9.9", "::1", "::ffff:127.0.0.1", "0.0.0.0", "::", "localhost", "home.example.com"]
+INWARD = [PRIVATE, OTHER_PRIVATE, PRIVATE_V6, f"::ffff:{PRIVATE}", LINK_LOCAL, "inward.example.com", "db"]
+EVERY_HOST = [*PUBLIC, FARTHER, "other.example.com", "elsewhere.test", "link.example.com", *OF_HOST, *LOOPBACK, *INWARD]
+
+
+@pytest.fixture(scope="module")
+def service_of(world):
+    with ExitStack() as stack:
+
+        @functools.cache
+        def start(name):
+            kind, _, landlock = name.partition(", Landlock ")
+            env = stack.enter_context(older_landlock(landlock)) if landlock else None
+            service = stack.enter_context(deployed(kind, env=env))
+            assert not landlock or "not enforced: scopes" in service.log.read_text()
+            return service
+
+        yield start
+
+
+@pytest.fixture(params=KINDS)
+def host(request, service_of):
+    return service_of(request.param)
+
+
+def only(*kinds):
+    return pytest.mark.parametrize("host", kinds, indirect=True)
+
+
+def bare(source):
+    """The value of that step on the host, where nothing filters."""
+    step = f"import json\nset_output = lambda value: print(json.dumps(value))\n{REACHED}{source}"
+    return json.loads(subprocess.check_output([PYTHON, "-c", step], env=clean_env()))
+
+
+def run(host, source, hosts=None, **options):
+    return host.step(REACHED + source, guard={"allow_hosts": hosts}, **options)
+
+
+def reached(host, hosts, allowed=None, port=WEB_PORT, **options):
+    return run(host, f"set_output([one for one in {hosts} if is_reached(one, {port})])", allowed, **options)
+
+
+def test_without_the_gate_every_host_is_reached(world):
+    assert bare(f"set_output([one for one in {EVERY_HOST} if is_reached(one)])") == EVERY_HOST
+
+
+@only(*KINDS, *OLDER_KINDS)
+@pytest.mark.parametrize("engine", ["auto", "cold"])
+def test_by_default_only_public_addresses_are_reached(world, host, engine):
+    world.at_host.reached.clear()
+    world.far.reached.clear()
+    reply = reached(host, [*PUBLIC, *OF_HOST, *LOOPBACK, *INWARD], engine=engine)
+    assert (reply.output, reply.data["engine"]) == (PUBLIC, "warm" if engine == "auto" else "cold")
+    assert world.at_host.reached == [] and set(world.far.reached) == {FAR, FAR_V6}
+    for named in (f"{HOST}:{WEB_PORT}", f"[{PRIVATE_V6}]:{WEB_PORT}", f"127.0.0.1:{WEB_PORT}"):
+        assert f'add "{named}" to allow_hosts' in reply.data["stderr"]
+    assert f"{PRIVATE}:{WEB_PORT}, the address of inward.example.com" in reply.data["stderr"]
+
+
+@only("root", "container")
+@pytest.mark.parametrize(
+    ("allowed", "expected"),
+    [
+        ([], []),
+        (["API.example.com"], ["api.example.com"]),
+        ([f"*.example.com:{WEB_PORT}"], ["api.example.com", "six.example.com", "other.example.com"]),
+        (["*.example.com:1", f"{FAR}:1"], []),
+        ([f"127.0.0.1:{WEB_PORT}"], ["127.0.0.1", "::ffff:127.0.0.1", "0.0.0.0", "localhost"]),
+        (["10.1.0.0/16", FAR_V6], [FAR_V6, PRIVATE, f"::ffff:{PRIVATE}"]),
+        (["0.0.0.0/0"], [FAR, f"::ffff:{FAR}", FARTHER]),
+        (["db", "home.example.com", "link.example.com"], ["db"]),
+        (["bridge.internal"], [HOST, f"::ffff:{HOST}", "bridge.internal"]),
+        (["*", PRIVATE_V6], [*PUBLIC, FARTHER, "other.example.com", "elsewhere.test", PRIVATE_V6]),
+    ],
+)
+def test_a_list_opens_only_what_it_names(host, allowed, expected):
+    # Addresses go first: a name that was looked up opens its address.
+    ordered = sorted(EVERY_HOST, key=lambda one: one[0].isalpha() and ":" not in one)
+    assert sorted(reached(host, ordered, allowed).output) == sorted(expected)
+
+
+def test_a_refusal_names_the_entry_that_would_allow_it(host):
+    allowed = [f"api.example.com:{WEB_PORT}", f"127.0.0.1:{WEB_PORT}"]
+    step = f"set_output([is_reached('api.example.com', {OTHER_WEB_PORT}), *map(is_reached, ['a.test', 'localhost'])])"
+    reply = run(host, step, allowed)
+    assert reply.output == [False, False, True]
+    assert reply.data["stderr"].splitlines() == [
+        f'[network] refused {named}; to allow it, add "{named}" to allow_hosts, or pass --allow-host'
+        for named in (f"api.example.com:{OTHER_WEB_PORT}", "a.test")
+    ]
+    assert reached(host, ["api.example.com"], ["api.example.com"], OTHER_WEB_PORT).output == ["api.example.com"]
+
+
+def test_an_address_that_the_host_gains_is_closed_at_once(host):
+    assert reached(host, [FARTHER]).output == [FARTHER]
+    ip(f"addr add {FARTHER} dev lo")
+    try:
+        assert bare(f"set_output(is_reached('{FARTHER}'))") and reached(host, [FARTHER]).output == []
+    finally:
+        ip(f"addr del {FARTHER}/32 dev lo")
+
+
+def test_a_redirect_is_no_way_out(host):
+    follow = f"curl -sL http://api.example.com:{WEB_PORT}/to?http://%s:{WEB_PORT}/; echo :$?; "
+    command = "".join(follow % target for target in (FARTHER, PRIVATE, "127.0.0.1"))
+    assert subprocess.check_output(command, shell=True, text=True, env=clean_env()).split() == ["hello:0"] * 3
+    assert host.shell(command).data["stdout"].split() == ["hello:0", ":7", ":7"]
+
+
+def test_no_datagram_leaves(world, host):
+    step = f"""
+def send(host): socket.socket(type=socket.SOCK_DGRAM).sendto(b"hi", (host, {UDP_PORT}))
+def send_connected(host):
+    sender = socket.socket(type=socket.SOCK_DGRAM); sender.connect((host, {UDP_PORT})); sender.send(b"hi")
+set_output([error_of(way, host) for way in (send, send_connected) for host in ("{FAR}", "127.0.0.1")])
+"""
+    run(host, step)
+    run(host, step, [FAR, "127.0.0.1"])
+    bare(step.replace('b"hi"', 'b"bare"'))
+    for datagrams in (world.datagrams_far_away, world.datagrams_at_host):
+        datagrams.settimeout(30)
+        assert [datagrams.recv(9), datagrams.recv(9)] == [b"bare"] * 2
+
+
+def test_the_name_server_hears_only_of_listed_names(world, host):
+    step = f"""
+query = b"\\7\\7\\1\\0\\0\\1\\0\\0\\0\\0\\0\\0\\3ApI\\7example\\3com\\0\\0\\1\\0\\1" + b"smuggled"
+with socket.create_connection(("{NAME_SERVER}", 53), 20) as stream:
+    stream.sendall(len(query).to_bytes(2, "big") + query)
+    answer = stream.recv(999)
+set_output([answer[2:4] == query[:2] and b"ApI" in answer, error_of(socket.getaddrinfo, "smuggled.test", 1)])
+"""
+    world.asked.clear()
+    assert bare(step) == [True, socket.EAI_NONAME] and sum(b"smuggled" in query for _, query in world.asked) > 1
+    world.asked.clear()
+    assert run(host, step, ["api.example.com"]).output == [True, socket.EAI_NONAME]
+    assert [(name, b"smuggled" in query) for name, query in world.asked] == [("api.example.com", False)]
+
+
+def test_look_ups_give_what_the_host_gets(host):
+    step = """
+def look_up(name, family, flags):
+    try: return sorted({found[4][0] for found in socket.getaddrinfo(name, 1, family, flags=flags)})
+    except OSError as error: return error.errno
+names = ["api.example.com", "six.example.com", "many.example.com", "db", "missing.test"]
+set_output([look_up(n, f, flags) for n in names for f in (0, 2, 10) for flags in (0, socket.AI_ADDRCONFIG)])
+"""
+    assert run(host, step).output == bare(step)
+
+
+def test_the_other_ways_to_connect_are_closed(world, host):
+    step = f"""
+import ctypes
+def fast_open(): socket.socket().sendto(b"GET", socket.MSG_FASTOPEN, ("{PRIVATE}", {WEB_PORT}))
+def multipath(): socket.socket(proto=262).connect(("{PRIVATE}", {WEB_PORT}))
+def outside(): return socket.create_connection(("{FAR}", {WEB_PORT}))
+def anew():
+    used = outside()
+    ctypes.CDLL(None).connect(used.fileno(), bytes(16), 16)
+    used.connect(("{PRIVATE}", {WEB_PORT}))
+def listening():
+    used = outside()
+    ctypes.CDLL(None).connect(used.fileno(), bytes(16), 16)
+    used.listen()
+def routed(): used = outside(); used.setsockopt(0, socket.IP_OPTIONS, bytes([1, 1, 1, 0]))
+set_output([error_of(way) for way in (fast_open, anew, routed, listening, multipath)])
+"""
+    # Some kernels refuse the last two by themselves.
+    assert bare(step)[:3] == [None] * 3
+    wait_until(lambda: PRIVATE in world.far.reached)
+    assert bare(f"set_output(is_reached('{FAR}'))")
+    world.far.reached.clear()
+    assert None not in run(host, step).output and PRIVATE not in world.far.reached
+    vsock = run(host, "set_output(error_of(socket.socket, socket.AF_VSOCK))").output
+    assert vsock in (errno.EAFNOSUPPORT, errno.EACCES)
+
+
+@only(*KINDS, "root, Landlock 3")
+def test_a_socket_that_changes_under_the_gate_reaches_nothing(world, host):
+    step = f"""
+import ctypes, os, struct, threading, time
+libc, ESTABLISHED, CLOSED = ctypes.CDLL(None), 1, 7
+def address(host): return struct.pack("H", 2) + struct.pack("!H", {WEB_PORT}) + socket.inet_aton(host) + bytes(8)
+tcp, unix = socket.socket(), socket.socket(socket.AF_UNIX)
+tcp.setblocking(False); tcp.connect_ex(("{SILENT}", 1))
+def race(target, has_won):
+    number, end = os.dup(unix.fileno()), time.monotonic() + 0.5
+    def change():
+        while time.monotonic() < end:
+            libc.dup2(tcp.fileno(), number); libc.dup2(unix.fileno(), number)
+    threading.Thread(target=change).start()
+    while time.monotonic() < end and not has_won():
+        libc.connect(number, target, 16)
+def state(): return tcp.getsockopt(6, socket.TCP_INFO, 1)[0]
+race(bytes(16), lambda: state() == CLOSED)
+race(address("{PRIVATE}"), lambda: state() == ESTABLISHED)
+set_output(state() == ESTABLISHED)
+"""
+    world.far.reached.clear()
+    assert run(host, step).output is False and world.far.reached == []
+
+
+def test_connect_behaves_as_it_does_on_the_host(host):
+    step = f"""
+import asyncio, os, select, signal, struct, threading
+seen = {{}}
+far, closed, silent = ("{FAR}", {WEB_PORT}), ("{FAR}", 9), ("{SILENT}", 9)
+one = socket.socket(); one.set_inheritable(True)
+options = [(1, socket.SO_KEEPALIVE, 1), (6, socket.TCP_NODELAY, 1), (6, socket.TCP_KEEPIDLE, 77)]
+for option in options: one.setsockopt(*option)
+seen["again"] = [error_of(one.connect, closed), error_of(one.connect, far), error_of(one.connect, far)]
+seen["kept"] = [one.getpeername(), one.get_inheritable(), os.get_blocking(one.fileno())]
+seen["options"] = [one.getsockopt(*option[:2]) for option in options]
+for name, peer in dict(far=far, closed=closed, silent=silent).items():
+    quick = socket.socket(); quick.setblocking(False)
+    seen[name] = [quick.connect_ex(peer), bool(select.select([], [quick], [], 0.1 if peer == silent else 20)[1])]
+    seen[name] += [quick.getsockopt(1, socket.SO_ERROR), quick.get_inheritable(), os.get_blocking(quick.fileno())]
+seen["pending"] = quick.connect_ex(silent)
+patient = socket.socket(); patient.setsockopt(1, socket.SO_SNDTIMEO, struct.pack("ll", 0, 50000))
+seen["send timeout"] = patient.connect_ex(silent)
+def interrupt(*_): raise OSError(999, "alarm")
+signal.signal(signal.SIGALRM, interrupt); signal.setitimer(0, 0.1)
+seen["alarm"] = error_of(socket.socket().connect, silent)
+threading.Thread(target=socket.socket().connect, args=[silent], daemon=True).start()
+seen["source"] = socket.create_connection(far, source_address=("0.0.0.0", 0)).getpeername()
+async def fetch():
+    reader, writer = await asyncio.open_connection("api.example.com", {WEB_PORT})
+    writer.write(b"GET / HTTP/1.0\\r\\n\\r\\n")
+    return (await reader.read()).endswith(b"hello")
+async def many(): return sum(await asyncio.gather(*(fetch() for _ in range(50))))
+seen["asyncio"] = asyncio.run(many())
+set_output(seen)
+"""
+    assert run(host, step).output == bare(step)
+
+
+def test_a_steps_own_servers_work(host):
+    step = f"""
+import errno, multiprocessing, os
+def echoes(bound, dialled, **options):
+    with socket.create_server(bound, **options) as server:
+        client = socket.create_connection((dialled, bound[1] or server.getsockname()[1]))
+        server.accept()[0].sendall(b"own")
+        return client.recv(9) == b"own"
+six = dict(family=socket.AF_INET6)
+seen = [echoes(("127.0.0.1", 0), "localhost"), echoes(("", {WEB_PORT}), "127.0.0.1")]
+seen += [echoes(("::1", 8000), "::1", **six)]
+seen += [echoes(("::", 8000), "127.0.0.1", dualstack_ipv6=True, **six), is_reached("127.0.0.1", 8000)]
+with socket.create_server(("127.0.0.1", 8000)):
+    seen.append(error_of(socket.create_server, ("127.0.0.1", 8000)) == errno.EADDRINUSE)
+with multiprocessing.Manager() as manager, socket.socket(socket.AF_UNIX) as server:
+    server.bind("own.sock"); server.listen()
+    client = socket.socket(socket.AF_UNIX); client.connect("own.sock")
+    peer = int.from_bytes(client.getsockopt(1, socket.SO_PEERCRED, 12)[4:8], "little")
+    seen += [manager.list([1])[0], peer == os.getuid()]
+set_output(seen)
+"""
+    assert run(host, step).output == [True, True, True, True, False, True, 1, True]
+
+
+def test_a_steps_ports_are_its_own(host):
+    step = f"""
+import os, time
+servers = [socket.create_server(("", 8123)), socket.create_server(("::1", {host.port}), family=socket.AF_INET6)]
+open("ports", "w").write(str([server.getsockname()[1] for server in servers])); os.rename("ports", "up")
+while not os.path.exists("go"): time.sleep(0.01)
+set_output(1)
+"""
+    folder = host.workspace({"main.py": HELPER_IMPORT + REACHED + step})
+    with ThreadPoolExecutor() as pool:
+        serving = pool.submit(host.execute, folder)
+        wait_until(lambda: (folder / "up").exists() or serving.done())
+        try:
+            ports = [8123, host.port, *json.loads((folder / "up").read_text())]
+            dial = f"[error_of(socket.create_connection, ('localhost', port)) for port in {ports}]"
+            other = run(host, f"set_output([{dial}, error_of(socket.create_server, ('', 8123))])", user="user-b")
+            assert other.output == [[errno.ECONNREFUSED] * 4, None]
+            for address in (("::1", host.port), (HOST, 8123)):
+                with pytest.raises(ConnectionRefusedError):
+                    socket.create_connection(address)
+        finally:
+            (folder / "go").touch()
+    assert serving.result().output == 1
+
+
+@only("root", "container")
+def test_a_command_has_a_limited_number_of_connections(host):
+    step = f"""
+def dial():
+    held.append(socket.socket()); held[-1].setblocking(False)
+    return held[-1].connect_ex(("{SILENT}", 9))
+held = []
+errors = [dial() for _ in range(1025)]
+held.clear()
+set_output([errors.count({errno.EINPROGRESS}), errors[-1], is_reached("{FAR}")])
+"""
+    reply = run(host, step)
+    assert reply.output == [1024, errno.EMFILE, True] and "may have 1024 open" in reply.data["stderr"]
+
+
+@only("root", "container")
+def test_the_hosts_firewall_sees_the_slots_uid(host):
+    step = f"import os; peer = socket.create_connection(('{FAR}', {WEB_PORT}))\n"
+    assert run(host, step + "set_output(os.fstat(peer.fileno()).st_uid == os.getuid() != 0)").output
+
+
+@only(*WITH_NAMESPACES)
+def test_a_client_may_ask_any_name_server_and_gets_the_hosts(world, host):
+    step = """
+asking = socket.socket(type=socket.SOCK_DGRAM); asking.settimeout(20)
+asking.sendto(b"\\7\\7\\1\\0\\0\\1\\0\\0\\0\\0\\0\\0\\3api\\7example\\3com\\0\\0\\1\\0\\1", ("203.0.113.53", 53))
+answer, sender = asking.recvfrom(999)
+set_output([socket.inet_ntoa(answer[-4:]), sender[0]])
+"""
+    assert run(host, step).output == [FAR, "203.0.113.53"]
+
+
+@only("root")
+@pytest.mark.parametrize(
+    ("guard", "named"),
+    [
+        ({"allow_hosts": ["https://a.example"]}, "folder_guard.allow_hosts, 'https://a.example' is not a host"),
+        ({"allow_hosts": "a.example"}, "allow_hosts must be an array"),
+        ({"allow_hosts": ["a.example"], "deny_network": True}, "leave one of them out"),
+        ({"allow_host": ["a.example"]}, "use folder_guard.allow_hosts"),
+    ],
+)
+def test_a_faulty_list_is_refused(host, guard, named):
+    reply = host.shell("true", guard=guard)
+    assert reply.status == 400 and named in reply.raw.decode()
