@@ -647,6 +647,9 @@ components:
             blocked_paths: { $ref: "#/components/schemas/Strings" }
             blocked_write_paths: { $ref: "#/components/schemas/Strings" }
             deny_network: { type: [boolean, "null"] }
+            allow_hosts:
+              $ref: "#/components/schemas/Strings"
+              description: The command reaches only these. With neither this nor deny_network, it reaches public addresses.
             strict_allowlist: { type: [boolean, "null"], description: No effect; a guard always is one. }
         limits:
           type: [object, "null"]

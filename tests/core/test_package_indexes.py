@@ -94,7 +94,8 @@ def test_an_outage_is_not_the_requests_fault(served):
 
 def cli(folder, start, **env):
     write_files(folder / "step", {"main.py": start + HELPER_IMPORT + "import greet; set_output(greet.VERSION)"})
-    return slotrun("run", folder / "step/main.py", state=folder / "state", env=isolated(folder / "cache", **env))
+    flags = ["run", folder / "step/main.py", "--allow-host", "127.0.0.1"]
+    return slotrun(*flags, state=folder / "state", env=isolated(folder / "cache", **env))
 
 
 def test_an_indexs_password_goes_to_no_other_port_and_no_package(folder):

@@ -91,7 +91,7 @@ set_output([status[key] for key in ("CapEff", "CapPrm", "CapAmb", "NoNewPrivs")]
     assert host.step(step).output == ["0" * 16] * 3 + ["1", -1, -1, -1, -1, False, False]
 
 
-def test_deny_network_includes_the_hosts_loopback_and_abstract_sockets(host):
+def test_the_hosts_loopback_and_abstract_sockets_are_out_of_reach(host):
     name = "\0slotrun-test-" + secrets.token_hex(8)
     with socket.create_server(("127.0.0.1", 0)) as tcp, socket.socket(socket.AF_UNIX) as abstract:
         abstract.bind(name)
@@ -107,8 +107,11 @@ set_output([attempt(lambda: socket.create_connection({tcp.getsockname()})),
             assert host.step(step, guard={"deny_network": True}).output == ["denied", "denied"]
             with pytest.raises(BlockingIOError):
                 udp.recv(1, socket.MSG_DONTWAIT)
-            assert host.step(step).output[0] == "allowed"
-            assert udp.recv(1) == b"x"
+            assert host.step(step).output == ["denied", "denied"]
+            with pytest.raises(BlockingIOError):
+                udp.recv(1, socket.MSG_DONTWAIT)
+            bare = subprocess.check_output([PYTHON, "-c", "set_output = print" + step], text=True)
+            assert bare == "['allowed', 'allowed']\n" and udp.recv(1) == b"x"
 
 
 def test_the_runners_own_files_are_out_of_reach_even_inside_a_grant(host):

@@ -13,6 +13,7 @@ with socket.create_connection(("127.0.0.1", get_input())) as test:
     test.sendall(os.path.basename(os.getcwd()).encode())
     test.recv(1)
 """
+AT_DESK = ("--allow-host", "127.0.0.1")
 
 
 @pytest.fixture
@@ -40,7 +41,7 @@ def test_a_run_cut_off_in_its_second_node_resumes_there(cli, tmp_path, desk, how
         ),
         script("three", CHECK_IN + "set_output(get_output('one') + get_output('two') + 300)"),
     )
-    first = cli.start("relay", "run", folder, "--input", desk.getsockname()[1], stderr=subprocess.PIPE)
+    first = cli.start("relay", "run", folder, *AT_DESK, "--input", desk.getsockname()[1], stderr=subprocess.PIPE)
     meet(desk, "one").close()
     with meet(desk, "two") as second_node:
         if how == signal.SIGKILL:
@@ -50,7 +51,7 @@ def test_a_run_cut_off_in_its_second_node_resumes_there(cli, tmp_path, desk, how
         assert second_node.recv(1) == b"", "the script must die with the runner"
     assert how == signal.SIGKILL or "relay resume" in first.stderr.read()
 
-    resumed = cli.start("relay", "resume", folder, stdout=subprocess.PIPE)
+    resumed = cli.start("relay", "resume", folder, *AT_DESK, stdout=subprocess.PIPE)
     meet(desk, "two").close()
     meet(desk, "three").close()
     assert resumed.communicate(timeout=60)[0] == "321\n"

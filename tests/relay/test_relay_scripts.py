@@ -74,7 +74,7 @@ def test_a_script_gets_its_arguments_and_environment_and_nothing_more(cli, tmp_p
     """
     folder = write_relay(
         tmp_path / "a:b é",
-        script("first", first, context_output="result.json, table.csv"),
+        script("first", first, context_output="result.json, table.csv", allow_hosts=["127.0.0.1"]),
         script("silent", "print('no value')"),
         script("probe", probe, context_dependencies=["first", "table.csv", "x/y"], deny_network=True),
         variables={"REGION": "eu west"},
@@ -140,7 +140,7 @@ def test_a_retry_inherits_nothing_and_each_kind_of_failure_is_named(cli, tmp_pat
     retry = {"max_attempts": 5, "backoff_seconds": 0.01}
     folder = write_relay(
         tmp_path / "r",
-        script("flaky", flaky, retry=retry, timeout_seconds=3, output_schema=schema),
+        script("flaky", flaky, retry=retry, timeout_seconds=3, output_schema=schema, allow_hosts=["127.0.0.1"]),
         script("after", "set_output('ran')"),
     )
     with socket.create_server(("127.0.0.1", 0)) as server:

@@ -49,7 +49,7 @@ def store_of(server):
 @pytest.mark.slow
 def test_200_runs_survive_kill_9_and_no_finished_node_runs_twice():
     seeded = random.Random(7)
-    with witness() as (port, reports), Service("--max-concurrent", 4) as server:
+    with witness() as (port, reports), Service("--max-concurrent", 4, "--egress", "host") as server:
 
         def node(name, value):
             report = f"f\"{{os.path.basename(os.environ['RUN_FOLDER'])}} {name}\".encode()"

@@ -25,6 +25,7 @@ class Locking {
     static String answer(Runner runner, String verb, String user, Path folder) throws Exception {
         Command.Builder command =
                 Command.script(folder.resolve("main.py")).user(user).requirements(folder.resolve("requirements.txt"));
+        command.allowHost("127.0.0.1");
         Path lock = folder.resolve("lock.txt");
         if (verb.equals("run")) {
             Outcome outcome = runner.run(command.lock(Files.readString(lock)).build());

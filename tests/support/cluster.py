@@ -208,5 +208,7 @@ class Cluster(contextlib.ExitStack):
 
     def worker(self, *flags, env=None, wait=True, **options):
         drain = [] if "--drain" in flags else ["--drain", "1"]
-        worker = self.enter_context(Worker([*self.flags, *drain, *flags], self.env | (env or {}), **options))
+        # Tests hear from nodes on loopback.
+        flags = [*drain, "--allow-host", "127.0.0.1", *flags]
+        worker = self.enter_context(Worker([*self.flags, *flags], self.env | (env or {}), **options))
         return worker.start(wait)
