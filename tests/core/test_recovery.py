@@ -18,6 +18,7 @@ from support.hosts import (
     children,
     deployed,
     descendants,
+    gate_of,
     is_alive,
     processes_naming,
     run_area,
@@ -46,11 +47,13 @@ def stuck_command(service):
 @pytest.mark.parametrize("kind", ["root", "user", "container"])
 def test_a_launcher_that_dies_fails_its_commands_and_is_replaced(kind):
     with deployed(kind) as service:
-        for depth in ("guardian", "supervisor", "starter"):
+        for depth in ("guardian", "supervisor", "gate", "starter"):
             with stuck_command(service) as (mark, reply):
                 [victim] = children(service.process.pid)
                 if depth != "guardian":
                     [victim] = children(victim)
+                if depth in ("gate", "starter"):
+                    victim = gate_of(service)
                 if depth == "starter":
                     [victim] = set(children(victim)) & set(processes_naming("slotrun-starter"))
                 groups = cgroups_of(descendants(service.process.pid))

@@ -3,15 +3,16 @@
 import errno
 import functools
 import json
+import os
 import socket
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 
 import pytest
 
-from support import HELPER_IMPORT, PYTHON, clean_env, wait_until
-from support.hosts import deployed, older_landlock
+from support import HELPER_IMPORT, PYTHON, as_user, clean_env, wait_until
+from support.hosts import deployed, gate_of, older_landlock
 from support.world import (
     FAR,
     FAR_V6,
@@ -46,6 +47,13 @@ def is_reached(host, port={WEB_PORT}):
 def error_of(action, *arguments):
     try: action(*arguments)
     except OSError as error: return error.errno
+"""
+HOLD = """
+import json, os, time
+def hold(value=None):
+    with open("draft", "w") as file: json.dump(value, file)
+    os.rename("draft", "up")
+    while not os.path.exists("go"): time.sleep(0.01)
 """
 PUBLIC = [FAR, FAR_V6, f"::ffff:{FAR}", "api.example.com", "six.example.com"]
 OF_HOST = [HOST, HOST_V6, HOST_ALIAS, f"::ffff:{HOST}", "bridge.internal"]
@@ -90,6 +98,21 @@ def run(host, source, hosts=None, **options):
 
 def reached(host, hosts, allowed=None, port=WEB_PORT, **options):
     return run(host, f"set_output([one for one in {hosts} if is_reached(one, {port})])", allowed, **options)
+
+
+@contextmanager
+def held(host, source, expected):
+    """Runs a step until it calls `hold(value)`, and gives that value. Then it goes on, and must set `expected`."""
+    folder = host.workspace({"main.py": HELPER_IMPORT + REACHED + HOLD + source})
+    with ThreadPoolExecutor() as pool:
+        reply = pool.submit(host.execute, folder)
+        wait_until(lambda: (folder / "up").exists() or reply.done())
+        assert not reply.done(), reply.result().raw
+        try:
+            yield json.loads((folder / "up").read_text())
+        finally:
+            (folder / "go").touch()
+    assert reply.result().output == expected
 
 
 def test_without_the_gate_every_host_is_reached(world):
@@ -148,6 +171,7 @@ def test_an_address_that_the_host_gains_is_closed_at_once(host):
     ip(f"addr add {FARTHER} dev lo")
     try:
         assert bare(f"set_output(is_reached('{FARTHER}'))") and reached(host, [FARTHER]).output == []
+        assert reached(host, [FARTHER, FAR], ["198.51.100.0/24"]).output == [FAR]
     finally:
         ip(f"addr del {FARTHER}/32 dev lo")
 
@@ -180,6 +204,7 @@ query = b"\\7\\7\\1\\0\\0\\1\\0\\0\\0\\0\\0\\0\\3ApI\\7example\\3com\\0\\0\\1\\0
 with socket.create_connection(("{NAME_SERVER}", 53), 20) as stream:
     stream.sendall(len(query).to_bytes(2, "big") + query)
     answer = stream.recv(999)
+error_of(socket.getaddrinfo, "_smuggled._tcp.api.example.com", 1)
 set_output([answer[2:4] == query[:2] and b"ApI" in answer, error_of(socket.getaddrinfo, "smuggled.test", 1)])
 """
     world.asked.clear()
@@ -215,10 +240,11 @@ def listening():
     ctypes.CDLL(None).connect(used.fileno(), bytes(16), 16)
     used.listen()
 def routed(): used = outside(); used.setsockopt(0, socket.IP_OPTIONS, bytes([1, 1, 1, 0]))
-set_output([error_of(way) for way in (fast_open, anew, routed, listening, multipath)])
+def data_in_syn(): socket.socket().setsockopt(6, 30, 1)
+set_output([error_of(way) for way in (fast_open, anew, routed, data_in_syn, listening, multipath)])
 """
     # Some kernels refuse the last two by themselves.
-    assert bare(step)[:3] == [None] * 3
+    assert bare(step)[:4] == [None] * 4
     wait_until(lambda: PRIVATE in world.far.reached)
     assert bare(f"set_output(is_reached('{FAR}'))")
     world.far.reached.clear()
@@ -254,7 +280,7 @@ set_output(state() == ESTABLISHED)
 
 def test_connect_behaves_as_it_does_on_the_host(host):
     step = f"""
-import asyncio, os, select, signal, struct, threading
+import asyncio, ctypes, os, select, signal, struct, threading
 seen = {{}}
 far, closed, silent = ("{FAR}", {WEB_PORT}), ("{FAR}", 9), ("{SILENT}", 9)
 one = socket.socket(); one.set_inheritable(True)
@@ -268,6 +294,15 @@ for name, peer in dict(far=far, closed=closed, silent=silent).items():
     seen[name] = [quick.connect_ex(peer), bool(select.select([], [quick], [], 0.1 if peer == silent else 20)[1])]
     seen[name] += [quick.getsockopt(1, socket.SO_ERROR), quick.get_inheritable(), os.get_blocking(quick.fileno())]
 seen["pending"] = quick.connect_ex(silent)
+quick = socket.socket(); quick.setblocking(False); quick.connect_ex(closed); select.select([], [quick], [], 20)
+seen["failed"] = [quick.connect_ex(closed), quick.connect_ex(closed)]
+slow = socket.socket(); slow.setsockopt(1, socket.SO_SNDTIMEO, struct.pack("ll", 1 << 22, 0)); slow.connect(far)
+with socket.create_server(("127.0.0.1", 0)) as server:
+    seen["in use"] = error_of(socket.create_connection(server.getsockname()).connect, far)
+unix, name = [socket.socket(socket.AF_UNIX) for _ in range(2)], "\\0late"
+seen["unix"] = [error_of(unix[0].connect, name), unix[1].bind(name), unix[1].listen(), unix[0].connect(name)]
+seen["interfaces"] = (1, "lo") in socket.if_nameindex()
+ctypes.CDLL(None).prctl(4, 0, 0, 0, 0)
 patient = socket.socket(); patient.setsockopt(1, socket.SO_SNDTIMEO, struct.pack("ll", 0, 50000))
 seen["send timeout"] = patient.connect_ex(silent)
 def interrupt(*_): raise OSError(999, "alarm")
@@ -312,27 +347,17 @@ set_output(seen)
 
 def test_a_steps_ports_are_its_own(host):
     step = f"""
-import os, time
 servers = [socket.create_server(("", 8123)), socket.create_server(("::1", {host.port}), family=socket.AF_INET6)]
-open("ports", "w").write(str([server.getsockname()[1] for server in servers])); os.rename("ports", "up")
-while not os.path.exists("go"): time.sleep(0.01)
+hold([server.getsockname()[1] for server in servers])
 set_output(1)
 """
-    folder = host.workspace({"main.py": HELPER_IMPORT + REACHED + step})
-    with ThreadPoolExecutor() as pool:
-        serving = pool.submit(host.execute, folder)
-        wait_until(lambda: (folder / "up").exists() or serving.done())
-        try:
-            ports = [8123, host.port, *json.loads((folder / "up").read_text())]
-            dial = f"[error_of(socket.create_connection, ('localhost', port)) for port in {ports}]"
-            other = run(host, f"set_output([{dial}, error_of(socket.create_server, ('', 8123))])", user="user-b")
-            assert other.output == [[errno.ECONNREFUSED] * 4, None]
-            for address in (("::1", host.port), (HOST, 8123)):
-                with pytest.raises(ConnectionRefusedError):
-                    socket.create_connection(address)
-        finally:
-            (folder / "go").touch()
-    assert serving.result().output == 1
+    with held(host, step, 1) as ports:
+        dial = f"[error_of(socket.create_connection, ('localhost', port)) for port in {[8123, host.port, *ports]}]"
+        other = run(host, f"set_output([{dial}, error_of(socket.create_server, ('', 8123))])", user="user-b")
+        assert other.output == [[errno.ECONNREFUSED] * 4, None]
+        for address in (("::1", host.port), (HOST, 8123)):
+            with pytest.raises(ConnectionRefusedError):
+                socket.create_connection(address)
 
 
 @only("root", "container")
@@ -380,3 +405,55 @@ set_output([socket.inet_ntoa(answer[-4:]), sender[0]])
 def test_a_faulty_list_is_refused(host, guard, named):
     reply = host.shell("true", guard=guard)
     assert reply.status == 400 and named in reply.raw.decode()
+
+
+@only("root")
+def test_an_ipv4_address_behind_nat64_counts_as_itself(world, host):
+    translated = [f"64:ff9b::{one}" for one in (FAR, HOST, PRIVATE)]
+    with world.far_away():
+        ip(*(f"addr add {one} dev far nodad" for one in translated))
+    assert bare(f"set_output([*map(is_reached, {translated})])") == [True] * 3
+    assert reached(host, translated).output == translated[:1]
+
+
+@only("container", "no-userns")
+def test_a_listener_that_is_shut_down_keeps_its_port_and_leads_nowhere(host):
+    step = """
+server = socket.create_server(("127.0.0.1", 0)); place = server.getsockname(); server.shutdown(socket.SHUT_RD)
+hold(place[1])
+set_output(error_of(socket.create_connection, place))
+"""
+    with held(host, step, errno.ECONNREFUSED) as port, pytest.raises(OSError, match="in use"):
+        socket.create_server(("127.0.0.1", port))
+
+
+@only("root")
+def test_calls_that_were_given_up_hold_nothing_of_the_gates(host):
+    step = """
+import signal
+def give_up(*_): raise TimeoutError
+signal.signal(signal.SIGALRM, give_up)
+full = socket.create_server(("127.0.0.1", 0), backlog=0); first = socket.create_connection(full.getsockname())
+def try_once(): signal.setitimer(0, 0.005); socket.socket().connect(full.getsockname())
+for _ in range(20): error_of(try_once)
+hold()
+set_output(1)
+"""
+    gate = f"/proc/{gate_of(host)}"
+    with held(host, step, 1):
+        wait_until(lambda: len(os.listdir(f"{gate}/fd")) < 20, "the gate to let go", 10)
+    wait_until(lambda: len(os.listdir(f"{gate}/task")) == 1 and len(os.listdir(f"{gate}/fd")) <= 5, "the gate to rest")
+
+
+@only("user")
+def test_a_gate_that_can_start_no_thread_fails_that_command_alone(host):
+    assert reached(host, [FAR]).output == [FAR]
+    limit = ["prlimit", "--pid", str(gate_of(host))]
+    before = subprocess.check_output([*limit, "--nproc", "--noheadings", "-o", "SOFT"], text=True, **as_user(host.uid))
+    subprocess.run([*limit, "--nproc=1:"], check=True, **as_user(host.uid))
+    try:
+        reply = reached(host, [FAR])
+    finally:
+        subprocess.run([*limit, f"--nproc={before.strip()}:"], check=True, **as_user(host.uid))
+    assert reply.output == [] and "has lost its network" in reply.data["stderr"]
+    assert reached(host, [FAR]).output == [FAR]

@@ -12,11 +12,11 @@ from support.hosts import cgroups_of, descendants, is_alive, process_tree, run_a
 
 # The launcher keeps up to 48 waiting cells, and at most 32 more cgroups or network namespaces.
 MAX_CELLS, MAX_POOLED = 48, 48 + 32
-DESCRIPTORS_A_CELL, DESCRIPTORS_A_BASE = 7, 4
+DESCRIPTORS_A_CELL, DESCRIPTORS_A_BASE, DESCRIPTORS_A_NETWORK = 7, 4, 3
 
 
 class Processes(NamedTuple):
-    launcher: list[int]  # its guardian, supervisor and starter, and the warden if there is one
+    launcher: list[int]  # its guardian, supervisor, gate and starter, and the warden if there is one
     cells: list[int]  # every keeper and worker, and what they started
 
     def makers(self):
@@ -39,7 +39,7 @@ class Watch:
     def processes(self):
         tree = process_tree()
         launcher, generation = [], [self.service.process.pid]
-        for _ in range(3):
+        for _ in range(4):
             generation = [child for parent in generation for child in tree[parent]]
             launcher += generation
         return Processes(launcher, [pid for pid in descendants(self.service.process.pid, tree) if pid not in launcher])
@@ -70,7 +70,8 @@ class Watch:
         networks = [name for name, _ in files if name.startswith("net:")]
         groups = {Path(name).parent.name for name in cgroups if Path(name).parent.name.isdigit()}
         assert waiting <= MAX_CELLS and max(len(groups), len(networks)) <= MAX_POOLED, (waiting, groups, networks)
-        pooled = len(cgroups) + len(networks) + DESCRIPTORS_A_CELL * waiting + DESCRIPTORS_A_BASE * len(images)
+        pooled = len(cgroups) + DESCRIPTORS_A_NETWORK * len(networks)
+        pooled += DESCRIPTORS_A_CELL * waiting + DESCRIPTORS_A_BASE * len(images)
         return Rest(len(files) - pooled, memory_mib(pids))
 
     def check_log(self):

@@ -101,6 +101,11 @@ def descendants(parent, tree=None):
     return [found for child in tree[parent] for found in (child, *descendants(child, tree))]
 
 
+def gate_of(service):
+    names = dict(_proc_files("comm"))
+    return next(pid for pid in descendants(service.process.pid) if names.get(pid) == "slotrun-gate\n")
+
+
 def is_alive(pid):
     try:
         return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"

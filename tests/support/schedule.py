@@ -19,6 +19,7 @@ FIRST = {
     "warm": ["launcher/test_warm.py"],
     "runs_recovery": ["relay/test_runs_recovery.py"],
     "runs_limits": ["relay/test_runs_limits.py"],
+    "gate": ["egress/test_gate.py"],
     "run_page": ["relay/test_run_page.py"],
 }
 _GROUPS = {ROOT / "tests" / file: group for group, files in FIRST.items() for file in files}

@@ -13,6 +13,9 @@
 
 #define LANDLOCK_ADD_RULE 445
 #define LANDLOCK_RESTRICT_SELF 446
+/* They keep a handled signal from failing a call that the gate holds: since Linux 5.19, and since 7.4. */
+#define KILLABLE_ONCE_RECEIVED (1U << 5)
+#define RESTART_BEFORE_RECEIVED (1U << 6)
 
 static const struct ticket *ticket;
 static int listener;
@@ -32,7 +35,13 @@ static int install_filter(const uint64_t *steps, uint32_t count, unsigned flags)
         uint16_t count;
         const uint64_t *steps;
     } program = {(uint16_t)count, steps};
-    return count ? (int)must(SYS(seccomp, SECCOMP_SET_MODE_FILTER, flags, &program), "install the seccomp filter") : 0;
+    long result = count ? SYS(seccomp, SECCOMP_SET_MODE_FILTER, flags, &program) : 0;
+    /* The highest flags are the newest. */
+    for (unsigned newest = RESTART_BEFORE_RECEIVED; result == -EINVAL && flags & newest; newest >>= 1) {
+        flags &= ~newest;
+        result = SYS(seccomp, SECCOMP_SET_MODE_FILTER, flags, &program);
+    }
+    return (int)must(result, "install the seccomp filter");
 }
 
 /* Through that descriptor, the gate hears of the calls that the filter holds. */
@@ -87,7 +96,7 @@ static void enter_cell(void) {
     must(SYS(mmap, ORDER_PAGES, REPORT_BYTES + ORDER_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED_NOREPLACE,
              ticket->descriptors[ORDER]),
          "map the order");
-    unsigned flags = ticket->is_gated ? SECCOMP_FILTER_FLAG_NEW_LISTENER : 0;
+    unsigned flags = ticket->is_gated ? SECCOMP_FILTER_FLAG_NEW_LISTENER | KILLABLE_ONCE_RECEIVED | RESTART_BEFORE_RECEIVED : 0;
     listener = install_filter(ticket->filter, (uint32_t)ticket->filter_steps, flags);
     SYS(umask, 0007);
 }

@@ -171,6 +171,11 @@ def kill_by_descriptor(pidfd: int, signal: int = 9) -> None:
         pass
 
 
+def signal_thread(thread: int, signal: int) -> None:
+    """One of this process's. Unlike `pthread_kill`, it is safe if that has just ended."""
+    syscall("tgkill", {"x86_64": 234, "aarch64": 131}[os.uname().machine], os.getpid(), thread, signal)
+
+
 def open_process(pid: int) -> int:
     return syscall("pidfd_open", 434, pid, 0)
 

@@ -61,13 +61,14 @@ _MODE_ARGUMENTS = (
 _NEW_NAMESPACES = 0x7E020000
 # It would make a second child of the keeper, as if the command had left it behind.
 _CLONE_PARENT = 0x8000
-_AF_UNIX, _AF_NETLINK, _AF_INETS = 1, 16, (2, 10)
+_AF_UNIX, _AF_NETLINK, _AF_INETS, _NETLINK_ROUTE = 1, 16, (2, 10), 0
 _STREAM, _TYPE_BITS, _TCP, _UDP = 1, 0xF, 6, 17
 _GATED = {"connect": (42, 203), "bind": (49, 200), "listen": (50, 201)}
 # sendto, sendmsg and sendmmsg, with the index of their flags.
 _SENDS, _FAST_OPEN = {(44, 206): 3, (46, 211): 2, (307, 269): 3}, 0x20000000
-# These send a connection's packets by way of any other host: IP_OPTIONS, and IPv6's routing headers.
-_SETSOCKOPT, _SOURCE_ROUTES = (54, 208), {0: (4,), 41: (5, 6, 57)}
+# IP_OPTIONS and IPv6's routing headers send packets by way of any other host. TCP Fast Open puts data in a SYN.
+_SETSOCKOPT, _REFUSED_OPTIONS = (54, 208), {0: (4,), 41: (5, 6, 57), _TCP: (30, 34)}
+_PRCTL, _SET_DUMPABLE = (157, 167), 4
 _SECCOMP, _NEW_LISTENER = (317, 277), 8
 
 _LOAD, IF_EQUAL, _IF_AT_LEAST, _IF_ANY_BIT, _AND, RETURN = 0x20, 0x15, 0x35, 0x45, 0x54, 0x06
@@ -186,6 +187,9 @@ def for_network(network: str, is_guarded: bool, has_own: bool, landlock_scopes: 
     else:
         # Without Landlock's scopes, the host's abstract sockets would be within reach.
         families = {_AF_UNIX: _ASK_GATE if is_gated else _ALLOW} if landlock_scopes else {}
+        if is_gated and landlock_scopes:
+            # For the list of interfaces.
+            families[_AF_NETLINK] = _by_argument(2, {_NETLINK_ROUTE: _ALLOW}, refused)
         if is_gated:
             tcp = _by_argument(2, dict.fromkeys((0, _TCP), _ASK_GATE), _fail(errno.EPROTONOSUPPORT))
             families |= dict.fromkeys(_AF_INETS, _by_argument(1, {_STREAM: tcp}, refused, _TYPE_BITS))
@@ -203,9 +207,12 @@ def _gate_rules() -> bytes:
     for numbers, flags_at in _SENDS.items():
         # It would connect by itself.
         rules += _on_call(numbers[_column()], _deny_bits(flags_at, _FAST_OPEN, errno.EOPNOTSUPP))
-    denied = _fail(errno.EPERM)
-    routing = {level: _by_argument(2, dict.fromkeys(names, denied), _ALLOW) for level, names in _SOURCE_ROUTES.items()}
-    rules += _on_call(_SETSOCKOPT[_column()], _by_argument(1, routing, _ALLOW))
+    lacked = _fail(errno.ENOPROTOOPT)
+    levels = {level: _by_argument(2, dict.fromkeys(names, lacked), _ALLOW) for level, names in _REFUSED_OPTIONS.items()}
+    rules += _on_call(_SETSOCKOPT[_column()], _by_argument(1, levels, _ALLOW))
+    # A gate that is not root could no longer look into the process. Landlock still keeps other commands out of it.
+    stays_dumpable = _by_argument(1, {0: _fail(0)}, _ALLOW)
+    rules += _on_call(_PRCTL[_column()], _by_argument(0, {_SET_DUMPABLE: stays_dumpable}, _ALLOW))
     # A listener of the command's own could take over if the gate's were ever closed.
     return rules + _on_call(_SECCOMP[_column()], _deny_bits(1, _NEW_LISTENER))
 

@@ -200,6 +200,7 @@ class Session:
         self._logs = Logs(shop.loop, self._peer, (cell.stdout, cell.stderr), rest, self._on_logs_end, self._blocks_hold)
         if cell.listener >= 0:
             cell.passage = Passage(shop.loop, shop.gate, self._request, cell.listener, cell.network, self._logs.remark)
+            cell.listener = -1
 
     def _on_logs_end(self) -> None:
         if self._cell.shape.image and not self._cancelled and self._shop.cells.has_succeeded(self._cell):

@@ -104,11 +104,11 @@ final class Stager {
         Map<String, String> usual = usualVariables(python);
         env.putAll(usual);
         setOwnFolders(home, cwd);
+        env.putAll(command.environment);
         if (plan.network().kind() == Network.Kind.LISTED && !host.namespaces()) {
             // It has no UDP there, so glibc is told to ask the name servers over TCP.
-            env.put("RES_OPTIONS", "use-vc");
+            env.merge("RES_OPTIONS", "use-vc", (own, ours) -> own + " " + ours);
         }
-        env.putAll(command.environment);
         if (outputDir != null && !(command.output instanceof Output.FromEnvironment)) {
             env.put("STEP_OUTPUT_DIR", outputDir.toString());
         }

@@ -15,6 +15,7 @@ _RECEIVE, _SEND, _IS_VALID, _ADD_DESCRIPTOR, _SET_FLAGS = 0xC0502100, 0xC0182101
 _NOTICE, _ANSWER, _ADDITION = struct.Struct("QI4xi12x6Q"), struct.Struct("QqiI"), struct.Struct("Q4I")
 _GO_ON = _AT_THIS_NUMBER = _WAKE_ON_THIS_CORE = 1
 _MAX_ADDRESS_BYTES = 128
+_STATUS_LINE = re.compile(rb"\n(Tgid|Pid|SigPnd|ShdPnd|SigBlk):\t(\w+)")
 
 
 class Listener:
@@ -67,11 +68,25 @@ class Call:
             process = kernel.open_process(self._thread)
         except OSError:
             # It is not the first thread of its process.
-            status = kernel.read_file(f"{self._thread}/status", self._proc)
-            process = kernel.open_process(int(re.findall(rb"\nTgid:\s(\d+)", status)[0]))
+            process = kernel.open_process(int(self._status()[b"Tgid"]))
         with kernel.closing(process):
             self._require_waiting()
             return kernel.copy_descriptor(process, self.numbers[0])
+
+    def is_waiting(self) -> bool:
+        try:
+            self._require_waiting()
+        except FileNotFoundError:
+            return False
+        return True
+
+    def has_signal(self) -> bool:
+        """Whether one waits that is surely this thread's. A process's goes to its first thread if it can."""
+        with suppress(OSError):
+            status = self._status()
+            pending = int(status[b"SigPnd"], 16) | int(status[b"ShdPnd"], 16) * (status[b"Tgid"] == status[b"Pid"])
+            return bool(pending & ~int(status[b"SigBlk"], 16))
+        return False
 
     def give_socket(self, ours: int, flags: int) -> int:
         return self._add(0, ours, 0, flags)
@@ -96,6 +111,9 @@ class Call:
         except FileNotFoundError:
             return False
         return True
+
+    def _status(self) -> dict[bytes, bytes]:
+        return dict(_STATUS_LINE.findall(kernel.read_file(f"{self._thread}/status", self._proc)))
 
     def _descriptor_in(self, folder: str) -> str:
         return f"{self._thread}/{folder}/{self.numbers[0]}"

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from .endpoints import Address
 
-SERVER_FAILED, NO_SUCH_NAME = 2, 3
+_MALFORMED, SERVER_FAILED, NO_SUCH_NAME = 1, 2, 3
 LARGEST_DATAGRAM = 1232
 _HEAD, _RECORD = struct.Struct("!2s5H"), struct.Struct("!HHIH")
 _IS_ANSWER, _OPCODE, _TRUNCATED, _RECURSE, _CAN_RECURSE, _CODE = 0x8000, 0x7800, 0x200, 0x100, 0x80, 0xF
@@ -76,6 +76,10 @@ class Query(NamedTuple):
         except (IndexError, ValueError, struct.error):
             pass
         return found
+
+
+def rejection_of(message: bytes) -> bytes:
+    return _HEAD.pack(message[:2], _IS_ANSWER | _CAN_RECURSE | _MALFORMED, 0, 0, 0, 0)
 
 
 def is_truncated(answer: bytes) -> bool:

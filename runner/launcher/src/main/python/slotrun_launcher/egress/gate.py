@@ -6,23 +6,16 @@ import _socket
 import json
 import os
 import select
-import socket
+import signal
 import threading
 import time
-from contextlib import ExitStack, closing, suppress
-from typing import Any
+from contextlib import suppress
 
 from .. import kernel
-from ..loop import Loop
 from ..settings import Settings
-from .calls import Listener
-from .dialer import Dialer
-from .insides import Inside, OwnNetwork, SharedNetwork
-from .lookups import Lookups
-from .notes import Notes
-from .reach import Reach
-from .routes import Routes
+from .attendant import Attendant
 
+_NUDGE, _STUCK_SECONDS = signal.SIGUSR1, 2
 _MAX_ORDER_BYTES = 256 << 10
 # The gate's work is charged to no command's cgroup, so each user's is held to this.
 _SHARE_OF_A_CORE, _BURST_SECONDS = 0.25, 2.0
@@ -45,45 +38,19 @@ class _Pace:
 def serve(settings: Settings, supervisor: _socket.socket) -> None:
     proc = kernel.new_filesystem("proc") if settings.namespaces else os.open("/proc", os.O_PATH)
     pace = _Pace()
-    while (received := kernel.receive_descriptors(supervisor, _MAX_ORDER_BYTES))[0]:
-        order, descriptors = json.loads(received[0]), received[1]
-        threading.Thread(target=_attend, args=(settings, proc, pace, order, descriptors), daemon=True).start()
-
-
-def _attend(settings: Settings, proc: int, pace: _Pace, order: dict[str, Any], descriptors: list[int]) -> None:
-    """Serves one command until its last process is gone."""
-    with ExitStack() as stack:
-        # The supervisor takes the end of the notes to mean that the rest is closed.
-        notes = Notes(stack.enter_context(kernel.closing(descriptors.pop(1))))
-        for descriptor in descriptors:
-            stack.callback(os.close, descriptor)
-        loop = stack.enter_context(closing(Loop()))
-        listener = Listener(descriptors[0], proc)
-        reach = Reach(order["reach"], stack.enter_context(closing(Routes())))
-        lookups = stack.enter_context(closing(Lookups(loop, reach, notes)))
-        for resolver in descriptors[2:]:
-            lookups.serve_datagrams(socket.socket(fileno=os.dup(resolver)))
-        inside: Inside = (
-            OwnNetwork(settings, order["uid"], descriptors[1])
-            if settings.namespaces
-            else SharedNetwork(settings, order["uid"])
-        )
-        stack.callback(inside.close)
-        dialer = stack.enter_context(closing(Dialer(loop, inside, reach, lookups, notes, proc)))
-        is_running = True
-
-        def on_call(events: int) -> None:
-            nonlocal is_running
-            is_running = bool(events & select.EPOLLIN)
-            # Its caller may have been interrupted meanwhile.
-            with suppress(FileNotFoundError):
-                if is_running:
-                    dialer.serve(listener.receive())
-
-        loop.watch(descriptors[0], on_call)
-        worked = time.thread_time()
-        while is_running:
-            loop.turn()
-            before, worked = worked, time.thread_time()
-            if (rest := pace.rest_after(order["user"], worked - before)) > 0:
-                time.sleep(rest)
+    attendants: list[Attendant] = []
+    signal.signal(_NUDGE, lambda *_: None)
+    while True:
+        if select.select([supervisor], [], [], _STUCK_SECONDS if attendants else None)[0]:
+            message, descriptors = kernel.receive_descriptors(supervisor, _MAX_ORDER_BYTES)
+            if not message:
+                return
+            attendant = Attendant(settings, proc, json.loads(message), descriptors, pace.rest_after)
+            attendants.append(attendant)
+            attendant.start_or_refuse()
+        attendants = [attendant for attendant in attendants if attendant.is_alive()]
+        for attendant in attendants:
+            # A command can give a socket a linger time, and have the gate be the last to close it.
+            if attendant.native_id and time.monotonic() - attendant.busy_since > _STUCK_SECONDS:
+                with suppress(OSError):
+                    kernel.signal_thread(attendant.native_id, _NUDGE)

@@ -7,18 +7,25 @@ import fcntl
 import os
 import socket
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from ipaddress import IPv4Address
 
 from .. import kernel, landlock
 from ..settings import Settings
 from . import pins
 from .calls import Call, failure
+from .census import Census
 from .endpoints import Endpoint
 
 _GET_NAMESPACE = 0x894C
-_MAX_HELD = 256
+_MAX_HELD = 512
+# They are the host's.
+_MAX_PORTS = 256
 _LOOPBACK = IPv4Address("127.0.0.1")
+
+
+def is_tcp(own: socket.socket) -> bool:
+    return own.family in (socket.AF_INET, socket.AF_INET6) and own.type == socket.SOCK_STREAM
 
 
 class Inside:
@@ -30,12 +37,16 @@ class Inside:
     def close(self) -> None:
         """Lets go of the command's sockets."""
 
-    def create(self, call: Call) -> int:
+    def create(self, call: Call) -> None:
         raise failure(errno.ENOSYS)
 
-    def socket_of(self, call: Call, inode: int) -> socket.socket | None:
-        """A descriptor of the gate's for the call's socket, unless that is in the host's network."""
+    def socket_of(self, call: Call, inode: int) -> AbstractContextManager[socket.socket | None]:
+        """The call's socket, unless that is one that the gate has connected."""
         raise NotImplementedError
+
+    def is_for_kernel(self, own: socket.socket | None, address: Endpoint | None) -> bool:
+        """Whether the kernel may go on with a `connect` or a `bind`."""
+        return own is not None and not is_tcp(own)
 
     def bind(self, own: socket.socket, wanted: Endpoint) -> None:
         raise NotImplementedError
@@ -84,14 +95,16 @@ class OwnNetwork(Inside):
         super().__init__(settings, uid)
         self._namespace = os.fstat(namespace)
 
-    def socket_of(self, call: Call, inode: int) -> socket.socket | None:
+    def socket_of(self, call: Call, inode: int) -> AbstractContextManager[socket.socket | None]:
         borrowed = call.borrow_socket()
-        # An ordinary user may not even ask this of the host's.
-        with suppress(OSError), kernel.closing(fcntl.ioctl(borrowed, _GET_NAMESPACE)) as namespace:
-            if os.path.samestat(os.fstat(namespace), self._namespace):
-                return socket.socket(fileno=borrowed)
+        # A thread can have other descriptors than its process. An ordinary user may not ask for the host's namespace.
+        with suppress(OSError):
+            if os.fstat(borrowed).st_ino == inode:
+                with kernel.closing(fcntl.ioctl(borrowed, _GET_NAMESPACE)) as namespace:
+                    if os.path.samestat(os.fstat(namespace), self._namespace):
+                        return socket.socket(fileno=borrowed)
         os.close(borrowed)
-        return None
+        return nullcontext()
 
     def bind(self, own: socket.socket, wanted: Endpoint) -> None:
         own.bind(wanted.for_python())
@@ -103,27 +116,34 @@ class SharedNetwork(Inside):
     A port that the command binds is really a free one of the host's loopback, which no other command may connect to.
     """
 
-    def __init__(self, settings: Settings, uid: int) -> None:
+    def __init__(self, settings: Settings, uid: int, proc: int) -> None:
         super().__init__(settings, uid)
+        self._ports = Census(proc)
         self._held: dict[int, socket.socket] = {}
-        self._believed_ports: dict[int, int] = {}
+        # Each with the port that the command asked for.
+        self._bound: dict[int, int] = {}
         self._resume_identity()
 
     def close(self) -> None:
+        self._ports.close()
         while self._held:
             self.release(next(iter(self._held)))
 
-    def create(self, call: Call) -> int:
+    def create(self, call: Call) -> None:
         family, kind, protocol = call.numbers
         made = socket.socket(family, kind, protocol)
         self._held[os.fstat(made.fileno()).st_ino] = made
         # Nothing tells of a socket that was closed unused.
         if len(self._held) > _MAX_HELD:
-            self.release(next(iter(self._held)))
-        return call.give_socket(made.fileno(), kind)
+            self.release(min(self._held, key=lambda inode: inode in self._bound))
+        call.answer(call.give_socket(made.fileno(), kind))
 
-    def socket_of(self, call: Call, inode: int) -> socket.socket | None:
-        return socket.socket(fileno=os.dup(self._held[inode].fileno())) if inode in self._held else None
+    def socket_of(self, call: Call, inode: int) -> AbstractContextManager[socket.socket | None]:
+        return nullcontext(self._held.get(inode))
+
+    def is_for_kernel(self, own: socket.socket | None, address: Endpoint | None) -> bool:
+        # Only then has it any other sockets than TCP's, and Landlock guards those.
+        return address is None and self._settings.landlock >= landlock.SCOPES_SINCE and not (own and is_tcp(own))
 
     def bind(self, own: socket.socket, wanted: Endpoint) -> None:
         if wanted.address.version == 4 or wanted.address.is_unspecified:
@@ -132,18 +152,31 @@ class SharedNetwork(Inside):
                 own.setsockopt(socket.IPPROTO_IPV6, socket.IPV6_V6ONLY, 0)
         if not wanted.is_loopback:
             raise failure(errno.EADDRNOTAVAIL)
+        if self._ports.has_reached(_MAX_PORTS):
+            raise failure(errno.EADDRINUSE)
         # Or it could share the port of another command's.
-        own.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEPORT, 0)
-        own.bind(wanted._replace(port=0).for_python())
-        self._believed_ports[os.fstat(own.fileno()).st_ino] = wanted.port
+        for option in (socket.SO_REUSEADDR, socket.SO_REUSEPORT):
+            own.setsockopt(socket.SOL_SOCKET, option, 0)
+        # By its number, for the kernel frees a port that it has chosen as soon as the listener is shut down.
+        while True:
+            with socket.socket(own.family) as scout:
+                scout.bind(wanted._replace(port=0).for_python())
+                free = Endpoint.of(scout)
+            try:
+                own.bind(free.for_python())
+                break
+            except OSError as error:
+                if error.errno != errno.EADDRINUSE:
+                    raise
+        self._bound[self._ports.add(own.fileno())] = wanted.port
 
     def prepare_to_listen(self, own: socket.socket) -> int:
         if not (bound := Endpoint.of(own)).port:
             self.bind(own, bound)
-        return self._believed_ports.get(os.fstat(own.fileno()).st_ino, 0)
+        return self._bound.get(os.fstat(own.fileno()).st_ino, 0)
 
     def release(self, inode: int) -> None:
-        self._believed_ports.pop(inode, None)
+        self._bound.pop(inode, None)
         if held := self._held.pop(inode, None):
             held.close()
 

@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import functools
-import re
 import socket
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 
 from ..loop import Loop
 from . import dns
@@ -17,8 +16,8 @@ from .reach import Reach
 from .upstream import NameService, Question
 
 _MAX_QUESTIONS = _MAX_STREAMS = 128
-# Such as _mongodb._tcp, in front of the name that offers the service.
-_SERVICE = re.compile(r"_[^.]+\._tcp\.")
+# Its clients ask for the servers of a name. Were any such label let through, a command could spell a message in it.
+_MONGODB = "_mongodb._tcp."
 
 
 class Lookups:
@@ -48,9 +47,26 @@ class Lookups:
         self._sockets.add(resolver)
         self._loop.watch(resolver.fileno(), on_query)
 
-    def open_stream(self) -> socket.socket:
-        """Returns the end that stands in for a TCP connection to a name server."""
-        ours, theirs = socket.socketpair()
+    @contextmanager
+    def stream_door(self) -> Iterator[tuple[Endpoint, Callable[[socket.socket], None]]]:
+        """Where to connect in place of a name server, and what to call with the socket that has.
+
+        A Unix socket would do, but a command could send descriptors over it that take for ever to close.
+        """
+        with socket.create_server(("127.0.0.1", 0)) as door:
+            door.settimeout(1)
+
+            def admit(theirs: socket.socket) -> None:
+                ours, peer = door.accept()
+                if peer == theirs.getsockname() and len(self._sockets) < _MAX_STREAMS:
+                    ours.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+                    self._serve_stream(ours)
+                else:
+                    ours.close()
+
+            yield Endpoint.of(door), admit
+
+    def _serve_stream(self, ours: socket.socket) -> None:
         received = bytearray()
 
         def on_queries(_events: int) -> None:
@@ -66,27 +82,24 @@ class Lookups:
                 self._sockets.remove(ours)
                 ours.close()
 
-        if len(self._sockets) < _MAX_STREAMS:
-            self._sockets.add(ours)
-            self._loop.watch(ours.fileno(), on_queries)
-        else:
-            ours.close()
-        return theirs
+        self._sockets.add(ours)
+        self._loop.watch(ours.fileno(), on_queries)
 
     @functools.cached_property
     def _service(self) -> NameService:
         return NameService.of_host()
 
     def _look_up(self, message: bytes, whole: bool, send: Callable[[bytes], object]) -> None:
-        try:
-            query = dns.Query.parse(message)
-        except ValueError:
-            return
-        names = self._meant_by(query.name)
-
         def reply(answer: bytes) -> None:
             with suppress(OSError):
                 send(answer)
+
+        try:
+            query = dns.Query.parse(message)
+        except ValueError:
+            reply(dns.rejection_of(message))
+            return
+        names = self._meant_by(query.name)
 
         def conclude(question: Question, answer: bytes | None) -> None:
             self._questions.remove(question)
@@ -96,7 +109,8 @@ class Lookups:
 
         if not self._reach.may_look_up(names):
             # Programs ask for these of their own accord, and go on without an answer.
-            if not query.name.endswith(".arpa") and socket.gethostname().lower() not in names:
+            is_unasked = query.name.endswith(".arpa") or query.name.startswith("_")
+            if not is_unasked and socket.gethostname().lower() not in names:
                 self._notes.refused(min(names, key=len))
             reply(query.failed(dns.NO_SUCH_NAME))
         elif len(self._questions) >= _MAX_QUESTIONS:
@@ -109,4 +123,4 @@ class Lookups:
     def _meant_by(self, name: str) -> list[str]:
         """A resolver tries a name with each of the host's search domains too."""
         names = [name, *(name.removesuffix("." + domain) for domain in self._service.domains)]
-        return [*names, *(each[service.end() :] for each in names if (service := _SERVICE.match(each)))]
+        return [*names, *(each.removeprefix(_MONGODB) for each in names)]

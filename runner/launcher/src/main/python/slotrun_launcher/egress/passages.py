@@ -41,7 +41,7 @@ def start_gate(settings: Settings, loop: Loop, start_commands: Callable[[], None
 
 
 class Passage:
-    """Hands one command to the gate at its first use of the network. `say` gets the gate's lines for its log."""
+    """Hands one command to the gate at its first use of the network. It owns `listener`."""
 
     def __init__(
         self,
@@ -75,21 +75,29 @@ class Passage:
             self._on_done = action
 
     def _forget_doors(self) -> None:
-        while self._doors:
-            self._loop.forget(self._doors.pop())
+        for door in self._doors:
+            self._loop.forget(door)
+        # With a listener that nobody reads, the command's calls would hang.
+        if self._doors:
+            os.close(self._doors[0])
+        self._doors = []
 
     def _hand_over(self, events: int) -> None:
-        listener, *resolvers = self._doors
-        self._forget_doors()
-        if not events & select.EPOLLIN:
-            # The command has ended.
-            return
+        try:
+            # Or else the command has ended.
+            if events & select.EPOLLIN:
+                self._tell_gate(*self._doors)
+        finally:
+            self._forget_doors()
+
+    def _tell_gate(self, listener: int, *resolvers: int) -> None:
         self._notes, theirs = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
         self._loop.watch(self._notes, self._on_notes)
-        order = {"uid": self._request.uid, "user": self._request.user, "reach": self._request.reach}
-        own_network = [self._network.namespace, *resolvers] if self._network else []
+        request = self._request
+        sent = [theirs, listener, *((self._network.namespace, *resolvers) if self._network else ())]
+        order = {"uid": request.uid, "user": request.user, "reach": request.reach, "descriptors": len(sent)}
         with kernel.closing(theirs):
-            kernel.send_descriptors(self._gate, json.dumps(order).encode(), [listener, theirs, *own_network])
+            kernel.send_descriptors(self._gate, json.dumps(order).encode(), sent)
 
     def _on_notes(self, _events: int) -> None:
         with suppress(BlockingIOError):

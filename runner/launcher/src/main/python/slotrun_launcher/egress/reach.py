@@ -59,26 +59,20 @@ class Reach:
         return min(self._learnt.get(address, ()), key=len, default="")
 
     def allows(self, address: Address, port: int) -> bool:
-        """Raises what a `connect` would if the host has no route to an address that is allowed."""
         opened = max((self._opened_by(rule, address) for rule in self._rules if rule.port in (0, port)), default=-1)
-        if opened == LOCAL or opened < self.zone_of(address):
-            return opened == LOCAL
-        return self._routes.leads_away(address.packed)
+        return opened == LOCAL or (opened >= self.zone_of(address) and not self.is_of_host(address))
 
     def zone_of(self, address: Address) -> int:
         """By its range alone. The host's own addresses are local too, whatever their range."""
-        if address in _NAT64:
-            address = IPv4Address(address.packed[12:])
+        address = _meant_by(address)
         return next((zone for zone, block in self._closed if address in block), PUBLIC)
 
     def is_of_host(self, address: Address) -> bool:
-        with suppress(OSError):
-            return not self._routes.leads_away(address.packed)
-        return False
+        return self._routes.is_own(_meant_by(address).packed)
 
     def _opened_by(self, rule: _Rule, address: Address) -> int:
         if rule.block:
-            return rule.opens if address in rule.block else -1
+            return rule.opens if _meant_by(address) in rule.block else -1
         if rule.name == "*":
             return rule.opens
         # Whoever owns a name chooses its addresses, but these are the operator's word.
@@ -97,3 +91,7 @@ class Reach:
                     address, *names = line.partition("#")[0].split()
                     listed.setdefault(ip_address(address), []).extend(names)
         return listed
+
+
+def _meant_by(address: Address) -> Address:
+    return IPv4Address(address.packed[12:]) if address in _NAT64 else address

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import _socket
+import errno
 import os
 import struct
 
@@ -24,11 +25,16 @@ class Routes:
     def close(self) -> None:
         self._socket.close()
 
-    def leads_away(self, address: bytes) -> bool:
-        """False for whatever this host delivers to itself. Raises what a `connect` would if there is no route."""
+    def is_own(self, address: bytes) -> bool:
+        """Whether this host delivers it to itself, as it does a broadcast too."""
         route = _ROUTE.pack(_family(address), 8 * len(address), 0, 0, 0, 0, 0, 0, 0)
-        answer = self._ask(_GET_ROUTE, 0, route + _attribute(_DESTINATION, address))
-        return bool(_ROUTE.unpack_from(answer)[7] == _UNICAST)
+        try:
+            answer = self._ask(_GET_ROUTE, 0, route + _attribute(_DESTINATION, address))
+        except OSError as error:
+            if error.errno in (errno.ENETUNREACH, errno.EHOSTUNREACH):
+                return False
+            raise
+        return bool(_ROUTE.unpack_from(answer)[7] != _UNICAST)
 
     def take_everything(self, own: bytes) -> None:
         """Gives the loopback that address, and delivers every other of its family there too."""

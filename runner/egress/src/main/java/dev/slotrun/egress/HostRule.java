@@ -57,9 +57,8 @@ public record HostRule(String name, @Nullable AddressBlock block, int port, Zone
             int port = mayHavePort && parts.group(3) != null ? port(parts.group(3)) : 0;
             if (NUMERIC.matcher(host).matches()) {
                 AddressBlock block = AddressBlock.parse(host);
-                // A wide block, such as 0.0.0.0/0, does not name the closed ranges that it happens to hold.
-                boolean isNamed = block.isOneAddress() || Zone.around(block) != Zone.PUBLIC;
-                return new HostRule("", block, port, isNamed ? Zone.LOCAL : Zone.PUBLIC);
+                // A block does not name the more closed addresses that it happens to hold, such as the host's own.
+                return new HostRule("", block, port, block.isOneAddress() ? Zone.LOCAL : Zone.around(block));
             }
             if (host.equals("*")) {
                 return new HostRule(host, null, port, Zone.PUBLIC);
