@@ -24,6 +24,11 @@
     </dependency>
     <dependency>
       <groupId>dev.slotrun</groupId>
+      <artifactId>slotrun-egress</artifactId>
+      <version>${project.version}</version>
+    </dependency>
+    <dependency>
+      <groupId>dev.slotrun</groupId>
       <artifactId>slotrun-http</artifactId>
       <version>${project.version}</version>
     </dependency>

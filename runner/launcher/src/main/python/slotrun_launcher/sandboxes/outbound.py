@@ -17,11 +17,12 @@ from .. import kernel, wire
 from ..wire import Refusal
 from . import tools
 from .groups import Groups
+from .ranges import Ranges, blocks
 
 RESOLVER = "10.0.2.3"
 _SECONDS_TO_FILTER = 20
-# Loopback, slirp's stand-ins for the host, link-local with the clouds' metadata services, multicast and broadcast.
-_NEVER = ["0.0.0.0/8", "127.0.0.0/8", "10.0.2.0/24", "169.254.0.0/16", "224.0.0.0/3"]
+# slirp's own network, whose addresses stand for the host even where the operator opens a block around them.
+_STAND_INS = "10.0.2.0/24"
 
 
 class Rules(NamedTuple):
@@ -30,11 +31,7 @@ class Rules(NamedTuple):
 
     @staticmethod
     def parse(message: Any) -> Rules:
-        try:
-            lists = [wire.field(message, key, list) for key in Rules._fields]
-            return Rules(*([str(ipaddress.IPv4Network(str(entry), False)) for entry in listed] for listed in lists))
-        except ValueError as error:
-            raise Refusal("invalid", f"a network rule is not an IPv4 address or block: {error}") from None
+        return Rules(*(blocks(wire.field(message, key, list)) for key in Rules._fields))
 
     @property
     def closed(self) -> bool:
@@ -52,30 +49,34 @@ def host_addresses() -> list[str]:
     return sorted(found)
 
 
-def _filter(rules: Rules, host: list[str]) -> str:
-    def to(blocks: list[str], verdict: str) -> str:
-        merged = ipaddress.collapse_addresses(ipaddress.IPv4Network(block, False) for block in blocks)
-        return "".join(f"ip daddr {block} {verdict}\n" for block in merged)
+def _filter(rules: Rules, ranges: Ranges, host: list[str]) -> str:
+    def to(listed: list[str], verdict: str, port: int = 0) -> str:
+        merged = ipaddress.collapse_addresses(ipaddress.IPv4Network(block, False) for block in listed)
+        only = f"meta l4proto {{ tcp, udp }} th dport {port} " if port else ""
+        return "".join(f"ip daddr {block} {only}{verdict}\n" for block in merged)
 
-    resolver = (
-        "" if "0.0.0.0/0" in rules.deny else f"ip daddr {RESOLVER} meta l4proto {{ tcp, udp }} th dport 53 accept\n"
-    )
+    # slirp asks the host's name server from outside the filter, so that one may have any address.
+    resolver = "" if "0.0.0.0/0" in rules.deny else to([RESOLVER], "accept", 53)
+    # What the operator opened returns, to meet the sandbox's own rules.
+    opened = "".join(to([block], "return", port) for block, port in ranges.opened)
     return (
         "table inet slotrun\ndelete table inet slotrun\ntable inet slotrun {\n"
         "chain refuse { meta l4proto tcp reject with tcp reset; reject; }\n"
+        f"chain private {{\n{opened}goto refuse\n}}\n"
         "chain out {\ntype filter hook output priority 0\noif lo accept\nmeta nfproto ipv6 goto refuse\n"
         + resolver
-        + to(_NEVER + host, "goto refuse")
+        + to([_STAND_INS, *ranges.local, *host], "goto refuse")
+        + to(ranges.private, "jump private")
         + to(rules.allow, "accept")
         + to(rules.deny, "goto refuse")
         + "}\n}\n"
     )
 
 
-def begin_filtering(namespace: int, rules: Rules, host: list[str]) -> subprocess.Popen[bytes]:
+def begin_filtering(namespace: int, rules: Rules, ranges: Ranges, host: list[str]) -> subprocess.Popen[bytes]:
     """Replaces the rules in one step. They cut connections that are open, too."""
     with kernel.closing(kernel.file_in_memory("rules")) as source:
-        os.pwrite(source, _filter(rules, host).encode(), 0)
+        os.pwrite(source, _filter(rules, ranges, host).encode(), 0)
         return subprocess.Popen(
             [tools.find("nft"), "-f", f"/proc/self/fd/{source}"],
             pass_fds=[source],

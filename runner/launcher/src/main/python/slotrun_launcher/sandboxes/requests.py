@@ -14,6 +14,7 @@ from ..settings import Settings
 from ..wire import Refusal, field
 from . import recipes, space, tools, volumes
 from .outbound import Rules, host_addresses
+from .ranges import Ranges
 from .sandbox import Sandbox
 from .store import Store, plain_id
 
@@ -92,11 +93,13 @@ class Request:
             tools.find(program)
         self._store.make()
         self._store.claim(field(self._message, "service", str))
+        # Before the templates, which can take minutes while the last run's sandboxes go on.
+        Ranges.parse(self._message.get("ranges")).save(self._store)
+        refresh_rules(self._store)
         self._install(recipes.BASE)
         if field(self._message, "interpreter", bool):
             self._install(recipes.INTERPRETER)
         self._store.sweep()
-        refresh_rules(self._store)
 
     def _install(self, template: str) -> None:
         """The store gets links of its own to the cache's files, so that emptying the cache breaks no sandbox."""
@@ -121,7 +124,7 @@ class Request:
             try:
                 with Sandbox.held(self._store, sandbox_id, wait=field(self._message, "wait", bool)) as sandbox:
                     found[sandbox_id] = {"state": sandbox.state(), **sandbox.usage()}
-                    if fault := sandbox.follow_host(host):
+                    if fault := sandbox.refresh_filter(host):
                         found[sandbox_id]["network_fault"] = fault
             except BlockingIOError:
                 found[sandbox_id] = {"state": "busy"}
@@ -167,4 +170,4 @@ def refresh_rules(store: Store) -> None:
     for wait in (False, True):
         for sandbox_id in store.ids("sandboxes"):
             with suppress(Refusal, OSError), Sandbox.held(store, sandbox_id, wait=wait) as sandbox:
-                sandbox.follow_host(host_addresses())
+                sandbox.refresh_filter(host_addresses())

@@ -14,6 +14,7 @@ from ..wire import Limits, Refusal
 from . import boot, disks, groups, outbound, space, tools, volumes
 from .groups import Groups
 from .outbound import Rules
+from .ranges import Ranges
 from .store import Record, Store, locked, read_record, write_record
 
 _MAX_LAYERS = 128
@@ -86,8 +87,8 @@ class Sandbox:
         self.stop()
         try:
             network = boot.new_network()
-            host = outbound.host_addresses()
-            nft = None if rules.closed else outbound.begin_filtering(network, rules, host)
+            ranges, host = Ranges.load(self._store), outbound.host_addresses()
+            nft = None if rules.closed else outbound.begin_filtering(network, rules, ranges, host)
             disk = self._device(cgroups=groups.paths_for(parents, self._id))
             Groups.make(parents, self._id, limits)
             plan = boot.Plan(
@@ -109,7 +110,7 @@ class Sandbox:
                 outbound.finish_forwarding(outbound.begin_forwarding(network, self._groups))
                 outbound.finish_filtering(nft)
             boot.finish(booted)
-            self._save(pid=pid, rules=rules._asdict(), host=host)
+            self._save(pid=pid, rules=rules._asdict(), ranges=ranges.stamp, host=host)
         except BaseException:
             self.stop()
             raise
@@ -126,9 +127,10 @@ class Sandbox:
         """`host` is the host's present addresses."""
         if self.state() == "stopped":
             return
+        ranges = Ranges.load(self._store)
         with kernel.closing(os.open(f"/proc/{self._record['pid']}/ns/net", os.O_RDONLY)) as network:
-            outbound.finish_filtering(outbound.begin_filtering(network, rules, host))
-            self._save(rules=rules._asdict(), host=host)
+            outbound.finish_filtering(outbound.begin_filtering(network, rules, ranges, host))
+            self._save(rules=rules._asdict(), ranges=ranges.stamp, host=host)
             if self._lacks_forwarding(rules):
                 outbound.finish_forwarding(outbound.begin_forwarding(network, self._groups))
 
@@ -136,13 +138,16 @@ class Sandbox:
         """What joins a frozen sandbox's cgroups freezes, so that one gets its network when it is thawed."""
         return not rules.closed and self.state() == "running" and not outbound.is_forwarding(self._record["pid"])
 
-    def follow_host(self, host: list[str]) -> str | None:
+    def _is_filter_stale(self, host: list[str]) -> bool:
+        return self._record.get("host") != host or self._record.get("ranges") != Ranges.load(self._store).stamp
+
+    def refresh_filter(self, host: list[str]) -> str | None:
         """Brings the filter up to date. If that fails the sandbox has no network until it works, and this says why."""
         if self.state() == "stopped":
             return None
         rules = Rules(**self._record["rules"])
         try:
-            if (not rules.closed and self._record.get("host") != host) or self._lacks_forwarding(rules):
+            if (not rules.closed and self._is_filter_stale(host)) or self._lacks_forwarding(rules):
                 self.apply_rules(rules, host)
         except (OSError, Refusal, subprocess.SubprocessError) as error:
             outbound.end_forwarding(self._groups)
@@ -154,7 +159,7 @@ class Sandbox:
             raise Refusal("stopped", f"sandbox {self._id} has no processes")
         (self._groups.freeze if frozen else self._groups.thaw)()
         if not frozen:
-            self.follow_host(outbound.host_addresses())
+            self.refresh_filter(outbound.host_addresses())
 
     def stop(self) -> None:
         """Ends the processes, and with them the mounts. The files stay."""

@@ -4,6 +4,7 @@ sandboxes/ID/   record.json, disk.img and, while it runs, agent.sock
 images/ID.json  a template or a snapshot: a list of layers
 layers/NAME/    read-only folders, kept while an image or a sandbox lists them
 volumes/ID/     record.json and disk.img
+ranges.json     the addresses that are closed to every sandbox
 work/           what is half made or half removed. Its maker holds a lock on it; the rest is swept.
 """
 
@@ -62,6 +63,7 @@ class Store:
     def __init__(self, root: str) -> None:
         self.root = root
         self.stage = f"{root}/stage"
+        self.ranges = f"{root}/ranges.json"
 
     def make(self) -> None:
         os.makedirs(os.path.dirname(self.root), 0o755, exist_ok=True)

@@ -52,7 +52,8 @@ class Warden:
 
     def _follow_addresses(self) -> None:
         """An address that the host gains must be closed to the sandboxes that already run."""
-        if (addresses := outbound.host_addresses()) != self._addresses:
+        # An earlier release stored no ranges. The service is about to send them, or else its survey cuts the networks.
+        if (addresses := outbound.host_addresses()) != self._addresses and os.path.exists(self._store.ranges):
             # If there is no child for it, the next survey does it.
             with suppress(OSError):
                 self._in_child(lambda: requests.refresh_rules(self._store))

@@ -58,7 +58,10 @@ public final class E2bServer implements AutoCloseable {
 
         String service = database.query(row -> row.getString(1), "SELECT id FROM service")
                 .getFirst();
-        machines.prepare(service, settings.interpreter(), progress);
+        machines.prepare(service, settings.interpreter(), settings.egress(), progress);
+        if (!settings.egress().openToAll().isEmpty()) {
+            progress.accept(ClosedRanges.LIMIT_OF_ALLOW_HOST);
+        }
         JsonNode survey = machines.survey(true);
         Storage storage = new Storage(machines, database, fleet);
         fleet.start(survey);

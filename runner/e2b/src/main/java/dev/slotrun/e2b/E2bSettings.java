@@ -1,5 +1,6 @@
 package dev.slotrun.e2b;
 
+import dev.slotrun.egress.Egress;
 import java.nio.file.Path;
 import org.jspecify.annotations.Nullable;
 
@@ -8,6 +9,7 @@ import org.jspecify.annotations.Nullable;
  *
  * @param firstKey the key of the owner {@code default}. Without it, the first start makes one.
  * @param interpreter whether to build the code interpreter's template
+ * @param egress which private addresses sandboxes reach
  * @param domain what sandboxes' host names end in. Without a port it gets the server's own.
  * @param certificate a PEM chain for {@code *.domain}. Without it and its key, a local CA issues one.
  */
@@ -19,6 +21,7 @@ public record E2bSettings(
         Size size,
         int maxSandboxes,
         boolean interpreter,
+        Egress egress,
         String domain,
         @Nullable Path certificate,
         @Nullable Path key) {

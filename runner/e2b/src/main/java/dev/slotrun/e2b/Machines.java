@@ -2,6 +2,7 @@ package dev.slotrun.e2b;
 
 import com.fasterxml.jackson.databind.JsonNode;
 import dev.slotrun.RunnerException;
+import dev.slotrun.egress.Egress;
 import dev.slotrun.internal.launcher.Launcher;
 import java.io.IOException;
 import java.util.HashMap;
@@ -20,9 +21,10 @@ final class Machines {
         this.launcher = launcher;
     }
 
-    /** Claims the sandbox folder, and builds the templates that are not in the cache. */
-    void prepare(String service, boolean interpreter, Consumer<String> progress) {
-        ask(Wire.object("op", "prepare", "service", service, "interpreter", interpreter), progress);
+    /** Claims the sandbox folder, filters its sandboxes anew, and builds the templates that are not in the cache. */
+    void prepare(String service, boolean interpreter, Egress egress, Consumer<String> progress) {
+        Map<String, Object> ranges = ClosedRanges.toMessage(egress);
+        ask(Wire.object("op", "prepare", "service", service, "interpreter", interpreter, "ranges", ranges), progress);
     }
 
     /** What exists. Unless it waits, a sandbox that another request is changing has the state {@code busy}. */

@@ -1,14 +1,12 @@
 package dev.slotrun.e2b;
 
+import dev.slotrun.egress.AddressBlock;
 import java.util.List;
 import java.util.Map;
-import java.util.regex.Pattern;
 
-/** Where a sandbox may connect to. An allowed address wins over a denied one; the launcher keeps the host out of both. */
+/** Where a sandbox may connect to. An allowed address wins over a denied one; {@link ClosedRanges} win over both. */
 record Outbound(boolean internet, List<String> allow, List<String> deny) {
     private static final int MAX_ENTRIES = 256;
-    private static final String BYTE = "(25[0-5]|2[0-4][0-9]|1[0-9][0-9]|[1-9]?[0-9])";
-    private static final Pattern BLOCK = Pattern.compile("(" + BYTE + "\\.){3}" + BYTE + "(/(3[0-2]|[12]?[0-9]))?");
 
     static Outbound parse(boolean internet, Fields network) {
         return new Outbound(internet, blocks(network, "allowOut"), blocks(network, "denyOut"));
@@ -20,13 +18,26 @@ record Outbound(boolean internet, List<String> allow, List<String> deny) {
             throw ApiError.invalid(name + " holds more than " + MAX_ENTRIES + " entries; join them into blocks");
         }
         for (String block : blocks) {
-            if (!BLOCK.matcher(block).matches()) {
+            if (!isIpv4Block(block)) {
                 throw ApiError.invalid(
                         "%s: '%s' is not an IPv4 address or block; domain names and IPv6 are not supported by Slotrun"
                                 .formatted(name, block));
             }
         }
         return blocks;
+    }
+
+    /** The address and the prefix are read apart, since any address of a block may stand for it, as in 10.1.2.3/8. */
+    private static boolean isIpv4Block(String text) {
+        String address = text.split("/", 2)[0];
+        try {
+            AddressBlock.parse(address);
+            AddressBlock.parse("0.0.0.0" + text.substring(address.length()));
+            // By its spelling, because ::ffff:1.2.3.4 parses as IPv4.
+            return !address.contains(":");
+        } catch (IllegalArgumentException malformed) {
+            return false;
+        }
     }
 
     Map<String, Object> rules() {

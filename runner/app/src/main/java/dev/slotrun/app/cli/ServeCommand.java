@@ -110,7 +110,7 @@ public final class ServeCommand implements Callable<Integer> {
             Optional<Host> host = service.start(runner);
             Access access = noToken ? withoutToken(server, host) : Access.byToken(common.stateDir());
             host.ifPresent(ServeCommand::reportMissing);
-            e2b.start(shutdown, bindHost, runner, artifacts, common.stateDir());
+            e2b.start(shutdown, bindHost, runner, artifacts, common.stateDir(), service.egress());
 
             var nodes = new NodeRunner(runner, Engine.AUTO, System.getenv(), artifacts);
             RelayService relays;

@@ -6,6 +6,7 @@ import dev.slotrun.app.cli.Values;
 import dev.slotrun.artifacts.ArtifactStore;
 import dev.slotrun.e2b.E2bServer;
 import dev.slotrun.e2b.E2bSettings;
+import dev.slotrun.egress.Egress;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.util.Objects;
@@ -74,7 +75,8 @@ public final class E2bOptions {
         }
     }
 
-    public void start(Shutdown shutdown, String host, Runner runner, ArtifactStore artifacts, Path stateDir)
+    public void start(
+            Shutdown shutdown, String host, Runner runner, ArtifactStore artifacts, Path stateDir, Egress egress)
             throws IOException {
         if (port == null) {
             return;
@@ -88,6 +90,7 @@ public final class E2bOptions {
                         Values.mebibytes("--e2b-memory", memory), cpus, Values.mebibytes("--e2b-disk", disk)),
                 maxSandboxes,
                 !noInterpreter,
+                egress,
                 domain,
                 certificate,
                 key);
