@@ -9,7 +9,7 @@ import subprocess
 import pytest
 
 from support import wait_until
-from support.e2b import E2bService, installed
+from support.e2b import E2bService
 from support.world import (
     FAR,
     FARTHER,
@@ -36,8 +36,9 @@ EVERY_HOST = [FAR, *LAN, *NEVER]
 
 @pytest.fixture(scope="module")
 def world():
-    # While a registry is still in reach.
-    installed("pinned")
+    # The client and the template are fetched once, while a registry is still in reach.
+    with E2bService() as first:
+        first.client().Sandbox.create()
     with World() as made:
         ip(f"addr add {PRIVATE_OF_HOST} dev lo")
         yield made

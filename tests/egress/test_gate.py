@@ -280,7 +280,7 @@ set_output(state() == ESTABLISHED)
 
 def test_connect_behaves_as_it_does_on_the_host(host):
     step = f"""
-import asyncio, ctypes, os, select, signal, struct, threading
+import asyncio, ctypes, os, select, signal, struct, tempfile, threading
 seen = {{}}
 far, closed, silent = ("{FAR}", {WEB_PORT}), ("{FAR}", 9), ("{SILENT}", 9)
 one = socket.socket(); one.set_inheritable(True)
@@ -299,7 +299,7 @@ seen["failed"] = [quick.connect_ex(closed), quick.connect_ex(closed)]
 slow = socket.socket(); slow.setsockopt(1, socket.SO_SNDTIMEO, struct.pack("ll", 1 << 22, 0)); slow.connect(far)
 with socket.create_server(("127.0.0.1", 0)) as server:
     seen["in use"] = error_of(socket.create_connection(server.getsockname()).connect, far)
-unix, name = [socket.socket(socket.AF_UNIX) for _ in range(2)], "\\0late"
+unix, name = [socket.socket(socket.AF_UNIX) for _ in range(2)], tempfile.mkdtemp() + "/late"
 seen["unix"] = [error_of(unix[0].connect, name), unix[1].bind(name), unix[1].listen(), unix[0].connect(name)]
 seen["interfaces"] = (1, "lo") in socket.if_nameindex()
 ctypes.CDLL(None).prctl(4, 0, 0, 0, 0)

@@ -21,6 +21,12 @@ DIG = "for _ in range(1200): os.mkdir('d'); os.chdir('d')\n"
 SHOUT = "while True: print('x' * 999 + '\\n' * 9)"
 COMPANY = "set_output('International Business Machines Corporation of Northern America Inc.'); print('holding')"
 UNREAD_REPLIES = 15
+DIAL = """import socket
+from concurrent.futures import ThreadPoolExecutor
+def dial(n):
+    with socket.socket() as one: return one.connect_ex((f"127.0.0.{{n % 200 + 1}}", {port}))
+print(set(ThreadPoolExecutor(32).map(dial, range(2000))))
+"""
 
 
 class Hostile:
@@ -52,6 +58,7 @@ class Hostile:
             self.send_huge_numbers,
             self.run_backtracking_patterns,
             self.flood_logs,
+            self.flood_the_gate,
             self.flood_queues,
             self.make_deep_folders,
             self.fill_the_disk,
@@ -59,6 +66,12 @@ class Hostile:
             act()
         assert self.look_outside() == self.outside_at_first
         self.honest.count("hostile rounds")
+
+    def flood_the_gate(self):
+        """With an empty list, so that nothing leaves."""
+        folder = self.service.workspace({"main.py": DIAL.format(port=self.service.port)})
+        data = self.command(folder, "python3 main.py", guard={"allow_hosts": []})
+        assert data["stdout"] == "{111}\n" and "further refusals are not named" in data["stderr"], data
 
     def plant_links(self):
         """In the very Relay that the honest users call."""

@@ -25,7 +25,7 @@ from .waits import Waits
 # Their buffers are the launcher's memory, and their ports the host's.
 _MAX_CONNECTIONS = 1024
 _LOOPBACKS: dict[int, Address] = {4: IPv4Address("127.0.0.1"), 6: IPv6Address("::1")}
-_CLOSED = 7
+_CONNECTING, _CLOSED = 2, 7
 
 
 class Dialer:
@@ -73,8 +73,10 @@ class Dialer:
         if peer.address.is_unspecified:
             peer = peer._replace(address=_LOOPBACKS[peer.address.version])
         listener = self._own_listener(peer)
-        is_in_use = own and own.getsockopt(socket.IPPROTO_TCP, socket.TCP_INFO, 1)[0] != _CLOSED
-        if isinstance(self._inside, OwnNetwork) and (listener or is_in_use):
+        state = own.getsockopt(socket.IPPROTO_TCP, socket.TCP_INFO, 1)[0] if own else _CLOSED
+        if state not in (_CLOSED, _CONNECTING):
+            raise failure(errno.EISCONN)
+        if isinstance(self._inside, OwnNetwork) and (listener or state == _CONNECTING):
             if not own:
                 raise failure(errno.ECONNREFUSED)
             self._conclude(call, own, _begin(own, peer, flags), flags)

@@ -69,7 +69,7 @@ public final class Launcher implements Reopener, AutoCloseable {
     /** Uses the launcher that root started with {@code slotrun launcher}. */
     public static Launcher attach(Path socket) throws IOException {
         Message description = whenListening(socket, newPatience(), () -> describe(socket));
-        if (!description.fields().containsKey("bases")) {
+        if (!description.fields().containsKey("gate")) {
             throw new RunnerException(
                     Reason.UNAVAILABLE,
                     "the launcher at " + socket + " is of an earlier release; restart it from this one");
