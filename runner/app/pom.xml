@@ -54,9 +54,9 @@
       <version>4.7.7</version>
     </dependency>
     <dependency>
-      <groupId>org.eclipse.jetty</groupId>
-      <artifactId>jetty-server</artifactId>
-      <version>12.1.15</version>
+      <groupId>dev.slotrun</groupId>
+      <artifactId>slotrun-http</artifactId>
+      <version>${project.version}</version>
     </dependency>
     <dependency>
       <groupId>io.prometheus</groupId>

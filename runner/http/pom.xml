@@ -14,7 +14,7 @@
   <dependencies>
     <dependency>
       <groupId>dev.slotrun</groupId>
-      <artifactId>slotrun-base</artifactId>
+      <artifactId>slotrun-core</artifactId>
       <version>${project.version}</version>
     </dependency>
     <dependency>

@@ -1,9 +1,5 @@
 package dev.slotrun.app.artifact;
 
-import dev.slotrun.app.http.Exchange;
-import dev.slotrun.app.http.HttpError;
-import dev.slotrun.app.http.Route;
-import dev.slotrun.app.http.Routes;
 import dev.slotrun.artifacts.Artifact;
 import dev.slotrun.artifacts.ArtifactException;
 import dev.slotrun.artifacts.ArtifactRef;
@@ -13,6 +9,10 @@ import dev.slotrun.artifacts.Export;
 import dev.slotrun.artifacts.Progress;
 import dev.slotrun.base.Budget;
 import dev.slotrun.http.Body;
+import dev.slotrun.http.Exchange;
+import dev.slotrun.http.HttpError;
+import dev.slotrun.http.Route;
+import dev.slotrun.http.Routes;
 import dev.slotrun.internal.JsonText;
 import java.io.BufferedOutputStream;
 import java.io.IOException;

@@ -6,14 +6,14 @@ import dev.slotrun.LogListener;
 import dev.slotrun.Outcome;
 import dev.slotrun.Runner;
 import dev.slotrun.RunnerException;
-import dev.slotrun.app.http.Exchange;
-import dev.slotrun.app.http.HttpError;
-import dev.slotrun.app.http.Route;
 import dev.slotrun.artifacts.ArtifactException;
 import dev.slotrun.artifacts.ArtifactStore;
 import dev.slotrun.artifacts.Attachment;
 import dev.slotrun.base.Budget;
 import dev.slotrun.base.Tab;
+import dev.slotrun.http.Exchange;
+import dev.slotrun.http.HttpError;
+import dev.slotrun.http.Route;
 import java.io.IOException;
 import java.nio.file.Path;
 

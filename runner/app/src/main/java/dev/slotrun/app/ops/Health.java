@@ -2,9 +2,9 @@ package dev.slotrun.app.ops;
 
 import dev.slotrun.Host;
 import dev.slotrun.Host.Protection;
-import dev.slotrun.app.http.Exchange;
-import dev.slotrun.app.http.Route;
 import dev.slotrun.base.Chore;
+import dev.slotrun.http.Exchange;
+import dev.slotrun.http.Route;
 import dev.slotrun.internal.JsonText;
 import java.io.IOException;
 import java.nio.file.Path;

@@ -7,7 +7,7 @@ import dev.slotrun.Outcome;
 import dev.slotrun.Outcome.Phase;
 import dev.slotrun.Runner;
 import dev.slotrun.RunnerException;
-import dev.slotrun.app.http.Route;
+import dev.slotrun.http.Route;
 import dev.slotrun.internal.JsonText;
 import io.prometheus.metrics.core.metrics.Counter;
 import io.prometheus.metrics.core.metrics.GaugeWithCallback;

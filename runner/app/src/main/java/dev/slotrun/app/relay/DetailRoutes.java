@@ -3,10 +3,10 @@ package dev.slotrun.app.relay;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.slotrun.Cancellation;
-import dev.slotrun.app.http.Exchange;
-import dev.slotrun.app.http.HttpError;
 import dev.slotrun.base.Budget;
 import dev.slotrun.base.Tab;
+import dev.slotrun.http.Exchange;
+import dev.slotrun.http.HttpError;
 import dev.slotrun.internal.JsonText;
 import dev.slotrun.relay.Relay;
 import dev.slotrun.relay.RelayException;

@@ -2,10 +2,10 @@ package dev.slotrun.app.relay;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
-import dev.slotrun.app.http.Exchange;
-import dev.slotrun.app.http.HttpError;
-import dev.slotrun.app.http.Route;
 import dev.slotrun.guidance.Guidance;
+import dev.slotrun.http.Exchange;
+import dev.slotrun.http.HttpError;
+import dev.slotrun.http.Route;
 import java.io.IOException;
 
 /** {@code GET /api/guidance/{name}}. */

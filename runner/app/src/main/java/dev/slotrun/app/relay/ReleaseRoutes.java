@@ -1,7 +1,7 @@
 package dev.slotrun.app.relay;
 
 import dev.slotrun.Json;
-import dev.slotrun.app.http.Exchange;
+import dev.slotrun.http.Exchange;
 import dev.slotrun.internal.JsonText;
 import dev.slotrun.relay.Problem;
 import dev.slotrun.relay.RelayException;

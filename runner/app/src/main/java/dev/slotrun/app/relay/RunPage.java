@@ -1,6 +1,6 @@
 package dev.slotrun.app.relay;
 
-import dev.slotrun.app.http.Routes;
+import dev.slotrun.http.Routes;
 import java.io.IOException;
 import java.io.InputStream;
 import java.util.List;

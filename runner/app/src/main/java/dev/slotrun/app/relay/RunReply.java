@@ -2,8 +2,8 @@ package dev.slotrun.app.relay;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
-import dev.slotrun.app.http.Exchange;
-import dev.slotrun.app.http.HttpError;
+import dev.slotrun.http.Exchange;
+import dev.slotrun.http.HttpError;
 import dev.slotrun.internal.Folders;
 import dev.slotrun.internal.JsonText;
 import dev.slotrun.relay.internal.plan.Flow;

@@ -1,9 +1,9 @@
 package dev.slotrun.app.relay;
 
 import dev.slotrun.Cancellation;
-import dev.slotrun.app.http.Exchange;
-import dev.slotrun.app.http.HttpError;
 import dev.slotrun.base.Budget;
+import dev.slotrun.http.Exchange;
+import dev.slotrun.http.HttpError;
 import dev.slotrun.relay.service.RunState;
 import dev.slotrun.relay.service.Runs;
 import java.time.Duration;

@@ -1,8 +1,8 @@
 package dev.slotrun.app.relay;
 
 import dev.slotrun.Cancellation;
-import dev.slotrun.app.http.Exchange;
 import dev.slotrun.base.Tab;
+import dev.slotrun.http.Exchange;
 import dev.slotrun.internal.JsonText;
 import dev.slotrun.relay.RelayException;
 import dev.slotrun.relay.service.Releases;

@@ -3,8 +3,8 @@ package dev.slotrun.app.relay;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.slotrun.Json;
-import dev.slotrun.app.http.HttpError;
 import dev.slotrun.base.Tab;
+import dev.slotrun.http.HttpError;
 import dev.slotrun.relay.internal.plan.JsonView;
 import dev.slotrun.relay.internal.plan.ValueText;
 import dev.slotrun.relay.service.Trigger;

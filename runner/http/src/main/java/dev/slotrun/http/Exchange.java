@@ -1,12 +1,10 @@
-package dev.slotrun.app.http;
+package dev.slotrun.http;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.slotrun.Cancellation;
 import dev.slotrun.base.Budget;
 import dev.slotrun.base.Tab;
-import dev.slotrun.http.Body;
-import dev.slotrun.http.Reply;
 import dev.slotrun.internal.JsonText;
 import java.io.IOException;
 import java.io.InputStream;

@@ -1,7 +1,6 @@
-package dev.slotrun.app.http;
+package dev.slotrun.http;
 
 import dev.slotrun.base.Chore;
-import dev.slotrun.http.SlowHeaders;
 import java.io.IOException;
 import java.net.InetAddress;
 import java.net.UnknownHostException;

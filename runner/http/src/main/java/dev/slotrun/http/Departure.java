@@ -1,4 +1,4 @@
-package dev.slotrun.app.http;
+package dev.slotrun.http;
 
 import static java.nio.charset.StandardCharsets.US_ASCII;
 

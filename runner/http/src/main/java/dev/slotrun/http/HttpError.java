@@ -1,7 +1,6 @@
-package dev.slotrun.app.http;
+package dev.slotrun.http;
 
 import dev.slotrun.base.Budget;
-import dev.slotrun.http.Body;
 
 /** A refusal. If no route catches it, the caller gets its status, and its message as plain text. */
 public final class HttpError extends RuntimeException {

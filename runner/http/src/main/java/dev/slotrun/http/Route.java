@@ -1,4 +1,4 @@
-package dev.slotrun.app.http;
+package dev.slotrun.http;
 
 import java.io.IOException;
 
