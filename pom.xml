@@ -23,6 +23,7 @@
     <module>runner/core</module>
     <module>runner/artifacts</module>
     <module>relay-guidance</module>
+    <module>runner/database</module>
     <module>runner/relay</module>
     <module>runner/graalpy</module>
     <module>runner/temporal</module>

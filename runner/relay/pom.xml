@@ -27,9 +27,9 @@
       <version>${project.version}</version>
     </dependency>
     <dependency>
-      <groupId>org.xerial</groupId>
-      <artifactId>sqlite-jdbc</artifactId>
-      <version>3.54.1.0</version>
+      <groupId>dev.slotrun</groupId>
+      <artifactId>slotrun-database</artifactId>
+      <version>${project.version}</version>
     </dependency>
     <dependency>
       <groupId>com.networknt</groupId>

@@ -1,21 +1,22 @@
 package dev.slotrun.relay.internal.store;
 
-import static dev.slotrun.relay.internal.store.Database.Durability.DEFERRED;
-import static dev.slotrun.relay.internal.store.Database.Durability.SYNCED;
-import static java.nio.file.StandardOpenOption.CREATE;
-import static java.nio.file.StandardOpenOption.WRITE;
+import static dev.slotrun.database.Database.Durability.DEFERRED;
+import static dev.slotrun.database.Database.Durability.SYNCED;
+import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.stream.Collectors.joining;
 
 import dev.slotrun.Json;
+import dev.slotrun.base.Disk;
+import dev.slotrun.base.Leases;
+import dev.slotrun.database.Database;
+import dev.slotrun.relay.RelayException;
 import dev.slotrun.relay.internal.node.Failure;
 import dev.slotrun.relay.internal.node.RunFolder;
 import dev.slotrun.relay.internal.plan.ValueText;
 import dev.slotrun.relay.service.RunState.NodeAttempt;
 import java.io.Closeable;
 import java.io.IOException;
-import java.nio.channels.FileChannel;
-import java.nio.channels.FileLock;
-import java.nio.channels.OverlappingFileLockException;
+import java.io.InputStream;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.attribute.PosixFilePermissions;
@@ -25,6 +26,7 @@ import java.time.Instant;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.Optional;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
@@ -54,32 +56,46 @@ public final class RunStore implements AutoCloseable {
     private final Path folder;
     private final Database database;
 
-    /** Byte 0 is locked while the store is opened, and byte N while run N is driven. The kernel frees both. */
-    private final FileChannel locks;
+    /** Number N is held while run N is driven. */
+    private final Leases claims;
 
-    private RunStore(Path folder, Database database, FileChannel locks) {
+    private RunStore(Path folder) throws IOException {
         this.folder = folder;
-        this.database = database;
-        this.locks = locks;
+        this.database = Database.open(folder.resolve("runs.db"), List.of(migration(1), migration(2)), RunStore::error);
+        try {
+            this.claims = new Leases(folder.resolve("runs.lock"));
+        } catch (IOException error) {
+            database.close();
+            throw error;
+        }
     }
 
     /** Opens the store in a state folder, making it or bringing its format up to date. */
     public static RunStore open(Path stateDir) {
         Path folder = stateDir.toAbsolutePath().resolve("relays");
         try {
-            Files.createDirectories(
-                    folder, PosixFilePermissions.asFileAttribute(PosixFilePermissions.fromString("rwx------")));
-            FileChannel locks = FileChannel.open(folder.resolve("runs.lock"), CREATE, WRITE);
-            try (FileLock _ = locks.lock(0, 1, false)) {
-                NativeLibrary.keepIn(folder);
-                return new RunStore(folder, new Database(folder.resolve("runs.db")), locks);
-            } catch (IOException | SQLException | RuntimeException error) {
-                locks.close();
-                throw error;
-            }
-        } catch (IOException | SQLException error) {
-            throw Database.unusable(folder, error);
+            return new RunStore(Files.createDirectories(
+                    folder, PosixFilePermissions.asFileAttribute(PosixFilePermissions.fromString("rwx------"))));
+        } catch (IOException error) {
+            throw unusable(folder, error);
         }
+    }
+
+    private static String migration(int format) throws IOException {
+        try (InputStream in = Objects.requireNonNull(RunStore.class.getResourceAsStream(format + ".sql"))) {
+            return new String(in.readAllBytes(), UTF_8);
+        }
+    }
+
+    private static RelayException error(boolean diskFull, String message, @Nullable Exception cause) {
+        return new RelayException(
+                diskFull ? RelayException.Reason.UNAVAILABLE : RelayException.Reason.STORAGE, message, cause);
+    }
+
+    private static RelayException unusable(Path folder, IOException cause) {
+        String message = "cannot use the run store %s (%s); check its disk and permissions, or use another --state-dir"
+                .formatted(folder, cause);
+        return Disk.isFull(folder) ? error(true, Disk.full(folder), cause) : error(false, message, cause);
     }
 
     /** What is known of a run before it is recorded. */
@@ -173,9 +189,7 @@ public final class RunStore implements AutoCloseable {
 
     /** Makes several reads with no write of this process between them. */
     public <T> T atOneMoment(Supplier<T> reads) {
-        synchronized (database) {
-            return reads.get();
-        }
+        return database.atOneMoment(reads);
     }
 
     /** The sole right to drive a run, until it is closed or the process dies; nothing if someone else has it. */
@@ -190,12 +204,9 @@ public final class RunStore implements AutoCloseable {
 
     private Optional<Closeable> claim(long position) {
         try {
-            FileLock lock = locks.tryLock(position, 1, false);
-            return lock == null ? Optional.empty() : Optional.of(lock::release);
-        } catch (OverlappingFileLockException heldInThisProcess) {
-            return Optional.empty();
+            return claims.tryTake(position);
         } catch (IOException error) {
-            throw Database.unusable(folder, error);
+            throw unusable(folder, error);
         }
     }
 
@@ -266,10 +277,8 @@ public final class RunStore implements AutoCloseable {
                 .formatted(
                         ValueText.quoted(system),
                         messages.stream().map(ValueText::quoted).collect(joining(",")));
-        database.transaction(
-                DEFERRED,
-                () -> database.update(
-                        "UPDATE attempts SET prompt = ?" + ONE_ATTEMPT, prompt, run.number(), nodeId, attempt));
+        database.commit(
+                DEFERRED, "UPDATE attempts SET prompt = ?" + ONE_ATTEMPT, prompt, run.number(), nodeId, attempt);
     }
 
     /**
@@ -280,16 +289,15 @@ public final class RunStore implements AutoCloseable {
      */
     public void finishNode(
             StoredRun run, String nodeId, int attempt, String route, @Nullable Json result, boolean sync) {
-        database.transaction(
+        database.commit(
                 sync ? SYNCED : DEFERRED,
-                () -> database.update(
-                        "UPDATE attempts SET finished_at = ?, outcome = 'DONE', route = ?, result = ?" + ONE_ATTEMPT,
-                        now(),
-                        route,
-                        result == null ? null : result.toBytes(),
-                        run.number(),
-                        nodeId,
-                        attempt));
+                "UPDATE attempts SET finished_at = ?, outcome = 'DONE', route = ?, result = ?" + ONE_ATTEMPT,
+                now(),
+                route,
+                result == null ? null : result.toBytes(),
+                run.number(),
+                nodeId,
+                attempt);
     }
 
     /** Returns how many of the node's failures now count toward its {@code max_attempts}. */
@@ -401,10 +409,10 @@ public final class RunStore implements AutoCloseable {
 
     @Override
     public void close() {
-        try (locks) {
+        try (claims) {
             database.close();
         } catch (IOException error) {
-            throw Database.unusable(folder, error);
+            throw unusable(folder, error);
         }
     }
 }

@@ -1,9 +1,10 @@
 package dev.slotrun.relay.internal.store;
 
-import static dev.slotrun.relay.internal.store.Database.Durability.DEFERRED;
-import static dev.slotrun.relay.internal.store.Database.Durability.SYNCED;
+import static dev.slotrun.database.Database.Durability.DEFERRED;
+import static dev.slotrun.database.Database.Durability.SYNCED;
 import static dev.slotrun.relay.internal.store.RunStore.SELECT_RUN;
 
+import dev.slotrun.database.Database;
 import java.nio.file.Path;
 import java.time.Instant;
 import java.util.List;
@@ -55,10 +56,7 @@ public final class ServedRuns {
 
     /** Whoever drives the run, now or after a restart, ends it as stopped. */
     public void askToStop(StoredRun run) {
-        database.transaction(
-                SYNCED,
-                () -> database.update(
-                        "UPDATE runs SET stopping = 1 WHERE number = ? AND finished_at IS NULL", run.number()));
+        database.commit(SYNCED, "UPDATE runs SET stopping = 1 WHERE number = ? AND finished_at IS NULL", run.number());
     }
 
     public List<StoredRun> unmeasured(int limit) {
@@ -167,8 +165,7 @@ public final class ServedRuns {
     }
 
     public void removed(Path leftover) {
-        database.transaction(
-                DEFERRED, () -> database.update("DELETE FROM leftovers WHERE folder = ?", leftover.toString()));
+        database.commit(DEFERRED, "DELETE FROM leftovers WHERE folder = ?", leftover.toString());
     }
 
     private List<StoredRun> runs(String rest, Object... values) {

@@ -138,11 +138,11 @@ class RunStoreTest {
         Path file = folder.resolve("relays/runs.db");
         try (var connection = DriverManager.getConnection("jdbc:sqlite:" + file);
                 var statement = connection.createStatement()) {
-            statement.executeUpdate("PRAGMA user_version = " + (Database.VERSION + 1));
+            statement.executeUpdate("PRAGMA user_version = 3");
         }
         assertThatThrownBy(() -> RunStore.open(folder)).hasMessageContaining("upgrade it");
         Files.writeString(file, "no database".repeat(100));
-        assertThatThrownBy(() -> RunStore.open(folder)).hasMessageContaining("cannot use the run store");
+        assertThatThrownBy(() -> RunStore.open(folder)).hasMessageContaining("cannot use the store " + file);
         assertThat(file).hasContent("no database".repeat(100));
     }
 }

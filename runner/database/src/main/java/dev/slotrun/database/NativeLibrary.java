@@ -1,4 +1,4 @@
-package dev.slotrun.relay.internal.store;
+package dev.slotrun.database;
 
 import dev.slotrun.base.Durable;
 import java.io.IOException;
@@ -10,7 +10,7 @@ import org.sqlite.util.LibraryLoaderUtil;
 
 /**
  * Keeps SQLite's native library beside the store. Left alone, the driver unpacks a copy into the temp folder at every
- * start, which is slow, and never removes the copy of a process that was killed.
+ * start, which is slow, fails where that is mounted noexec, and leaves the copy of a process that was killed.
  */
 final class NativeLibrary {
     private static final String PATH_PROPERTY = "org.sqlite.lib.path";
