@@ -12,10 +12,6 @@
 
   <dependencies>
     <dependency>
-      <groupId>com.fasterxml.jackson.core</groupId>
-      <artifactId>jackson-core</artifactId>
-    </dependency>
-    <dependency>
       <groupId>dev.slotrun</groupId>
       <artifactId>slotrun-base</artifactId>
       <version>${project.version}</version>

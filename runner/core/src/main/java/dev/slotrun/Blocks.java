@@ -1,8 +1,8 @@
 package dev.slotrun;
 
 import dev.slotrun.PathResolver.Resolved;
-import dev.slotrun.internal.Grant.Access;
-import dev.slotrun.internal.SlotRequest.Block;
+import dev.slotrun.spi.Grant.Access;
+import dev.slotrun.spi.SlotRequest.Block;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.LinkedHashMap;

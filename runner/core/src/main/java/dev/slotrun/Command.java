@@ -2,7 +2,7 @@ package dev.slotrun;
 
 import dev.slotrun.egress.HostRule;
 import dev.slotrun.egress.Network;
-import dev.slotrun.internal.Grant;
+import dev.slotrun.spi.Grant;
 import dev.slotrun.staging.FileTree;
 import dev.slotrun.staging.FolderSink;
 import java.nio.file.Path;

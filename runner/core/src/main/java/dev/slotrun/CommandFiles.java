@@ -4,10 +4,10 @@ import static java.nio.file.LinkOption.NOFOLLOW_LINKS;
 
 import dev.slotrun.base.Descriptor;
 import dev.slotrun.base.FileStatus;
-import dev.slotrun.internal.Grant;
-import dev.slotrun.internal.Grant.Access;
-import dev.slotrun.internal.launcher.LauncherInfo;
 import dev.slotrun.internal.packages.UserFiles;
+import dev.slotrun.spi.Grant;
+import dev.slotrun.spi.Grant.Access;
+import dev.slotrun.spi.LauncherInfo;
 import java.io.IOException;
 import java.io.InputStream;
 import java.nio.file.Files;

@@ -1,7 +1,7 @@
 package dev.slotrun;
 
 import dev.slotrun.RunnerException.Reason;
-import dev.slotrun.internal.Folders;
+import dev.slotrun.base.IoErrors;
 import java.io.IOException;
 import java.nio.file.DirectoryStream;
 import java.nio.file.Files;
@@ -30,7 +30,7 @@ final class DotEntries {
             throw new RunnerException(
                     Reason.INVALID,
                     "cannot hide the dot entries beside the script (%s); move the script, or grant its folder"
-                            .formatted(Folders.describe(error)),
+                            .formatted(IoErrors.describe(error)),
                     error);
         }
         return found;

@@ -5,13 +5,13 @@ import dev.slotrun.Command.Program;
 import dev.slotrun.PathResolver.Resolved;
 import dev.slotrun.RunnerException.Reason;
 import dev.slotrun.base.FileStatus;
-import dev.slotrun.internal.Backend;
-import dev.slotrun.internal.Folders;
+import dev.slotrun.base.IoErrors;
 import dev.slotrun.internal.PlainCall;
-import dev.slotrun.internal.PythonCall;
 import dev.slotrun.internal.launcher.Launcher;
-import dev.slotrun.internal.launcher.LauncherInfo;
 import dev.slotrun.internal.launcher.LauncherSettings;
+import dev.slotrun.spi.Backend;
+import dev.slotrun.spi.LauncherInfo;
+import dev.slotrun.spi.PythonCall;
 import dev.slotrun.staging.DiskArea;
 import java.io.IOException;
 import java.nio.file.Files;
@@ -52,7 +52,7 @@ final class Embedded {
                 throw error;
             }
         } catch (IOException error) {
-            throw new RunnerException(Reason.UNAVAILABLE, "cannot start GraalPy: " + Folders.describe(error), error);
+            throw new RunnerException(Reason.UNAVAILABLE, "cannot start GraalPy: " + IoErrors.describe(error), error);
         }
     }
 

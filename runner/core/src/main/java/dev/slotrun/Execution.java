@@ -2,10 +2,10 @@ package dev.slotrun;
 
 import dev.slotrun.Outcome.Phase;
 import dev.slotrun.RunnerException.Reason;
-import dev.slotrun.internal.Ended;
-import dev.slotrun.internal.Folders;
+import dev.slotrun.base.IoErrors;
 import dev.slotrun.internal.packages.Environment;
 import dev.slotrun.internal.packages.Requirements;
+import dev.slotrun.spi.Ended;
 import dev.slotrun.staging.Collected;
 import dev.slotrun.staging.ResultCollector;
 import dev.slotrun.staging.Scratch;
@@ -59,7 +59,7 @@ final class Execution {
                 return neverStarted(command, logs, clock);
             }
             throw new RunnerException(
-                    Reason.START_FAILED, "cannot stage the command: " + Folders.describe(error), error);
+                    Reason.START_FAILED, "cannot stage the command: " + IoErrors.describe(error), error);
         } finally {
             remove(scratch);
             site.finished(plan, scratch);

@@ -1,6 +1,6 @@
 package dev.slotrun;
 
-import dev.slotrun.internal.Grant.Access;
+import dev.slotrun.spi.Grant.Access;
 import java.nio.file.Path;
 import java.util.Collection;
 import java.util.HashMap;

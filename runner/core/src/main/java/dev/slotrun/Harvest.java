@@ -1,8 +1,8 @@
 package dev.slotrun;
 
 import dev.slotrun.RunnerException.Reason;
+import dev.slotrun.base.IoErrors;
 import dev.slotrun.base.Reopener;
-import dev.slotrun.internal.Folders;
 import dev.slotrun.staging.FolderSink;
 import dev.slotrun.staging.LeftFolder;
 import dev.slotrun.staging.ResultCollector.Writer;
@@ -50,7 +50,7 @@ record Harvest(@Nullable Path grant, Path below, FolderSink sink) {
             return Optional.empty();
         } catch (IOException refused) {
             return Optional.of("the folder %s was not collected: %s"
-                    .formatted(grant == null ? "'" + below + "'" : folder, Folders.describe(refused)));
+                    .formatted(grant == null ? "'" + below + "'" : folder, IoErrors.describe(refused)));
         }
     }
 }

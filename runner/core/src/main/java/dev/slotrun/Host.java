@@ -1,7 +1,7 @@
 package dev.slotrun;
 
 import dev.slotrun.egress.Network;
-import dev.slotrun.internal.launcher.LauncherInfo;
+import dev.slotrun.spi.LauncherInfo;
 import java.nio.file.Path;
 import java.util.List;
 

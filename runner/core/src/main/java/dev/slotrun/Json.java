@@ -8,8 +8,9 @@ import com.fasterxml.jackson.databind.DeserializationFeature;
 import com.fasterxml.jackson.databind.ObjectMapper;
 import com.fasterxml.jackson.databind.cfg.JsonNodeFeature;
 import com.fasterxml.jackson.databind.json.JsonMapper;
-import dev.slotrun.staging.MalformedJsonException;
-import dev.slotrun.staging.StrictJson;
+import dev.slotrun.base.JsonText;
+import dev.slotrun.base.MalformedJsonException;
+import dev.slotrun.base.StrictJson;
 import java.io.IOException;
 import java.io.OutputStream;
 import java.nio.ByteBuffer;
@@ -18,7 +19,7 @@ import java.util.Arrays;
 import org.jspecify.annotations.Nullable;
 
 /** One immutable JSON value, exactly as it was written: every digit, escape and key order is kept. */
-public final class Json {
+public final class Json implements JsonText.Verbatim {
     private final byte[] utf8;
 
     /** Takes bytes that {@link StrictJson#compact} returned. */
@@ -87,6 +88,7 @@ public final class Json {
     }
 
     /** Writes the text in UTF-8. */
+    @Override
     public void writeTo(OutputStream out) throws IOException {
         out.write(utf8);
     }

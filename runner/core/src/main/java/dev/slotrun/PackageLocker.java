@@ -1,8 +1,8 @@
 package dev.slotrun;
 
 import dev.slotrun.RunnerException.Reason;
+import dev.slotrun.base.IoErrors;
 import dev.slotrun.internal.Admission;
-import dev.slotrun.internal.Folders;
 import dev.slotrun.internal.packages.Requirements;
 import java.io.IOException;
 import java.util.HashMap;
@@ -78,7 +78,7 @@ public final class PackageLocker {
             throw supply.isCancelled()
                     ? cancelled()
                     : new RunnerException(
-                            Reason.START_FAILED, "cannot lock the packages: " + Folders.describe(error), error);
+                            Reason.START_FAILED, "cannot lock the packages: " + IoErrors.describe(error), error);
         }
     }
 

@@ -2,11 +2,11 @@ package dev.slotrun;
 
 import dev.slotrun.RunnerException.Reason;
 import dev.slotrun.egress.Network;
-import dev.slotrun.internal.Grant;
 import dev.slotrun.internal.packages.Confinement;
 import dev.slotrun.internal.packages.Environment;
 import dev.slotrun.internal.packages.Packages;
 import dev.slotrun.internal.packages.Requirements;
+import dev.slotrun.spi.Grant;
 import dev.slotrun.staging.FolderSink;
 import dev.slotrun.staging.LeftFolder;
 import dev.slotrun.staging.ResultCollector;

@@ -2,8 +2,8 @@ package dev.slotrun;
 
 import dev.slotrun.SlotDirectory.Slot;
 import dev.slotrun.egress.Network;
-import dev.slotrun.internal.Grant;
-import dev.slotrun.internal.SlotRequest;
+import dev.slotrun.spi.Grant;
+import dev.slotrun.spi.SlotRequest;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;

@@ -6,11 +6,11 @@ import dev.slotrun.PathResolver.Resolved;
 import dev.slotrun.RunnerException.Reason;
 import dev.slotrun.SlotDirectory.Slot;
 import dev.slotrun.base.FileStatus;
+import dev.slotrun.base.OwnFolders;
 import dev.slotrun.egress.Network;
-import dev.slotrun.internal.Folders;
-import dev.slotrun.internal.Grant;
-import dev.slotrun.internal.Grant.Access;
-import dev.slotrun.internal.launcher.LauncherInfo;
+import dev.slotrun.spi.Grant;
+import dev.slotrun.spi.Grant.Access;
+import dev.slotrun.spi.LauncherInfo;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -209,7 +209,7 @@ final class Planner {
     /** The one write of planning: only what exists can be covered, and a command must not be the one to make it. */
     private static void makePrivate(Path runnersOwn) {
         try {
-            Folders.makePrivate(runnersOwn);
+            OwnFolders.makePrivate(runnersOwn);
         } catch (IOException closed) {
             // Then the command cannot make it either.
         }

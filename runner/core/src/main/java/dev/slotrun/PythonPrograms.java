@@ -1,9 +1,9 @@
 package dev.slotrun;
 
 import dev.slotrun.internal.PlainCall;
-import dev.slotrun.internal.SlotRequest.Call;
-import dev.slotrun.internal.launcher.LauncherInfo;
 import dev.slotrun.internal.packages.Environment;
+import dev.slotrun.spi.LauncherInfo;
+import dev.slotrun.spi.SlotRequest.Call;
 import java.io.IOException;
 import java.nio.file.FileAlreadyExistsException;
 import java.nio.file.Files;

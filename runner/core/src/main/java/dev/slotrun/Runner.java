@@ -3,15 +3,16 @@ package dev.slotrun;
 import dev.slotrun.Outcome.Phase;
 import dev.slotrun.RunnerException.Reason;
 import dev.slotrun.base.Descriptor;
+import dev.slotrun.base.IoErrors;
 import dev.slotrun.base.Reopener;
 import dev.slotrun.base.UntrustedTree;
+import dev.slotrun.base.Xdg;
 import dev.slotrun.egress.Egress;
 import dev.slotrun.internal.Admission;
-import dev.slotrun.internal.Folders;
 import dev.slotrun.internal.launcher.Launcher;
 import dev.slotrun.internal.launcher.LauncherBackend;
-import dev.slotrun.internal.launcher.LauncherInfo;
 import dev.slotrun.internal.launcher.LauncherSettings;
+import dev.slotrun.spi.LauncherInfo;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.time.Duration;
@@ -202,7 +203,7 @@ public final class Runner implements AutoCloseable {
 
     /** Collects a runner's settings. Every one has a default. Not thread-safe. */
     public static final class Builder {
-        private Path stateDir = Folders.defaultState();
+        private Path stateDir = Xdg.state();
         private @Nullable Path docsDir;
         private Path python = Path.of("python3");
         private final List<String> preload = new ArrayList<>();
@@ -241,7 +242,7 @@ public final class Runner implements AutoCloseable {
             } catch (IOException error) {
                 throw new RunnerException(
                         Reason.INVALID,
-                        "no docs folder at %s; make it first".formatted(Folders.describe(error)),
+                        "no docs folder at %s; make it first".formatted(IoErrors.describe(error)),
                         error);
             }
             return this;

@@ -3,7 +3,7 @@ package dev.slotrun;
 import static java.nio.file.LinkOption.NOFOLLOW_LINKS;
 
 import dev.slotrun.base.FileStatus;
-import dev.slotrun.internal.launcher.LauncherInfo;
+import dev.slotrun.spi.LauncherInfo;
 import dev.slotrun.staging.Scratch;
 import java.io.IOException;
 import java.nio.file.FileVisitResult;

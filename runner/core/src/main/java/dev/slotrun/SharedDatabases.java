@@ -6,7 +6,7 @@ import dev.slotrun.base.Descriptor;
 import dev.slotrun.base.FileStatus;
 import dev.slotrun.base.Reopener;
 import dev.slotrun.base.UntrustedTree;
-import dev.slotrun.internal.Grant;
+import dev.slotrun.spi.Grant;
 import java.io.IOException;
 import java.io.InputStream;
 import java.nio.file.Path;

@@ -3,20 +3,22 @@ package dev.slotrun;
 import dev.slotrun.PathResolver.Resolved;
 import dev.slotrun.RunnerException.Reason;
 import dev.slotrun.base.FileStatus;
+import dev.slotrun.base.IoErrors;
+import dev.slotrun.base.OwnFolders;
 import dev.slotrun.base.Posix;
 import dev.slotrun.base.Reopener;
 import dev.slotrun.base.UntrustedTree;
 import dev.slotrun.egress.Network;
-import dev.slotrun.internal.Backend;
-import dev.slotrun.internal.Ended;
-import dev.slotrun.internal.Folders;
-import dev.slotrun.internal.Grant;
 import dev.slotrun.internal.bases.Bases;
 import dev.slotrun.internal.launcher.Launcher;
 import dev.slotrun.internal.launcher.LauncherBackend;
-import dev.slotrun.internal.launcher.LauncherInfo;
 import dev.slotrun.internal.launcher.Workers;
 import dev.slotrun.internal.packages.Environment;
+import dev.slotrun.internal.packages.PackageCache;
+import dev.slotrun.spi.Backend;
+import dev.slotrun.spi.Ended;
+import dev.slotrun.spi.Grant;
+import dev.slotrun.spi.LauncherInfo;
 import dev.slotrun.staging.DiskArea;
 import dev.slotrun.staging.Loads;
 import dev.slotrun.staging.Remains;
@@ -64,7 +66,7 @@ final class Site implements AutoCloseable {
                 .resolve(settings.stateDir())
                 .map(Resolved::path)
                 .ifPresent(privatePaths::add);
-        for (Path cache : Folders.packageCaches()) {
+        for (Path cache : PackageCache.places()) {
             packageCaches.add(new PathResolver(_ -> false, null)
                     .resolve(cache)
                     .map(Resolved::path)
@@ -95,7 +97,7 @@ final class Site implements AutoCloseable {
             }
         } catch (IOException error) {
             throw new RunnerException(
-                    Reason.UNAVAILABLE, "cannot start the launcher: " + Folders.describe(error), error);
+                    Reason.UNAVAILABLE, "cannot start the launcher: " + IoErrors.describe(error), error);
         }
     }
 
@@ -253,7 +255,7 @@ final class Site implements AutoCloseable {
             for (Path cache : packageCaches) {
                 if (grant.access().isWritable() && cache.startsWith(grant.path()) && !Files.exists(cache)) {
                     try {
-                        made |= Files.exists(Folders.makePrivate(cache));
+                        made |= Files.exists(OwnFolders.makePrivate(cache));
                     } catch (IOException closed) {
                         // A cache is used only if it is this user's own, which one that it cannot make is not.
                     }

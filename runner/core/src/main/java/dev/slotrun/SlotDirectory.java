@@ -1,10 +1,10 @@
 package dev.slotrun;
 
 import dev.slotrun.RunnerException.Reason;
+import dev.slotrun.base.IoErrors;
+import dev.slotrun.base.JsonText;
 import dev.slotrun.base.Posix;
-import dev.slotrun.internal.Folders;
-import dev.slotrun.internal.JsonText;
-import dev.slotrun.internal.launcher.LauncherInfo;
+import dev.slotrun.spi.LauncherInfo;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -91,7 +91,7 @@ final class SlotDirectory {
             throw new RunnerException(
                     Reason.START_FAILED,
                     "cannot record the slot (%s); pass a --state-dir that can be written"
-                            .formatted(Folders.describe(error)),
+                            .formatted(IoErrors.describe(error)),
                     error);
         }
     }
@@ -115,7 +115,7 @@ final class SlotDirectory {
             }
             return names.stream().findFirst();
         } catch (IOException | IllegalArgumentException error) {
-            String cause = error instanceof IOException io ? Folders.describe(io) : error.getMessage();
+            String cause = error instanceof IOException io ? IoErrors.describe(io) : error.getMessage();
             throw new RunnerException(
                     Reason.NO_SLOT, "cannot read the slot table %s (%s); mend it".formatted(table, cause), error);
         }

@@ -1,10 +1,10 @@
 package dev.slotrun;
 
 import dev.slotrun.base.Durable;
+import dev.slotrun.base.JsonText;
 import dev.slotrun.base.Lease;
 import dev.slotrun.base.Mutex;
-import dev.slotrun.internal.Folders;
-import dev.slotrun.internal.JsonText;
+import dev.slotrun.base.OwnFolders;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -29,7 +29,7 @@ final class SlotNumbers {
     OptionalInt numberOf(String name, int last, IntPredicate free) throws IOException {
         Integer number = known.get(name);
         if (number == null) {
-            Folders.makePrivate(file.resolveSibling(".").normalize());
+            OwnFolders.makePrivate(file.resolveSibling(".").normalize());
             try (Lease _ = Mutex.lock(file.resolveSibling("slots.lock"))) {
                 number = assign(name, last, free);
             }

@@ -5,16 +5,16 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import dev.slotrun.Command.Output;
 import dev.slotrun.Command.Program;
 import dev.slotrun.base.Descriptor;
+import dev.slotrun.base.JsonText;
+import dev.slotrun.base.OwnFolders;
 import dev.slotrun.egress.Network;
-import dev.slotrun.internal.Folders;
-import dev.slotrun.internal.Grant;
-import dev.slotrun.internal.Grant.Access;
-import dev.slotrun.internal.JsonText;
-import dev.slotrun.internal.SlotRequest;
-import dev.slotrun.internal.SlotRequest.Call;
-import dev.slotrun.internal.bases.Warmth;
-import dev.slotrun.internal.launcher.LauncherInfo;
 import dev.slotrun.internal.packages.Environment;
+import dev.slotrun.spi.Grant;
+import dev.slotrun.spi.Grant.Access;
+import dev.slotrun.spi.LauncherInfo;
+import dev.slotrun.spi.SlotRequest;
+import dev.slotrun.spi.SlotRequest.Call;
+import dev.slotrun.spi.Warmth;
 import dev.slotrun.staging.Loads;
 import dev.slotrun.staging.Scratch;
 import java.io.File;
@@ -84,7 +84,7 @@ final class Stager {
         }
         Path sealed = plan.sealedDir();
         if (sealed != null && !Files.exists(sealed)) {
-            Folders.makeReadable(sealed);
+            OwnFolders.makeReadable(sealed);
         }
         Path helper = granted(scratch.stageHelper(filesForHelper(loads)), Access.STAGED);
         Path outputDir = command.output instanceof Output.Private

@@ -3,8 +3,8 @@ package dev.slotrun;
 import static java.nio.file.LinkOption.NOFOLLOW_LINKS;
 
 import dev.slotrun.RunnerException.Reason;
-import dev.slotrun.internal.Folders;
-import dev.slotrun.internal.Grant.Access;
+import dev.slotrun.base.IoErrors;
+import dev.slotrun.spi.Grant.Access;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.NoSuchFileException;
@@ -60,7 +60,7 @@ final class WithoutMounts {
                 } catch (NoSuchFileException notMadeYet) {
                     // Then nothing lies beside the way.
                 } catch (IOException error) {
-                    throw new RunnerException(Reason.INVALID, "cannot list " + Folders.describe(error), error);
+                    throw new RunnerException(Reason.INVALID, "cannot list " + IoErrors.describe(error), error);
                 }
                 grants.put(folder, Access.LIST);
             }

@@ -1,9 +1,9 @@
 package dev.slotrun;
 
-import static dev.slotrun.internal.Grant.Access.HIDE;
-import static dev.slotrun.internal.Grant.Access.PIN;
-import static dev.slotrun.internal.Grant.Access.READ;
-import static dev.slotrun.internal.Grant.Access.WRITE;
+import static dev.slotrun.spi.Grant.Access.HIDE;
+import static dev.slotrun.spi.Grant.Access.PIN;
+import static dev.slotrun.spi.Grant.Access.READ;
+import static dev.slotrun.spi.Grant.Access.WRITE;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.entry;
 

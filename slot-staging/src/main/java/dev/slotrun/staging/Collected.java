@@ -1,5 +1,7 @@
 package dev.slotrun.staging;
 
+import dev.slotrun.base.MalformedJsonException;
+import dev.slotrun.base.StrictJson;
 import dev.slotrun.base.Tab;
 import java.io.IOException;
 import java.io.InputStream;

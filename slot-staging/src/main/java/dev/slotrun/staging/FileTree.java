@@ -1,13 +1,9 @@
 package dev.slotrun.staging;
 
-import static java.nio.charset.StandardCharsets.UTF_8;
-
+import dev.slotrun.base.Sha256;
 import java.io.IOException;
 import java.io.InputStream;
-import java.security.MessageDigest;
-import java.security.NoSuchAlgorithmException;
 import java.util.Collection;
-import java.util.HexFormat;
 import java.util.List;
 import java.util.SortedSet;
 import java.util.TreeSet;
@@ -74,7 +70,7 @@ public final class FileTree {
             bytes += file.size();
         }
         this.folders = List.copyOf(needed);
-        this.fingerprint = sha256(identity.toString());
+        this.fingerprint = Sha256.hex(identity.toString());
         this.footprint = bytes + 4096L * (this.files.size() + folders.size());
     }
 
@@ -83,13 +79,5 @@ public final class FileTree {
             parameters = new LoadParameters(this);
         }
         return parameters;
-    }
-
-    private static String sha256(String text) {
-        try {
-            return HexFormat.of().formatHex(MessageDigest.getInstance("SHA-256").digest(text.getBytes(UTF_8)));
-        } catch (NoSuchAlgorithmException impossible) {
-            throw new IllegalStateException(impossible);
-        }
     }
 }

@@ -12,8 +12,8 @@ import dev.slotrun.app.e2b.KeyCommand;
 import dev.slotrun.app.relay.GuidanceCommand;
 import dev.slotrun.app.relay.RelayCommand;
 import dev.slotrun.artifacts.ArtifactException;
+import dev.slotrun.base.IoErrors;
 import dev.slotrun.base.Posix;
-import dev.slotrun.internal.Folders;
 import dev.slotrun.relay.RelayException;
 import java.io.IOException;
 import java.io.UncheckedIOException;
@@ -121,7 +121,7 @@ public final class Main {
             case ArtifactException refusal -> complain(refusal.getMessage(), Replies.exitCode(refusal));
             case RelayException refusal -> complain(refusal.getMessage(), ExitCodes.of(refusal));
             case IllegalArgumentException wrong -> complain(wrong.getMessage(), ExitCodes.WRONG_CALL);
-            case IOException failed -> complain(Folders.describe(failed), ExitCodes.RUNNER_FAILED);
+            case IOException failed -> complain(IoErrors.describe(failed), ExitCodes.RUNNER_FAILED);
             case UncheckedIOException failed -> failure(Objects.requireNonNull(failed.getCause()), command, parsed);
             default -> {
                 // A fault of ours, for which the trace is the useful part.

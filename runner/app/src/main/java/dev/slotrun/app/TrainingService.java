@@ -2,7 +2,7 @@ package dev.slotrun.app;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
-import dev.slotrun.internal.JsonText;
+import dev.slotrun.base.JsonText;
 import java.io.BufferedReader;
 import java.io.IOException;
 import java.io.InputStream;

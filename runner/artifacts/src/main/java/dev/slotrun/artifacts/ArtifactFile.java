@@ -1,6 +1,7 @@
 package dev.slotrun.artifacts;
 
 import dev.slotrun.artifacts.ArtifactException.Reason;
+import dev.slotrun.base.Sha256;
 import dev.slotrun.staging.FileTree;
 import dev.slotrun.staging.PlainPaths;
 import java.io.IOException;
@@ -74,7 +75,7 @@ public final class ArtifactFile implements FileTree.File {
 
     private final class Checked extends InputStream {
         private final InputStream in;
-        private final MessageDigest digest = Blob.newDigest();
+        private final MessageDigest digest = Sha256.newDigest();
         private long left = size();
         private boolean proven;
 
@@ -101,7 +102,7 @@ public final class ArtifactFile implements FileTree.File {
             if (left <= 0 || count < 0) {
                 // A short read ends at the end of the blob; after a full one, more may follow.
                 boolean more = count == length && in.read() >= 0;
-                if (left != 0 || more || !Blob.hex(digest.digest()).equals(sha256())) {
+                if (left != 0 || more || !Sha256.hex(digest).equals(sha256())) {
                     throw damaged("no longer matches its digest");
                 }
                 proven = true;

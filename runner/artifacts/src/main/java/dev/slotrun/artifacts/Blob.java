@@ -1,11 +1,10 @@
 package dev.slotrun.artifacts;
 
+import dev.slotrun.base.Sha256;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.OutputStream;
 import java.security.MessageDigest;
-import java.security.NoSuchAlgorithmException;
-import java.util.HexFormat;
 import java.util.function.LongConsumer;
 
 /** All that is kept of a file but its name. */
@@ -14,30 +13,18 @@ record Blob(String sha256, long size, boolean executable) {
     /** Copies a stream and describes what passed. The counter hears of each piece before it is written. */
     static Blob copy(InputStream in, OutputStream out, boolean executable, byte[] buffer, LongConsumer counter)
             throws IOException {
-        MessageDigest digest = newDigest();
+        MessageDigest digest = Sha256.newDigest();
         long size = 0;
         for (int length; (length = in.read(buffer)) >= 0; size += length) {
             counter.accept(length);
             digest.update(buffer, 0, length);
             out.write(buffer, 0, length);
         }
-        return new Blob(hex(digest.digest()), size, executable);
+        return new Blob(Sha256.hex(digest), size, executable);
     }
 
     static byte[] newBuffer() {
         return new byte[1 << 17];
-    }
-
-    static MessageDigest newDigest() {
-        try {
-            return MessageDigest.getInstance("SHA-256");
-        } catch (NoSuchAlgorithmException impossible) {
-            throw new IllegalStateException(impossible);
-        }
-    }
-
-    static String hex(byte[] digest) {
-        return HexFormat.of().formatHex(digest);
     }
 
     static boolean isDigest(String text) {

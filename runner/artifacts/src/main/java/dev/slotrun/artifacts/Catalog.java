@@ -3,6 +3,7 @@ package dev.slotrun.artifacts;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.slotrun.artifacts.ArtifactException.Reason;
+import dev.slotrun.base.Sha256;
 import dev.slotrun.base.Tab;
 import dev.slotrun.staging.PlainPaths;
 import java.io.IOException;
@@ -103,7 +104,7 @@ final class Catalog {
     Artifacts.Put put(String id, Layout layout, Map<String, Path> blobs, boolean reuse, @Nullable String token)
             throws IOException {
         Tab.addToFinish(HEAP_A_NEW_FILE * layout.fileCount());
-        String digest = token == null ? null : Blob.hex(Blob.newDigest().digest(token.getBytes(UTF_8)));
+        String digest = token == null ? null : Sha256.hex(token);
         Optional<Artifacts.Put> put = digest == null ? Optional.empty() : findRepeated(id, layout, digest);
         while (put.isEmpty()) {
             put = Tab.briefly(() -> tryPut(id, layout, blobs, reuse, digest));

@@ -2,6 +2,7 @@ package dev.slotrun.artifacts;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import dev.slotrun.base.Sha256;
 import dev.slotrun.staging.PlainPaths;
 import java.net.URLDecoder;
 import java.net.URLEncoder;
@@ -84,6 +85,6 @@ final class Ids {
     }
 
     private static String shortHash(String text) {
-        return Blob.hex(Blob.newDigest().digest(text.getBytes(UTF_8))).substring(0, 16);
+        return Sha256.hex(text).substring(0, 16);
     }
 }

@@ -6,8 +6,9 @@ import com.fasterxml.jackson.core.JsonProcessingException;
 import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.node.ObjectNode;
 import com.fasterxml.jackson.dataformat.toml.TomlMapper;
+import dev.slotrun.base.StrictJson;
+import dev.slotrun.base.Text;
 import dev.slotrun.staging.PlainPaths;
-import dev.slotrun.staging.StrictJson;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.UncheckedIOException;
@@ -45,7 +46,7 @@ record Manifest(
                 own.add("it is larger than " + MAX_BYTES + " bytes; shorten it");
             } else {
                 String text = UTF_8.newDecoder().decode(ByteBuffer.wrap(bytes)).toString();
-                manifest = of(new TomlMapper().readTree(text.startsWith("\uFEFF") ? text.substring(1) : text), own);
+                manifest = of(new TomlMapper().readTree(Text.withoutBom(text)), own);
             }
         } catch (CharacterCodingException _) {
             own.add("it is not UTF-8; save it as UTF-8");

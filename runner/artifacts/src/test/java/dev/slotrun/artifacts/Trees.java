@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.catchThrowableOfType;
 
 import dev.slotrun.artifacts.ArtifactException.Reason;
+import dev.slotrun.base.Sha256;
 import java.io.IOException;
 import java.io.InputStream;
 import java.nio.file.Files;
@@ -53,7 +54,7 @@ final class Trees {
     }
 
     static String sha256(String content) {
-        return Blob.hex(Blob.newDigest().digest(content.getBytes(UTF_8)));
+        return Sha256.hex(content);
     }
 
     /** Where a local store keeps the user's content. */

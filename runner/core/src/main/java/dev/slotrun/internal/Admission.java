@@ -4,6 +4,7 @@ import dev.slotrun.Cancellation;
 import dev.slotrun.Runner;
 import dev.slotrun.RunnerException;
 import dev.slotrun.RunnerException.Reason;
+import dev.slotrun.spi.FairShare;
 import java.time.Duration;
 import java.util.ArrayDeque;
 import java.util.Deque;
@@ -80,12 +81,7 @@ public final class Admission {
     }
 
     private boolean hasPlace(String user) {
-        return running < placesFor(maxConcurrent, runningOf.containsKey(user));
-    }
-
-    /** The last eighth of the places is for users who run nothing, so that one user's hung commands stop no other. */
-    public static int placesFor(int places, boolean userRunsSome) {
-        return places - (userRunsSome ? places / 8 : 0);
+        return running < FairShare.placesFor(maxConcurrent, runningOf.containsKey(user));
     }
 
     private void start(String user) {

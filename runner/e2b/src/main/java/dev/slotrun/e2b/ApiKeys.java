@@ -1,8 +1,8 @@
 package dev.slotrun.e2b;
 
+import dev.slotrun.base.Sha256;
 import java.io.IOException;
 import java.nio.file.Path;
-import java.util.HexFormat;
 import java.util.List;
 import java.util.Optional;
 
@@ -64,7 +64,7 @@ public final class ApiKeys implements AutoCloseable {
     }
 
     private static String digest(String key) {
-        return HexFormat.of().formatHex(Wire.sha256(key));
+        return Sha256.hex(key);
     }
 
     @Override

@@ -4,6 +4,7 @@ import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.slotrun.base.Durable;
+import dev.slotrun.base.Sha256;
 import java.io.IOException;
 import java.io.StringReader;
 import java.io.StringWriter;
@@ -24,7 +25,6 @@ import java.time.Duration;
 import java.time.Instant;
 import java.util.ArrayList;
 import java.util.Date;
-import java.util.HexFormat;
 import java.util.List;
 import java.util.Map;
 import org.bouncycastle.asn1.DEROctetString;
@@ -85,7 +85,8 @@ final class Certificates {
             throws IOException, GeneralSecurityException, OperatorCreationException {
         Path caFile = folder.resolve("ca.pem");
         Path caKeyFile = folder.resolve("ca-key.pem");
-        X500Name issuer = new X500Name("O=Slotrun local CA,OU=" + HexFormat.of().formatHex(Wire.sha256(domain), 0, 8));
+        X500Name issuer =
+                new X500Name("O=Slotrun local CA,OU=" + Sha256.hex(domain).substring(0, 16));
         X509Certificate stored = Files.exists(caFile) ? readCertificates(caFile).getFirst() : null;
         X509CertificateHolder known = stored == null ? null : new X509CertificateHolder(stored.getEncoded());
         if (stored == null || known == null || !known.getSubject().equals(issuer)) {

@@ -1,6 +1,6 @@
 package dev.slotrun.e2b;
 
-import dev.slotrun.internal.Folders;
+import dev.slotrun.base.OwnFolders;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.sql.PreparedStatement;
@@ -51,7 +51,7 @@ final class Database implements AutoCloseable {
     }
 
     static Path folderIn(Path stateDir) throws IOException {
-        return Folders.makePrivate(Folders.makePrivate(stateDir).resolve("e2b"));
+        return OwnFolders.makePrivate(OwnFolders.makePrivate(stateDir).resolve("e2b"));
     }
 
     static Database open(Path stateDir) throws IOException {

@@ -4,6 +4,7 @@ import com.fasterxml.jackson.databind.JsonNode;
 import dev.slotrun.Runner;
 import dev.slotrun.artifacts.ArtifactStore;
 import dev.slotrun.base.Lease;
+import dev.slotrun.spi.LauncherLine;
 import java.io.IOException;
 import java.lang.System.Logger.Level;
 import java.nio.file.Path;
@@ -28,13 +29,13 @@ public final class E2bServer implements AutoCloseable {
     public static E2bServer start(
             E2bSettings settings, Runner runner, ArtifactStore artifacts, Consumer<String> progress)
             throws IOException {
-        if (!runner.internalLauncher().info().slots()) {
+        if (!LauncherLine.of(runner).info().slots()) {
             throw new IllegalArgumentException(
                     "--e2b-port needs the root launcher; start serve as root, or run `slotrun launcher` as root and pass --launcher");
         }
         E2bServer server = new E2bServer();
         try {
-            server.assemble(settings, new Machines(runner.internalLauncher()), artifacts, progress);
+            server.assemble(settings, new Machines(LauncherLine.of(runner)), artifacts, progress);
             return server;
         } catch (ApiError refusal) {
             server.close();

@@ -1,5 +1,6 @@
 package dev.slotrun.e2b;
 
+import dev.slotrun.base.Sha256;
 import java.io.IOException;
 import java.time.Instant;
 import java.util.Base64;
@@ -71,7 +72,7 @@ final class Envd {
                 call.method().equals("GET") ? "read" : "write",
                 call.query("username"),
                 sandbox.record().spec().access().token() + (expiry.isEmpty() ? "" : ":" + expiry));
-        String expected = "v1_" + Base64.getEncoder().withoutPadding().encodeToString(Wire.sha256(signed));
+        String expected = "v1_" + Base64.getEncoder().withoutPadding().encodeToString(Sha256.of(signed));
         return Wire.sameSecret(expected, call.query("signature"));
     }
 

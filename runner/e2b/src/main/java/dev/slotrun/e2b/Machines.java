@@ -3,7 +3,7 @@ package dev.slotrun.e2b;
 import com.fasterxml.jackson.databind.JsonNode;
 import dev.slotrun.RunnerException;
 import dev.slotrun.egress.Egress;
-import dev.slotrun.internal.launcher.Launcher;
+import dev.slotrun.spi.LauncherLine;
 import java.io.IOException;
 import java.util.HashMap;
 import java.util.List;
@@ -15,9 +15,9 @@ final class Machines {
     static final String TEMPLATE_PREFIX = "template-";
     private static final int MAX_PROCESSES = 1024;
 
-    private final Launcher launcher;
+    private final LauncherLine launcher;
 
-    Machines(Launcher launcher) {
+    Machines(LauncherLine launcher) {
         this.launcher = launcher;
     }
 
@@ -122,7 +122,7 @@ final class Machines {
 
     private Link open(Map<String, Object> request, Consumer<Link> onClose) {
         try {
-            return new Link(launcher.open("sandbox", request).channel(), onClose);
+            return new Link(launcher.request("sandbox", request), onClose);
         } catch (IOException | RunnerException error) {
             throw new ApiError("unavailable", "the launcher does not answer: " + error.getMessage());
         }

@@ -3,6 +3,7 @@ package dev.slotrun.http;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.slotrun.base.Durable;
+import dev.slotrun.base.Text;
 import java.io.IOException;
 import java.nio.file.FileAlreadyExistsException;
 import java.nio.file.Files;
@@ -72,7 +73,7 @@ public interface Access {
                 Files.delete(draft);
             }
         }
-        String token = Files.readString(file).replace("\uFEFF", "").strip();
+        String token = Text.withoutBom(Files.readString(file)).strip();
         if (token.isEmpty()) {
             throw new IOException(file + " is empty; delete it, and a new token is made");
         }

@@ -4,8 +4,8 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.slotrun.Cancellation;
 import dev.slotrun.base.Budget;
+import dev.slotrun.base.JsonText;
 import dev.slotrun.base.Tab;
-import dev.slotrun.internal.JsonText;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.OutputStream;

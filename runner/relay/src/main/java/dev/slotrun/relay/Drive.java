@@ -2,8 +2,8 @@ package dev.slotrun.relay;
 
 import dev.slotrun.Cancellation;
 import dev.slotrun.Json;
+import dev.slotrun.base.IoErrors;
 import dev.slotrun.base.UntrustedTree;
-import dev.slotrun.internal.Folders;
 import dev.slotrun.relay.internal.node.Attempt;
 import dev.slotrun.relay.internal.node.AttemptResult;
 import dev.slotrun.relay.internal.node.AttemptSink;
@@ -138,7 +138,7 @@ final class Drive {
         } catch (UntrustedTree.TooLarge refusal) {
             return new Failure(Failure.Kind.PERMANENT, "its folder is refused: " + refusal.getMessage(), 0);
         } catch (IOException error) {
-            String message = "cannot sync its files (%s); check the disk".formatted(Folders.describe(error));
+            String message = "cannot sync its files (%s); check the disk".formatted(IoErrors.describe(error));
             return new Failure(Failure.Kind.PERMANENT, nodes.mask(context.relay(), message), 0);
         }
         // A branch would only choose the same route again, and the run's own end is synced right after its last node.

@@ -4,7 +4,7 @@ import static java.nio.file.LinkOption.NOFOLLOW_LINKS;
 
 import dev.slotrun.base.Descriptor;
 import dev.slotrun.base.Durable;
-import dev.slotrun.internal.Folders;
+import dev.slotrun.base.IoErrors;
 import dev.slotrun.relay.internal.node.RunFolder;
 import dev.slotrun.relay.internal.store.RunStore;
 import dev.slotrun.relay.internal.store.StoredRun;
@@ -167,6 +167,6 @@ public final class OldRuns {
         System.getLogger("dev.slotrun")
                 .log(
                         Level.WARNING,
-                        "cannot mend the folder of run %s: %s".formatted(run.id(), Folders.describe(error)));
+                        "cannot mend the folder of run %s: %s".formatted(run.id(), IoErrors.describe(error)));
     }
 }

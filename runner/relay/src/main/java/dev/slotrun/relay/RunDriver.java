@@ -9,8 +9,8 @@ import static dev.slotrun.relay.RelayException.Reason.UNAVAILABLE;
 import dev.slotrun.Cancellation;
 import dev.slotrun.Json;
 import dev.slotrun.base.Disk;
+import dev.slotrun.base.IoErrors;
 import dev.slotrun.base.Reopener;
-import dev.slotrun.internal.Folders;
 import dev.slotrun.relay.internal.node.Attempt;
 import dev.slotrun.relay.internal.node.NodeRunner;
 import dev.slotrun.relay.internal.node.PackageLocks;
@@ -89,7 +89,7 @@ public final class RunDriver {
             }
             throw new RelayException(
                     STORAGE,
-                    "cannot make the run's folder (%s); make %s writable".formatted(Folders.describe(error), place),
+                    "cannot make the run's folder (%s); make %s writable".formatted(IoErrors.describe(error), place),
                     error);
         }
     }

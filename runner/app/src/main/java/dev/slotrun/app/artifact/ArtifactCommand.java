@@ -8,7 +8,7 @@ import dev.slotrun.artifacts.ArtifactRef;
 import dev.slotrun.artifacts.ArtifactStore;
 import dev.slotrun.artifacts.Artifacts;
 import dev.slotrun.artifacts.Storage;
-import dev.slotrun.internal.JsonText;
+import dev.slotrun.base.JsonText;
 import java.io.IOException;
 import java.io.InputStream;
 import java.nio.file.Files;

@@ -5,7 +5,7 @@ import dev.slotrun.artifacts.Artifact;
 import dev.slotrun.artifacts.ArtifactException;
 import dev.slotrun.artifacts.ArtifactRef;
 import dev.slotrun.artifacts.Artifacts.Summary;
-import dev.slotrun.internal.JsonText;
+import dev.slotrun.base.JsonText;
 import java.util.List;
 import java.util.Map;
 

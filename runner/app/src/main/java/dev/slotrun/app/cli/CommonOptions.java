@@ -1,7 +1,7 @@
 package dev.slotrun.app.cli;
 
 import dev.slotrun.Runner;
-import dev.slotrun.internal.Folders;
+import dev.slotrun.base.Xdg;
 import java.nio.file.Path;
 import java.util.Arrays;
 import java.util.Objects;
@@ -23,7 +23,7 @@ public final class CommonOptions {
     boolean help;
 
     public Path stateDir() {
-        return stateDir == null ? Folders.defaultState() : stateDir.toAbsolutePath();
+        return stateDir == null ? Xdg.state() : stateDir.toAbsolutePath();
     }
 
     /** A runner on this state folder, with the system paths that the environment adds. */

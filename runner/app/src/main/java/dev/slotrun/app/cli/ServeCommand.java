@@ -17,11 +17,12 @@ import dev.slotrun.app.relay.RelayService;
 import dev.slotrun.app.relay.ServedRelayOptions;
 import dev.slotrun.artifacts.ArtifactStore;
 import dev.slotrun.base.Chore;
+import dev.slotrun.base.OwnFolders;
 import dev.slotrun.http.Access;
 import dev.slotrun.http.Routes;
 import dev.slotrun.http.WebServer;
-import dev.slotrun.internal.Folders;
 import dev.slotrun.relay.internal.node.NodeRunner;
+import dev.slotrun.spi.LauncherLine;
 import dev.slotrun.temporal.SharedStore;
 import java.io.IOException;
 import java.nio.file.Files;
@@ -105,7 +106,7 @@ public final class ServeCommand implements Callable<Integer> {
         try (Shutdown shutdown = new Shutdown()) {
             WebServer server = shutdown.closing(WebServer.bind(bindHost, port));
             Path docs = Files.createDirectories(docsDir.toAbsolutePath().normalize());
-            requireApart(docs, Folders.makePrivate(common.stateDir()));
+            requireApart(docs, OwnFolders.makePrivate(common.stateDir()));
             Runner runner = shutdown.closing(settings.docsDir(docs).build());
             Optional<Host> host = service.start(runner);
             Access access = noToken ? withoutToken(server, host) : Access.byToken(common.stateDir());
@@ -123,7 +124,7 @@ public final class ServeCommand implements Callable<Integer> {
                 relays = shutdown.closing(new RelayService(driver.releases(), driver.runs(), nodes));
             }
 
-            host.ifPresent(_ -> shutdown.closing(LauncherWatch.start(runner.internalLauncher())));
+            host.ifPresent(_ -> shutdown.closing(LauncherWatch.start(LauncherLine.of(runner))));
             shutdown.closing(Chore.start("artifacts", Duration.ofMinutes(1), artifacts::sweep));
             Health health = new Health(docs, host, relays::problems);
             Routes routes = new Routes();

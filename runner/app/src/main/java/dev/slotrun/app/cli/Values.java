@@ -2,8 +2,8 @@ package dev.slotrun.app.cli;
 
 import dev.slotrun.Engine;
 import dev.slotrun.Json;
+import dev.slotrun.base.IoErrors;
 import dev.slotrun.egress.Network;
-import dev.slotrun.internal.Folders;
 import java.io.IOException;
 import java.io.InputStream;
 import java.math.BigDecimal;
@@ -29,7 +29,7 @@ public final class Values {
             return file ? Json.parse(read(typed.substring(1))) : Json.parse(typed);
         } catch (IOException error) {
             throw new IllegalArgumentException(
-                    "cannot read --input %s (%s); check the path".formatted(typed, Folders.describe(error)), error);
+                    "cannot read --input %s (%s); check the path".formatted(typed, IoErrors.describe(error)), error);
         } catch (IllegalArgumentException error) {
             String remedy = file ? "Mend the file" : "Write it like --input '{\"name\":\"world\"}', or pass @FILE";
             throw new IllegalArgumentException(

@@ -13,7 +13,8 @@ import dev.slotrun.app.cli.Shutdown;
 import dev.slotrun.app.ops.Telemetry;
 import dev.slotrun.artifacts.ArtifactStore;
 import dev.slotrun.base.Chore;
-import dev.slotrun.internal.Folders;
+import dev.slotrun.base.OwnFolders;
+import dev.slotrun.base.Xdg;
 import dev.slotrun.relay.internal.node.NodeRunner;
 import dev.slotrun.relay.release.ReleaseFiles;
 import dev.slotrun.temporal.SharedStore;
@@ -101,10 +102,10 @@ public final class WorkerCommand implements Callable<Integer> {
 
     /** The worker deletes what it finds there, so it takes no folder that holds someone else's files. */
     private Path workFolder() throws IOException {
-        Path state = Folders.makePrivate(common.stateDir()).toRealPath();
+        Path state = OwnFolders.makePrivate(common.stateDir()).toRealPath();
         Path wanted = workDir != null
                 ? workDir
-                : Folders.cache()
+                : Xdg.cache()
                         .resolve("worker-" + ReleaseFiles.hash(state.toString()).substring(0, 16));
         Path work = Files.createDirectories(wanted).toRealPath();
         if (work.startsWith(state)) {

@@ -4,10 +4,10 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.slotrun.Cancellation;
 import dev.slotrun.base.Budget;
+import dev.slotrun.base.JsonText;
 import dev.slotrun.base.Tab;
 import dev.slotrun.http.Exchange;
 import dev.slotrun.http.HttpError;
-import dev.slotrun.internal.JsonText;
 import dev.slotrun.relay.Relay;
 import dev.slotrun.relay.RelayException;
 import dev.slotrun.relay.internal.node.NodeRunner;

@@ -3,7 +3,7 @@ package dev.slotrun.app.relay;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.slotrun.Cancellation;
-import dev.slotrun.internal.JsonText;
+import dev.slotrun.base.JsonText;
 import dev.slotrun.relay.service.RunState;
 import dev.slotrun.relay.service.RunState.NodeAttempt;
 import dev.slotrun.relay.service.RunSummary;

@@ -1,8 +1,8 @@
 package dev.slotrun.app.relay;
 
 import dev.slotrun.Json;
+import dev.slotrun.base.JsonText;
 import dev.slotrun.http.Exchange;
-import dev.slotrun.internal.JsonText;
 import dev.slotrun.relay.Problem;
 import dev.slotrun.relay.RelayException;
 import dev.slotrun.relay.release.ReleaseFiles;

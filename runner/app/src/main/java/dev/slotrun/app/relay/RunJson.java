@@ -2,7 +2,7 @@ package dev.slotrun.app.relay;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
-import dev.slotrun.internal.JsonText;
+import dev.slotrun.base.JsonText;
 import dev.slotrun.relay.internal.node.Failure;
 import dev.slotrun.relay.internal.plan.Flow;
 import dev.slotrun.relay.internal.plan.Node;

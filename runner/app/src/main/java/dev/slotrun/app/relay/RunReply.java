@@ -2,10 +2,10 @@ package dev.slotrun.app.relay;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import dev.slotrun.base.IoErrors;
+import dev.slotrun.base.JsonText;
 import dev.slotrun.http.Exchange;
 import dev.slotrun.http.HttpError;
-import dev.slotrun.internal.Folders;
-import dev.slotrun.internal.JsonText;
 import dev.slotrun.relay.internal.plan.Flow;
 import dev.slotrun.relay.internal.plan.Node;
 import dev.slotrun.relay.service.RunState;
@@ -77,7 +77,7 @@ final class RunReply {
 
     static HttpError unreadable(IOException error) {
         return new HttpError(
-                500, "cannot read the files of this run (%s); restore them".formatted(Folders.describe(error)));
+                500, "cannot read the files of this run (%s); restore them".formatted(IoErrors.describe(error)));
     }
 
     private void writeTo(OutputStream out) throws IOException {

@@ -1,9 +1,9 @@
 package dev.slotrun.app.relay;
 
 import dev.slotrun.Cancellation;
+import dev.slotrun.base.JsonText;
 import dev.slotrun.base.Tab;
 import dev.slotrun.http.Exchange;
-import dev.slotrun.internal.JsonText;
 import dev.slotrun.relay.RelayException;
 import dev.slotrun.relay.service.Releases;
 import dev.slotrun.relay.service.RunState;

@@ -10,7 +10,7 @@ import dev.slotrun.app.cli.Values;
 import dev.slotrun.app.cluster.StoreOption;
 import dev.slotrun.artifacts.ArtifactLimits;
 import dev.slotrun.artifacts.ArtifactStore;
-import dev.slotrun.internal.JsonText;
+import dev.slotrun.base.JsonText;
 import dev.slotrun.relay.OldRuns;
 import dev.slotrun.relay.Relay;
 import dev.slotrun.relay.RelayCheck;

@@ -3,13 +3,13 @@ package dev.slotrun.internal.bases;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.slotrun.RunnerException;
+import dev.slotrun.base.JsonText;
 import dev.slotrun.egress.Network;
-import dev.slotrun.internal.Grant;
-import dev.slotrun.internal.JsonText;
-import dev.slotrun.internal.SlotRequest;
 import dev.slotrun.internal.launcher.Connection;
 import dev.slotrun.internal.launcher.Launcher;
 import dev.slotrun.internal.launcher.Message;
+import dev.slotrun.spi.Grant;
+import dev.slotrun.spi.SlotRequest;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.util.List;

@@ -1,5 +1,6 @@
 package dev.slotrun.internal.bases;
 
+import dev.slotrun.spi.Warmth;
 import java.nio.file.Path;
 import java.util.Collections;
 import java.util.HashMap;

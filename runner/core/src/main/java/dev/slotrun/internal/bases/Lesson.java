@@ -1,7 +1,8 @@
 package dev.slotrun.internal.bases;
 
 import dev.slotrun.Limits;
-import dev.slotrun.internal.SlotRequest;
+import dev.slotrun.spi.SlotRequest;
+import dev.slotrun.spi.Warmth;
 import java.util.ArrayList;
 import java.util.LinkedHashSet;
 import java.util.List;

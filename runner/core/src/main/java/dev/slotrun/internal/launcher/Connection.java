@@ -1,8 +1,8 @@
 package dev.slotrun.internal.launcher;
 
 import dev.slotrun.LogListener;
-import dev.slotrun.internal.JsonText;
-import dev.slotrun.internal.SlotRequest;
+import dev.slotrun.base.JsonText;
+import dev.slotrun.spi.SlotRequest;
 import java.io.EOFException;
 import java.io.IOException;
 import java.net.UnixDomainSocketAddress;
@@ -60,7 +60,7 @@ public final class Connection implements AutoCloseable {
     }
 
     /** For a request whose replies the caller reads by itself, and never through {@link #receive}. */
-    public SocketChannel channel() {
+    SocketChannel channel() {
         return channel;
     }
 

@@ -4,13 +4,15 @@ import dev.slotrun.LogListener;
 import dev.slotrun.RunnerException;
 import dev.slotrun.RunnerException.Reason;
 import dev.slotrun.base.FileStatus;
+import dev.slotrun.base.IoErrors;
+import dev.slotrun.base.JsonText;
 import dev.slotrun.base.Posix;
-import dev.slotrun.base.Reopener;
-import dev.slotrun.internal.Folders;
-import dev.slotrun.internal.JsonText;
+import dev.slotrun.spi.LauncherInfo;
+import dev.slotrun.spi.LauncherLine;
 import dev.slotrun.staging.RunArea;
 import java.io.EOFException;
 import java.io.IOException;
+import java.nio.channels.SocketChannel;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
@@ -22,7 +24,7 @@ import java.util.concurrent.locks.LockSupport;
 import org.jspecify.annotations.Nullable;
 
 /** A running launcher and the run area that goes with it. One that dies is replaced, or waited for if it is root's. */
-public final class Launcher implements Reopener, AutoCloseable {
+public final class Launcher implements LauncherLine, AutoCloseable {
     private static final Duration RESTART_PATIENCE = Duration.ofSeconds(5);
 
     private final Path socket;
@@ -38,7 +40,7 @@ public final class Launcher implements Reopener, AutoCloseable {
         this.socket = socket;
         this.area = area;
         this.description = description;
-        info = LauncherInfo.from(description);
+        info = infoIn(description);
         this.settings = settings;
     }
 
@@ -74,7 +76,7 @@ public final class Launcher implements Reopener, AutoCloseable {
                     Reason.UNAVAILABLE,
                     "the launcher at " + socket + " is of an earlier release; restart it from this one");
         }
-        LauncherInfo info = LauncherInfo.from(description);
+        LauncherInfo info = infoIn(description);
         if (Posix.uid() != 0 && !Posix.isInGroup(info.group())) {
             throw new RunnerException(
                     Reason.UNAVAILABLE,
@@ -87,6 +89,7 @@ public final class Launcher implements Reopener, AutoCloseable {
         return launcher;
     }
 
+    @Override
     public LauncherInfo info() {
         return info;
     }
@@ -109,6 +112,18 @@ public final class Launcher implements Reopener, AutoCloseable {
     /** Connects, and sends one request. */
     public Connection open(String kind, Map<String, Object> details) throws IOException {
         return connect().ask(kind, details);
+    }
+
+    @Override
+    public SocketChannel request(String kind, Map<String, Object> details) throws IOException {
+        return open(kind, details).channel();
+    }
+
+    @Override
+    public void ping() throws IOException {
+        try (Connection connection = open("describe", Map.of())) {
+            connection.receive(LogListener.NONE).orThrow();
+        }
     }
 
     Connection connect() throws IOException {
@@ -161,6 +176,25 @@ public final class Launcher implements Reopener, AutoCloseable {
         }
     }
 
+    private static LauncherInfo infoIn(Message message) {
+        return new LauncherInfo(
+                message.flag("slots"),
+                message.number("group"),
+                message.number("first_uid"),
+                message.number("last_uid"),
+                message.text("run_area"),
+                message.flag("namespaces"),
+                message.number("landlock"),
+                message.flag("seccomp"),
+                message.flag("gate"),
+                message.texts("controllers"),
+                Path.of(message.text("home")),
+                message.texts("system_paths").stream().map(Path::of).toList(),
+                Path.of(message.text("python")),
+                message.text("python_version"),
+                message.texts("python_names"));
+    }
+
     private interface Attempt<T> {
         T run() throws IOException;
     }
@@ -181,7 +215,7 @@ public final class Launcher implements Reopener, AutoCloseable {
                     throw new RunnerException(
                             Reason.OUTAGE,
                             "no launcher answers at %s (%s); start `slotrun launcher` as root, with this user as its --service-user"
-                                    .formatted(socket, Folders.describe(error)),
+                                    .formatted(socket, IoErrors.describe(error)),
                             error);
                 }
                 LockSupport.parkNanos(TimeUnit.MILLISECONDS.toNanos(50));

@@ -4,8 +4,9 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.slotrun.RunnerException;
 import dev.slotrun.RunnerException.Reason;
-import dev.slotrun.internal.Folders;
-import dev.slotrun.internal.JsonText;
+import dev.slotrun.base.JsonText;
+import dev.slotrun.base.Xdg;
+import dev.slotrun.spi.LauncherInfo;
 import java.io.BufferedReader;
 import java.io.IOException;
 import java.lang.System.Logger.Level;
@@ -43,7 +44,7 @@ final class LauncherProcess {
                 "system_paths", settings.systemPaths(),
                 "sandbox_dir", Objects.toString(settings.sandboxDir(), ""),
                 "sandbox_cache",
-                        settings.sandboxDir() == null ? "" : Folders.cache().resolve("sandbox-templates"),
+                        settings.sandboxDir() == null ? "" : Xdg.cache().resolve("sandbox-templates"),
                 "follows_service", true));
         String code = LauncherCode.installIn(area).toString();
         ProcessBuilder builder = new ProcessBuilder(python.toString(), "-c", BOOTSTRAP, code, new String(json, UTF_8));

@@ -4,7 +4,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.slotrun.RunnerException;
 import dev.slotrun.RunnerException.Reason;
-import dev.slotrun.internal.Folders;
+import dev.slotrun.base.IoErrors;
 import java.io.IOException;
 import java.io.InputStream;
 import java.nio.file.Files;
@@ -32,7 +32,7 @@ final class PythonFinder {
                     && program.toRealPath().getFileName().toString().startsWith("python");
             return plain ? program.normalize() : ask(program);
         } catch (IOException error) {
-            throw unusable(program, Folders.describe(error));
+            throw unusable(program, IoErrors.describe(error));
         }
     }
 

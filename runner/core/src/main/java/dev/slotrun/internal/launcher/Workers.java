@@ -6,11 +6,11 @@ import dev.slotrun.Limits;
 import dev.slotrun.LogListener;
 import dev.slotrun.RunnerException;
 import dev.slotrun.RunnerException.Reason;
-import dev.slotrun.internal.Ended;
-import dev.slotrun.internal.Folders;
-import dev.slotrun.internal.JsonText;
-import dev.slotrun.internal.SlotRequest;
+import dev.slotrun.base.IoErrors;
+import dev.slotrun.base.JsonText;
 import dev.slotrun.internal.bases.Bases;
+import dev.slotrun.spi.Ended;
+import dev.slotrun.spi.SlotRequest;
 import dev.slotrun.staging.Remains;
 import java.io.IOException;
 import java.time.Duration;
@@ -77,7 +77,7 @@ public final class Workers implements AutoCloseable {
                 }
                 if (attempt > MAX_IDLE + 6) {
                     throw new RunnerException(
-                            Reason.OUTAGE, "the launcher took no command: " + Folders.describe(error), error);
+                            Reason.OUTAGE, "the launcher took no command: " + IoErrors.describe(error), error);
                 }
             }
         }

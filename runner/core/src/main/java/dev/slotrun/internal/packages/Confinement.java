@@ -3,7 +3,7 @@ package dev.slotrun.internal.packages;
 import dev.slotrun.Command;
 import dev.slotrun.Outcome;
 import dev.slotrun.egress.Network;
-import dev.slotrun.internal.Grant;
+import dev.slotrun.spi.Grant;
 import dev.slotrun.staging.FolderSink;
 import java.io.IOException;
 import java.nio.file.Path;

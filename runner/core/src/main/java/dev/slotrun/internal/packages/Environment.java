@@ -2,8 +2,9 @@ package dev.slotrun.internal.packages;
 
 import dev.slotrun.base.Durable;
 import dev.slotrun.base.Growth;
-import dev.slotrun.internal.Folders;
-import dev.slotrun.internal.launcher.LauncherInfo;
+import dev.slotrun.base.IoErrors;
+import dev.slotrun.base.OwnFolders;
+import dev.slotrun.spi.LauncherInfo;
 import dev.slotrun.staging.FolderSink;
 import java.io.IOException;
 import java.io.InputStream;
@@ -31,7 +32,7 @@ public record Environment(Path folder) {
         private static final long serialVersionUID = 1L;
 
         WriteFailure(IOException cause) {
-            super(Folders.describe(cause), cause);
+            super(IoErrors.describe(cause), cause);
         }
     }
 
@@ -48,7 +49,7 @@ public record Environment(Path folder) {
 
     /** Adds the only links that it has. */
     void link(LauncherInfo host) throws IOException {
-        Path scripts = Folders.makeReadable(folder.resolve("bin"));
+        Path scripts = OwnFolders.makeReadable(folder.resolve("bin"));
         Set<String> names = new HashSet<>(host.pythonNames());
         names.addAll(List.of("python", "python3", host.pythonVersion().replaceFirst("(\\d+\\.\\d+).*", "python$1")));
         for (String name : names) {

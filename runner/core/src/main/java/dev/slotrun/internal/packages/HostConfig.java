@@ -7,7 +7,7 @@ import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.dataformat.toml.TomlMapper;
 import dev.slotrun.RunnerException;
 import dev.slotrun.RunnerException.Reason;
-import dev.slotrun.internal.Folders;
+import dev.slotrun.base.IoErrors;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -196,7 +196,7 @@ final class HostConfig {
         try {
             return Requirements.lines(new String(Files.readAllBytes(file), UTF_8));
         } catch (IOException error) {
-            throw unusable(Folders.describe(error));
+            throw unusable(IoErrors.describe(error));
         }
     }
 

@@ -4,8 +4,8 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.slotrun.RunnerException;
 import dev.slotrun.RunnerException.Reason;
+import dev.slotrun.base.JsonText;
 import dev.slotrun.egress.HostRule;
-import dev.slotrun.internal.JsonText;
 import java.net.URI;
 import java.net.URLDecoder;
 import java.net.URLEncoder;

@@ -8,7 +8,7 @@ import dev.slotrun.RunnerException;
 import dev.slotrun.RunnerException.Reason;
 import dev.slotrun.base.Disk;
 import dev.slotrun.base.Growth;
-import dev.slotrun.internal.launcher.LauncherInfo;
+import dev.slotrun.spi.LauncherInfo;
 import dev.slotrun.staging.FolderSink;
 import java.io.IOException;
 import java.io.InterruptedIOException;

@@ -6,20 +6,20 @@ import dev.slotrun.RunnerException;
 import dev.slotrun.RunnerException.Reason;
 import dev.slotrun.base.Durable;
 import dev.slotrun.base.FileStatus;
+import dev.slotrun.base.IoErrors;
+import dev.slotrun.base.JsonText;
 import dev.slotrun.base.Lease;
+import dev.slotrun.base.OwnFolders;
 import dev.slotrun.base.Posix;
-import dev.slotrun.internal.Folders;
-import dev.slotrun.internal.JsonText;
-import dev.slotrun.internal.launcher.LauncherInfo;
+import dev.slotrun.base.Sha256;
+import dev.slotrun.base.Xdg;
+import dev.slotrun.spi.LauncherInfo;
 import java.io.IOException;
 import java.io.InterruptedIOException;
 import java.lang.System.Logger.Level;
 import java.nio.file.DirectoryStream;
 import java.nio.file.Files;
 import java.nio.file.Path;
-import java.security.MessageDigest;
-import java.security.NoSuchAlgorithmException;
-import java.util.HexFormat;
 import java.util.List;
 import java.util.Optional;
 import java.util.UUID;
@@ -30,7 +30,7 @@ import java.util.concurrent.locks.LockSupport;
  * Environments by key. One appears by a rename, whole, so a folder of its name needs no further check. During an
  * installation, or after a killed one, {@code KEY.lock} and {@code KEY.work-*} lie beside it.
  */
-final class PackageCache {
+public final class PackageCache {
     private static final String FORMAT = "v2-";
     private static final String FIRST_FORMAT = "v1-";
     private static final String WORK = ".work-";
@@ -75,7 +75,7 @@ final class PackageCache {
             throw new RunnerException(
                     Reason.UNAVAILABLE,
                     "cannot keep packages in %s (%s); set XDG_CACHE_HOME to another folder"
-                            .formatted(root, Folders.describe(error)),
+                            .formatted(root, IoErrors.describe(error)),
                     error);
         }
     }
@@ -90,13 +90,15 @@ final class PackageCache {
         return root.resolve(key).resolve("site");
     }
 
+    /** Where steps' packages are kept, and where root keeps them if slots cannot reach that. */
+    public static List<Path> places() {
+        return List.of(
+                Xdg.cache().resolve("packages"),
+                Path.of("/var/cache/slotrun-packages").toAbsolutePath());
+    }
+
     static String digest(List<Object> identity) {
-        try {
-            return HexFormat.of()
-                    .formatHex(MessageDigest.getInstance("SHA-256").digest(JsonText.write(identity)), 0, 20);
-        } catch (NoSuchAlgorithmException impossible) {
-            throw new IllegalStateException(impossible);
-        }
+        return Sha256.hex(JsonText.write(identity)).substring(0, 40);
     }
 
     Optional<Environment> find(String key) {
@@ -191,7 +193,7 @@ final class PackageCache {
         if (byModes) {
             makePassable(root);
         }
-        FileStatus status = FileStatus.of(Folders.makePrivate(root), NOFOLLOW_LINKS);
+        FileStatus status = FileStatus.of(OwnFolders.makePrivate(root), NOFOLLOW_LINKS);
         if (!status.isFolder() || status.uid() != Posix.uid() || (status.mode() & 022) != 0) {
             throw new IOException("another user can write there");
         }

@@ -4,7 +4,7 @@ import static java.nio.file.LinkOption.NOFOLLOW_LINKS;
 
 import dev.slotrun.RunnerException;
 import dev.slotrun.RunnerException.Reason;
-import dev.slotrun.internal.launcher.LauncherInfo;
+import dev.slotrun.spi.LauncherInfo;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;

@@ -5,7 +5,8 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import dev.slotrun.RunnerException;
 import dev.slotrun.RunnerException.Reason;
 import dev.slotrun.base.FileStatus;
-import dev.slotrun.internal.Folders;
+import dev.slotrun.base.IoErrors;
+import dev.slotrun.base.Text;
 import dev.slotrun.staging.PlainPaths;
 import java.io.IOException;
 import java.io.InputStream;
@@ -192,7 +193,7 @@ public final class Requirements {
     }
 
     static List<String> lines(String text) {
-        return (text.startsWith("\uFEFF") ? text.substring(1) : text).lines().toList();
+        return Text.withoutBom(text).lines().toList();
     }
 
     void require(String requirement, Origin origin) {
@@ -357,6 +358,6 @@ public final class Requirements {
     }
 
     private static RunnerException unreadable(IOException error, Origin origin) {
-        return origin.refusal("cannot read " + Folders.describe(error));
+        return origin.refusal("cannot read " + IoErrors.describe(error));
     }
 }

@@ -2,7 +2,7 @@ package dev.slotrun.internal.packages;
 
 import dev.slotrun.RunnerException;
 import dev.slotrun.RunnerException.Reason;
-import dev.slotrun.internal.Folders;
+import dev.slotrun.base.Xdg;
 import java.io.IOException;
 import java.io.InputStream;
 import java.nio.file.Files;
@@ -24,7 +24,7 @@ final class Uv {
         Stream<Path> onPath = Arrays.stream(service.getOrDefault("PATH", "").split(":", -1))
                 .filter(folder -> folder.startsWith("/"))
                 .map(folder -> Path.of(folder, "uv"));
-        Stream<Path> inTools = Stream.of(Folders.cache().resolve(IN_TOOLS), Path.of("/var/cache/slotrun", IN_TOOLS));
+        Stream<Path> inTools = Stream.of(Xdg.cache().resolve(IN_TOOLS), Path.of("/var/cache/slotrun", IN_TOOLS));
         return (chosen.isEmpty() ? Stream.concat(onPath, inTools) : Stream.of(Path.of(chosen)))
                 .filter(Uv::isProgram)
                 .findFirst()
@@ -36,7 +36,7 @@ final class Uv {
                                                 ? "it is not on PATH"
                                                 : "SLOTRUN_UV names " + chosen
                                                         + ", which is not that program; unset it",
-                                        Folders.cache().resolve("uv"))))
+                                        Xdg.cache().resolve("uv"))))
                 .toRealPath();
     }
 

@@ -1,7 +1,7 @@
 package dev.slotrun.graalpy.internal;
 
-import dev.slotrun.internal.Backend;
-import dev.slotrun.internal.launcher.LauncherInfo;
+import dev.slotrun.spi.Backend;
+import dev.slotrun.spi.LauncherInfo;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.util.List;

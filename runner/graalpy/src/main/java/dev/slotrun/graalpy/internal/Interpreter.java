@@ -3,8 +3,8 @@ package dev.slotrun.graalpy.internal;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.slotrun.LogListener.Stream;
-import dev.slotrun.internal.PythonCall;
-import dev.slotrun.internal.SlotRequest;
+import dev.slotrun.spi.PythonCall;
+import dev.slotrun.spi.SlotRequest;
 import java.io.IOException;
 import java.io.InputStream;
 import java.lang.System.Logger.Level;

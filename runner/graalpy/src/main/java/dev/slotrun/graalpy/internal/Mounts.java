@@ -1,9 +1,9 @@
 package dev.slotrun.graalpy.internal;
 
-import dev.slotrun.internal.Grant;
-import dev.slotrun.internal.Grant.Access;
-import dev.slotrun.internal.SlotRequest;
-import dev.slotrun.internal.launcher.LauncherInfo;
+import dev.slotrun.spi.Grant;
+import dev.slotrun.spi.Grant.Access;
+import dev.slotrun.spi.LauncherInfo;
+import dev.slotrun.spi.SlotRequest;
 import java.io.IOException;
 import java.nio.file.FileSystem;
 import java.nio.file.Files;

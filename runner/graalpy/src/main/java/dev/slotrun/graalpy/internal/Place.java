@@ -3,7 +3,7 @@ package dev.slotrun.graalpy.internal;
 import dev.slotrun.base.Descriptor;
 import dev.slotrun.base.FileStatus;
 import dev.slotrun.graalpy.internal.Mounts.Mount;
-import dev.slotrun.internal.Grant.Access;
+import dev.slotrun.spi.Grant.Access;
 import java.io.IOException;
 import java.nio.file.AccessDeniedException;
 import java.nio.file.FileSystemException;

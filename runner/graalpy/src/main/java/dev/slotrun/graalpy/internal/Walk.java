@@ -5,7 +5,7 @@ import static java.nio.file.LinkOption.NOFOLLOW_LINKS;
 import dev.slotrun.base.Descriptor;
 import dev.slotrun.base.FileStatus;
 import dev.slotrun.graalpy.internal.Mounts.Mount;
-import dev.slotrun.internal.Grant.Access;
+import dev.slotrun.spi.Grant.Access;
 import java.io.IOException;
 import java.nio.file.FileSystemLoopException;
 import java.nio.file.Files;

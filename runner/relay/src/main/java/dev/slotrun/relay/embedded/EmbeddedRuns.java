@@ -12,7 +12,7 @@ import dev.slotrun.Runner;
 import dev.slotrun.base.Chore;
 import dev.slotrun.base.Descriptor;
 import dev.slotrun.base.Disk;
-import dev.slotrun.internal.Folders;
+import dev.slotrun.base.IoErrors;
 import dev.slotrun.relay.OldRuns;
 import dev.slotrun.relay.RelayException;
 import dev.slotrun.relay.RunDriver;
@@ -104,7 +104,7 @@ public final class EmbeddedRuns implements Runs, AutoCloseable {
                             0700)
                     .close();
         } catch (IOException error) {
-            LOG.log(Level.WARNING, "Relays cannot run until their runs have a folder: " + Folders.describe(error));
+            LOG.log(Level.WARNING, "Relays cannot run until their runs have a folder: " + IoErrors.describe(error));
         }
         OldRuns.mend(store, settings.docs());
         OldRuns.mend(store, null);
@@ -352,7 +352,7 @@ public final class EmbeddedRuns implements Runs, AutoCloseable {
         } catch (IOException error) {
             throw new RelayException(
                     STORAGE,
-                    "cannot read the files of run %s (%s); restore them".formatted(run.id(), Folders.describe(error)),
+                    "cannot read the files of run %s (%s); restore them".formatted(run.id(), IoErrors.describe(error)),
                     error);
         }
     }

@@ -3,9 +3,9 @@ package dev.slotrun.relay.embedded;
 import dev.slotrun.Cancellation;
 import dev.slotrun.base.Descriptor;
 import dev.slotrun.base.Disk;
+import dev.slotrun.base.IoErrors;
 import dev.slotrun.base.Reopener;
 import dev.slotrun.base.UntrustedTree;
-import dev.slotrun.internal.Folders;
 import dev.slotrun.relay.OldRuns;
 import dev.slotrun.relay.RelayException;
 import dev.slotrun.relay.internal.node.RunFolder;
@@ -147,7 +147,7 @@ final class Retention {
                 }
             }
         } catch (IOException error) {
-            EmbeddedRuns.LOG.log(Level.WARNING, "cannot trim a run: " + Folders.describe(error));
+            EmbeddedRuns.LOG.log(Level.WARNING, "cannot trim a run: " + IoErrors.describe(error));
         }
     }
 
@@ -187,7 +187,7 @@ final class Retention {
                 runs.removed(folder);
             }
         } catch (IOException error) {
-            EmbeddedRuns.LOG.log(Level.WARNING, "cannot remove an old run: " + Folders.describe(error));
+            EmbeddedRuns.LOG.log(Level.WARNING, "cannot remove an old run: " + IoErrors.describe(error));
         }
     }
 
@@ -198,7 +198,7 @@ final class Retention {
         } catch (UntrustedTree.TooLarge | AccessDeniedException hidden) {
             return quota;
         } catch (IOException error) {
-            EmbeddedRuns.LOG.log(Level.WARNING, "cannot measure a run: " + Folders.describe(error));
+            EmbeddedRuns.LOG.log(Level.WARNING, "cannot measure a run: " + IoErrors.describe(error));
             return 0;
         }
     }

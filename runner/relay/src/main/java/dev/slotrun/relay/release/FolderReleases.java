@@ -7,8 +7,8 @@ import static java.nio.file.LinkOption.NOFOLLOW_LINKS;
 
 import dev.slotrun.Json;
 import dev.slotrun.base.Descriptor;
+import dev.slotrun.base.IoErrors;
 import dev.slotrun.base.UntrustedTree.Entry;
-import dev.slotrun.internal.Folders;
 import dev.slotrun.relay.InvalidRelayException;
 import dev.slotrun.relay.Problem;
 import dev.slotrun.relay.RelayException;
@@ -104,7 +104,7 @@ public final class FolderReleases implements Releases {
 
     private static void warn(IOException error) {
         System.getLogger("dev.slotrun")
-                .log(Level.WARNING, "an old release may still be open to every account: " + Folders.describe(error));
+                .log(Level.WARNING, "an old release may still be open to every account: " + IoErrors.describe(error));
     }
 
     @Override
@@ -174,7 +174,7 @@ public final class FolderReleases implements Releases {
                     .toList();
         } catch (IOException error) {
             throw new RelayException(
-                    STORAGE, "cannot list %s; check its permissions".formatted(Folders.describe(error)), error);
+                    STORAGE, "cannot list %s; check its permissions".formatted(IoErrors.describe(error)), error);
         }
     }
 

@@ -6,7 +6,7 @@ import dev.slotrun.base.Descriptor;
 import dev.slotrun.base.Durable;
 import dev.slotrun.base.Lease;
 import dev.slotrun.base.Mutex;
-import dev.slotrun.internal.Folders;
+import dev.slotrun.base.OwnFolders;
 import dev.slotrun.relay.internal.node.PackageLocks;
 import java.io.IOException;
 import java.lang.System.Logger.Level;
@@ -44,7 +44,7 @@ final class LateLocks implements PackageLocks {
         if (lock.isEmpty()) {
             return lock;
         }
-        try (Lease _ = Mutex.lock(Folders.makePrivate(folder).resolve(".lock"))) {
+        try (Lease _ = Mutex.lock(OwnFolders.makePrivate(folder).resolve(".lock"))) {
             if (!Files.exists(file)) {
                 Durable.replace(file, lock.getBytes(UTF_8));
                 Durable.sync(Objects.requireNonNull(folder.getParent()));

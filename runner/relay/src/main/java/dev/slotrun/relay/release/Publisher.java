@@ -10,13 +10,14 @@ import dev.slotrun.RunnerException;
 import dev.slotrun.base.Disk;
 import dev.slotrun.base.Durable;
 import dev.slotrun.base.Growth;
+import dev.slotrun.base.IoErrors;
+import dev.slotrun.base.JsonText;
 import dev.slotrun.base.Lease;
 import dev.slotrun.base.Mutex;
+import dev.slotrun.base.OwnFolders;
 import dev.slotrun.base.Posix;
 import dev.slotrun.base.Reopener;
 import dev.slotrun.base.UntrustedTree;
-import dev.slotrun.internal.Folders;
-import dev.slotrun.internal.JsonText;
 import dev.slotrun.relay.InvalidRelayException;
 import dev.slotrun.relay.Problem;
 import dev.slotrun.relay.Relay;
@@ -55,7 +56,7 @@ final class Publisher {
 
     Publication publish(NodeRunner nodes, String user) {
         try {
-            Path lockFile = Folders.makeReadable(shelf.folder).resolve(".lock");
+            Path lockFile = OwnFolders.makeReadable(shelf.folder).resolve(".lock");
             try (Lease _ = Mutex.lock(lockFile)) {
                 handOver(Objects.requireNonNull(shelf.folder.getParent()));
                 handOver(shelf.folder);
@@ -86,7 +87,7 @@ final class Publisher {
                 : new RelayException(
                         STORAGE,
                         "cannot publish %s (%s); check the disk and the permissions"
-                                .formatted(shelf.workspace, Folders.describe(error)),
+                                .formatted(shelf.workspace, IoErrors.describe(error)),
                         error);
     }
 

@@ -4,7 +4,8 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.nio.file.LinkOption.NOFOLLOW_LINKS;
 
 import dev.slotrun.base.FileStatus;
-import dev.slotrun.internal.JsonText;
+import dev.slotrun.base.JsonText;
+import dev.slotrun.base.Sha256;
 import dev.slotrun.relay.RelayException;
 import dev.slotrun.relay.service.Release;
 import java.io.IOException;
@@ -15,7 +16,6 @@ import java.nio.file.NoSuchFileException;
 import java.nio.file.Path;
 import java.security.DigestOutputStream;
 import java.security.MessageDigest;
-import java.security.NoSuchAlgorithmException;
 import java.time.Instant;
 import java.time.OffsetDateTime;
 import java.time.format.DateTimeParseException;
@@ -40,7 +40,7 @@ public final class ReleaseFiles {
     private ReleaseFiles() {}
 
     public static String hash(Path folder, List<String> files) throws IOException {
-        MessageDigest digest = newDigest();
+        MessageDigest digest = Sha256.newDigest();
         try (var out = new DigestOutputStream(OutputStream.nullOutputStream(), digest)) {
             for (String name : files.stream().sorted(BYTE_ORDER).toList()) {
                 out.write((name + "\0").getBytes(UTF_8));
@@ -55,7 +55,7 @@ public final class ReleaseFiles {
 
     /** The SHA-256 of a text, in hex. */
     public static String hash(String text) {
-        return HexFormat.of().formatHex(newDigest().digest(text.getBytes(UTF_8)));
+        return Sha256.hex(text);
     }
 
     /** Those of the files that their owner may execute. The hash does not cover that. */
@@ -163,14 +163,6 @@ public final class ReleaseFiles {
             return OffsetDateTime.parse(text).toInstant();
         } catch (DateTimeParseException error) {
             throw new IOException(RECORD + " has no valid published_at", error);
-        }
-    }
-
-    private static MessageDigest newDigest() {
-        try {
-            return MessageDigest.getInstance("SHA-256");
-        } catch (NoSuchAlgorithmException impossible) {
-            throw new IllegalStateException(impossible);
         }
     }
 }

@@ -5,8 +5,8 @@ import static dev.slotrun.relay.RelayException.Reason.STORAGE;
 import static java.nio.file.LinkOption.NOFOLLOW_LINKS;
 
 import dev.slotrun.base.FileStatus;
-import dev.slotrun.internal.Folders;
-import dev.slotrun.internal.JsonText;
+import dev.slotrun.base.IoErrors;
+import dev.slotrun.base.JsonText;
 import dev.slotrun.relay.Problem;
 import dev.slotrun.relay.Relay;
 import dev.slotrun.relay.RelayException;
@@ -216,7 +216,7 @@ final class ReleaseShelf {
         return new RelayException(
                 STORAGE,
                 "cannot read the releases of %s (%s); check the disk and the permissions"
-                        .formatted(workspace, Folders.describe(error)),
+                        .formatted(workspace, IoErrors.describe(error)),
                 error);
     }
 }

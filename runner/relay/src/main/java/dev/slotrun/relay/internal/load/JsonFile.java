@@ -5,9 +5,10 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import com.fasterxml.jackson.core.JsonParser;
 import com.fasterxml.jackson.core.JsonProcessingException;
 import com.fasterxml.jackson.core.JsonToken;
-import dev.slotrun.internal.Folders;
+import dev.slotrun.base.IoErrors;
+import dev.slotrun.base.StrictJson;
+import dev.slotrun.base.Text;
 import dev.slotrun.relay.Problem;
-import dev.slotrun.staging.StrictJson;
 import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.nio.charset.CharacterCodingException;
@@ -37,7 +38,7 @@ final class JsonFile {
 
     private JsonFile(String name, String text, Reading reading) {
         this.name = name;
-        this.text = text.startsWith("\uFEFF") ? text.substring(1) : text;
+        this.text = Text.withoutBom(text);
         this.mended = new StringBuilder(this.text);
         this.reading = reading;
     }
@@ -62,7 +63,7 @@ final class JsonFile {
             reading.problems.add(() -> new Problem(
                     name, 0, 0, "", "the file is missing", "add it; `slotrun relay init` writes a whole example"));
         } catch (IOException error) {
-            String reason = "cannot read it (%s)".formatted(Folders.describe(error));
+            String reason = "cannot read it (%s)".formatted(IoErrors.describe(error));
             reading.problems.add(
                     () -> new Problem(name, 0, 0, "", reason, "make it a plain, readable file within the limits"));
         }

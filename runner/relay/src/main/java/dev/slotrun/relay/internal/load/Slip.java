@@ -2,7 +2,7 @@ package dev.slotrun.relay.internal.load;
 
 import com.fasterxml.jackson.core.JsonProcessingException;
 import com.fasterxml.jackson.core.io.JsonEOFException;
-import dev.slotrun.staging.StrictJson;
+import dev.slotrun.base.StrictJson;
 import java.util.Locale;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;

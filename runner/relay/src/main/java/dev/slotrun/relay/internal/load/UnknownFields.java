@@ -1,6 +1,6 @@
 package dev.slotrun.relay.internal.load;
 
-import dev.slotrun.internal.Safeguard;
+import dev.slotrun.spi.Safeguard;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;

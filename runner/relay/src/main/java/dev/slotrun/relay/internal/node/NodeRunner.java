@@ -12,14 +12,15 @@ import dev.slotrun.RunnerException;
 import dev.slotrun.artifacts.ArtifactStore;
 import dev.slotrun.base.Budget;
 import dev.slotrun.base.Disk;
+import dev.slotrun.base.IoErrors;
 import dev.slotrun.base.Reopener;
 import dev.slotrun.base.Tab;
-import dev.slotrun.internal.Folders;
 import dev.slotrun.relay.Problem;
 import dev.slotrun.relay.Relay;
 import dev.slotrun.relay.internal.plan.Flow;
 import dev.slotrun.relay.internal.plan.Node;
 import dev.slotrun.relay.internal.plan.ValueText;
+import dev.slotrun.spi.LauncherLine;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.lang.System.Logger.Level;
@@ -74,7 +75,7 @@ public final class NodeRunner {
     public Reopener reopener() {
         return (path, owner) -> {
             try {
-                runner.internalLauncher().reopen(path, owner);
+                LauncherLine.of(runner).reopen(path, owner);
             } catch (RunnerException noLauncher) {
                 throw new IOException(noLauncher.getMessage(), noLauncher);
             }
@@ -115,7 +116,7 @@ public final class NodeRunner {
         try {
             RunFolder.remove(own, reopener());
         } catch (IOException error) {
-            System.getLogger("dev.slotrun").log(Level.WARNING, "cannot make room: " + Folders.describe(error));
+            System.getLogger("dev.slotrun").log(Level.WARNING, "cannot make room: " + IoErrors.describe(error));
         }
         return !Disk.isFull(own);
     }

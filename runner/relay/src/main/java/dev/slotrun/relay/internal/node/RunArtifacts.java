@@ -12,7 +12,7 @@ import dev.slotrun.artifacts.Artifacts;
 import dev.slotrun.artifacts.Attachment;
 import dev.slotrun.base.Descriptor;
 import dev.slotrun.base.Durable;
-import dev.slotrun.internal.JsonText;
+import dev.slotrun.base.JsonText;
 import dev.slotrun.relay.internal.plan.Node;
 import java.io.IOException;
 import java.nio.file.Files;

@@ -3,7 +3,7 @@ package dev.slotrun.relay.internal.plan;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.slotrun.Json;
-import dev.slotrun.staging.StrictJson;
+import dev.slotrun.base.StrictJson;
 import java.nio.ByteBuffer;
 import java.util.Arrays;
 import java.util.HexFormat;

@@ -5,6 +5,7 @@ import static java.util.stream.Collectors.joining;
 
 import com.fasterxml.jackson.core.io.JsonStringEncoder;
 import dev.slotrun.Json;
+import dev.slotrun.base.Sha256;
 import java.io.IOException;
 import java.io.OutputStream;
 import java.io.OutputStreamWriter;
@@ -13,9 +14,7 @@ import java.io.Writer;
 import java.math.BigDecimal;
 import java.security.DigestOutputStream;
 import java.security.MessageDigest;
-import java.security.NoSuchAlgorithmException;
 import java.util.ArrayList;
-import java.util.HexFormat;
 import java.util.List;
 import java.util.Optional;
 import java.util.regex.Pattern;
@@ -91,15 +90,15 @@ public final class ValueText {
     /** The SHA-256, in hex, of a prefix and the value's text. Nothing if that is over {@link #LONGEST_DIGESTED}. */
     public static Optional<String> digest(String prefix, Json value) {
         try {
-            MessageDigest digest = MessageDigest.getInstance("SHA-256");
+            MessageDigest digest = Sha256.newDigest();
             try (Writer out =
                     new OutputStreamWriter(new DigestOutputStream(OutputStream.nullOutputStream(), digest), UTF_8)) {
                 if (!new ValueText(new JsonView(value), out.append(prefix), LONGEST_DIGESTED).write(0)) {
                     return Optional.empty();
                 }
             }
-            return Optional.of(HexFormat.of().formatHex(digest.digest()));
-        } catch (IOException | NoSuchAlgorithmException impossible) {
+            return Optional.of(Sha256.hex(digest));
+        } catch (IOException impossible) {
             throw new IllegalStateException(impossible);
         }
     }

@@ -4,9 +4,10 @@ import static dev.slotrun.relay.RelayException.Reason.INVALID;
 import static dev.slotrun.relay.RelayException.Reason.STORAGE;
 import static java.nio.file.StandardCopyOption.ATOMIC_MOVE;
 
+import dev.slotrun.base.IoErrors;
+import dev.slotrun.base.OwnFolders;
 import dev.slotrun.base.Reopener;
 import dev.slotrun.base.UntrustedTree;
-import dev.slotrun.internal.Folders;
 import dev.slotrun.relay.Relay;
 import dev.slotrun.relay.RelayException;
 import dev.slotrun.relay.internal.node.PackageLocks;
@@ -203,7 +204,7 @@ public final class ReleaseShelf {
 
     private void removeAbandonedDrafts() throws IOException {
         long anHourAgo = Instant.now().minusSeconds(3600).toEpochMilli();
-        try (DirectoryStream<Path> drafts = Files.newDirectoryStream(Folders.makePrivate(copies), DRAFT + "*")) {
+        try (DirectoryStream<Path> drafts = Files.newDirectoryStream(OwnFolders.makePrivate(copies), DRAFT + "*")) {
             for (Path draft : drafts) {
                 if (draft.toFile().lastModified() < anHourAgo) {
                     UntrustedTree.remove(draft, Reopener.NONE);
@@ -224,7 +225,7 @@ public final class ReleaseShelf {
     private static RelayException unwritable(IOException error) {
         return new RelayException(
                 STORAGE,
-                "cannot copy a release (%s); check this machine's disk".formatted(Folders.describe(error)),
+                "cannot copy a release (%s); check this machine's disk".formatted(IoErrors.describe(error)),
                 error);
     }
 

@@ -9,7 +9,7 @@ import static dev.slotrun.relay.RelayException.Reason.UNAVAILABLE;
 import com.google.common.cache.CacheBuilder;
 import dev.slotrun.Cancellation;
 import dev.slotrun.Json;
-import dev.slotrun.internal.Folders;
+import dev.slotrun.base.IoErrors;
 import dev.slotrun.relay.RelayException;
 import dev.slotrun.relay.RunDriver;
 import dev.slotrun.relay.internal.node.NodeRunner;
@@ -348,7 +348,7 @@ public final class TemporalRuns implements Runs {
         } catch (IOException error) {
             throw new RelayException(
                     STORAGE,
-                    "cannot read a file of run %s (%s)".formatted(journal.run().id(), Folders.describe(error)),
+                    "cannot read a file of run %s (%s)".formatted(journal.run().id(), IoErrors.describe(error)),
                     error);
         }
     }

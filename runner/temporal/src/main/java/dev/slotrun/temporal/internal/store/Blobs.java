@@ -6,7 +6,7 @@ import static java.nio.file.StandardCopyOption.REPLACE_EXISTING;
 import com.google.common.hash.Hashing;
 import com.google.common.hash.HashingInputStream;
 import com.google.common.io.MoreFiles;
-import dev.slotrun.internal.Folders;
+import dev.slotrun.base.OwnFolders;
 import java.io.ByteArrayInputStream;
 import java.io.IOException;
 import java.io.InputStream;
@@ -111,7 +111,7 @@ public final class Blobs {
         if (addedSinceTrim.addAndGet(content.size()) >= cacheBytes / 8) {
             trim();
         }
-        Path draft = Files.createTempFile(Folders.makePrivate(cache), DRAFT, "");
+        Path draft = Files.createTempFile(OwnFolders.makePrivate(cache), DRAFT, "");
         try {
             var in = new HashingInputStream(Hashing.sha256(), source);
             try (OutputStream out = Files.newOutputStream(draft)) {
@@ -142,7 +142,7 @@ public final class Blobs {
         addedSinceTrim.set(0);
         record Entry(Path file, long size, long used) {}
         List<Entry> entries;
-        try (Stream<Path> files = Files.list(Folders.makePrivate(cache))) {
+        try (Stream<Path> files = Files.list(OwnFolders.makePrivate(cache))) {
             entries = files.map(file -> new Entry(
                             file, file.toFile().length(), file.toFile().lastModified()))
                     .sorted(Comparator.comparingLong(Entry::used).reversed())

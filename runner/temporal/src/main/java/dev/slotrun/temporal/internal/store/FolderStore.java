@@ -2,7 +2,7 @@ package dev.slotrun.temporal.internal.store;
 
 import static java.nio.file.StandardCopyOption.ATOMIC_MOVE;
 
-import dev.slotrun.internal.Folders;
+import dev.slotrun.base.IoErrors;
 import dev.slotrun.relay.service.RunSummary.Status;
 import java.io.IOException;
 import java.io.InputStream;
@@ -189,7 +189,7 @@ final class FolderStore implements ObjectStore {
     }
 
     private StoreException failure(IOException error) {
-        return new StoreException(url(), Folders.describe(error) + "; check its disk and its permissions", error);
+        return new StoreException(url(), IoErrors.describe(error) + "; check its disk and its permissions", error);
     }
 
     private interface Reading<T> {

@@ -3,8 +3,8 @@ package dev.slotrun.temporal.internal.worker;
 import dev.slotrun.Cancellation;
 import dev.slotrun.base.Descriptor;
 import dev.slotrun.base.Disk;
+import dev.slotrun.base.IoErrors;
 import dev.slotrun.base.UntrustedTree;
-import dev.slotrun.internal.Folders;
 import dev.slotrun.relay.internal.node.Attempt;
 import dev.slotrun.relay.internal.node.AttemptResult;
 import dev.slotrun.relay.internal.node.Failure;
@@ -155,7 +155,7 @@ final class Execution {
         return new Failure(
                 error instanceof Blobs.Damaged ? Failure.Kind.PERMANENT : Failure.Kind.LOST,
                 "its worker cannot move the run's files (%s); check that disk and the store"
-                        .formatted(Folders.describe(error)),
+                        .formatted(IoErrors.describe(error)),
                 0);
     }
 }

@@ -1,6 +1,6 @@
 package dev.slotrun.temporal.internal.worker;
 
-import dev.slotrun.internal.JsonText;
+import dev.slotrun.base.JsonText;
 import dev.slotrun.relay.internal.node.AttemptSink;
 import dev.slotrun.relay.internal.node.RunFolder;
 import dev.slotrun.temporal.internal.run.AttemptId;

@@ -1,4 +1,4 @@
-package dev.slotrun.internal;
+package dev.slotrun.spi;
 
 import dev.slotrun.BaseUse;
 import dev.slotrun.Exit;

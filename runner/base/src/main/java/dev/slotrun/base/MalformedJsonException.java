@@ -1,4 +1,4 @@
-package dev.slotrun.staging;
+package dev.slotrun.base;
 
 /** Text that is not exactly one JSON value. The message gives the line and the column. */
 public final class MalformedJsonException extends Exception {

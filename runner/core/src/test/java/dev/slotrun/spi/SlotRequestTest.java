@@ -1,11 +1,12 @@
-package dev.slotrun.internal;
+package dev.slotrun.spi;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.slotrun.Json;
 import dev.slotrun.Limits;
+import dev.slotrun.base.JsonText;
 import dev.slotrun.egress.Network;
-import dev.slotrun.internal.Grant.Access;
+import dev.slotrun.spi.Grant.Access;
 import java.io.IOException;
 import java.io.InputStream;
 import java.nio.file.Path;

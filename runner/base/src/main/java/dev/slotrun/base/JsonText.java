@@ -1,11 +1,9 @@
-package dev.slotrun.internal;
+package dev.slotrun.base;
 
 import com.fasterxml.jackson.core.JsonGenerator;
 import com.fasterxml.jackson.core.JsonGenerator.Feature;
 import com.fasterxml.jackson.core.JsonParser;
 import com.fasterxml.jackson.core.JsonToken;
-import dev.slotrun.Json;
-import dev.slotrun.staging.StrictJson;
 import java.io.ByteArrayOutputStream;
 import java.io.IOException;
 import java.io.OutputStream;
@@ -21,6 +19,11 @@ import org.jspecify.annotations.Nullable;
 public final class JsonText {
     private JsonText() {}
 
+    /** A value that is JSON text already. */
+    public interface Verbatim {
+        void writeTo(OutputStream out) throws IOException;
+    }
+
     /** An ordered map of alternating keys and values. */
     public static Map<String, Object> object(Object... keysAndValues) {
         Map<String, Object> object = new LinkedHashMap<>();
@@ -30,7 +33,7 @@ public final class JsonText {
         return object;
     }
 
-    /** Anything but a map, a collection, a number, a boolean or a {@link Json} is written as its text. */
+    /** Anything but a map, a collection, a number, a boolean or a {@link Verbatim} is written as its text. */
     public static byte[] write(Object value) {
         ByteArrayOutputStream bytes = new ByteArrayOutputStream(1024);
         try {
@@ -77,7 +80,7 @@ public final class JsonText {
                 write(out, item);
             }
             out.writeEndArray();
-        } else if (value instanceof Json exact) {
+        } else if (value instanceof Verbatim exact) {
             // Its bytes go out as they are: nothing parses and prints them again.
             out.writeRawValue("");
             out.flush();

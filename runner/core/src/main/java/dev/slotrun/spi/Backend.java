@@ -1,10 +1,9 @@
-package dev.slotrun.internal;
+package dev.slotrun.spi;
 
 import dev.slotrun.Cancellation;
 import dev.slotrun.Limits;
 import dev.slotrun.LogListener;
 import dev.slotrun.base.Reopener;
-import dev.slotrun.internal.launcher.LauncherInfo;
 import dev.slotrun.staging.Remains;
 import dev.slotrun.staging.RunArea;
 import java.io.IOException;

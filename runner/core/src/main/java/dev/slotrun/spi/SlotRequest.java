@@ -1,9 +1,9 @@
-package dev.slotrun.internal;
+package dev.slotrun.spi;
 
 import dev.slotrun.Limits;
+import dev.slotrun.base.JsonText;
 import dev.slotrun.egress.Egress;
 import dev.slotrun.egress.Network;
-import dev.slotrun.internal.bases.Warmth;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.Locale;

@@ -1,4 +1,4 @@
-package dev.slotrun.internal.launcher;
+package dev.slotrun.spi;
 
 import java.nio.file.Path;
 import java.util.LinkedHashMap;
@@ -32,25 +32,6 @@ public record LauncherInfo(
         Path python,
         String pythonVersion,
         List<String> pythonNames) {
-
-    static LauncherInfo from(Message message) {
-        return new LauncherInfo(
-                message.flag("slots"),
-                message.number("group"),
-                message.number("first_uid"),
-                message.number("last_uid"),
-                message.text("run_area"),
-                message.flag("namespaces"),
-                message.number("landlock"),
-                message.flag("seccomp"),
-                message.flag("gate"),
-                message.texts("controllers"),
-                Path.of(message.text("home")),
-                message.texts("system_paths").stream().map(Path::of).toList(),
-                Path.of(message.text("python")),
-                message.text("python_version"),
-                message.texts("python_names"));
-    }
 
     public boolean hasController(String name) {
         return controllers.contains(name + ":v1") || controllers.contains(name + ":v2");

@@ -1,4 +1,4 @@
-package dev.slotrun.staging;
+package dev.slotrun.base;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
@@ -52,7 +52,7 @@ public final class StrictJson {
     }
 
     /** As {@link #compact}, at the start of the same array. Returns the value's length. */
-    static int compactInPlace(byte[] bytes) throws MalformedJsonException {
+    public static int compactInPlace(byte[] bytes) throws MalformedJsonException {
         int start = hasBom(bytes) ? 3 : 0;
         requireUtf8(bytes, start);
         requireOneValue(bytes, start);

@@ -1,4 +1,4 @@
-package dev.slotrun.internal;
+package dev.slotrun.spi;
 
 import java.util.List;
 

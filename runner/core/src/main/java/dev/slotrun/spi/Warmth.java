@@ -1,4 +1,4 @@
-package dev.slotrun.internal.bases;
+package dev.slotrun.spi;
 
 import java.nio.file.Path;
 import java.util.List;

@@ -1,4 +1,4 @@
-package dev.slotrun.internal;
+package dev.slotrun.spi;
 
 import dev.slotrun.base.NearMiss;
 import java.util.Arrays;

@@ -1,0 +1,187 @@
+package dev.slotrun.app;
+
+import static com.tngtech.archunit.library.dependencies.SlicesRuleDefinition.slices;
+import static org.assertj.core.api.Assertions.assertThat;
+
+import com.tngtech.archunit.core.domain.Dependency;
+import com.tngtech.archunit.core.domain.JavaAccess;
+import com.tngtech.archunit.core.domain.JavaClass;
+import com.tngtech.archunit.core.domain.JavaClasses;
+import com.tngtech.archunit.core.importer.ClassFileImporter;
+import com.tngtech.archunit.core.importer.ImportOption;
+import dev.slotrun.base.TrustedPaths;
+import java.io.File;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.function.Predicate;
+import java.util.stream.Stream;
+import org.junit.jupiter.api.Test;
+
+/** Holds the modules to the map in docs/architecture.md. */
+class ArchitectureTest {
+    private static final JavaClasses PRODUCT = new ClassFileImporter()
+            .withImportOption(new ImportOption.DoNotIncludeTests())
+            .importPackages("dev.slotrun");
+
+    /** Each module, and the others that it may use. */
+    private static final Map<String, Set<String>> LAYERS = Map.ofEntries(
+            Map.entry("base", Set.of()),
+            Map.entry("guidance", Set.of()),
+            Map.entry("egress", Set.of("base")),
+            Map.entry("staging", Set.of("base")),
+            Map.entry("database", Set.of("base")),
+            Map.entry("http", Set.of("base")),
+            Map.entry("core", Set.of("base", "staging", "egress")),
+            Map.entry("graalpy", Set.of("base", "staging", "core")),
+            Map.entry("artifacts", Set.of("base", "staging", "core")),
+            Map.entry("relay", Set.of("base", "egress", "database", "guidance", "core", "artifacts")),
+            Map.entry("temporal", Set.of("base", "core", "artifacts", "relay")),
+            Map.entry("e2b", Set.of("base", "egress", "database", "http", "core", "artifacts")),
+            Map.entry(
+                    "app",
+                    Set.of("base", "egress", "http", "guidance", "core", "artifacts", "relay", "temporal", "e2b")));
+
+    /** Heavy libraries, and the only modules that may use them. */
+    private static final Map<String, Set<String>> LIBRARIES = Map.of(
+            "org.graalvm", Set.of("graalpy"),
+            "org.sqlite", Set.of("database"),
+            "org.eclipse.jetty", Set.of("http", "e2b"),
+            "io.temporal", Set.of("temporal"),
+            "software.amazon", Set.of("temporal"),
+            "picocli", Set.of("app"),
+            "jnr", Set.of("base", "staging"));
+
+    private static final Set<String> OPENED_BY_NAME = Set.of(
+            "java.io.FileInputStream",
+            "java.io.FileOutputStream",
+            "java.io.FileReader",
+            "java.io.FileWriter",
+            "java.io.RandomAccessFile");
+
+    @Test
+    void everyModuleIsOnTheMap() {
+        assertThat(PRODUCT.stream().map(ArchitectureTest::moduleOf).distinct())
+                .containsExactlyInAnyOrderElementsOf(LAYERS.keySet());
+    }
+
+    @Test
+    void dependenciesPointDown() {
+        assertNoDependency(use -> crossesModules(use)
+                && !LAYERS.get(moduleOf(use.getOriginClass())).contains(moduleOf(use.getTargetClass())));
+    }
+
+    @Test
+    void noModuleReadsAnothersInternals() {
+        assertNoDependency(use ->
+                crossesModules(use) && use.getTargetClass().getPackageName().contains(".internal"));
+    }
+
+    @Test
+    void aModuleShowsOnePackageAndAtMostAnSpi() {
+        assertThat(PRODUCT.stream()
+                        .filter(type -> !moduleOf(type).equals("app"))
+                        .map(JavaClass::getPackageName)
+                        .filter(name -> !name.matches("dev\\.slotrun(\\.\\w+)?(\\.spi|\\.internal.*)?"))
+                        .distinct())
+                .isEmpty();
+    }
+
+    @Test
+    void aModulesPartsHaveNoCycle() {
+        slices().matching("dev.slotrun.internal.(*)..")
+                .should()
+                .beFreeOfCycles()
+                .check(PRODUCT);
+        slices().matching("dev.slotrun.(*).internal.(*)..")
+                .should()
+                .beFreeOfCycles()
+                .check(PRODUCT);
+    }
+
+    @Test
+    void heavyLibrariesStayInTheirModules() {
+        LIBRARIES.forEach((library, modules) ->
+                assertNoDependency(use -> use.getTargetClass().getName().startsWith(library + ".")
+                        && !modules.contains(moduleOf(use.getOriginClass()))));
+    }
+
+    @Test
+    void filesAreReachedByPathOnlyWithAReason() {
+        assertNoCallOutside("base", call -> goesByPath(call) && !hasReason(call));
+    }
+
+    @Test
+    void eachMechanismExistsOnce() {
+        assertNoCallOutside("base", call -> is(call, "java.security.MessageDigest", "getInstance"));
+        assertNoCallOutside("base", call -> is(call, "com.google.common.hash.Hashing", "sha256"));
+        assertNoCallOutside("base", call -> is(call, "java.nio.channels.FileChannel", "lock", "tryLock"));
+        assertNoCallOutside("base", call -> is(call, "java.nio.file.Files", "walk", "walkFileTree", "find"));
+        assertNoCallOutside("database", call -> is(call, "java.sql.DriverManager", "getConnection"));
+        assertNoCallOutside("http", call -> is(call, "org.eclipse.jetty.server.Server", "<init>"));
+    }
+
+    private static boolean goesByPath(JavaAccess<?> call) {
+        JavaClass owner = call.getTargetOwner();
+        return owner.isEquivalentTo(Files.class)
+                || (owner.isEquivalentTo(File.class) && !call.getName().matches("(pathS|s)eparator(Char)?"))
+                || (OPENED_BY_NAME.contains(owner.getName())
+                        && call.getName().equals("<init>")
+                        && !call.getTarget().getFullName().contains("FileDescriptor"))
+                || is(call, Path.class.getName(), "toRealPath", "toFile")
+                || is(call, "java.nio.channels.FileChannel", "open");
+    }
+
+    private static boolean hasReason(JavaAccess<?> call) {
+        return call.getOrigin().isAnnotatedWith(TrustedPaths.class)
+                || Stream.iterate(
+                                call.getOriginOwner(),
+                                type -> type != null,
+                                type -> type.getEnclosingClass().orElse(null))
+                        .anyMatch(type -> type.isAnnotatedWith(TrustedPaths.class)
+                                || type.getEnclosingCodeUnit()
+                                        .filter(method -> method.isAnnotatedWith(TrustedPaths.class))
+                                        .isPresent());
+    }
+
+    private static boolean is(JavaAccess<?> call, String owner, String... names) {
+        return call.getTargetOwner().getName().equals(owner) && List.of(names).contains(call.getName());
+    }
+
+    private static boolean crossesModules(Dependency use) {
+        return use.getTargetClass().getName().startsWith("dev.slotrun.")
+                && !moduleOf(use.getTargetClass()).equals(moduleOf(use.getOriginClass()));
+    }
+
+    private static String moduleOf(JavaClass type) {
+        String[] names = type.getPackageName().split("\\.", -1);
+        return names.length == 2 || Set.of("internal", "spi").contains(names[2]) ? "core" : names[2];
+    }
+
+    private static void assertNoDependency(Predicate<Dependency> forbidden) {
+        assertNone(PRODUCT.stream()
+                .flatMap(type -> type.getDirectDependenciesFromSelf().stream())
+                .filter(forbidden)
+                .map(use -> use.getOriginClass().getName() + " uses "
+                        + use.getTargetClass().getName()));
+    }
+
+    private static void assertNoCallOutside(String module, Predicate<JavaAccess<?>> forbidden) {
+        assertNone(PRODUCT.stream()
+                .filter(type -> !moduleOf(type).equals(module))
+                .flatMap(type -> type.getAccessesFromSelf().stream())
+                .filter(forbidden)
+                .map(call -> "%s.%s calls %s, line %d"
+                        .formatted(
+                                call.getOriginOwner().getName(),
+                                call.getOrigin().getName(),
+                                call.getName(),
+                                call.getLineNumber())));
+    }
+
+    private static void assertNone(Stream<String> faults) {
+        assertThat(String.join("\n", faults.distinct().sorted().toList())).isEmpty();
+    }
+}

@@ -1,0 +1,37 @@
+package dev.slotrun.base;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import java.security.MessageDigest;
+import java.security.NoSuchAlgorithmException;
+import java.util.HexFormat;
+
+/** SHA-256. Text is hashed as UTF-8, and hex is in lower case. */
+public final class Sha256 {
+    private Sha256() {}
+
+    public static MessageDigest newDigest() {
+        try {
+            return MessageDigest.getInstance("SHA-256");
+        } catch (NoSuchAlgorithmException everyJdkHasIt) {
+            throw new AssertionError(everyJdkHasIt);
+        }
+    }
+
+    public static byte[] of(String text) {
+        return newDigest().digest(text.getBytes(UTF_8));
+    }
+
+    public static String hex(String text) {
+        return hex(text.getBytes(UTF_8));
+    }
+
+    public static String hex(byte[] content) {
+        return HexFormat.of().formatHex(newDigest().digest(content));
+    }
+
+    /** Finishes a digest. */
+    public static String hex(MessageDigest fed) {
+        return HexFormat.of().formatHex(fed.digest());
+    }
+}
