@@ -18,8 +18,6 @@
         <targetPath>dev/slotrun/launcher</targetPath>
         <includes>
           <include>**/*.py</include>
-          <include>**/*.js</include>
-          <include>**/*.sh</include>
         </includes>
       </resource>
     </resources>

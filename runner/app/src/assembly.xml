@@ -14,6 +14,14 @@
       <fileMode>0644</fileMode>
       <includes>
         <include>**/*.py</include>
+      </includes>
+    </fileSet>
+    <fileSet>
+      <directory>../e2b/src/main/python</directory>
+      <outputDirectory>lib/python</outputDirectory>
+      <fileMode>0644</fileMode>
+      <includes>
+        <include>**/*.py</include>
         <include>**/*.js</include>
         <include>**/*.sh</include>
       </includes>

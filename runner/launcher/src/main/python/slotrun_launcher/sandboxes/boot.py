@@ -11,11 +11,12 @@ import stat
 from contextlib import suppress
 from typing import NamedTuple, NoReturn
 
+from slotrun_agent import server
+
 from .. import kernel, seccomp
 from ..egress.networks import raise_loopback
 from ..wire import Limits
 from . import outbound, tools
-from .agent import server
 from .disks import Device
 from .groups import Groups
 

@@ -8,10 +8,11 @@ import socket
 import struct
 from contextlib import suppress
 
+from slotrun_agent import server, volume_content
+
 from .. import kernel, seccomp
 from ..wire import Refusal
 from . import disks, tools
-from .agent import server, volume_content
 from .store import Store, locked, read_record, write_record
 
 _CHOWN, _DAC_OVERRIDE, _FOWNER, _FSETID = 1, 2, 8, 16

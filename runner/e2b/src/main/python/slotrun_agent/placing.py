@@ -5,7 +5,8 @@ from __future__ import annotations
 import os
 from contextlib import ExitStack
 
-from ... import kernel
+from slotrun_launcher import kernel
+
 from . import files
 from .channel import Channel, Failure, Message
 

@@ -10,7 +10,8 @@ import sys
 import threading
 from contextlib import suppress
 
-from ... import wire
+from slotrun_launcher import wire
+
 from . import files, placing, ports, supplies
 from .channel import Channel, Failure, Operation, readable
 from .children import Children

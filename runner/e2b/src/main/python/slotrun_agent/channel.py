@@ -9,7 +9,7 @@ import socket
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from ... import wire
+from slotrun_launcher import wire
 
 Message = dict[str, Any]
 CHUNK = 1 << 18

@@ -8,7 +8,8 @@ import posixpath
 from contextlib import suppress
 from typing import NamedTuple
 
-from ... import kernel
+from slotrun_launcher import kernel
+
 from .channel import Failure, Message
 
 _SETGROUPS = {"x86_64": 116, "aarch64": 159}

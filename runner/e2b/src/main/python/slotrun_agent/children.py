@@ -11,8 +11,9 @@ import threading
 from contextlib import suppress
 from typing import NoReturn
 
-from ... import kernel
-from ..recipes import HELPER_FOLDER
+from slotrun_launcher import kernel
+from slotrun_launcher.sandboxes.recipes import HELPER_FOLDER
+
 from .accounts import Account
 from .channel import Failure
 

@@ -9,7 +9,8 @@ import threading
 from collections.abc import Iterator
 from contextlib import suppress
 
-from ... import kernel
+from slotrun_launcher import kernel
+
 from . import files
 from .channel import Channel, Failure, Message, Operation, readable
 

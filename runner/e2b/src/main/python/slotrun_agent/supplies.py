@@ -4,17 +4,16 @@ from __future__ import annotations
 
 import os
 
-from ... import kernel
-from .. import tools
-from ..recipes import HELPER_FOLDER
+from slotrun_launcher import kernel
+from slotrun_launcher.sandboxes import tools
+from slotrun_launcher.sandboxes.recipes import HELPER_FOLDER
 
 KERNELS = "/run/slotrun/kernels"
 
 
 def _read_all() -> dict[str, bytes]:
-    package = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
-    beside_launcher = os.path.dirname(os.path.dirname(package))
-    sources = {f"{HELPER_FOLDER}/agentworks_output/__init__.py": f"{beside_launcher}/agentworks_output/__init__.py"}
+    package = os.path.dirname(os.path.abspath(__file__))
+    sources = {f"{HELPER_FOLDER}/agentworks_output/__init__.py": f"{package}/../agentworks_output/__init__.py"}
     for name in ("python_kernel.py", "chart_data.py", "bash_kernel.sh", "javascript_kernel.js"):
         sources[f"{KERNELS}/{name}"] = f"{package}/kernels/{name}"
     return {target: kernel.read_file(source) for target, source in sources.items()}

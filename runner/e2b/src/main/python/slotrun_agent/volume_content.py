@@ -9,7 +9,8 @@ from contextlib import suppress
 from functools import partial
 from itertools import islice
 
-from ... import kernel
+from slotrun_launcher import kernel
+
 from . import files
 from .channel import Channel, Failure, Message, Operation
 

@@ -10,7 +10,8 @@ import time
 from collections.abc import Iterator
 from contextlib import suppress
 
-from ... import kernel
+from slotrun_launcher import kernel
+
 from .accounts import Account, names_by_id
 from .channel import CHUNK, Channel, Failure, Message, Operation
 
