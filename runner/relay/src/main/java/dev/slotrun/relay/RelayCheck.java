@@ -2,6 +2,7 @@ package dev.slotrun.relay;
 
 import dev.slotrun.relay.internal.load.RelayReader;
 import dev.slotrun.relay.internal.node.NodeRunner;
+import dev.slotrun.relay.spi.Relay;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;

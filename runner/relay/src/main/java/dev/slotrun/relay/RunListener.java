@@ -1,6 +1,5 @@
 package dev.slotrun.relay;
 
-import dev.slotrun.relay.internal.node.Failure;
 import dev.slotrun.relay.internal.plan.Node;
 import java.time.Duration;
 import org.jspecify.annotations.Nullable;

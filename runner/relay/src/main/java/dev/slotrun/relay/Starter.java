@@ -4,7 +4,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.nio.file.LinkOption.NOFOLLOW_LINKS;
 import static java.nio.file.StandardOpenOption.CREATE_NEW;
 
-import dev.slotrun.relay.internal.plan.ValueText;
+import dev.slotrun.relay.internal.text.ValueText;
 import java.io.IOException;
 import java.io.InputStream;
 import java.nio.file.Files;

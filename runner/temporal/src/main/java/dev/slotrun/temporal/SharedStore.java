@@ -3,7 +3,7 @@ package dev.slotrun.temporal;
 import dev.slotrun.artifacts.ArtifactLimits;
 import dev.slotrun.artifacts.ArtifactStore;
 import dev.slotrun.base.Chore;
-import dev.slotrun.relay.service.Releases;
+import dev.slotrun.relay.spi.Releases;
 import dev.slotrun.temporal.internal.Watch;
 import dev.slotrun.temporal.internal.run.Shared;
 import dev.slotrun.temporal.internal.store.ArtifactStorage;

@@ -1,11 +1,11 @@
 package dev.slotrun.temporal;
 
 import dev.slotrun.base.Chore;
+import dev.slotrun.relay.MaxRuns;
+import dev.slotrun.relay.Runs;
 import dev.slotrun.relay.internal.node.NodeRunner;
-import dev.slotrun.relay.release.FolderReleases;
-import dev.slotrun.relay.service.MaxRuns;
-import dev.slotrun.relay.service.Releases;
-import dev.slotrun.relay.service.Runs;
+import dev.slotrun.relay.internal.release.FolderReleases;
+import dev.slotrun.relay.spi.Releases;
 import dev.slotrun.temporal.internal.Connection;
 import dev.slotrun.temporal.internal.Watch;
 import dev.slotrun.temporal.internal.service.StoreReleases;

@@ -13,7 +13,7 @@ import dev.slotrun.app.ops.Health;
 import dev.slotrun.app.ops.LauncherWatch;
 import dev.slotrun.app.ops.Telemetry;
 import dev.slotrun.app.relay.GuidanceRoute;
-import dev.slotrun.app.relay.RelayService;
+import dev.slotrun.app.relay.RelayRoutes;
 import dev.slotrun.app.relay.ServedRelayOptions;
 import dev.slotrun.artifacts.ArtifactStore;
 import dev.slotrun.base.Chore;
@@ -114,14 +114,14 @@ public final class ServeCommand implements Callable<Integer> {
             e2b.start(shutdown, bindHost, runner, artifacts, common.stateDir(), service.egress());
 
             var nodes = new NodeRunner(runner, Engine.AUTO, System.getenv(), artifacts);
-            RelayService relays;
+            RelayRoutes relays;
             if (store == null) {
-                relays = shutdown.closing(RelayService.embedded(
+                relays = shutdown.closing(RelayRoutes.embedded(
                         relayOptions.settings(docs.toRealPath(), common.stateDir(), drainTime), runner, nodes));
             } else {
                 var driver = shutdown.closing(
                         cluster.connect(shutdown.closing(store), docs.toRealPath(), nodes, relayOptions.maxRuns()));
-                relays = shutdown.closing(new RelayService(driver.releases(), driver.runs(), nodes));
+                relays = shutdown.closing(new RelayRoutes(driver.releases(), driver.runs(), nodes));
             }
 
             host.ifPresent(_ -> shutdown.closing(LauncherWatch.start(LauncherLine.of(runner))));

@@ -1,8 +1,8 @@
 package dev.slotrun.app.cluster;
 
 import dev.slotrun.app.cli.Values;
+import dev.slotrun.relay.MaxRuns;
 import dev.slotrun.relay.internal.node.NodeRunner;
-import dev.slotrun.relay.service.MaxRuns;
 import dev.slotrun.temporal.SharedStore;
 import dev.slotrun.temporal.TemporalDriver;
 import java.nio.file.Path;

@@ -1,9 +1,9 @@
 package dev.slotrun.app.cluster;
 
+import dev.slotrun.relay.Release;
 import dev.slotrun.relay.internal.node.NodeRunner;
-import dev.slotrun.relay.release.FolderReleases;
-import dev.slotrun.relay.service.Release;
-import dev.slotrun.relay.service.Releases;
+import dev.slotrun.relay.internal.release.FolderReleases;
+import dev.slotrun.relay.spi.Releases;
 import dev.slotrun.temporal.SharedStore;
 import java.nio.file.Path;
 import java.util.Objects;

@@ -16,7 +16,7 @@ import dev.slotrun.base.Chore;
 import dev.slotrun.base.OwnFolders;
 import dev.slotrun.base.Xdg;
 import dev.slotrun.relay.internal.node.NodeRunner;
-import dev.slotrun.relay.release.ReleaseFiles;
+import dev.slotrun.relay.internal.release.ReleaseFiles;
 import dev.slotrun.temporal.SharedStore;
 import dev.slotrun.temporal.TemporalSettings;
 import dev.slotrun.temporal.Worker;

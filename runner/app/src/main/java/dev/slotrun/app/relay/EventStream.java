@@ -4,10 +4,10 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.slotrun.Cancellation;
 import dev.slotrun.base.JsonText;
-import dev.slotrun.relay.service.RunState;
-import dev.slotrun.relay.service.RunState.NodeAttempt;
-import dev.slotrun.relay.service.RunSummary;
-import dev.slotrun.relay.service.Runs;
+import dev.slotrun.relay.RunState;
+import dev.slotrun.relay.RunState.NodeAttempt;
+import dev.slotrun.relay.RunSummary;
+import dev.slotrun.relay.Runs;
 import java.io.BufferedOutputStream;
 import java.io.ByteArrayOutputStream;
 import java.io.IOException;

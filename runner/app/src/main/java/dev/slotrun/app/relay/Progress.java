@@ -1,8 +1,8 @@
 package dev.slotrun.app.relay;
 
 import dev.slotrun.app.cli.Terminal;
+import dev.slotrun.relay.Failure;
 import dev.slotrun.relay.RunListener;
-import dev.slotrun.relay.internal.node.Failure;
 import dev.slotrun.relay.internal.plan.Node;
 import java.io.PrintStream;
 import java.time.Duration;

@@ -3,11 +3,11 @@ package dev.slotrun.app.relay;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.slotrun.base.JsonText;
-import dev.slotrun.relay.internal.node.Failure;
-import dev.slotrun.relay.internal.plan.Flow;
+import dev.slotrun.relay.Failure;
+import dev.slotrun.relay.RunState.NodeAttempt;
+import dev.slotrun.relay.RunSummary;
 import dev.slotrun.relay.internal.plan.Node;
-import dev.slotrun.relay.service.RunState.NodeAttempt;
-import dev.slotrun.relay.service.RunSummary;
+import dev.slotrun.relay.spi.Flow;
 import java.net.URLEncoder;
 import java.util.List;
 import java.util.Locale;

@@ -4,8 +4,8 @@ import dev.slotrun.Cancellation;
 import dev.slotrun.base.Budget;
 import dev.slotrun.http.Exchange;
 import dev.slotrun.http.HttpError;
-import dev.slotrun.relay.service.RunState;
-import dev.slotrun.relay.service.Runs;
+import dev.slotrun.relay.RunState;
+import dev.slotrun.relay.Runs;
 import java.time.Duration;
 import java.util.Optional;
 

@@ -1,8 +1,8 @@
 package dev.slotrun.app.relay;
 
 import dev.slotrun.app.cli.Values;
-import dev.slotrun.relay.embedded.EmbeddedRuns;
-import dev.slotrun.relay.service.MaxRuns;
+import dev.slotrun.relay.MaxRuns;
+import dev.slotrun.relay.internal.served.EmbeddedRuns;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.Objects;

@@ -1,9 +1,9 @@
 package dev.slotrun.relay.internal.load;
 
-import dev.slotrun.relay.internal.plan.Flow;
 import dev.slotrun.relay.internal.plan.Node;
-import dev.slotrun.relay.internal.plan.Reference;
-import dev.slotrun.relay.internal.plan.Template;
+import dev.slotrun.relay.internal.text.Reference;
+import dev.slotrun.relay.internal.text.Template;
+import dev.slotrun.relay.spi.Flow;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.Deque;

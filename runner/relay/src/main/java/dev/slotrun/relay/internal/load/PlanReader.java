@@ -2,13 +2,13 @@ package dev.slotrun.relay.internal.load;
 
 import dev.slotrun.Json;
 import dev.slotrun.Limits;
-import dev.slotrun.relay.internal.plan.Flow;
 import dev.slotrun.relay.internal.plan.Node;
 import dev.slotrun.relay.internal.plan.Plan;
 import dev.slotrun.relay.internal.plan.Provider;
-import dev.slotrun.relay.internal.plan.Retry;
-import dev.slotrun.relay.internal.plan.Template;
-import dev.slotrun.relay.internal.plan.ValueText;
+import dev.slotrun.relay.internal.text.Template;
+import dev.slotrun.relay.internal.text.ValueText;
+import dev.slotrun.relay.spi.Flow;
+import dev.slotrun.relay.spi.Retry;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Arrays;

@@ -1,7 +1,7 @@
 package dev.slotrun.relay.internal.load;
 
 import dev.slotrun.base.Descriptor;
-import dev.slotrun.relay.Relay;
+import dev.slotrun.relay.spi.Relay;
 import java.io.IOException;
 import java.nio.file.NoSuchFileException;
 import java.nio.file.Path;

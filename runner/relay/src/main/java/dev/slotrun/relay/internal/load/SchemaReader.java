@@ -1,10 +1,10 @@
 package dev.slotrun.relay.internal.load;
 
-import static dev.slotrun.relay.internal.plan.ValueText.quoted;
+import static dev.slotrun.relay.internal.text.ValueText.quoted;
 
 import dev.slotrun.Json;
-import dev.slotrun.relay.Relay;
 import dev.slotrun.relay.internal.schema.ValueSchema;
+import dev.slotrun.relay.spi.Relay;
 import java.util.List;
 import java.util.StringJoiner;
 

@@ -1,5 +1,6 @@
 package dev.slotrun.relay.internal.node;
 
+import dev.slotrun.relay.Failure;
 import java.time.Duration;
 
 /** Ends an attempt from wherever it goes wrong. The message is not masked yet; {@link NodeRunner} does that. */

@@ -4,6 +4,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.slotrun.LogListener;
 import dev.slotrun.base.Descriptor;
+import dev.slotrun.relay.spi.AttemptSink;
 import java.io.ByteArrayOutputStream;
 import java.io.IOException;
 import java.io.OutputStream;

@@ -1,8 +1,8 @@
 package dev.slotrun.relay.internal.node;
 
-import static dev.slotrun.relay.internal.node.Failure.Kind.FAILED;
-import static dev.slotrun.relay.internal.node.Failure.Kind.PERMANENT;
-import static dev.slotrun.relay.internal.node.Failure.Kind.REJECTED;
+import static dev.slotrun.relay.Failure.Kind.FAILED;
+import static dev.slotrun.relay.Failure.Kind.PERMANENT;
+import static dev.slotrun.relay.Failure.Kind.REJECTED;
 
 import dev.langchain4j.agent.tool.ToolExecutionRequest;
 import dev.langchain4j.data.message.AiMessage;
@@ -13,8 +13,10 @@ import dev.langchain4j.data.message.UserMessage;
 import dev.slotrun.Json;
 import dev.slotrun.base.Budget;
 import dev.slotrun.base.Tab;
+import dev.slotrun.relay.Failure;
 import dev.slotrun.relay.internal.plan.Node;
-import dev.slotrun.relay.internal.plan.ValueText;
+import dev.slotrun.relay.internal.text.ValueText;
+import dev.slotrun.relay.spi.Attempt;
 import java.io.IOException;
 import java.util.ArrayList;
 import java.util.List;

@@ -1,6 +1,7 @@
 package dev.slotrun.relay.internal.node;
 
 import dev.slotrun.Cancellation;
+import dev.slotrun.relay.Failure;
 import java.math.BigDecimal;
 import java.time.Duration;
 import java.util.concurrent.CountDownLatch;

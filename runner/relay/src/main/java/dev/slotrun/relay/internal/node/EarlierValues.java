@@ -1,15 +1,16 @@
 package dev.slotrun.relay.internal.node;
 
-import static dev.slotrun.relay.internal.node.Failure.Kind.PERMANENT;
+import static dev.slotrun.relay.Failure.Kind.PERMANENT;
 import static java.nio.file.LinkOption.NOFOLLOW_LINKS;
 
 import dev.slotrun.base.Tab;
+import dev.slotrun.relay.Value;
 import dev.slotrun.relay.internal.plan.Node;
 import dev.slotrun.relay.internal.plan.Plan;
-import dev.slotrun.relay.internal.plan.Reference;
-import dev.slotrun.relay.internal.plan.Template;
-import dev.slotrun.relay.internal.plan.ValueText;
-import dev.slotrun.relay.service.Value;
+import dev.slotrun.relay.internal.text.Reference;
+import dev.slotrun.relay.internal.text.Template;
+import dev.slotrun.relay.internal.text.ValueText;
+import dev.slotrun.relay.spi.Attempt;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.nio.file.Files;

@@ -1,7 +1,7 @@
 package dev.slotrun.relay.internal.node;
 
-import static dev.slotrun.relay.internal.node.Failure.Kind.FAILED;
-import static dev.slotrun.relay.internal.node.Failure.Kind.PERMANENT;
+import static dev.slotrun.relay.Failure.Kind.FAILED;
+import static dev.slotrun.relay.Failure.Kind.PERMANENT;
 
 import com.fasterxml.jackson.databind.JsonNode;
 import dev.langchain4j.data.message.AiMessage;
@@ -9,6 +9,7 @@ import dev.langchain4j.data.message.ChatMessage;
 import dev.langchain4j.model.anthropic.AnthropicChatModel;
 import dev.langchain4j.model.chat.ChatModel;
 import dev.langchain4j.model.openai.OpenAiChatModel;
+import dev.slotrun.relay.Failure;
 import dev.slotrun.relay.internal.plan.Node;
 import dev.slotrun.relay.internal.plan.Provider;
 import java.util.LinkedHashMap;

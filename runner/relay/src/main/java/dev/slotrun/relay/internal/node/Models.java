@@ -1,6 +1,6 @@
 package dev.slotrun.relay.internal.node;
 
-import static dev.slotrun.relay.internal.node.Failure.Kind.PERMANENT;
+import static dev.slotrun.relay.Failure.Kind.PERMANENT;
 
 import dev.slotrun.relay.internal.plan.Node;
 import dev.slotrun.relay.internal.plan.Provider;

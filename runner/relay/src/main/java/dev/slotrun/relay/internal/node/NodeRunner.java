@@ -1,7 +1,7 @@
 package dev.slotrun.relay.internal.node;
 
-import static dev.slotrun.relay.internal.node.Failure.Kind.FAILED;
-import static dev.slotrun.relay.internal.node.Failure.Kind.PERMANENT;
+import static dev.slotrun.relay.Failure.Kind.FAILED;
+import static dev.slotrun.relay.Failure.Kind.PERMANENT;
 
 import dev.slotrun.Cancellation;
 import dev.slotrun.Command;
@@ -15,11 +15,15 @@ import dev.slotrun.base.Disk;
 import dev.slotrun.base.IoErrors;
 import dev.slotrun.base.Reopener;
 import dev.slotrun.base.Tab;
+import dev.slotrun.relay.Failure;
 import dev.slotrun.relay.Problem;
-import dev.slotrun.relay.Relay;
-import dev.slotrun.relay.internal.plan.Flow;
 import dev.slotrun.relay.internal.plan.Node;
-import dev.slotrun.relay.internal.plan.ValueText;
+import dev.slotrun.relay.internal.text.ValueText;
+import dev.slotrun.relay.spi.Attempt;
+import dev.slotrun.relay.spi.AttemptResult;
+import dev.slotrun.relay.spi.AttemptSink;
+import dev.slotrun.relay.spi.Flow;
+import dev.slotrun.relay.spi.Relay;
 import dev.slotrun.spi.LauncherLine;
 import java.io.IOException;
 import java.io.UncheckedIOException;
@@ -65,10 +69,12 @@ public final class NodeRunner {
         RunFolder folder = attempt.run().folder();
         long started = System.nanoTime();
         if (Disk.isFull(folder.root()) && !madeRoom(attempt)) {
-            return new Failure(Failure.Kind.BUSY, Disk.full(folder.root()), 0);
+            return failed(Failure.Kind.BUSY, Disk.full(folder.root()), 0);
         }
         AttemptResult result = runLogged(attempt, sink, cancellation);
-        return result instanceof Failure failure ? blameDisk(attempt, failure, started) : result;
+        return result instanceof AttemptResult.Failed(Failure failure)
+                ? new AttemptResult.Failed(blameDisk(attempt, failure, started))
+                : result;
     }
 
     /** Opens to this process what a script has closed to it. */
@@ -128,18 +134,22 @@ public final class NodeRunner {
                 var log = new AttemptLog(folder.prepareLog(attempt.nodeId(), attempt.number()), secrets, sink)) {
             return new AttemptResult.Done(tab.cover(() -> perform(attempt, log, cancellation)));
         } catch (AttemptFailed failed) {
-            return new Failure(failed.kind, presentable(failed.reason(), secrets), failed.retryAfter.toMillis());
+            return failed(failed.kind, presentable(failed.reason(), secrets), failed.retryAfter.toMillis());
         } catch (Budget.Exhausted noMemory) {
-            return new Failure(
+            return failed(
                     noMemory.isTemporary() ? Failure.Kind.BUSY : PERMANENT, String.valueOf(noMemory.getMessage()), 0);
         } catch (IOException | UncheckedIOException error) {
             Throwable cause = error instanceof UncheckedIOException ? error.getCause() : error;
             String message = "cannot use the run's folder (%s); check its disk and its permissions".formatted(cause);
-            return new Failure(
+            return failed(
                     Thread.currentThread().isInterrupted() ? Failure.Kind.INTERRUPTED : PERMANENT,
                     presentable(message, secrets),
                     0);
         }
+    }
+
+    private static AttemptResult failed(Failure.Kind kind, String message, long retryAfterMillis) {
+        return new AttemptResult.Failed(new Failure(kind, message, retryAfterMillis));
     }
 
     /** Writes a node's value where later scripts can read it. */

@@ -3,6 +3,7 @@ package dev.slotrun.relay.internal.node;
 import dev.slotrun.Cancellation;
 import dev.slotrun.Json;
 import dev.slotrun.base.Budget;
+import dev.slotrun.relay.Failure;
 import dev.slotrun.relay.internal.plan.Node;
 import dev.slotrun.relay.internal.schema.ValueSchema;
 import java.time.Duration;

@@ -1,7 +1,7 @@
 package dev.slotrun.relay.internal.node;
 
-import static dev.slotrun.relay.internal.node.Failure.Kind.FAILED;
-import static dev.slotrun.relay.internal.node.Failure.Kind.PERMANENT;
+import static dev.slotrun.relay.Failure.Kind.FAILED;
+import static dev.slotrun.relay.Failure.Kind.PERMANENT;
 
 import dev.slotrun.Cancellation;
 import dev.slotrun.Command;
@@ -15,9 +15,12 @@ import dev.slotrun.RunnerException;
 import dev.slotrun.artifacts.ArtifactException;
 import dev.slotrun.artifacts.ArtifactStore;
 import dev.slotrun.artifacts.Attachment;
-import dev.slotrun.relay.Relay;
+import dev.slotrun.relay.Failure;
+import dev.slotrun.relay.Value;
 import dev.slotrun.relay.internal.plan.Node;
-import dev.slotrun.relay.service.Value;
+import dev.slotrun.relay.spi.Attempt;
+import dev.slotrun.relay.spi.PackageLocks;
+import dev.slotrun.relay.spi.Relay;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;

@@ -3,7 +3,7 @@ package dev.slotrun.relay.internal.node;
 import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
-import dev.slotrun.relay.internal.plan.ValueText;
+import dev.slotrun.relay.internal.text.ValueText;
 import java.io.ByteArrayOutputStream;
 import java.util.Arrays;
 import java.util.List;

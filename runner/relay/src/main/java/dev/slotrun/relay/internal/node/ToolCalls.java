@@ -1,15 +1,17 @@
 package dev.slotrun.relay.internal.node;
 
-import static dev.slotrun.relay.internal.node.Failure.Kind.FAILED;
-import static dev.slotrun.relay.internal.node.Failure.Kind.PERMANENT;
+import static dev.slotrun.relay.Failure.Kind.FAILED;
+import static dev.slotrun.relay.Failure.Kind.PERMANENT;
 
 import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.node.ObjectNode;
 import dev.slotrun.Command;
 import dev.slotrun.Json;
 import dev.slotrun.base.Tab;
+import dev.slotrun.relay.Failure;
 import dev.slotrun.relay.internal.plan.Node;
-import dev.slotrun.relay.internal.plan.ValueText;
+import dev.slotrun.relay.internal.text.ValueText;
+import dev.slotrun.relay.spi.Attempt;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.time.Duration;

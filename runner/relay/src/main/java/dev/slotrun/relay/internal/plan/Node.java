@@ -5,6 +5,8 @@ import dev.slotrun.Limits;
 import dev.slotrun.artifacts.ArtifactRequest;
 import dev.slotrun.egress.Network;
 import dev.slotrun.relay.internal.schema.ValueSchema;
+import dev.slotrun.relay.internal.text.Template;
+import dev.slotrun.relay.spi.Retry;
 import java.time.Duration;
 import java.util.List;
 import java.util.Map;

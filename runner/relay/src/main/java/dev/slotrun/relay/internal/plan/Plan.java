@@ -1,5 +1,7 @@
 package dev.slotrun.relay.internal.plan;
 
+import dev.slotrun.relay.spi.Flow;
+import dev.slotrun.relay.spi.Retry;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;

@@ -1,7 +1,7 @@
 package dev.slotrun.relay.internal.schema;
 
 import com.fasterxml.jackson.databind.JsonNode;
-import dev.slotrun.relay.internal.plan.JsonView;
+import dev.slotrun.relay.internal.text.JsonView;
 
 /**
  * How much memory a check may need, by the keywords in its schema. With some, the library notes every item or member.

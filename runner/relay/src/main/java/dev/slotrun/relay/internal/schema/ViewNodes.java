@@ -5,7 +5,7 @@ import com.fasterxml.jackson.databind.node.ArrayNode;
 import com.fasterxml.jackson.databind.node.DecimalNode;
 import com.fasterxml.jackson.databind.node.JsonNodeFactory;
 import com.fasterxml.jackson.databind.node.ObjectNode;
-import dev.slotrun.relay.internal.plan.JsonView;
+import dev.slotrun.relay.internal.text.JsonView;
 import java.math.BigDecimal;
 import java.math.BigInteger;
 import java.util.AbstractList;

@@ -1,8 +1,8 @@
 package dev.slotrun.relay.internal.schema;
 
-import static dev.slotrun.relay.Relay.Rules.CURRENT;
-import static dev.slotrun.relay.Relay.Rules.FIRST;
-import static dev.slotrun.relay.internal.plan.ValueText.quoted;
+import static dev.slotrun.relay.internal.text.ValueText.quoted;
+import static dev.slotrun.relay.spi.Relay.Rules.CURRENT;
+import static dev.slotrun.relay.spi.Relay.Rules.FIRST;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatIllegalArgumentException;
 

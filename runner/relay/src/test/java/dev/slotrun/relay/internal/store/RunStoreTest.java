@@ -4,9 +4,9 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.slotrun.Json;
-import dev.slotrun.relay.Relay;
+import dev.slotrun.relay.Failure;
 import dev.slotrun.relay.Starter;
-import dev.slotrun.relay.internal.node.Failure;
+import dev.slotrun.relay.spi.Relay;
 import java.io.Closeable;
 import java.io.IOException;
 import java.nio.file.Files;

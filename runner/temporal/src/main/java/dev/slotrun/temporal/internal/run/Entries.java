@@ -1,7 +1,7 @@
 package dev.slotrun.temporal.internal.run;
 
-import dev.slotrun.relay.internal.node.Failure;
-import dev.slotrun.relay.service.RunSummary;
+import dev.slotrun.relay.Failure;
+import dev.slotrun.relay.RunSummary;
 import dev.slotrun.temporal.internal.store.Content;
 import dev.slotrun.temporal.internal.store.Tree;
 import org.jspecify.annotations.Nullable;

@@ -1,6 +1,6 @@
 package dev.slotrun.temporal.internal.run;
 
-import dev.slotrun.relay.service.RunSummary.Status;
+import dev.slotrun.relay.RunSummary.Status;
 import dev.slotrun.temporal.internal.run.Entries.Attempt;
 import dev.slotrun.temporal.internal.run.Entries.End;
 import dev.slotrun.temporal.internal.run.Entries.PassEnd;

@@ -1,8 +1,8 @@
 package dev.slotrun.temporal.internal.run;
 
 import dev.slotrun.relay.RelayException;
-import dev.slotrun.relay.service.Runs;
-import dev.slotrun.relay.service.Trigger;
+import dev.slotrun.relay.Runs;
+import dev.slotrun.relay.spi.Trigger;
 import dev.slotrun.temporal.internal.store.Documents;
 import dev.slotrun.temporal.internal.store.ObjectStore;
 import java.util.List;

@@ -1,7 +1,7 @@
 package dev.slotrun.temporal.internal.service;
 
+import dev.slotrun.relay.MaxRuns;
 import dev.slotrun.relay.RelayException;
-import dev.slotrun.relay.service.MaxRuns;
 import dev.slotrun.temporal.internal.run.RunIndex;
 import dev.slotrun.temporal.internal.run.Unfinished;
 import java.time.Duration;

@@ -1,10 +1,10 @@
 package dev.slotrun.temporal.internal.service;
 
-import dev.slotrun.relay.internal.node.Failure;
-import dev.slotrun.relay.service.RunState;
-import dev.slotrun.relay.service.RunState.NodeAttempt;
-import dev.slotrun.relay.service.RunSummary;
-import dev.slotrun.relay.service.RunSummary.Status;
+import dev.slotrun.relay.Failure;
+import dev.slotrun.relay.RunState;
+import dev.slotrun.relay.RunState.NodeAttempt;
+import dev.slotrun.relay.RunSummary;
+import dev.slotrun.relay.RunSummary.Status;
 import dev.slotrun.temporal.internal.run.Entries.Attempt;
 import dev.slotrun.temporal.internal.run.Entries.End;
 import dev.slotrun.temporal.internal.run.Entries.PassEnd;

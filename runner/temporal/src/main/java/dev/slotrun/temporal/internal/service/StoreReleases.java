@@ -4,10 +4,10 @@ import static dev.slotrun.relay.RelayException.Reason.CONFLICT;
 
 import dev.slotrun.Json;
 import dev.slotrun.relay.RelayException;
-import dev.slotrun.relay.service.Release;
-import dev.slotrun.relay.service.Releases;
-import dev.slotrun.temporal.internal.run.ReleaseShelf;
-import dev.slotrun.temporal.internal.run.ReleaseShelf.Stored;
+import dev.slotrun.relay.Release;
+import dev.slotrun.relay.spi.Releases;
+import dev.slotrun.temporal.internal.run.ReleaseIndex;
+import dev.slotrun.temporal.internal.run.ReleaseIndex.Stored;
 import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.List;
@@ -15,7 +15,7 @@ import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 
 /** Publishes from this machine's folders into the store, and serves whatever any machine has published there. */
-public record StoreReleases(Releases local, ReleaseShelf shelf) implements Releases {
+public record StoreReleases(Releases local, ReleaseIndex shelf) implements Releases {
 
     @Override
     public List<Entry> relays() {

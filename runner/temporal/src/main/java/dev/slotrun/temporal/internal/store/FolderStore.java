@@ -3,7 +3,7 @@ package dev.slotrun.temporal.internal.store;
 import static java.nio.file.StandardCopyOption.ATOMIC_MOVE;
 
 import dev.slotrun.base.IoErrors;
-import dev.slotrun.relay.service.RunSummary.Status;
+import dev.slotrun.relay.RunSummary.Status;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.OutputStream;

@@ -2,7 +2,7 @@ package dev.slotrun.temporal.internal.store;
 
 import com.google.common.base.Throwables;
 import dev.slotrun.base.Budget;
-import dev.slotrun.relay.service.RunSummary.Status;
+import dev.slotrun.relay.RunSummary.Status;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.UncheckedIOException;

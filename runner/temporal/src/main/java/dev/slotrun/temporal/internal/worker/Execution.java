@@ -5,12 +5,12 @@ import dev.slotrun.base.Descriptor;
 import dev.slotrun.base.Disk;
 import dev.slotrun.base.IoErrors;
 import dev.slotrun.base.UntrustedTree;
-import dev.slotrun.relay.internal.node.Attempt;
-import dev.slotrun.relay.internal.node.AttemptResult;
-import dev.slotrun.relay.internal.node.Failure;
+import dev.slotrun.relay.Failure;
 import dev.slotrun.relay.internal.node.NodeRunner;
 import dev.slotrun.relay.internal.node.RunFolder;
-import dev.slotrun.relay.service.Releases;
+import dev.slotrun.relay.spi.Attempt;
+import dev.slotrun.relay.spi.AttemptResult;
+import dev.slotrun.relay.spi.Releases;
 import dev.slotrun.temporal.internal.run.AttemptId;
 import dev.slotrun.temporal.internal.run.Entries.End;
 import dev.slotrun.temporal.internal.run.Entries.Start;
@@ -72,7 +72,7 @@ final class Execution {
                 try {
                     return commit(result);
                 } catch (StoreException away) {
-                    if (result instanceof Failure || Ticker.await(cancelled, Duration.ofSeconds(1))) {
+                    if (result instanceof AttemptResult.Failed || Ticker.await(cancelled, Duration.ofSeconds(1))) {
                         throw away;
                     }
                 }
@@ -121,7 +121,8 @@ final class Execution {
                     yield new End(System.currentTimeMillis(), null, null, failure, log, artifacts);
                 }
             }
-            case Failure failure -> new End(System.currentTimeMillis(), null, null, failure, log, artifacts);
+            case AttemptResult.Failed(Failure failure) ->
+                new End(System.currentTimeMillis(), null, null, failure, log, artifacts);
         };
         End settled = journal.commit(id, end);
         if (settled.log() != null) {

@@ -1,8 +1,8 @@
 package dev.slotrun.temporal.internal.worker;
 
 import dev.slotrun.base.JsonText;
-import dev.slotrun.relay.internal.node.AttemptSink;
 import dev.slotrun.relay.internal.node.RunFolder;
+import dev.slotrun.relay.spi.AttemptSink;
 import dev.slotrun.temporal.internal.run.AttemptId;
 import dev.slotrun.temporal.internal.run.Journal;
 import dev.slotrun.temporal.internal.store.StoreException;

@@ -2,11 +2,11 @@ package dev.slotrun.temporal.internal.worker;
 
 import dev.slotrun.Cancellation;
 import dev.slotrun.Runner;
+import dev.slotrun.relay.Failure;
 import dev.slotrun.relay.RelayException;
-import dev.slotrun.relay.internal.node.Failure;
 import dev.slotrun.relay.internal.node.NodeRunner;
-import dev.slotrun.relay.internal.plan.Retry;
-import dev.slotrun.relay.service.Releases;
+import dev.slotrun.relay.spi.Releases;
+import dev.slotrun.relay.spi.Retry;
 import dev.slotrun.temporal.internal.run.AttemptId;
 import dev.slotrun.temporal.internal.run.Entries.End;
 import dev.slotrun.temporal.internal.run.Entries.Start;

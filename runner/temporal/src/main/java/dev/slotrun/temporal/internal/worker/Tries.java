@@ -1,7 +1,7 @@
 package dev.slotrun.temporal.internal.worker;
 
-import dev.slotrun.relay.internal.node.Failure;
-import dev.slotrun.relay.internal.plan.Retry;
+import dev.slotrun.relay.Failure;
+import dev.slotrun.relay.spi.Retry;
 import dev.slotrun.temporal.internal.run.Entries.End;
 import dev.slotrun.temporal.internal.store.Content;
 import java.time.Duration;
@@ -54,6 +54,6 @@ record Tries(
         if (latest.kind() == Failure.Kind.INTERRUPTED) {
             return interruptions < MOST_INTERRUPTIONS ? Duration.ZERO : null;
         }
-        return latest.nextAttemptIn(retry, failures, losses, waits);
+        return retry.nextAttemptIn(latest, failures, losses, waits);
     }
 }

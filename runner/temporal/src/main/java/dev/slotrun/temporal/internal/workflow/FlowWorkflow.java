@@ -1,6 +1,6 @@
 package dev.slotrun.temporal.internal.workflow;
 
-import dev.slotrun.relay.service.RunSummary.Status;
+import dev.slotrun.relay.RunSummary.Status;
 import dev.slotrun.temporal.internal.run.AttemptId;
 import dev.slotrun.temporal.internal.workflow.NodeActivities.Ending;
 import dev.slotrun.temporal.internal.workflow.NodeActivities.Finished;

@@ -1,6 +1,6 @@
 package dev.slotrun.temporal.internal.workflow;
 
-import dev.slotrun.relay.service.RunSummary;
+import dev.slotrun.relay.RunSummary;
 import dev.slotrun.temporal.internal.run.AttemptId;
 import io.temporal.activity.ActivityInterface;
 import org.jspecify.annotations.Nullable;

@@ -1,6 +1,6 @@
 package dev.slotrun.temporal.internal.workflow;
 
-import dev.slotrun.relay.internal.plan.Flow;
+import dev.slotrun.relay.spi.Flow;
 import io.temporal.workflow.WorkflowInterface;
 import io.temporal.workflow.WorkflowMethod;
 import java.util.Map;

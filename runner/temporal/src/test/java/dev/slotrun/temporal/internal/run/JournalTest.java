@@ -4,10 +4,10 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
-import dev.slotrun.relay.internal.node.Failure;
-import dev.slotrun.relay.service.RunSummary.Status;
-import dev.slotrun.relay.service.Runs;
-import dev.slotrun.relay.service.Trigger;
+import dev.slotrun.relay.Failure;
+import dev.slotrun.relay.RunSummary.Status;
+import dev.slotrun.relay.Runs;
+import dev.slotrun.relay.spi.Trigger;
 import dev.slotrun.temporal.internal.run.Entries.End;
 import dev.slotrun.temporal.internal.store.ObjectStore;
 import java.io.IOException;

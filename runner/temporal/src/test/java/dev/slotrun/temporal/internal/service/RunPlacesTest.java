@@ -4,8 +4,8 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
-import dev.slotrun.relay.service.MaxRuns;
-import dev.slotrun.relay.service.RunSummary.Status;
+import dev.slotrun.relay.MaxRuns;
+import dev.slotrun.relay.RunSummary.Status;
 import dev.slotrun.temporal.internal.run.Journal;
 import dev.slotrun.temporal.internal.run.RunRecord;
 import dev.slotrun.temporal.internal.run.Shared;

@@ -2,8 +2,8 @@ package dev.slotrun.temporal.internal.worker;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import dev.slotrun.relay.internal.node.Failure;
-import dev.slotrun.relay.internal.plan.Retry;
+import dev.slotrun.relay.Failure;
+import dev.slotrun.relay.spi.Retry;
 import dev.slotrun.temporal.internal.run.Entries;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;

@@ -1,0 +1,122 @@
+package dev.slotrun.app.relay;
+
+import dev.slotrun.Cancellation;
+import dev.slotrun.Runner;
+import dev.slotrun.RunnerException;
+import dev.slotrun.http.HttpError;
+import dev.slotrun.http.Route;
+import dev.slotrun.http.Routes;
+import dev.slotrun.relay.RelayException;
+import dev.slotrun.relay.Runs;
+import dev.slotrun.relay.internal.node.NodeRunner;
+import dev.slotrun.relay.internal.release.FolderReleases;
+import dev.slotrun.relay.internal.served.EmbeddedRuns;
+import dev.slotrun.relay.spi.Releases;
+import java.io.IOException;
+import java.util.List;
+
+/** The Relay routes and the run page, in front of one driver. */
+public final class RelayRoutes implements AutoCloseable {
+    private static final String RELAY = "/api/relays/{id}";
+    private static final String RUN = RELAY + "/runs/{run}";
+
+    private final Releases releases;
+    private final Runs runs;
+    private final NodeRunner nodes;
+    private final Runnable closeDriver;
+    private final Cancellation draining = new Cancellation();
+    private final Cancellation closed = new Cancellation();
+
+    /** The driver stays the caller's to close. */
+    public RelayRoutes(Releases releases, Runs runs, NodeRunner nodes) {
+        this(releases, runs, nodes, () -> {});
+    }
+
+    private RelayRoutes(Releases releases, Runs runs, NodeRunner nodes, Runnable closeDriver) {
+        this.releases = releases;
+        this.runs = runs;
+        this.nodes = nodes;
+        this.closeDriver = closeDriver;
+    }
+
+    /** With runs in this process. Those that an earlier one left unfinished go on at once. */
+    public static RelayRoutes embedded(EmbeddedRuns.Settings settings, Runner runner, NodeRunner nodes) {
+        var releases = new FolderReleases(settings.docs(), nodes);
+        releases.closeOldReleases();
+        var runs = new EmbeddedRuns(settings, releases, runner, nodes);
+        runs.start();
+        return new RelayRoutes(releases, runs, nodes, runs::close);
+    }
+
+    public void addTo(Routes routes) throws IOException {
+        var catalog = new ReleaseRoutes(releases);
+        var calls = new RunRoutes(releases, runs, draining, closed);
+        var details = new DetailRoutes(releases, runs, nodes, closed);
+        routes.add("GET", "/api/relays", refusing(catalog::relays));
+        routes.add("GET", RELAY + "/releases", refusing(catalog::list));
+        routes.add("POST", RELAY + "/releases", refusing(catalog::publish));
+        routes.add("GET", RELAY + "/runs", refusing(calls::list));
+        routes.add("POST", RELAY + "/runs", refusing(calls::trigger));
+        routes.add("GET", RUN, refusing(calls::get));
+        routes.add("POST", RUN + "/stop", refusing(calls::stop));
+        routes.add("POST", RUN + "/resume", refusing(calls::resume));
+        routes.add("GET", RUN + "/events", refusing(details::events));
+        routes.add("GET", RUN + "/trace", refusing(details::trace));
+        routes.add("GET", RUN + "/input", refusing(details::input));
+        routes.add("GET", RUN + "/steps/{step}", refusing(details::step));
+        routes.add("GET", RUN + "/steps/{step}/logs/{attempt}", refusing(details::log));
+        RunPage.addTo(routes);
+    }
+
+    /** For {@code /health}. */
+    public List<String> problems() {
+        return runs.problems();
+    }
+
+    /** From now on no run is started or resumed. */
+    public void startDraining() {
+        draining.cancel();
+        runs.startDraining();
+    }
+
+    /** Callers that still wait get their run as it is. */
+    @Override
+    public void close() {
+        closed.cancel();
+        closeDriver.run();
+    }
+
+    private static Route refusing(Route route) {
+        return exchange -> {
+            try {
+                route.answer(exchange);
+            } catch (RelayException | RunnerException refusal) {
+                int status = refusal instanceof RelayException own ? status(own) : status((RunnerException) refusal);
+                if (status == 503) {
+                    exchange.setHeader("Retry-After", "1");
+                }
+                throw new HttpError(status, String.valueOf(refusal.getMessage()));
+            }
+        };
+    }
+
+    private static int status(RelayException refusal) {
+        return switch (refusal.reason()) {
+            case INVALID -> 400;
+            case NOT_FOUND -> 404;
+            case CONFLICT -> 409;
+            case OVER_QUOTA -> 429;
+            case STORAGE -> 500;
+            case UNAVAILABLE -> 503;
+        };
+    }
+
+    /** Publishing compiles the scripts and installs their packages in the caller's slot. */
+    private static int status(RunnerException refusal) {
+        return switch (refusal.reason()) {
+            case NO_SLOT -> 403;
+            case QUEUE_FULL, CLOSED, OUTAGE -> 503;
+            default -> 500;
+        };
+    }
+}

@@ -1,0 +1,28 @@
+package dev.slotrun.relay;
+
+/**
+ * An attempt that did not finish its node.
+ *
+ * @param retryAfterMillis how long a provider asked to be left alone, or 0
+ */
+public record Failure(Kind kind, String message, long retryAfterMillis) {
+    /** Whose fault it was, which decides what comes next. The names are stored. */
+    public enum Kind {
+        /** The node failed. It uses up an attempt. */
+        FAILED,
+        /** An agent's reply was refused. It uses up an attempt, and the next one tells the model why. */
+        REJECTED,
+        /** Another attempt would fail in the same way. */
+        PERMANENT,
+        /** The runner lost the script. It uses no attempt. */
+        LOST,
+        /** It has to wait: for its user's queue, memory, disk space, the launcher or a package index. It uses no attempt. */
+        BUSY,
+        /** It was cancelled, or the runner closed. It uses no attempt. */
+        INTERRUPTED;
+
+        public boolean usesAnAttempt() {
+            return this == FAILED || this == REJECTED || this == PERMANENT;
+        }
+    }
+}

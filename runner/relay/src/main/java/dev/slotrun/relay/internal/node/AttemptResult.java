@@ -1,8 +1,0 @@
-package dev.slotrun.relay.internal.node;
-
-/** How an attempt ended. Small and free of secrets: the node's value is in its folder, not here. */
-public sealed interface AttemptResult permits AttemptResult.Done, Failure {
-
-    /** The node has finished, and took this route. The driver makes its files durable. */
-    record Done(String route) implements AttemptResult {}
-}

@@ -1,0 +1,2 @@
+/** A Relay's nodes, as immutable data. */
+package dev.slotrun.relay.internal.plan;

@@ -1,0 +1,244 @@
+package dev.slotrun.relay.internal.release;
+
+import static dev.slotrun.relay.RelayException.Reason.INVALID;
+import static dev.slotrun.relay.RelayException.Reason.NOT_FOUND;
+import static dev.slotrun.relay.RelayException.Reason.STORAGE;
+import static java.nio.file.LinkOption.NOFOLLOW_LINKS;
+
+import dev.slotrun.Json;
+import dev.slotrun.base.Descriptor;
+import dev.slotrun.base.IoErrors;
+import dev.slotrun.base.UntrustedTree.Entry;
+import dev.slotrun.relay.InvalidRelayException;
+import dev.slotrun.relay.Problem;
+import dev.slotrun.relay.RelayException;
+import dev.slotrun.relay.internal.load.RelayReader;
+import dev.slotrun.relay.internal.node.NodeRunner;
+import dev.slotrun.relay.spi.Releases;
+import dev.slotrun.relay.spi.Releases.Publication;
+import java.io.IOException;
+import java.lang.System.Logger.Level;
+import java.nio.file.Files;
+import java.nio.file.NoSuchFileException;
+import java.nio.file.NotDirectoryException;
+import java.nio.file.Path;
+import java.nio.file.attribute.FileTime;
+import java.util.ArrayList;
+import java.util.Comparator;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.Optional;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+
+/** The Relays in {@code <docs>/Workflow}, also ones that are added later, and their releases beside them. */
+public final class FolderReleases implements Releases {
+    private static final String WORKFLOWS = "Workflow";
+    private static final String MANIFEST = "workflow.json";
+    private static final Json NO_INPUT = Json.parse("{}");
+
+    /** {@code seen} is when the manifest had last changed as it was read. */
+    private record Found(String id, String label, Versions shelf, Optional<FileTime> seen) {}
+
+    private final Path workflows;
+    private final NodeRunner nodes;
+    private final Map<Path, Versions> shelves = new ConcurrentHashMap<>();
+    private volatile Map<String, Found> byId = Map.of();
+
+    public FolderReleases(Path docs, NodeRunner nodes) {
+        this.workflows = Versions.real(docs.resolve(WORKFLOWS));
+        this.nodes = nodes;
+    }
+
+    /** Publishes a folder that is named by its path, which has to be {@code <docs>/Workflow/<name>}. */
+    public static Publication publish(Path folder, NodeRunner nodes, String user) {
+        return new Publisher(new Versions(placeOf(folder), nodes)).publish(nodes, user);
+    }
+
+    /** The docs folder that holds a Relay's folder. Refuses one that lies where no service would find it. */
+    public static Path docsOf(Path folder) {
+        return placeOf(folder).resolve("../..").normalize();
+    }
+
+    private static Path placeOf(Path folder) {
+        Path source = folder.toAbsolutePath().normalize();
+        // Refuses a folder that is no Relay at all, before anything is written beside it.
+        var _ = RelayReader.kind(source);
+        Path parent = source.getParent();
+        if (parent == null || !parent.endsWith(WORKFLOWS) || isHidden(source)) {
+            throw new RelayException(
+                    INVALID,
+                    "`serve` would not find %s; move it to DOCS/Workflow/%s, where DOCS is the --docs-dir"
+                            .formatted(
+                                    folder, String.valueOf(source.getFileName()).replaceFirst("^\\.+", "")));
+        }
+        return Versions.real(parent).resolve(source.getFileName());
+    }
+
+    /** For a service that starts. Scripts get back what they need when a release is next opened. */
+    public void closeOldReleases() {
+        for (Path shelf : entries(Versions.real(workflows.resolve(Versions.SHELVES)))) {
+            for (Path copy : entries(shelf)) {
+                try {
+                    Versions.closeIfOld(copy);
+                } catch (IOException error) {
+                    warn(error);
+                }
+            }
+        }
+    }
+
+    private static List<Path> entries(Path folder) {
+        try (Descriptor opened = Descriptor.openFolder(folder)) {
+            return opened.names(Integer.MAX_VALUE).stream().map(folder::resolve).toList();
+        } catch (NoSuchFileException | NotDirectoryException none) {
+            return List.of();
+        } catch (IOException error) {
+            warn(error);
+            return List.of();
+        }
+    }
+
+    private static void warn(IOException error) {
+        System.getLogger("dev.slotrun")
+                .log(Level.WARNING, "an old release may still be open to every account: " + IoErrors.describe(error));
+    }
+
+    @Override
+    public List<Entry> relays() {
+        List<Found> all = scan();
+        Map<String, Found> owners = owners(all);
+        return all.stream()
+                .map(found -> entry(found, Objects.requireNonNull(owners.get(found.id()))))
+                .toList();
+    }
+
+    @Override
+    public Publication publish(String relayId, String user) {
+        return new Publisher(find(relayId)).publish(nodes, user);
+    }
+
+    @Override
+    public History list(String relayId) {
+        return find(relayId).history();
+    }
+
+    @Override
+    public Opened open(String relayId, @Nullable String version) {
+        return find(relayId).open(version);
+    }
+
+    /** As {@link #open}, by the name of the Relay's folder, so that a run outlasts a change of the id. */
+    public Opened openByFolder(String name, String version) {
+        return shelf(workflows.resolve(name)).open(version);
+    }
+
+    private Versions find(String id) {
+        Found found = byId.get(id);
+        if (found == null
+                || !found.seen().equals(manifestTime(found.shelf().source))
+                || found.seen().isEmpty()) {
+            found = owners(scan()).get(id);
+        }
+        if (found == null) {
+            throw new RelayException(
+                    NOT_FOUND,
+                    "there is no Relay with the id '%.200s'; GET /api/relays lists those in Workflow/".formatted(id));
+        }
+        return found.shelf();
+    }
+
+    /** Of folders with one id, a published one keeps it: a copy that someone is working on must not take it over. */
+    private Map<String, Found> owners(List<Found> all) {
+        Map<String, Found> owners = new HashMap<>();
+        all.stream()
+                .sorted(Comparator.comparing(
+                        found -> !Files.exists(found.shelf().folder.resolve(Versions.ACTIVE))))
+                .forEach(found -> owners.putIfAbsent(found.id(), found));
+        byId = owners;
+        return owners;
+    }
+
+    private List<Found> scan() {
+        if (!Files.isDirectory(workflows)) {
+            return List.of();
+        }
+        try (Stream<Path> folders = Files.list(workflows)) {
+            return folders.filter(folder -> !isHidden(folder)
+                            && (Files.isDirectory(folder, NOFOLLOW_LINKS) || Files.isSymbolicLink(folder)))
+                    .sorted()
+                    .flatMap(folder -> identify(folder).stream())
+                    .toList();
+        } catch (IOException error) {
+            throw new RelayException(
+                    STORAGE, "cannot list %s; check its permissions".formatted(IoErrors.describe(error)), error);
+        }
+    }
+
+    /** While a manifest is broken, the published Relay goes on under the id that it was published with. */
+    private Optional<Found> identify(Path folder) {
+        Optional<FileTime> seen = manifestTime(folder);
+        Versions shelf = shelf(folder);
+        boolean link = Files.isSymbolicLink(folder);
+        Optional<RelayReader.Identity> own = link ? Optional.empty() : RelayReader.identity(folder);
+        if (own.isPresent() && !own.get().isRelay()) {
+            return Optional.empty();
+        }
+        String name = folder.getFileName().toString();
+        boolean looksLikeOne = link
+                || seen.isPresent()
+                || Files.exists(folder.resolve("planning"), NOFOLLOW_LINKS)
+                || !Files.isExecutable(folder);
+        return own.filter(identity -> !identity.id().isEmpty())
+                .or(() -> publishedIdentity(shelf))
+                .map(identity -> new Found(identity.id(), identity.label(), shelf, seen))
+                .or(() -> looksLikeOne ? Optional.of(new Found(name, name, shelf, seen)) : Optional.empty());
+    }
+
+    private static Optional<RelayReader.Identity> publishedIdentity(Versions shelf) {
+        try {
+            return shelf.activeVersion().flatMap(version -> RelayReader.identity(shelf.folder.resolve(version)));
+        } catch (RelayException unreadable) {
+            return Optional.empty();
+        }
+    }
+
+    private static Entry entry(Found found, Found owner) {
+        Versions shelf = found.shelf();
+        List<Problem> problems = new ArrayList<>(shelf.placeProblems());
+        if (!owner.equals(found)) {
+            String message = "the id '%s' belongs to %s".formatted(found.id(), owner.shelf().workspace);
+            problems.add(new Problem(MANIFEST, 0, 0, "$.id", message, "give this Relay another"));
+        }
+        Json sample = NO_INPUT;
+        try {
+            sample = shelf.placeProblems().isEmpty()
+                    ? RelayReader.readInPlace(shelf.source).sampleInput()
+                    : sample;
+        } catch (InvalidRelayException invalid) {
+            problems.addAll(invalid.problems());
+        } catch (RelayException closed) {
+            problems.add(new Problem(MANIFEST, 0, 0, "", "it is missing or cannot be read", "let the service read it"));
+        }
+        return new Entry(found.id(), found.label(), shelf.workspace, sample, problems);
+    }
+
+    private Versions shelf(Path folder) {
+        return shelves.computeIfAbsent(folder, source -> new Versions(source, nodes));
+    }
+
+    private static Optional<FileTime> manifestTime(Path folder) {
+        try {
+            return Optional.of(Versions.changeTime(folder.resolve(MANIFEST)));
+        } catch (IOException missing) {
+            return Optional.empty();
+        }
+    }
+
+    private static boolean isHidden(Path folder) {
+        return String.valueOf(folder.getFileName()).startsWith(".");
+    }
+}

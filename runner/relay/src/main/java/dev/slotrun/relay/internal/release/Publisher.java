@@ -1,0 +1,199 @@
+package dev.slotrun.relay.internal.release;
+
+import static dev.slotrun.relay.RelayException.Reason.INVALID;
+import static dev.slotrun.relay.RelayException.Reason.STORAGE;
+import static dev.slotrun.relay.RelayException.Reason.UNAVAILABLE;
+import static java.nio.file.LinkOption.NOFOLLOW_LINKS;
+import static java.nio.file.StandardCopyOption.ATOMIC_MOVE;
+
+import dev.slotrun.RunnerException;
+import dev.slotrun.base.Disk;
+import dev.slotrun.base.Durable;
+import dev.slotrun.base.Growth;
+import dev.slotrun.base.IoErrors;
+import dev.slotrun.base.JsonText;
+import dev.slotrun.base.Lease;
+import dev.slotrun.base.Mutex;
+import dev.slotrun.base.OwnFolders;
+import dev.slotrun.base.Posix;
+import dev.slotrun.base.Reopener;
+import dev.slotrun.base.UntrustedTree;
+import dev.slotrun.relay.InvalidRelayException;
+import dev.slotrun.relay.Problem;
+import dev.slotrun.relay.RelayCheck;
+import dev.slotrun.relay.RelayException;
+import dev.slotrun.relay.Release;
+import dev.slotrun.relay.internal.node.NodeRunner;
+import dev.slotrun.relay.spi.Relay;
+import dev.slotrun.relay.spi.Releases;
+import dev.slotrun.relay.spi.Releases.Publication;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.nio.file.attribute.PosixFilePermissions;
+import java.time.Instant;
+import java.time.temporal.ChronoUnit;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.Optional;
+import java.util.Set;
+import java.util.stream.Stream;
+
+/** One publication. It checks and hashes the copy, not the source, which someone may be editing meanwhile. */
+final class Publisher {
+
+    private final Versions shelf;
+    private final Path draft;
+
+    private final List<Problem> problems = new ArrayList<>();
+
+    Publisher(Versions shelf) {
+        this.shelf = shelf;
+        this.draft = shelf.folder.resolve(".draft");
+    }
+
+    Publication publish(NodeRunner nodes, String user) {
+        try {
+            Path lockFile = OwnFolders.makeReadable(shelf.folder).resolve(".lock");
+            try (Lease _ = Mutex.lock(lockFile)) {
+                handOver(Objects.requireNonNull(shelf.folder.getParent()));
+                handOver(shelf.folder);
+                handOver(lockFile);
+                try {
+                    UntrustedTree.remove(draft, Reopener.NONE);
+                    return freeze(nodes, user);
+                } catch (IOException error) {
+                    // Asked while the draft is still there: it may be what filled the disk.
+                    throw failure(error);
+                } finally {
+                    UntrustedTree.remove(draft, Reopener.NONE);
+                }
+            }
+        } catch (IOException error) {
+            throw failure(error);
+        }
+    }
+
+    private RelayException failure(IOException error) {
+        if (error instanceof Growth.NoRoom) {
+            return new RelayException(
+                    UNAVAILABLE, "cannot publish %s: %s".formatted(shelf.workspace, error.getMessage()), error);
+        }
+        return Disk.isFull(shelf.folder)
+                ? new RelayException(
+                        UNAVAILABLE, "cannot publish %s: %s".formatted(shelf.workspace, Disk.full(shelf.folder)), error)
+                : new RelayException(
+                        STORAGE,
+                        "cannot publish %s (%s); check the disk and the permissions"
+                                .formatted(shelf.workspace, IoErrors.describe(error)),
+                        error);
+    }
+
+    private Publication freeze(NodeRunner nodes, String user) throws IOException {
+        Draft copy = new Draft(draft);
+        problems.addAll(shelf.placeProblems());
+        if (problems.isEmpty()) {
+            copy.copy(shelf.source);
+            problems.addAll(copy.problems());
+        }
+        List<String> files = copy.files();
+        Relay relay = checkCopy(nodes, user);
+        String hash = ReleaseFiles.hash(draft, files);
+        Releases.Opened active = intactActive().orElse(null);
+        if (active != null && active.release().hash().equals(hash) && hasSameModes(active, files)) {
+            return new Publication(active.release(), false);
+        }
+        int last = shelf.versions().stream().mapToInt(Versions::number).max().orElse(0);
+        var release = new Release(
+                "v" + (last + 1),
+                shelf.workspace,
+                hash,
+                Instant.now().truncatedTo(ChronoUnit.MILLIS),
+                relay.manifest().functions(),
+                relay.plan().outputId(),
+                files,
+                ReleaseFiles.FORMAT,
+                lockPackages(relay, nodes, user));
+        copy.writeRecord(release);
+        try (Stream<Path> all = Files.walk(draft)) {
+            for (Path path : all.toList()) {
+                settle(path);
+            }
+        }
+        Files.move(draft, shelf.folder.resolve(release.version()), ATOMIC_MOVE);
+        // On the first publication, all three are new.
+        for (Path above : List.of(shelf.folder, shelf.folder.resolve(".."), shelf.folder.resolve("../.."))) {
+            Durable.sync(above);
+        }
+        Files.write(draft, JsonText.write(JsonText.object("version", release.version())));
+        settle(setMode(draft, "rw-r--r--"));
+        Durable.rename(draft, shelf.folder.resolve(Versions.ACTIVE));
+        return new Publication(release, true);
+    }
+
+    /** The hash covers neither which files can be executed, nor which of them other accounts can read. */
+    private boolean hasSameModes(Releases.Opened active, List<String> files) throws IOException {
+        Path published = active.relay().folder();
+        Set<String> wasOpen = ReleaseAccess.publicFiles(published, files);
+        Set<String> isOpen = ReleaseAccess.publicFiles(draft, files);
+        // A release of format 1 is closed whole, whatever its files were.
+        return (active.release().isOld() ? isOpen.containsAll(wasOpen) : isOpen.equals(wasOpen))
+                && ReleaseFiles.executables(published, files).equals(ReleaseFiles.executables(draft, files));
+    }
+
+    private Relay checkCopy(NodeRunner nodes, String user) throws IOException {
+        if (problems.isEmpty()) {
+            ReleaseAccess.openToScripts(draft, nodes);
+            try {
+                return RelayCheck.load(draft, nodes, user);
+            } catch (InvalidRelayException invalid) {
+                problems.addAll(invalid.problems());
+            }
+        }
+        throw new InvalidRelayException(Path.of(shelf.workspace), problems);
+    }
+
+    private Map<String, String> lockPackages(Relay relay, NodeRunner nodes, String user) {
+        try {
+            return nodes.lockPackages(relay, user);
+        } catch (RunnerException refusal) {
+            if (refusal.reason() != RunnerException.Reason.PACKAGES) {
+                throw refusal;
+            }
+            // The draft is gone by the time that anyone reads this.
+            String reason = String.valueOf(refusal.getMessage()).replace(draft.toString(), shelf.workspace);
+            throw new RelayException(INVALID, "%s is not published: %s".formatted(shelf.workspace, reason), refusal);
+        }
+    }
+
+    /** An active release that was altered or lost counts as none, so that publishing again mends it. */
+    private Optional<Releases.Opened> intactActive() {
+        try {
+            return Optional.of(shelf.open(null));
+        } catch (RelayException refused) {
+            if (refused.reason() == INVALID || refused.reason() == RelayException.Reason.CONFLICT) {
+                return Optional.empty();
+            }
+            throw refused;
+        }
+    }
+
+    private void settle(Path path) throws IOException {
+        handOver(path);
+        Durable.sync(path);
+    }
+
+    /** What root publishes goes to the owner of {@code Workflow}, or a service without root could never publish again. */
+    private void handOver(Path path) throws IOException {
+        if (Posix.uid() == 0) {
+            Object owner = Files.getAttribute(Objects.requireNonNull(shelf.source.getParent()), "unix:uid");
+            Files.setAttribute(path, "unix:uid", owner, NOFOLLOW_LINKS);
+        }
+    }
+
+    private static Path setMode(Path path, String mode) throws IOException {
+        return Files.setPosixFilePermissions(path, PosixFilePermissions.fromString(mode));
+    }
+}

@@ -1,0 +1,239 @@
+package dev.slotrun.relay.internal.run;
+
+import static dev.slotrun.relay.RelayException.Reason.CONFLICT;
+import static dev.slotrun.relay.RelayException.Reason.INVALID;
+import static dev.slotrun.relay.RelayException.Reason.NOT_FOUND;
+import static dev.slotrun.relay.RelayException.Reason.STORAGE;
+import static dev.slotrun.relay.RelayException.Reason.UNAVAILABLE;
+
+import dev.slotrun.Cancellation;
+import dev.slotrun.Json;
+import dev.slotrun.base.Disk;
+import dev.slotrun.base.IoErrors;
+import dev.slotrun.base.Reopener;
+import dev.slotrun.relay.RelayException;
+import dev.slotrun.relay.RunListener;
+import dev.slotrun.relay.internal.node.NodeRunner;
+import dev.slotrun.relay.internal.node.Room;
+import dev.slotrun.relay.internal.node.RunFolder;
+import dev.slotrun.relay.internal.store.OldRuns;
+import dev.slotrun.relay.internal.store.RunStore;
+import dev.slotrun.relay.internal.store.StoredRun;
+import dev.slotrun.relay.spi.Attempt;
+import dev.slotrun.relay.spi.PackageLocks;
+import dev.slotrun.relay.spi.Relay;
+import dev.slotrun.relay.spi.Releases;
+import dev.slotrun.relay.spi.Trigger;
+import java.io.Closeable;
+import java.io.IOException;
+import java.lang.System.Logger.Level;
+import java.nio.file.Path;
+import java.time.Instant;
+import java.time.ZoneOffset;
+import java.time.format.DateTimeFormatter;
+import java.util.HexFormat;
+import java.util.List;
+import java.util.Optional;
+import java.util.concurrent.ThreadLocalRandom;
+import java.util.function.Supplier;
+import org.jspecify.annotations.Nullable;
+
+/** The embedded driver: runs Relays in this process and keeps their state in a {@link RunStore}. Thread-safe. */
+public final class RunDriver {
+    private static final DateTimeFormatter ID_TIME =
+            DateTimeFormatter.ofPattern("yyyyMMdd-HHmmss-").withZone(ZoneOffset.UTC);
+
+    private final RunStore store;
+    private final NodeRunner nodes;
+
+    public RunDriver(RunStore store, NodeRunner nodes) {
+        this.store = store;
+        this.nodes = nodes;
+    }
+
+    /** An id for a run of any driver. */
+    public static String newId() {
+        return ID_TIME.format(Instant.now())
+                + HexFormat.of().toHexDigits(ThreadLocalRandom.current().nextLong(), 10);
+    }
+
+    /** Records a new run, durably, and starts nothing. Its files go under {@code runs/} in the workspace. */
+    public StoredRun create(Relay relay, Path workspace, Json input, String user) {
+        return create(relay, relay.manifest().id(), workspace, input, user, null)
+                .orElseThrow();
+    }
+
+    /** As {@link #create}, for a service. Nothing if another process has just taken the call's key. */
+    public Optional<StoredRun> accept(Relay relay, Path workspace, Trigger trigger, StoredRun.Call call) {
+        return create(relay, trigger.relayId(), workspace, trigger.input(), trigger.user(), call);
+    }
+
+    private Optional<StoredRun> create(
+            Relay relay, String relayId, Path workspace, Json input, String user, StoredRun.@Nullable Call call) {
+        requireSecrets(relay);
+        String id = newId();
+        Path place = call == null ? workspace : call.docs();
+        try {
+            // No link is followed to a run's files, so their paths have none.
+            Path real = call == null ? workspace.toRealPath() : workspace;
+            RunFolder folder = call == null
+                    ? StoredRun.inWorkspace(real, id)
+                    : new RunFolder(StoredRun.servedFolder(call.docs()).resolve(id));
+            if (!Disk.hasRoom(folder.root(), input.size())) {
+                throw new RelayException(UNAVAILABLE, Disk.full(place));
+            }
+            var run = new RunStore.NewRun(
+                    id, relayId, real, folder, input.size(), user, relay.plan().fingerprint(), call);
+            try (Closeable _ = store.claim(folder.root()).orElse(null)) {
+                return create(run, input);
+            }
+        } catch (IOException error) {
+            if (Disk.isFull(place)) {
+                throw new RelayException(UNAVAILABLE, Disk.full(place), error);
+            }
+            throw new RelayException(
+                    STORAGE,
+                    "cannot make the run's folder (%s); make %s writable".formatted(IoErrors.describe(error), place),
+                    error);
+        }
+    }
+
+    private Optional<StoredRun> create(RunStore.NewRun run, Json input) throws IOException {
+        RunFolder folder = run.folder();
+        boolean small = input.size() <= RunStore.LARGEST_KEPT_VALUE;
+        if (run.call() != null) {
+            store.servedFrom(run.call().docs()).expect(folder.root());
+        }
+        Optional<StoredRun> made = Optional.empty();
+        try {
+            folder.create(input);
+            if (!small) {
+                folder.syncInput();
+            }
+            made = store.create(run, small ? input : null);
+            return made;
+        } finally {
+            if (made.isEmpty()) {
+                RunFolder.remove(folder.root(), Reopener.NONE);
+            }
+        }
+    }
+
+    /**
+     * Takes a run from its first unfinished node to its end, on the calling thread. A cancelled run ends as stopped.
+     * If the runner closes or the thread is interrupted, the run is returned as still running, as after a crash.
+     *
+     * @throws RelayException if the run has completed, is being driven already, or began with another plan
+     */
+    public StoredRun drive(Relay relay, StoredRun known, RunListener listener, Cancellation cancellation) {
+        String id = known.id();
+        try (Closeable _ = store.claim(known)
+                .orElseThrow(() ->
+                        new RelayException(CONFLICT, "run %s is still going; wait for it, or stop it".formatted(id)))) {
+            // Read again under the claim: its last holder may have taken the run further.
+            StoredRun run =
+                    store.find(id).orElseThrow(() -> new RelayException(NOT_FOUND, "run %s is gone".formatted(id)));
+            if (run.status() == StoredRun.Status.COMPLETED) {
+                throw new RelayException(CONFLICT, "run %s has completed; start a new run".formatted(id));
+            }
+            if (!run.fingerprint().equals(relay.plan().fingerprint())) {
+                throw new RelayException(
+                        CONFLICT,
+                        "the plan has changed since run %s started; restore planning/plan.json and relay_output_step_id, or start a new run"
+                                .formatted(id));
+            }
+            Drive drive = prepare(relay, PackageLocks.NONE, run, listener, cancellation);
+            if (run.status() != StoredRun.Status.RUNNING) {
+                store.resume(run);
+            }
+            return drive.toEnd();
+        } catch (IOException error) {
+            throw unreadable(known, error);
+        }
+    }
+
+    /**
+     * As {@link #drive}, with nobody to tell: a run that cannot go on fails, and one that has ended or that another
+     * process is driving is left alone.
+     *
+     * @throws RelayException only if the store fails, which leaves the run to be taken up again
+     */
+    public void driveServed(
+            StoredRun known, Supplier<Releases.Opened> release, RunListener listener, Cancellation cancellation) {
+        try (Closeable claim = store.claim(known).orElse(null)) {
+            StoredRun run = claim == null ? null : store.find(known.id()).orElse(null);
+            if (run == null || run.status() != StoredRun.Status.RUNNING) {
+                return;
+            }
+            if (run.stopping()) {
+                store.finish(run, StoredRun.Status.STOPPED, null);
+                return;
+            }
+            Drive drive = null;
+            Releases.Opened opened = null;
+            try {
+                opened = release.get();
+                drive = prepare(
+                        opened.relay(), opened.locks(), OldRuns.requireMoved(store, run), listener, cancellation);
+                drive.toEnd();
+            } catch (RelayException refused) {
+                if (drive != null && refused.reason() != RelayException.Reason.OVER_QUOTA) {
+                    throw refused;
+                }
+                store.finish(run, StoredRun.Status.FAILED, refused.getMessage());
+            } catch (RuntimeException | Error fault) {
+                // Left unfinished, it would be taken up again and again.
+                System.getLogger("dev.slotrun").log(Level.ERROR, "run " + run.id() + " met a fault", fault);
+                String message = "Slotrun itself failed: " + fault;
+                store.finish(
+                        run, StoredRun.Status.FAILED, opened == null ? message : nodes.mask(opened.relay(), message));
+            }
+        } catch (IOException error) {
+            throw unreadable(known, error);
+        }
+    }
+
+    public void requireSecrets(Relay relay) {
+        List<String> missing = nodes.missingSecrets(relay);
+        if (!missing.isEmpty()) {
+            throw new RelayException(INVALID, String.join("\n", missing));
+        }
+    }
+
+    private Drive prepare(
+            Relay relay, PackageLocks locks, StoredRun run, RunListener listener, Cancellation cancellation) {
+        requireSecrets(relay);
+        RunFolder folder = run.folder();
+        try {
+            Room.await(folder.root(), cancellation, () -> restore(run));
+            var _ = folder.input();
+            var context = new Attempt.Run(
+                    relay, locks, folder, run.user(), OldRuns.formerFolder(run).orElse(null));
+            return new Drive(store, nodes, run, context, listener, cancellation);
+        } catch (IOException error) {
+            throw unreadable(run, error);
+        }
+    }
+
+    /** Puts back the files that a power cut may have taken, because only the store's copy of them was synced. */
+    private void restore(StoredRun run) throws IOException {
+        RunFolder folder = run.folder();
+        Optional<Json> kept = store.input(run);
+        if (kept.isPresent()) {
+            folder.restoreInput(kept.get());
+        }
+        for (String nodeId : store.finishedNodes(run).keySet()) {
+            Optional<Json> result = store.result(run, nodeId);
+            if (result.isPresent() && !folder.hasOutput(nodeId, result.get())) {
+                nodes.save(folder, nodeId, result.get());
+            }
+        }
+    }
+
+    private static RelayException unreadable(StoredRun run, IOException error) {
+        return new RelayException(
+                STORAGE,
+                "cannot read the folder of run %s (%s); restore it, or start a new run".formatted(run.id(), error),
+                error);
+    }
+}

@@ -1,0 +1,163 @@
+package dev.slotrun.relay.internal.served;
+
+import dev.slotrun.Cancellation;
+import dev.slotrun.RunnerException;
+import dev.slotrun.internal.Admission;
+import dev.slotrun.relay.Failure;
+import dev.slotrun.relay.RunListener;
+import dev.slotrun.relay.RunSummary.Status;
+import dev.slotrun.relay.internal.node.Room;
+import dev.slotrun.relay.internal.plan.Node;
+import java.time.Duration;
+import java.util.concurrent.CountDownLatch;
+import java.util.concurrent.TimeUnit;
+import org.jspecify.annotations.Nullable;
+
+/** A run that this process is driving: what it waits for, and the means to stop it or to follow it. */
+final class LiveRun implements RunListener {
+    private static final Duration LOOK_FOR_ROOM_EVERY = Duration.ofSeconds(1);
+
+    final Cancellation stop = new Cancellation();
+
+    /** Cancelled once this process has let go of the run, finished or not. */
+    final Cancellation released = new Cancellation();
+
+    final String user;
+    private final Turns turns;
+    private volatile Status status = Status.STARTING;
+    private volatile CountDownLatch nextChange = new CountDownLatch(1);
+
+    /** Where nodes wait, users in turn. An agent mostly waits for its model, so it takes no script's place. */
+    record Turns(Admission scripts, Admission agents, Retention retention, Cancellation draining) {
+        /** No more than a user's queue holds by default, so that the agents' tools always find a place in it. */
+        private static final int AGENTS_AT_ONCE = 64;
+
+        static Turns of(int scripts, Retention retention, Cancellation draining) {
+            return new Turns(
+                    new Admission(scripts, Integer.MAX_VALUE),
+                    new Admission(AGENTS_AT_ONCE, Integer.MAX_VALUE),
+                    retention,
+                    draining);
+        }
+    }
+
+    LiveRun(String user, Turns turns) {
+        this.user = user;
+        this.turns = turns;
+    }
+
+    Status status() {
+        return status;
+    }
+
+    @Override
+    public boolean awaitTurn(Node node) {
+        if (node instanceof Node.Branch) {
+            return true;
+        }
+        Admission queue = queueOf(node);
+        if (queue.load().running() >= queue.capacity()) {
+            status = Status.WAITING_FOR_CAPACITY;
+            changed();
+        }
+        Cancellation either = new Cancellation();
+        try (var _ = stop.onCancel(either::cancel);
+                var _ = turns.draining().onCancel(either::cancel)) {
+            while (!either.isCancelled() && queue.enter(user, either)) {
+                if (keepTurn(queue)) {
+                    return true;
+                }
+                status = Status.WAITING_FOR_CAPACITY;
+                changed();
+                if (!Room.pause(LOOK_FOR_ROOM_EVERY, either)) {
+                    break;
+                }
+            }
+            return false;
+        } catch (RunnerException closed) {
+            return false;
+        }
+    }
+
+    /** Gives the turn back unless the user's runs may take more disk. */
+    private boolean keepTurn(Admission queue) {
+        boolean kept = false;
+        try {
+            turns.retention().requireRoomForQueuedRun(user);
+            kept = turns.retention().crowdedFor(user).isEmpty();
+            return kept;
+        } finally {
+            if (!kept) {
+                queue.leave(user);
+            }
+        }
+    }
+
+    @Override
+    public void endTurn(Node node) {
+        if (!(node instanceof Node.Branch)) {
+            queueOf(node).leave(user);
+        }
+    }
+
+    @Override
+    public void started(Node node, int attempt) {
+        status = Status.WORKFLOW_RUNNING;
+        changed();
+    }
+
+    @Override
+    public void log(Node node, int attempt, byte[] chunk) {
+        changed();
+    }
+
+    @Override
+    public void finished(Node node, int attempt, String route) {
+        changed();
+    }
+
+    @Override
+    public void failed(Node node, int attempt, Failure failure, @Nullable Duration retryIn) {
+        if (failure.kind() == Failure.Kind.BUSY) {
+            status = Status.WAITING_FOR_CAPACITY;
+        }
+        changed();
+    }
+
+    void release() {
+        released.cancel();
+        changed();
+    }
+
+    /** Take it before reading the state, so that no change falls between the reading and the wait. */
+    CountDownLatch nextChange() {
+        return nextChange;
+    }
+
+    /** Waits until one of the two is cancelled, or the time is up. */
+    static void awaitEither(Cancellation one, Cancellation other, Duration limit) {
+        CountDownLatch woken = new CountDownLatch(1);
+        try (var _ = one.onCancel(woken::countDown);
+                var _ = other.onCancel(woken::countDown)) {
+            await(woken, limit);
+        }
+    }
+
+    static void await(CountDownLatch latch, Duration limit) {
+        try {
+            var _ = latch.await(limit.toNanos(), TimeUnit.NANOSECONDS);
+        } catch (InterruptedException interrupted) {
+            Thread.currentThread().interrupt();
+        }
+    }
+
+    private synchronized void changed() {
+        CountDownLatch due = nextChange;
+        nextChange = new CountDownLatch(1);
+        due.countDown();
+    }
+
+    private Admission queueOf(Node node) {
+        return node instanceof Node.Agent ? turns.agents() : turns.scripts();
+    }
+}

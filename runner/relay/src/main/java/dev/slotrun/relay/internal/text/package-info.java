@@ -1,0 +1,2 @@
+/** JSON values as text, read in place: for prompts, branches and digests. */
+package dev.slotrun.relay.internal.text;

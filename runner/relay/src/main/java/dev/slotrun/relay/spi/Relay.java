@@ -1,0 +1,73 @@
+package dev.slotrun.relay.spi;
+
+import dev.slotrun.Json;
+import dev.slotrun.relay.internal.load.RelayReader;
+import dev.slotrun.relay.internal.plan.Plan;
+import java.nio.file.Path;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+
+/**
+ * A Relay's folder, read and validated. Immutable; the scripts stay on disk.
+ *
+ * @param folder the real path of the folder
+ * @param variables every variable but {@code INPUT}
+ * @param sampleInput the value of {@code INPUT}, or an empty object
+ */
+public record Relay(Path folder, Manifest manifest, Plan plan, Map<String, String> variables, Json sampleInput) {
+
+    /**
+     * Reads the folder and checks all that needs no Python. {@link RelayCheck} also compiles the scripts.
+     *
+     * @throws InvalidRelayException with every problem found
+     */
+    public static Relay load(Path folder) {
+        return load(folder, Rules.CURRENT);
+    }
+
+    /** As {@link #load(Path)}, for a release, which keeps the rules that it was published under. */
+    public static Relay load(Path folder, Rules rules) {
+        return RelayReader.read(folder, rules);
+    }
+
+    /** What a Relay's files are held to. */
+    public enum Rules {
+        /**
+         * No limit on a plan's size, no unknown field or caller is refused, a schema's patterns are Java's, and its
+         * draft decides about formats.
+         */
+        FIRST,
+        CURRENT
+    }
+
+    public Path codeRoot() {
+        return folder.resolve("code");
+    }
+
+    /** Where a Relay keeps packages that were installed for it. It need not exist. */
+    public Path packages() {
+        return folder.resolve(".sandbox-cache/python-packages");
+    }
+
+    /**
+     * What {@code workflow.json} says.
+     *
+     * @param secrets the names of the secrets that scripts get, without {@code SECRET_}
+     * @param functions the names of the enabled function triggers
+     * @param callers the users who may call each function that is not open to all
+     */
+    public record Manifest(
+            String id, String label, List<String> secrets, List<String> functions, Map<String, Set<String>> callers) {
+
+        /** The functions that this user may call. */
+        public List<String> functionsFor(String user) {
+            return functions.stream().filter(name -> !bars(name, user)).toList();
+        }
+
+        /** Whether the function has {@code allowed_callers}, and the user is not among them. */
+        public boolean bars(String function, String user) {
+            return !callers.getOrDefault(function, Set.of(user)).contains(user);
+        }
+    }
+}

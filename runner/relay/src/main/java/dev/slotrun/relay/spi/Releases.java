@@ -1,0 +1,46 @@
+package dev.slotrun.relay.spi;
+
+import dev.slotrun.Json;
+import dev.slotrun.relay.Problem;
+import dev.slotrun.relay.Release;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+
+/** The Relays that a service knows, by the id in their manifest, and their frozen copies. An unknown id is NOT_FOUND. */
+public interface Releases {
+
+    /** Every Relay, broken ones too, in the order of their folders' names. */
+    List<Entry> relays();
+
+    /**
+     * Checks the Relay's folder, compiling its Python as {@code user}, and makes a copy of it the active release.
+     *
+     * @throws dev.slotrun.relay.InvalidRelayException with every problem found
+     */
+    Publication publish(String relayId, String user);
+
+    History list(String relayId);
+
+    /**
+     * A release on this machine's disk, checked against its hash: the active one if {@code version} is null. CONFLICT
+     * if nothing is published or there is no such version, and INVALID if it was altered.
+     */
+    Opened open(String relayId, @Nullable String version);
+
+    /**
+     * A Relay as its folder is now.
+     *
+     * @param workspace such as {@code Workflow/parcel-quote}
+     * @param problems what keeps it from being published, Python's syntax aside
+     */
+    record Entry(String id, String label, String workspace, Json sampleInput, List<Problem> problems) {}
+
+    /** {@code created} is false if the active release already had this content. */
+    record Publication(Release release, boolean created) {}
+
+    /** Oldest first. The active version is null if nothing is published. */
+    record History(@Nullable String activeVersion, List<Release> releases) {}
+
+    /** {@code relay} is loaded from the release's own folder. */
+    record Opened(Release release, Relay relay, PackageLocks locks) {}
+}

@@ -1,0 +1,244 @@
+package dev.slotrun.temporal.internal.run;
+
+import static dev.slotrun.relay.RelayException.Reason.INVALID;
+import static dev.slotrun.relay.RelayException.Reason.STORAGE;
+import static java.nio.file.StandardCopyOption.ATOMIC_MOVE;
+
+import dev.slotrun.base.IoErrors;
+import dev.slotrun.base.OwnFolders;
+import dev.slotrun.base.Reopener;
+import dev.slotrun.base.UntrustedTree;
+import dev.slotrun.relay.RelayException;
+import dev.slotrun.relay.Release;
+import dev.slotrun.relay.internal.release.ReleaseFiles;
+import dev.slotrun.relay.spi.PackageLocks;
+import dev.slotrun.relay.spi.Relay;
+import dev.slotrun.relay.spi.Releases;
+import dev.slotrun.temporal.internal.store.Blobs;
+import dev.slotrun.temporal.internal.store.Documents;
+import dev.slotrun.temporal.internal.store.ObjectStore;
+import dev.slotrun.temporal.internal.store.Tree;
+import java.io.IOException;
+import java.nio.file.DirectoryStream;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.time.Instant;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.Optional;
+import java.util.UUID;
+import java.util.concurrent.ConcurrentHashMap;
+import org.jspecify.annotations.Nullable;
+
+/** Releases in the store, numbered there, and their copies on this machine by hash. A Relay's newest is active. */
+public final class ReleaseIndex {
+    private static final String BLOBS = "release-blobs";
+
+    /** Publishing has applied its own limits, which a release of format 1 may exceed. */
+    private static final UntrustedTree.Limits ANY_SIZE = UntrustedTree.Limits.of(Integer.MAX_VALUE, Long.MAX_VALUE);
+
+    private static final String DRAFT = "draft-";
+
+    private final ObjectStore store;
+    private final Documents documents;
+    private final Blobs blobs;
+    private final Path copies;
+    private final Map<String, Relay> loadedByName = new ConcurrentHashMap<>();
+
+    /** A release in the store, with what a service that lacks the Relay's folder shows of it. */
+    public record Stored(
+            String relayId,
+            int number,
+            String label,
+            String sampleInput,
+            String workspace,
+            String hash,
+            long publishedAt,
+            List<String> functions,
+            String outputStepId,
+            Tree tree,
+            int releaseFormat,
+            @Nullable Map<String, String> locks) {
+        public Release release() {
+            List<String> files = tree.files().stream().map(Tree.File::path).toList();
+            return new Release(
+                    "v" + number,
+                    workspace,
+                    hash,
+                    Instant.ofEpochMilli(publishedAt),
+                    functions,
+                    outputStepId,
+                    files,
+                    releaseFormat,
+                    Objects.requireNonNullElse(locks, Map.of()));
+        }
+
+        /** Releases with equal ones can share a copy. */
+        String copyName() {
+            return Documents.nameOf(hash, String.join("\0", tree.executables()), Integer.toString(releaseFormat));
+        }
+    }
+
+    /** For one script of a release that is older than locks. */
+    record LateLock(String lock) {}
+
+    public ReleaseIndex(ObjectStore store, Documents documents, Blobs blobs, Path copies) {
+        this.store = store;
+        this.documents = documents;
+        this.blobs = blobs;
+        this.copies = copies;
+    }
+
+    /** Oldest first. */
+    public List<Stored> all(String relayId) {
+        String folder = folderOf(relayId);
+        return store.list(folder).stream()
+                .flatMap(name -> documents.read(folder + "/" + name, Stored.class).stream())
+                .toList();
+    }
+
+    public Optional<Stored> active(String relayId) {
+        return newestIn(folderOf(relayId));
+    }
+
+    public List<Stored> activeOfEveryRelay() {
+        return store.list("releases").stream()
+                .flatMap(name -> newestIn("releases/" + name).stream())
+                .toList();
+    }
+
+    public Optional<Stored> find(String relayId, String version) {
+        return version.matches("v[1-9][0-9]{0,7}")
+                ? documents.read(key(relayId, Integer.parseInt(version.substring(1))), Stored.class)
+                : Optional.empty();
+    }
+
+    /** Makes a local release the active one. Its content is written in any case, which mends what was damaged. */
+    public Releases.Publication publish(Releases.Opened local) {
+        Relay relay = local.relay();
+        Release release = local.release();
+        String relayId = relay.manifest().id();
+        Tree tree;
+        try {
+            tree = Tree.save(relay.folder(), ANY_SIZE, blobs, BLOBS).only(release.files());
+        } catch (IOException error) {
+            throw unwritable(error);
+        }
+        while (true) {
+            Optional<Stored> active = active(relayId);
+            if (active.isPresent()
+                    && active.get().hash().equals(release.hash())
+                    && active.get().tree().executables().equals(tree.executables())) {
+                return new Releases.Publication(active.get().release(), false);
+            }
+            var next = new Stored(
+                    relayId,
+                    active.map(Stored::number).orElse(0) + 1,
+                    relay.manifest().label(),
+                    relay.sampleInput().toString(),
+                    release.workspace(),
+                    release.hash(),
+                    System.currentTimeMillis(),
+                    release.functions(),
+                    release.outputStepId(),
+                    tree,
+                    release.format(),
+                    release.locks());
+            if (documents
+                    .settle(key(relayId, next.number()), next, Stored.class)
+                    .equals(next)) {
+                return new Releases.Publication(next.release(), true);
+            }
+        }
+    }
+
+    /** Fetches and checks a release the first time that this process needs it. INVALID if it was altered. */
+    public Releases.Opened open(Stored stored) {
+        Relay relay = loadedByName.get(stored.copyName());
+        Release release = stored.release();
+        return new Releases.Opened(
+                release,
+                relay != null && Files.isDirectory(relay.folder()) ? relay : load(stored),
+                release.isOld() ? lateLocks(stored) : PackageLocks.published(release.locks()));
+    }
+
+    private PackageLocks lateLocks(Stored stored) {
+        return (scriptId, first) -> {
+            String key = "release-locks/" + Documents.nameOf(stored.relayId(), "v" + stored.number(), scriptId);
+            return documents
+                    .read(key, LateLock.class)
+                    .orElseGet(() -> documents.settle(key, new LateLock(first.get()), LateLock.class))
+                    .lock();
+        };
+    }
+
+    private synchronized Relay load(Stored stored) {
+        Release release = stored.release();
+        Path folder = copies.resolve(stored.copyName());
+        try {
+            if (!Files.isDirectory(folder) || !isIntact(folder, release)) {
+                removeAbandonedDrafts();
+                Path draft = copies.resolve(DRAFT + UUID.randomUUID());
+                try {
+                    stored.tree().restore(draft, blobs, BLOBS);
+                    ReleaseFiles.verify(draft, release);
+                    UntrustedTree.remove(folder, Reopener.NONE);
+                    Files.move(draft, folder, ATOMIC_MOVE);
+                } finally {
+                    UntrustedTree.remove(draft, Reopener.NONE);
+                }
+            }
+        } catch (Blobs.Damaged error) {
+            throw new RelayException(
+                    INVALID,
+                    "published Relay %s changed after publishing; publish it again".formatted(release.version()),
+                    error);
+        } catch (IOException error) {
+            throw unwritable(error);
+        }
+        Relay relay = Relay.load(folder, release.rules());
+        loadedByName.put(stored.copyName(), relay);
+        return relay;
+    }
+
+    private void removeAbandonedDrafts() throws IOException {
+        long anHourAgo = Instant.now().minusSeconds(3600).toEpochMilli();
+        try (DirectoryStream<Path> drafts = Files.newDirectoryStream(OwnFolders.makePrivate(copies), DRAFT + "*")) {
+            for (Path draft : drafts) {
+                if (draft.toFile().lastModified() < anHourAgo) {
+                    UntrustedTree.remove(draft, Reopener.NONE);
+                }
+            }
+        }
+    }
+
+    private static boolean isIntact(Path folder, Release release) throws IOException {
+        try {
+            ReleaseFiles.verify(folder, release);
+            return true;
+        } catch (RelayException altered) {
+            return false;
+        }
+    }
+
+    private static RelayException unwritable(IOException error) {
+        return new RelayException(
+                STORAGE,
+                "cannot copy a release (%s); check this machine's disk".formatted(IoErrors.describe(error)),
+                error);
+    }
+
+    private Optional<Stored> newestIn(String folder) {
+        List<String> names = store.list(folder);
+        return names.isEmpty() ? Optional.empty() : documents.read(folder + "/" + names.getLast(), Stored.class);
+    }
+
+    private static String folderOf(String relayId) {
+        return "releases/" + Documents.nameOf(relayId);
+    }
+
+    private static String key(String relayId, int number) {
+        return folderOf(relayId) + "/v%08d.json".formatted(number);
+    }
+}
