@@ -145,13 +145,15 @@ public final class UntrustedTree {
     public final class Entry {
         private final Walk walk;
         private final String path;
+        private final Path listed;
         private final boolean textName;
         private final Descriptor descriptor;
         private final FileStatus status;
 
-        private Entry(Walk walk, String path, boolean textName, Descriptor descriptor) throws IOException {
+        private Entry(Walk walk, String path, Path listed, boolean textName, Descriptor descriptor) throws IOException {
             this.walk = walk;
             this.path = path;
+            this.listed = listed;
             this.textName = textName;
             this.descriptor = descriptor;
             this.status = descriptor.status();
@@ -177,6 +179,11 @@ public final class UntrustedTree {
 
         public Descriptor descriptor() {
             return descriptor;
+        }
+
+        /** What a link says, read from its open folder. */
+        public Path linkTarget() throws IOException {
+            return Files.readSymbolicLink(listed);
         }
 
         /** A file's content. Its size counts against the limit now, and whatever it has grown by as that is read. */
@@ -258,7 +265,7 @@ public final class UntrustedTree {
             boolean entered = false;
             try {
                 boolean textName = level.folder().path().resolve(name).equals(listed);
-                Entry entry = new Entry(this, level.prefix() + name, textName, child);
+                Entry entry = new Entry(this, level.prefix() + name, listed, textName, child);
                 if (visitor.visit(entry) && entry.status().isFolder()) {
                     enter(child, entry.path() + "/");
                     entered = true;
