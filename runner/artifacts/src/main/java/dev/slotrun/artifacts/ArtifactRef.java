@@ -1,5 +1,7 @@
 package dev.slotrun.artifacts;
 
+import dev.slotrun.artifacts.internal.model.Ids;
+import dev.slotrun.artifacts.internal.model.Refusals;
 import dev.slotrun.staging.PlainPaths;
 
 /**
@@ -46,7 +48,7 @@ public record ArtifactRef(String id, int version) {
     }
 
     private static ArtifactException badVersion(String id, String version) {
-        return ArtifactException.invalid(
+        return Refusals.invalid(
                 "the version %s of artifact %s is not a whole number from 1; leave it out for the newest"
                         .formatted(PlainPaths.quote(version), PlainPaths.quote(id)));
     }

@@ -1,5 +1,7 @@
 package dev.slotrun.artifacts;
 
+import dev.slotrun.artifacts.internal.model.Ids;
+import dev.slotrun.artifacts.internal.model.Refusals;
 import dev.slotrun.staging.PlainPaths;
 import java.util.ArrayList;
 import java.util.HashSet;
@@ -25,7 +27,7 @@ public record ArtifactRequest(
             if (path.isEmpty()
                     || path.codePoints().anyMatch(PlainPaths::isUnprintable)
                     || ("/" + path + "/").contains("/../")) {
-                throw ArtifactException.invalid(
+                throw Refusals.invalid(
                         "the path %s to collect is empty, or holds '..' or a control character; name the folder plainly"
                                 .formatted(PlainPaths.quote(path)));
             }
@@ -38,7 +40,7 @@ public record ArtifactRequest(
         Set<String> ids = new HashSet<>();
         for (ArtifactRef ref : loads) {
             if (!ids.add(ref.id())) {
-                throw ArtifactException.invalid("artifact %s is loaded twice, and a step finds it by its id; keep one"
+                throw Refusals.invalid("artifact %s is loaded twice, and a step finds it by its id; keep one"
                         .formatted(PlainPaths.quote(ref.id())));
             }
         }
@@ -50,7 +52,7 @@ public record ArtifactRequest(
         if (artifacts instanceof List<?> items) {
             items.forEach(item -> loads.add(load(item)));
         } else if (artifacts != null) {
-            throw ArtifactException.invalid(LOADS_SHAPE);
+            throw Refusals.invalid(LOADS_SHAPE);
         }
         if (collectArtifact == null) {
             return new ArtifactRequest(loads, null);
@@ -60,7 +62,7 @@ public record ArtifactRequest(
                 && fields.get("path") instanceof String path) {
             return new ArtifactRequest(loads, new Collect(id, path));
         }
-        throw ArtifactException.invalid(
+        throw Refusals.invalid(
                 "collect_artifact has the wrong shape; write it as {\"id\":\"report\",\"path\":\"out\"}");
     }
 
@@ -77,6 +79,6 @@ public record ArtifactRequest(
                 return ArtifactRef.parse(id, version.toString());
             }
         }
-        throw ArtifactException.invalid(LOADS_SHAPE);
+        throw Refusals.invalid(LOADS_SHAPE);
     }
 }

@@ -1,36 +1,56 @@
 package dev.slotrun.artifacts;
 
+import dev.slotrun.artifacts.internal.catalog.ArtifactCache;
+import dev.slotrun.artifacts.internal.model.Bounds;
+import dev.slotrun.artifacts.internal.model.Refusals;
+import dev.slotrun.artifacts.internal.store.FolderStorage;
+import dev.slotrun.artifacts.internal.store.Holdings;
+import dev.slotrun.artifacts.internal.store.LocalHoldings;
+import dev.slotrun.artifacts.internal.store.SharedHoldings;
 import dev.slotrun.base.Budget;
 import dev.slotrun.base.Tab;
 import dev.slotrun.staging.PlainPaths;
 import java.io.IOException;
 import java.lang.System.Logger.Level;
 import java.nio.file.Path;
+import java.util.List;
+import java.util.function.Function;
 import java.util.regex.Pattern;
 
 /** Every user's artifacts. Thread-safe, and holds nothing that needs closing. Keep one: it remembers recent versions. */
 public final class ArtifactStore {
     private static final Pattern USER = Pattern.compile("[a-zA-Z0-9_-]{1,128}");
 
-    private final Storage storage;
-    private final ArtifactLimits limits;
-    private final RecentArtifacts recent = new RecentArtifacts();
-    private final ArtifactsInUse inUse = new ArtifactsInUse();
+    private final Function<String, Holdings> holdings;
+    private final ScopedValue.CallableOp<List<String>, IOException> usersToSweep;
+    private final Bounds limits;
+    private final ArtifactCache cache = new ArtifactCache();
 
-    /** Takes the whole storage, with one {@linkplain Storage#part part} for each user. */
-    public ArtifactStore(Storage storage, ArtifactLimits limits) {
-        this.storage = storage;
-        this.limits = limits;
+    private ArtifactStore(
+            Function<String, Holdings> holdings,
+            ScopedValue.CallableOp<List<String>, IOException> usersToSweep,
+            ArtifactLimits limits) {
+        this.holdings = holdings;
+        this.usersToSweep = usersToSweep;
+        this.limits = new Bounds(limits.files(), limits.bytes());
     }
 
     /** The store that the command line and the server use with this state folder. */
     public static ArtifactStore inStateFolder(Path stateFolder, ArtifactLimits limits) {
-        return new ArtifactStore(Storage.inFolder(stateFolder.resolve("artifacts")), limits);
+        var folder = new FolderStorage(stateFolder.resolve("artifacts/parts"), false);
+        return new ArtifactStore(user -> new LocalHoldings(folder, user), () -> folder.list(""), limits);
+    }
+
+    /** A store below {@code artifacts/} in a storage that machines share. Puts pass through a private local folder. */
+    public static ArtifactStore inShared(Storage storage, Path workFolder, ArtifactLimits limits) {
+        // All users share the work folder, so any one of them can sweep it.
+        return new ArtifactStore(
+                user -> new SharedHoldings(storage, user, workFolder), () -> List.of("default"), limits);
     }
 
     /** Removes what killed puts have left, for every user. Safe while others put and load. */
     public void sweep() throws IOException {
-        for (String user : storage.parts()) {
+        for (String user : usersToSweep.call()) {
             if (USER.matcher(user).matches()) {
                 try (Tab tab = new Tab(Budget.HEAP, () -> user)) {
                     tab.cover(of(user)::sweep);
@@ -45,9 +65,9 @@ public final class ArtifactStore {
     /** One user's artifacts. No other user can read, list or load them. */
     public Artifacts of(String user) {
         if (!USER.matcher(user).matches()) {
-            throw ArtifactException.invalid(
+            throw Refusals.invalid(
                     "the user id %s is not 1 to 128 of a-z A-Z 0-9 _ -".formatted(PlainPaths.quote(user)));
         }
-        return new Artifacts(user, storage.part(user), limits, recent, inUse);
+        return new Artifacts(user, holdings.apply(user), limits, cache);
     }
 }

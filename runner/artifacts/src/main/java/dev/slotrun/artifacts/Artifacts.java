@@ -1,10 +1,27 @@
 package dev.slotrun.artifacts;
 
+import static dev.slotrun.base.TrustedPaths.Reason.CALLERS;
+
 import dev.slotrun.Command;
-import dev.slotrun.artifacts.Importer.Imported;
-import dev.slotrun.artifacts.Storage.Reclaimed;
+import dev.slotrun.artifacts.internal.catalog.ArtifactCache;
+import dev.slotrun.artifacts.internal.catalog.Catalog;
+import dev.slotrun.artifacts.internal.catalog.Resolved;
+import dev.slotrun.artifacts.internal.intake.FolderRules;
+import dev.slotrun.artifacts.internal.intake.Importer;
+import dev.slotrun.artifacts.internal.intake.Importer.Imported;
+import dev.slotrun.artifacts.internal.intake.Intake;
+import dev.slotrun.artifacts.internal.intake.Verification;
+import dev.slotrun.artifacts.internal.model.Blob;
+import dev.slotrun.artifacts.internal.model.Bounds;
+import dev.slotrun.artifacts.internal.model.Document;
+import dev.slotrun.artifacts.internal.model.Ids;
+import dev.slotrun.artifacts.internal.model.Layout;
+import dev.slotrun.artifacts.internal.model.Refusals;
+import dev.slotrun.artifacts.internal.store.Holdings;
+import dev.slotrun.artifacts.internal.store.WorkFolder;
 import dev.slotrun.base.Growth;
 import dev.slotrun.base.Tab;
+import dev.slotrun.base.TrustedPaths;
 import dev.slotrun.staging.FolderSink;
 import dev.slotrun.staging.PlainPaths;
 import java.io.IOException;
@@ -23,35 +40,36 @@ import org.jspecify.annotations.Nullable;
 
 /** One user's artifacts. Thread-safe. Methods throw {@link ArtifactException}, and a put that throws stores nothing. */
 public final class Artifacts {
-    private static final long SHARED_FROM_BYTES = 1 << 20;
     private static final int HEAP_A_COLLECTED_FILE = 512;
 
     private final String user;
-    private final Storage storage;
+    private final Holdings holdings;
     private final Catalog catalog;
-    private final ArtifactLimits limits;
-    private final RecentArtifacts recent;
-    private final ArtifactsInUse inUse;
+    private final Bounds limits;
+    private final ArtifactCache cache;
 
     /** What came of a put. It created nothing if the newest version was the same already. */
     public record Put(ArtifactRef ref, boolean created) {}
 
-    /** The newest version of an id, with the number of its files and their size together in bytes. */
+    /** A version, with the number of its files and their size together in bytes. */
     public record Summary(String id, int version, String type, int files, long size) {}
 
-    Artifacts(String user, Storage storage, ArtifactLimits limits, RecentArtifacts recent, ArtifactsInUse inUse) {
+    /** What a prune deleted. */
+    public record Reclaimed(long files, long bytes) {}
+
+    Artifacts(String user, Holdings holdings, Bounds limits, ArtifactCache cache) {
         this.user = user;
-        this.storage = storage;
-        this.catalog = new Catalog(storage);
+        this.holdings = holdings;
+        this.catalog = new Catalog(holdings);
         this.limits = limits;
-        this.recent = recent;
-        this.inUse = inUse;
+        this.cache = cache;
     }
 
     /** Imports a folder. The id, if given, wins over the one in its {@code artifact.toml}. */
+    @TrustedPaths(CALLERS)
     public Put putFolder(Path folder, @Nullable String id, Progress progress) {
         if (!Files.isDirectory(folder)) {
-            throw ArtifactException.invalid(
+            throw Refusals.invalid(
                     PlainPaths.quote(folder.toString()) + " is not a folder; give the folder that holds the files");
         }
         return put(progress, importer -> importer.folder(folder, id));
@@ -66,32 +84,15 @@ public final class Artifacts {
     }
 
     public Artifact get(ArtifactRef ref) {
-        try {
-            Optional<ArtifactRef> pinned = ref.isPinned() ? Optional.of(ref) : catalog.newest(ref.id());
-            if (pinned.isEmpty() || Ids.isDerived(ref.id())) {
-                return new Resolver(storage, catalog.find(ref)).resolve();
-            }
-            return catalog.size(pinned.get()) < SHARED_FROM_BYTES
-                    ? read(pinned.get())
-                    : inUse.get(user, pinned.get(), () -> read(pinned.get()));
-        } catch (IOException failure) {
-            throw ArtifactException.io("read artifact " + ref, failure);
-        }
+        return new Artifact(resolve(ref));
     }
 
-    private Artifact read(ArtifactRef pinned) throws IOException {
-        Optional<byte[]> stored = catalog.bytes(pinned);
-        if (stored.isEmpty()) {
-            return new Resolver(storage, catalog.find(pinned)).resolve();
+    private Resolved resolve(ArtifactRef ref) {
+        try {
+            return cache.get(user, catalog, ref);
+        } catch (IOException failure) {
+            throw Refusals.io("read artifact " + ref, failure);
         }
-        Optional<Artifact> known = recent.find(user, pinned, stored.get());
-        if (known.isPresent()) {
-            return known.get();
-        }
-        Version version = Version.read(pinned, stored.get());
-        Artifact artifact = new Resolver(storage, new Catalog.Found(version.document(), version)).resolve();
-        recent.remember(user, artifact);
-        return artifact;
     }
 
     /** The ids that were put, in order. One whose newest version cannot be read has the type {@code damaged}. */
@@ -105,7 +106,7 @@ public final class Artifacts {
             }
             return summaries;
         } catch (IOException failure) {
-            throw ArtifactException.io("list the artifacts", failure);
+            throw Refusals.io("list the artifacts", failure);
         }
     }
 
@@ -116,9 +117,9 @@ public final class Artifacts {
      */
     public Optional<String> verify(Artifact artifact, Progress progress) {
         try {
-            return new Verification(artifact, storage, progress).run();
+            return new Verification(artifact, artifact.resolved, holdings, progress).run();
         } catch (IOException failure) {
-            throw ArtifactException.io("verify " + artifact.ref(), failure);
+            throw Refusals.io("verify " + artifact.ref(), failure);
         }
     }
 
@@ -143,13 +144,13 @@ public final class Artifacts {
             Command.Builder command,
             @Nullable String token,
             BooleanSupplier awaitRoom) {
-        List<Artifact> loads = request.loads().stream().map(this::get).toList();
-        Attachment attachment = new Attachment(loads.stream().map(Artifact::ref).toList());
+        List<Resolved> loads = request.loads().stream().map(this::resolve).toList();
+        Attachment attachment = new Attachment(loads.stream().map(Resolved::ref).toList());
         loads.forEach(artifact -> command.load(artifact.ref().id(), artifact.tree()));
         ArtifactRequest.Collect collect = request.collect();
         if (collect != null) {
             // Before the command does its work, not after it.
-            Intake.requireRoom(new Growth(storage.localFolder()), Growth.ENTRY_BYTES);
+            Intake.requireRoom(new Growth(holdings.localFolder), Growth.ENTRY_BYTES);
             Path folder = base == null
                     ? Path.of(collect.path())
                     : base.toAbsolutePath().resolve(collect.path());
@@ -172,23 +173,23 @@ public final class Artifacts {
     /** Deletes content that no version names, which a killed put leaves. Safe while others put and load. */
     public Reclaimed prune() {
         try {
-            Reclaimed work = WorkFolder.sweep(storage.workFolder());
-            Reclaimed blobs = storage.prune(catalog::blobsInUse);
+            Reclaimed work = WorkFolder.sweep(holdings.workFolder);
+            Reclaimed blobs = holdings.prune(catalog::blobsInUse);
             return new Reclaimed(work.files() + blobs.files(), work.bytes() + blobs.bytes());
         } catch (IOException failure) {
-            throw ArtifactException.io("prune the artifacts", failure);
+            throw Refusals.io("prune the artifacts", failure);
         }
     }
 
     /** Prunes if a killed put has left files, which costs a look at one folder if none has. */
     Reclaimed sweep() throws IOException {
-        Reclaimed work = WorkFolder.sweep(storage.workFolder());
-        return work.files() > 0 ? storage.prune(catalog::blobsInUse) : work;
+        Reclaimed work = WorkFolder.sweep(holdings.workFolder);
+        return work.files() > 0 ? holdings.prune(catalog::blobsInUse) : work;
     }
 
     /** Unlike an import, this keeps every path as it is, and always makes a version. */
     ArtifactRef collect(String id, FolderSink.Source folder, @Nullable String token) throws IOException {
-        try (Intake intake = new Intake(storage, limits, Progress.NONE)) {
+        try (Intake intake = new Intake(holdings, limits, Progress.NONE)) {
             SortedMap<String, Blob> files = new TreeMap<>(PlainPaths.ORDER);
             Set<String> seen = new HashSet<>();
             long[] pathLength = {0};
@@ -203,7 +204,7 @@ public final class Artifacts {
                 files.put(path, intake.add(content, executable));
             });
             if (files.isEmpty()) {
-                throw ArtifactException.invalid("it holds no files; an artifact needs at least one");
+                throw Refusals.invalid("it holds no files; an artifact needs at least one");
             }
             Layout layout = Layout.Environment.of(Tab.briefly(() -> environmentName(id)), files, null);
             return catalog.put(id, layout, intake.filesOf(files.values()), false, token)
@@ -224,9 +225,7 @@ public final class Artifacts {
 
     private Summary summarise(ArtifactRef ref) {
         try {
-            Artifact artifact = get(ref);
-            return new Summary(
-                    ref.id(), ref.version(), artifact.type(), artifact.files().size(), artifact.size());
+            return get(ref).summary();
         } catch (ArtifactException failure) {
             if (failure.reason() == ArtifactException.Reason.IO) {
                 throw failure;
@@ -240,14 +239,14 @@ public final class Artifacts {
     }
 
     private Put put(Progress progress, Source source) {
-        try (Intake intake = new Intake(storage, limits, progress)) {
+        try (Intake intake = new Intake(holdings, limits, progress)) {
             Imported imported = source.read(new Importer(intake, limits, progress));
             Layout layout = imported.layout() instanceof Layout.Universe universe ? pin(universe) : imported.layout();
             progress.begin("Storing", -1);
             return catalog.put(
                     imported.id(), layout, intake.filesOf(imported.files().values()), true, null);
         } catch (IOException failure) {
-            throw ArtifactException.io("store the artifact", failure);
+            throw Refusals.io("store the artifact", failure);
         }
     }
 
@@ -256,9 +255,9 @@ public final class Artifacts {
         List<Layout.Environment> all = new ArrayList<>(universe.environments());
         List<ArtifactRef> pinned = new ArrayList<>();
         for (ArtifactRef ref : universe.stored()) {
-            Artifact artifact = get(ref);
+            Resolved artifact = resolve(ref);
             if (!(artifact.layout instanceof Layout.Environment environment)) {
-                throw ArtifactException.invalid(
+                throw Refusals.invalid(
                         "environment_artifacts names %s, which is not an environment; remove it".formatted(ref));
             }
             all.add(environment);
@@ -281,7 +280,7 @@ public final class Artifacts {
         limits.requireFiles(paths.size());
         problems.addAll(PlainPaths.problems(paths));
         if (!problems.isEmpty()) {
-            throw ArtifactException.listing(ArtifactException.Reason.INVALID, "the universe was not stored", problems);
+            throw Refusals.listing(ArtifactException.Reason.INVALID, "the universe was not stored", problems);
         }
         return new Layout.Universe(universe.environments(), pinned);
     }

@@ -1,11 +1,18 @@
 package dev.slotrun.artifacts;
 
+import static dev.slotrun.base.TrustedPaths.Reason.CALLERS;
+import static dev.slotrun.base.TrustedPaths.Reason.OWN;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.nio.file.LinkOption.NOFOLLOW_LINKS;
 import static java.nio.file.StandardOpenOption.CREATE_NEW;
 import static java.nio.file.StandardOpenOption.WRITE;
 
 import dev.slotrun.artifacts.ArtifactException.Reason;
+import dev.slotrun.artifacts.internal.intake.Manifest;
+import dev.slotrun.artifacts.internal.model.Blob;
+import dev.slotrun.artifacts.internal.model.Refusals;
+import dev.slotrun.artifacts.internal.store.WorkFolder;
+import dev.slotrun.base.TrustedPaths;
 import dev.slotrun.staging.PlainPaths;
 import java.io.IOException;
 import java.io.InputStream;
@@ -23,6 +30,7 @@ import org.apache.commons.compress.archivers.tar.TarArchiveOutputStream;
 import org.jspecify.annotations.Nullable;
 
 /** An artifact's files, ready to be written out. Methods throw {@link ArtifactException}. */
+@TrustedPaths({CALLERS, OWN})
 public final class Export {
     private final Artifact artifact;
     private final byte @Nullable [] manifest;
@@ -43,11 +51,11 @@ public final class Export {
             } catch (ArtifactException damage) {
                 problems.add(String.valueOf(damage.getMessage()));
             } catch (IOException failure) {
-                throw ArtifactException.io("read " + artifact.ref(), failure);
+                throw Refusals.io("read " + artifact.ref(), failure);
             }
         }
         if (!problems.isEmpty()) {
-            throw ArtifactException.listing(Reason.DAMAGED, artifact.ref() + " is damaged", problems);
+            throw Refusals.listing(Reason.DAMAGED, artifact.ref() + " is damaged", problems);
         }
     }
 
@@ -76,7 +84,7 @@ public final class Export {
                 WorkFolder.remove(whole || existed ? partial : folder);
             }
         } catch (IOException failure) {
-            throw ArtifactException.io("export " + artifact.ref(), failure);
+            throw Refusals.io("export " + artifact.ref(), failure);
         }
     }
 
@@ -101,7 +109,7 @@ public final class Export {
                     progress);
             tar.finish();
         } catch (IOException failure) {
-            throw ArtifactException.io("export " + artifact.ref(), failure);
+            throw Refusals.io("export " + artifact.ref(), failure);
         }
     }
 
@@ -153,7 +161,7 @@ public final class Export {
                 }
             }
         }
-        throw ArtifactException.invalid(
+        throw Refusals.invalid(
                 PlainPaths.quote(folder.toString()) + " exists and is not an empty folder; export to a new one");
     }
 }

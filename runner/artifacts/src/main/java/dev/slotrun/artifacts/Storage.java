@@ -1,76 +1,68 @@
 package dev.slotrun.artifacts;
 
+import dev.slotrun.artifacts.internal.store.FolderStorage;
 import java.io.IOException;
 import java.io.InputStream;
 import java.nio.file.Path;
+import java.time.Instant;
 import java.util.List;
-import java.util.Map;
 import java.util.Optional;
-import java.util.Set;
+import org.jspecify.annotations.Nullable;
 
 /**
- * Where a store keeps its bytes: blobs by digest, and documents that are written once. Many threads and processes may
- * use one storage at a time.
- *
- * <p>A digest is a SHA-256 in lower-case hex. A key is plain ASCII names joined by {@code /}.
+ * Bytes by key, for many threads, processes and machines at a time. A key is plain names joined by {@code /}. A write is
+ * whole or absent, durable when it returns, and seen by every later read.
  */
-public interface Storage {
-
-    /** Keeps everything in a folder, which is made at the first write. It may be shared if it has locks and hard links. */
-    static Storage inFolder(Path folder) {
-        return new FolderStorage(folder.toAbsolutePath());
-    }
-
-    /** A part with documents and blobs of its own, which no other part's {@link #list} or {@link #prune} sees. */
-    Storage part(String name);
-
-    /** The parts whose {@link #workFolder} a killed process may have left files in. */
-    default List<String> parts() throws IOException {
-        return List.of();
-    }
+public interface Storage extends AutoCloseable {
 
     /**
-     * Reads a blob. The caller checks the digest.
-     *
-     * @throws java.nio.file.NoSuchFileException if there is none
+     * In a folder that has hard links. What is written is its owner's alone. The folder itself is never made, so a share
+     * that is not mounted is an error and not an empty store.
      */
-    InputStream openBlob(String sha256) throws IOException;
-
-    Optional<byte[]> readDocument(String key) throws IOException;
-
-    /** Lets memory be reserved before a document is read. 0 if it is missing, or if that is dear to find out. */
-    default long sizeOfDocument(String key) throws IOException {
-        return 0;
+    static Storage inSharedFolder(Path folder) {
+        return new FolderStorage(folder, true);
     }
 
-    /** The names directly below a key, or at the top for the empty key, in any order. */
-    List<String> list(String key) throws IOException;
+    /** With no slash at its end. */
+    String url();
 
-    /**
-     * Stores the blobs, replacing any that is damaged, and then the document, unless its key is taken. Whoever can read
-     * the document can read the blobs, also after a power cut.
-     *
-     * @param blobs local files by digest, which the caller may delete afterwards but never changes
-     * @return false if the key was taken
-     */
-    boolean putIfAbsent(String key, byte[] document, Map<String, Path> blobs) throws IOException;
+    Optional<byte[]> read(String key) throws Unavailable;
 
-    /** Deletes the blobs that are not in use. It must spare those of a put that is under way. */
-    Reclaimed prune(BlobsInUse inUse) throws IOException;
+    Optional<InputStream> open(String key) throws Unavailable;
 
-    /** A private folder on this machine for files on their way in or out. It need not exist yet. */
-    Path workFolder();
+    void write(String key, byte[] content) throws Unavailable;
 
-    /** What of this storage lies on this machine's disk, the work folder included. It need not exist yet. */
-    default Path localFolder() {
-        return workFolder();
+    void upload(String key, Path file) throws Unavailable;
+
+    /** Writes unless the key is taken, and tells which. Of writers that race, one wins. */
+    boolean create(String key, byte[] content) throws Unavailable;
+
+    /** The names directly below a folder that come after {@code after}, in order. */
+    List<String> list(String folder, String after, int limit) throws Unavailable;
+
+    default List<String> list(String folder) throws Unavailable {
+        return list(folder, "", Integer.MAX_VALUE);
     }
 
-    /** Reads the documents, and answers with every digest that they name. */
-    interface BlobsInUse {
-        Set<String> find() throws IOException;
-    }
+    Optional<Status> status(String key) throws Unavailable;
 
-    /** What a prune deleted. */
-    record Reclaimed(long files, long bytes) {}
+    /** An absent key is no error. */
+    void delete(String key) throws Unavailable;
+
+    /** Removes what writers left who were killed, once it is too old to be anyone's. */
+    void sweep() throws Unavailable;
+
+    @Override
+    default void close() {}
+
+    record Status(long size, Instant written) {}
+
+    /** The storage did not answer, or refused. A later try may succeed. */
+    final class Unavailable extends IOException {
+        private static final long serialVersionUID = 1L;
+
+        public Unavailable(String url, String problem, @Nullable Throwable cause) {
+            super("the store %s cannot be used: %s".formatted(url, problem), cause);
+        }
+    }
 }

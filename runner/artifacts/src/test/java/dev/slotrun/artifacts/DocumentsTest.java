@@ -5,6 +5,8 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.slotrun.Json;
 import dev.slotrun.artifacts.ArtifactException.Reason;
+import dev.slotrun.artifacts.internal.model.Document;
+import dev.slotrun.artifacts.internal.model.Layout;
 import java.io.IOException;
 import java.io.InputStream;
 import java.nio.file.Files;
@@ -53,7 +55,7 @@ class DocumentsTest extends StoreFixture {
         put("seed", "artifact.toml", "type = 'file'", "seed.json", "new");
         assertThat(Trees.read(get("mail:1"))).isEqualTo(Map.of("seed.json", "new"));
         assertThat(get("mail").document()).isEqualTo(golden("legacy.json"));
-        assertThat(((Layout.Environment) get("mail").layout).name()).isEqualTo("email");
+        assertThat(((Layout.Environment) get("mail").resolved.layout).name()).isEqualTo("email");
     }
 
     @Test
@@ -102,10 +104,10 @@ class DocumentsTest extends StoreFixture {
         put("m", "a", "1", "b", "2");
         put("m", "a", "1", "c", "1");
         put("m", "a", "1", "b", "3");
-        String b = Ids.ofCollectionFile("m", "b");
+        String b = partOfM("b");
 
-        assertThat(get(Ids.ofCollectionFile("m", "a")).ref().version()).isEqualTo(1);
-        assertThat(get(Ids.ofCollectionFile("m", "c")).ref().version()).isEqualTo(1);
+        assertThat(get(partOfM("a")).ref().version()).isEqualTo(1);
+        assertThat(get(partOfM("c")).ref().version()).isEqualTo(1);
         for (int version = 1; version <= 3; version++) {
             assertThat(Trees.read(get(b + ":" + version))).isEqualTo(Map.of("b", "" + version));
         }
@@ -121,8 +123,9 @@ class DocumentsTest extends StoreFixture {
         put("m", "other", "x");
         put("m", many);
 
-        Document.Collection back = (Document.Collection) get("m").version.document();
-        assertThat(get("m:2").version.retired().versions()).hasSize(1000);
+        Document.Collection back =
+                (Document.Collection) get("m").resolved.version.document();
+        assertThat(get("m:2").resolved.version.retired().versions()).hasSize(1000);
         assertThat(back.files().values()).extracting(ArtifactRef::version).containsOnly(2);
     }
 
@@ -153,6 +156,10 @@ class DocumentsTest extends StoreFixture {
         for (String ref : List.of("mail:0", "mail:-1", "mail:x", "mail:", "mail:99999999999")) {
             refusal(Reason.INVALID, () -> get(ref)).contains("whole number");
         }
+    }
+
+    private static String partOfM(String path) {
+        return "m__" + Trees.sha256(path).substring(0, 16);
     }
 
     private Path place(String id, int version) {

@@ -46,6 +46,30 @@ class FoldersTest extends StoreFixture {
     }
 
     @Test
+    void linksThatLoopThroughEachOtherAreRefused() throws IOException {
+        Path folder = Trees.folder(temp, "a/file", "1", "b/file", "2");
+        Files.createSymbolicLink(folder.resolve("a/there"), Path.of("../b"));
+        Files.createSymbolicLink(folder.resolve("b/back"), Path.of("../a"));
+
+        refusal(Reason.INVALID, () -> artifacts.putFolder(folder, "m", Progress.NONE))
+                .contains("'a/there/back' is a link that loops", "'b/back/there' is a link that loops");
+    }
+
+    @Test
+    void foldersBehindLinksCountAgainstTheLimit() throws IOException {
+        Path folder = Trees.folder(temp, "file", "1");
+        Files.createDirectories(folder.resolve("real/b/c"));
+        assertThat(within(new ArtifactLimits(2, 1))
+                        .putFolder(folder, "m", Progress.NONE)
+                        .created())
+                .isTrue();
+
+        Files.createSymbolicLink(folder.resolve("alias"), Path.of("real"));
+        refusal(Reason.TOO_LARGE, () -> within(new ArtifactLimits(2, 1)).putFolder(folder, "m", Progress.NONE))
+                .contains("more files, folders and links");
+    }
+
+    @Test
     void allProblemsAreReportedTogetherAndNothingIsStored() throws Exception {
         Path folder = Trees.folder(
                 temp, "ok", "", "caf\u00e9", "", "cafe\u0301", "", "a\\b", "", "l\nb", "", "artifact.toml", "idd = 1");

@@ -6,6 +6,7 @@ import dev.slotrun.Command;
 import dev.slotrun.Outcome;
 import dev.slotrun.Runner;
 import dev.slotrun.artifacts.ArtifactException.Reason;
+import dev.slotrun.artifacts.internal.store.WorkFolder;
 import dev.slotrun.staging.PlainPaths;
 import java.io.ByteArrayInputStream;
 import java.io.ByteArrayOutputStream;

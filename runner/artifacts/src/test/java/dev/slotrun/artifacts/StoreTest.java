@@ -5,7 +5,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.slotrun.artifacts.ArtifactException.Reason;
-import dev.slotrun.artifacts.Storage.Reclaimed;
+import dev.slotrun.artifacts.Artifacts.Reclaimed;
 import dev.slotrun.staging.FolderSink;
 import java.io.ByteArrayInputStream;
 import java.io.IOException;

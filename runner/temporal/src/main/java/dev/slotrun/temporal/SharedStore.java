@@ -2,13 +2,12 @@ package dev.slotrun.temporal;
 
 import dev.slotrun.artifacts.ArtifactLimits;
 import dev.slotrun.artifacts.ArtifactStore;
+import dev.slotrun.artifacts.Storage;
 import dev.slotrun.base.Chore;
 import dev.slotrun.relay.spi.Releases;
 import dev.slotrun.temporal.internal.Watch;
 import dev.slotrun.temporal.internal.run.Shared;
-import dev.slotrun.temporal.internal.store.ArtifactStorage;
 import dev.slotrun.temporal.internal.store.ObjectStore;
-import dev.slotrun.temporal.internal.store.StoreException;
 import java.lang.System.Logger.Level;
 import java.nio.file.Path;
 import java.time.Duration;
@@ -34,7 +33,7 @@ public final class SharedStore implements AutoCloseable {
     }
 
     public ArtifactStore artifacts(ArtifactLimits limits) {
-        return new ArtifactStore(new ArtifactStorage(objects, "artifacts", local.resolve("artifacts")), limits);
+        return ArtifactStore.inShared(objects.storage(), local.resolve("artifacts"), limits);
     }
 
     /** Makes a release on this machine the active one in the store, which numbers it. */
@@ -47,8 +46,8 @@ public final class SharedStore implements AutoCloseable {
     Chore startSweeping() {
         return Chore.start("sweeping the store", Duration.ofHours(1), () -> {
             try {
-                objects.sweep();
-            } catch (StoreException refusal) {
+                objects.storage().sweep();
+            } catch (Storage.Unavailable refusal) {
                 // Runs do not depend on it, and a store that is away is reported already.
                 System.getLogger("dev.slotrun").log(Level.DEBUG, refusal::getMessage);
             }
@@ -69,6 +68,6 @@ public final class SharedStore implements AutoCloseable {
 
     @Override
     public void close() {
-        objects.close();
+        objects.storage().close();
     }
 }

@@ -1,5 +1,7 @@
 package dev.slotrun.app.artifact;
 
+import static dev.slotrun.base.TrustedPaths.Reason.CALLERS;
+
 import dev.slotrun.app.cli.CommonOptions;
 import dev.slotrun.app.cluster.StoreOption;
 import dev.slotrun.artifacts.Artifact;
@@ -7,8 +9,8 @@ import dev.slotrun.artifacts.ArtifactLimits;
 import dev.slotrun.artifacts.ArtifactRef;
 import dev.slotrun.artifacts.ArtifactStore;
 import dev.slotrun.artifacts.Artifacts;
-import dev.slotrun.artifacts.Storage;
 import dev.slotrun.base.JsonText;
+import dev.slotrun.base.TrustedPaths;
 import java.io.IOException;
 import java.io.InputStream;
 import java.nio.file.Files;
@@ -56,6 +58,7 @@ public final class ArtifactCommand {
     }
 
     @Command(description = "Stores a folder as the next version, unless it is unchanged.", usageHelpWidth = 100)
+    @TrustedPaths(CALLERS)
     void put(
             @Parameters(paramLabel = "DIR", description = "A folder, or a tar, tar.gz or zip of one.") Path source,
             @Option(names = "--id", paramLabel = "ID", description = "Default: the id in its artifact.toml.") @Nullable
@@ -97,7 +100,7 @@ public final class ArtifactCommand {
         try (ProgressBar bar = ProgressBar.onStderr()) {
             (filesOnly ? artifact.exportFilesOnly() : artifact.export()).toFolder(folder, bar);
         }
-        print(JsonText.write(Replies.summary(artifact)));
+        print(JsonText.write(Replies.summary(artifact.summary())));
     }
 
     @Command(description = "Checks the digests, and that a load and an export give back what was put.")
@@ -109,14 +112,14 @@ public final class ArtifactCommand {
             exportRefusal = artifacts.verify(artifact, bar);
         }
         exportRefusal.ifPresent(reason -> System.err.println("slotrun: " + reason));
-        var report = Replies.summary(artifact);
+        var report = Replies.summary(artifact.summary());
         report.put("exportable", exportRefusal.isEmpty());
         print(JsonText.write(report));
     }
 
     @Command(description = "Deletes content that no version names.")
     void prune(@Mixin Place place) throws IOException {
-        Storage.Reclaimed reclaimed;
+        Artifacts.Reclaimed reclaimed;
         try (ProgressBar bar = ProgressBar.onStderr()) {
             bar.begin("Pruning", -1);
             reclaimed = place.open().prune();

@@ -1,7 +1,6 @@
 package dev.slotrun.app.artifact;
 
 import dev.slotrun.app.cli.ExitCodes;
-import dev.slotrun.artifacts.Artifact;
 import dev.slotrun.artifacts.ArtifactException;
 import dev.slotrun.artifacts.ArtifactRef;
 import dev.slotrun.artifacts.Artifacts.Summary;
@@ -37,13 +36,7 @@ public final class Replies {
                 "artifacts", artifacts.stream().map(Replies::summary).toList());
     }
 
-    static Map<String, Object> summary(Artifact artifact) {
-        ArtifactRef ref = artifact.ref();
-        return summary(new Summary(
-                ref.id(), ref.version(), artifact.type(), artifact.files().size(), artifact.size()));
-    }
-
-    private static Map<String, Object> summary(Summary artifact) {
+    static Map<String, Object> summary(Summary artifact) {
         return JsonText.object(
                 "id", artifact.id(),
                 "version", artifact.version(),

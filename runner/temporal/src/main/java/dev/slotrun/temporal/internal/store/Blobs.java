@@ -1,12 +1,14 @@
 package dev.slotrun.temporal.internal.store;
 
+import static dev.slotrun.base.TrustedPaths.Reason.HELD;
+import static dev.slotrun.base.TrustedPaths.Reason.OWN;
 import static java.nio.file.StandardCopyOption.ATOMIC_MOVE;
 import static java.nio.file.StandardCopyOption.REPLACE_EXISTING;
 
-import com.google.common.hash.Hashing;
-import com.google.common.hash.HashingInputStream;
-import com.google.common.io.MoreFiles;
+import dev.slotrun.base.CheckedStream;
 import dev.slotrun.base.OwnFolders;
+import dev.slotrun.base.Sha256;
+import dev.slotrun.base.TrustedPaths;
 import java.io.ByteArrayInputStream;
 import java.io.IOException;
 import java.io.InputStream;
@@ -15,6 +17,9 @@ import java.nio.file.Files;
 import java.nio.file.NoSuchFileException;
 import java.nio.file.Path;
 import java.nio.file.attribute.FileTime;
+import java.nio.file.attribute.PosixFilePermissions;
+import java.security.DigestInputStream;
+import java.security.MessageDigest;
 import java.time.Instant;
 import java.util.Base64;
 import java.util.Comparator;
@@ -50,7 +55,7 @@ public final class Blobs {
     }
 
     public Content put(String folder, byte[] bytes) {
-        String digest = Hashing.sha256().hashBytes(bytes).toString();
+        String digest = Sha256.hex(bytes);
         if (bytes.length <= LARGEST_INLINE) {
             return new Content(digest, bytes.length, Base64.getEncoder().encodeToString(bytes));
         }
@@ -58,14 +63,21 @@ public final class Blobs {
         return new Content(digest, bytes.length, null);
     }
 
+    /** The file is named by its open descriptor's path. */
+    @TrustedPaths(HELD)
     public Content put(String folder, Path file) throws IOException {
         return Files.size(file) <= LARGEST_INLINE ? put(folder, Files.readAllBytes(file)) : putBlob(folder, file);
     }
 
+    @TrustedPaths(HELD)
     Content putBlob(String folder, Path file) throws IOException {
-        String digest = MoreFiles.asByteSource(file).hash(Hashing.sha256()).toString();
-        var content = new Content(digest, Files.size(file), null);
-        store.upload(folder + "/" + digest, file);
+        MessageDigest digest = Sha256.newDigest();
+        Content content;
+        try (InputStream in = new DigestInputStream(Files.newInputStream(file), digest)) {
+            long size = in.transferTo(OutputStream.nullOutputStream());
+            content = new Content(Sha256.hex(digest), size, null);
+        }
+        store.upload(folder + "/" + content.sha256(), file);
         try (InputStream in = Files.newInputStream(file)) {
             keep(content, in, folder).close();
         } catch (IOException noRoom) {
@@ -74,6 +86,7 @@ public final class Blobs {
         return content;
     }
 
+    @TrustedPaths(OWN)
     public InputStream open(String folder, Content content) throws IOException {
         if (content.base64() != null) {
             return new ByteArrayInputStream(Base64.getDecoder().decode(content.base64()));
@@ -99,29 +112,25 @@ public final class Blobs {
     }
 
     /** Writes a new file that a slot can read, whatever the umask. */
+    @TrustedPaths(OWN)
     public void copy(String folder, Content content, Path to, boolean executable) throws IOException {
         try (InputStream in = open(folder, content)) {
             Files.copy(in, to);
         }
-        Tree.allowReading(to, executable);
+        Files.setPosixFilePermissions(to, PosixFilePermissions.fromString(executable ? "rwxr-xr-x" : "rw-r--r--"));
     }
 
     /** The stream is opened before the file is in the cache, from where a trim could take it. */
+    @TrustedPaths(OWN)
     private InputStream keep(Content content, InputStream source, String folder) throws IOException {
         if (addedSinceTrim.addAndGet(content.size()) >= cacheBytes / 8) {
             trim();
         }
         Path draft = Files.createTempFile(OwnFolders.makePrivate(cache), DRAFT, "");
         try {
-            var in = new HashingInputStream(Hashing.sha256(), source);
             try (OutputStream out = Files.newOutputStream(draft)) {
-                in.transferTo(out);
-            }
-            if (!in.hash().toString().equals(content.sha256())) {
-                if (Files.size(draft) < content.size() && isWhole(folder, content)) {
-                    throw new StoreException(store.url(), "a download was cut short", null);
-                }
-                throw damaged(folder, content, "does not match its digest");
+                new CheckedStream(source, content.sha256(), content.size(), early -> mismatch(folder, content, early))
+                        .transferTo(out);
             }
             InputStream kept = Files.newInputStream(draft);
             Files.move(draft, cached(content), ATOMIC_MOVE, REPLACE_EXISTING);
@@ -131,13 +140,18 @@ public final class Blobs {
         }
     }
 
-    private boolean isWhole(String folder, Content content) {
-        return store.status(folder + "/" + content.sha256())
-                .filter(status -> status.size() == content.size())
-                .isPresent();
+    private Damaged mismatch(String folder, Content content, boolean endedEarly) {
+        if (endedEarly
+                && store.status(folder + "/" + content.sha256())
+                        .filter(status -> status.size() == content.size())
+                        .isPresent()) {
+            throw new StoreException(store.url(), "a download was cut short");
+        }
+        return damaged(folder, content, "does not match its digest");
     }
 
     /** Removes what was used longest ago. A draft counts only once it is old enough to be a dead process's. */
+    @TrustedPaths(OWN)
     private synchronized void trim() throws IOException {
         addedSinceTrim.set(0);
         record Entry(Path file, long size, long used) {}

@@ -8,10 +8,13 @@ import com.fasterxml.jackson.databind.ObjectMapper;
 import com.fasterxml.jackson.databind.node.ObjectNode;
 import com.google.common.cache.Cache;
 import com.google.common.cache.CacheBuilder;
-import com.google.common.hash.Hashing;
+import dev.slotrun.base.Sha256;
 import dev.slotrun.relay.RelayException;
 import java.io.IOException;
 import java.io.UncheckedIOException;
+import java.nio.ByteBuffer;
+import java.nio.ByteOrder;
+import java.security.MessageDigest;
 import java.time.Duration;
 import java.util.Optional;
 
@@ -43,11 +46,15 @@ public final class Documents {
 
     /** A name for any text that is safe in a key. */
     public static String nameOf(String... texts) {
-        var hasher = Hashing.sha256().newHasher();
+        MessageDigest digest = Sha256.newDigest();
         for (String text : texts) {
-            hasher.putInt(text.length()).putString(text, UTF_8);
+            digest.update(ByteBuffer.allocate(Integer.BYTES)
+                    .order(ByteOrder.LITTLE_ENDIAN)
+                    .putInt(text.length())
+                    .array());
+            digest.update(text.getBytes(UTF_8));
         }
-        return hasher.hash().toString().substring(0, 32);
+        return Sha256.hex(digest).substring(0, 32);
     }
 
     public <T extends Record> Optional<T> read(String key, Class<T> type) {
@@ -62,7 +69,7 @@ public final class Documents {
         byte[] bytes = encode(value);
         return store.create(key, bytes)
                 ? remember(key, bytes, type)
-                : read(key, type).orElseThrow(() -> new StoreException(store.url(), key + " has vanished", null));
+                : read(key, type).orElseThrow(() -> new StoreException(store.url(), key + " has vanished"));
     }
 
     /** Throws {@link StoreException} unless the store answers. The first call also proves that it can be relied on. */
@@ -74,7 +81,7 @@ public final class Documents {
         var _ = settle(MARKER, marker, Marker.class);
         if (store.create(MARKER, encode(marker))) {
             throw new StoreException(
-                    store.url(), "it ignores If-None-Match on writes; use a service with conditional writes", null);
+                    store.url(), "it ignores If-None-Match on writes; use a service with conditional writes");
         }
         proven = true;
     }
@@ -94,7 +101,7 @@ public final class Documents {
             JsonNode document = MAPPER.readTree(bytes);
             if (document.path("format").asInt() != FORMAT) {
                 throw new StoreException(
-                        store.url(), key + " is in a format that this release cannot read; upgrade Slotrun", null);
+                        store.url(), key + " is in a format that this release cannot read; upgrade Slotrun");
             }
             T value = MAPPER.treeToValue(document, type);
             known.put(key, new Known(value, bytes.length + key.length()));

@@ -1,65 +1,98 @@
 package dev.slotrun.temporal.internal.store;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import dev.slotrun.artifacts.Storage;
 import java.io.InputStream;
+import java.net.URLDecoder;
 import java.nio.file.Path;
-import java.time.Instant;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 
-/**
- * Bytes by key, shared by every machine. A key is plain names joined by {@code /}. A write is whole or absent, durable
- * when it returns, and seen by every later read. Thread-safe; any method may throw {@link StoreException}.
- */
-public interface ObjectStore extends AutoCloseable {
+/** A {@link Storage} as runs use it: any method may throw {@link StoreException}, which no step is blamed for. */
+public record ObjectStore(Storage storage) {
 
     /**
      * Opens no connection yet.
      *
      * @throws IllegalArgumentException if the URL or the {@code AWS_*} variables are wrong
      */
-    static ObjectStore at(String url, Map<String, String> environment) {
+    public static ObjectStore at(String url, Map<String, String> environment) {
         if (url.startsWith("s3://")) {
-            return S3Store.at(url, environment);
+            return new ObjectStore(S3Storage.at(url, environment));
         }
-        if (url.startsWith("file:///")) {
-            return FolderStore.at(url);
+        if (!url.startsWith("file:///")) {
+            throw new IllegalArgumentException(
+                    "--store %s is not a store's URL; write s3://BUCKET/PREFIX or file:///ABSOLUTE/FOLDER"
+                            .formatted(url));
         }
-        throw new IllegalArgumentException(
-                "--store %s is not a store's URL; write s3://BUCKET/PREFIX or file:///ABSOLUTE/FOLDER".formatted(url));
+        try {
+            String path = URLDecoder.decode(url.substring("file://".length()).replace("+", "%2B"), UTF_8);
+            return new ObjectStore(Storage.inSharedFolder(Path.of(path).normalize()));
+        } catch (IllegalArgumentException error) {
+            throw new IllegalArgumentException(
+                    "--store %s is not a valid URL; write a percent sign as %%25".formatted(url), error);
+        }
     }
 
-    /** With no slash at its end. */
-    String url();
-
-    Optional<byte[]> read(String key);
-
-    Optional<InputStream> open(String key);
-
-    void write(String key, byte[] content);
-
-    void upload(String key, Path file);
-
-    /** Writes unless the key is taken, and tells which. Of writers that race, one wins. */
-    boolean create(String key, byte[] content);
-
-    /** The names directly below a folder that come after {@code after}, in order. */
-    List<String> list(String folder, String after, int limit);
-
-    default List<String> list(String folder) {
-        return list(folder, "", Integer.MAX_VALUE);
+    public String url() {
+        return storage.url();
     }
 
-    Optional<Status> status(String key);
+    public Optional<byte[]> read(String key) {
+        return ask(() -> storage.read(key));
+    }
 
-    /** An absent key is no error. */
-    void delete(String key);
+    Optional<InputStream> open(String key) {
+        return ask(() -> storage.open(key));
+    }
 
-    /** Removes what writers left who were killed, once it is too old to be anyone's. */
-    void sweep();
+    public void write(String key, byte[] content) {
+        tell(() -> storage.write(key, content));
+    }
 
-    @Override
-    void close();
+    void upload(String key, Path file) {
+        tell(() -> storage.upload(key, file));
+    }
 
-    record Status(long size, Instant written) {}
+    boolean create(String key, byte[] content) {
+        return ask(() -> storage.create(key, content));
+    }
+
+    public List<String> list(String folder, String after, int limit) {
+        return ask(() -> storage.list(folder, after, limit));
+    }
+
+    public List<String> list(String folder) {
+        return ask(() -> storage.list(folder));
+    }
+
+    public Optional<Storage.Status> status(String key) {
+        return ask(() -> storage.status(key));
+    }
+
+    public void delete(String key) {
+        tell(() -> storage.delete(key));
+    }
+
+    private interface Order {
+        void send() throws Storage.Unavailable;
+    }
+
+    private static void tell(Order order) {
+        try {
+            order.send();
+        } catch (Storage.Unavailable refusal) {
+            throw new StoreException(refusal);
+        }
+    }
+
+    private static <T> T ask(ScopedValue.CallableOp<T, Storage.Unavailable> question) {
+        try {
+            return question.call();
+        } catch (Storage.Unavailable refusal) {
+            throw new StoreException(refusal);
+        }
+    }
 }

@@ -1,15 +1,18 @@
 package dev.slotrun.temporal.internal.store;
 
+import static dev.slotrun.base.TrustedPaths.Reason.LOOKS;
+import static dev.slotrun.base.TrustedPaths.Reason.OWN;
 import static java.nio.file.LinkOption.NOFOLLOW_LINKS;
 
 import dev.slotrun.base.Descriptor;
 import dev.slotrun.base.FileStatus;
+import dev.slotrun.base.OwnFolders;
 import dev.slotrun.base.Reopener;
+import dev.slotrun.base.TrustedPaths;
 import dev.slotrun.base.UntrustedTree;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
-import java.nio.file.attribute.PosixFilePermissions;
 import java.util.ArrayList;
 import java.util.HashSet;
 import java.util.List;
@@ -35,6 +38,7 @@ public record Tree(List<String> folders, List<File> files, Map<String, String> l
      * Everything below {@code top}, which nothing may be writing. A missing folder gives an empty tree, and one that is
      * past the limits is refused before anything is sent.
      */
+    @TrustedPaths(LOOKS)
     public static Tree save(Path top, UntrustedTree.Limits limits, Blobs blobs, String blobFolder) throws IOException {
         var tree = new Tree(new ArrayList<>(), new ArrayList<>(), new TreeMap<>());
         if (!Files.isDirectory(top, NOFOLLOW_LINKS)) {
@@ -55,10 +59,7 @@ public record Tree(List<String> folders, List<File> files, Map<String, String> l
                 if (status.isFolder()) {
                     tree.folders.add(entry.path());
                 } else if (status.isLink()) {
-                    tree.links.put(
-                            entry.path(),
-                            Files.readSymbolicLink(folder.path().resolve(entry.path()))
-                                    .toString());
+                    tree.links.put(entry.path(), entry.linkTarget().toString());
                 } else if (status.isFile()) {
                     small[0] += status.size() <= Blobs.LARGEST_INLINE ? status.size() : 0;
                     Path file = entry.descriptor().path();
@@ -87,13 +88,14 @@ public record Tree(List<String> folders, List<File> files, Map<String, String> l
     }
 
     /** Writes the tree into a folder that does not exist yet, so that a slot can read it. */
+    @TrustedPaths(OWN)
     public void restore(Path top, Blobs blobs, String blobFolder) throws IOException {
         for (String folder : folders) {
-            makeFolder(below(top, folder));
+            OwnFolders.makeReadable(below(top, folder));
         }
         for (File file : files) {
             Path path = below(top, file.path());
-            makeFolder(Objects.requireNonNull(path.getParent()));
+            OwnFolders.makeReadable(Objects.requireNonNull(path.getParent()));
             blobs.copy(blobFolder, file.content(), path, file.executable());
         }
         // Last, and only into real folders, so that nothing is written through one.
@@ -112,19 +114,6 @@ public record Tree(List<String> folders, List<File> files, Map<String, String> l
                 .filter(file -> file.path().equals(path))
                 .map(File::content)
                 .findFirst();
-    }
-
-    /** Makes a folder and its missing parents, so that a slot can enter them. */
-    private static Path makeFolder(Path folder) throws IOException {
-        if (!Files.isDirectory(folder)) {
-            makeFolder(Objects.requireNonNull(folder.getParent()));
-            allowReading(Files.createDirectories(folder), true);
-        }
-        return folder;
-    }
-
-    static void allowReading(Path path, boolean executable) throws IOException {
-        Files.setPosixFilePermissions(path, PosixFilePermissions.fromString(executable ? "rwxr-xr-x" : "rw-r--r--"));
     }
 
     private static Path below(Path top, String name) throws IOException {

@@ -3,6 +3,10 @@ package dev.slotrun.temporal.internal.store;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import dev.slotrun.artifacts.ArtifactLimits;
+import dev.slotrun.artifacts.ArtifactStore;
+import dev.slotrun.artifacts.Progress;
+import dev.slotrun.base.Sha256;
 import dev.slotrun.base.UntrustedTree;
 import java.io.IOException;
 import java.nio.file.Files;
@@ -13,7 +17,6 @@ import java.time.Instant;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
-import java.util.Set;
 import java.util.TreeMap;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
@@ -25,6 +28,10 @@ class StoreTest {
     @TempDir
     Path local;
 
+    private ObjectStore store() {
+        return ObjectStore.at("file://" + root, Map.of());
+    }
+
     private static byte[] bytes(int value) {
         byte[] bytes = new byte[10_000];
         Arrays.fill(bytes, (byte) value);
@@ -33,7 +40,7 @@ class StoreTest {
 
     @Test
     void aBlobIsFetchedOnceAndTheCacheStaysBounded() throws IOException {
-        var store = new FolderStore(root);
+        var store = store();
         var blobs = new Blobs(store, local, 30_000);
         Content first = blobs.put("blobs", bytes(0));
         blobs.read("blobs", first);
@@ -48,7 +55,7 @@ class StoreTest {
 
     @Test
     void aBlobThatDiffersFromItsDigestIsRefusedAndNotKept() {
-        var store = new FolderStore(root);
+        var store = store();
         var blobs = new Blobs(store, local, 1 << 20);
         Content content = blobs.put("blobs", bytes(1));
         store.write("blobs/" + content.sha256(), bytes(2));
@@ -59,7 +66,7 @@ class StoreTest {
 
     @Test
     void aTreeWritesNothingOutsideItsFolder() {
-        var blobs = new Blobs(new FolderStore(root), local, 1 << 20);
+        var blobs = new Blobs(store(), local, 1 << 20);
         var escaping = new Tree.File("../outside", false, blobs.put("blobs", new byte[1]));
         var throughALink = new TreeMap<>(Map.of("a", "..", "a/outside", "x"));
 
@@ -73,21 +80,48 @@ class StoreTest {
 
     @Test
     void aPruneSparesWhatIsUsedAndWhatAPutMayStillNeed() throws IOException {
-        var store = new FolderStore(root);
-        for (String name : List.of("used", "unused", "recent")) {
-            store.write("artifacts/blobs/" + name, new byte[3]);
-            Instant written = Instant.now().minus(Duration.ofDays(name.equals("recent") ? 0 : 2));
-            Files.setLastModifiedTime(root.resolve("artifacts/blobs/" + name), FileTime.from(written));
+        var store = store();
+        var artifacts = ArtifactStore.inShared(store.storage(), local.resolve("work"), ArtifactLimits.DEFAULT)
+                .of("ann");
+        Path folder = Files.createDirectory(local.resolve("folder"));
+        Files.writeString(folder.resolve("a"), "used");
+        artifacts.putFolder(folder, "m", Progress.NONE);
+        store.write("artifacts/ann/blobs/unused", new byte[3]);
+        for (String name : store.list("artifacts/ann/blobs")) {
+            Instant written = Instant.now().minus(Duration.ofDays(2));
+            Files.setLastModifiedTime(root.resolve("artifacts/ann/blobs/" + name), FileTime.from(written));
         }
+        store.write("artifacts/ann/blobs/recent", new byte[3]);
 
-        var reclaimed = new ArtifactStorage(store, "artifacts", local).prune(() -> Set.of("used"));
-        assertThat(reclaimed.bytes()).isEqualTo(3);
-        assertThat(store.list("artifacts/blobs")).containsExactly("recent", "used");
+        assertThat(artifacts.prune().bytes()).isEqualTo(3);
+        assertThat(store.list("artifacts/ann/blobs")).containsExactlyInAnyOrder("recent", Sha256.hex("used"));
+        assertThat(store.list("artifacts/ann/documents/m")).containsExactly("1.json");
+    }
+
+    @Test
+    void aShareThatIsNotMountedIsAnOutageAndIsNotMade() {
+        var store = ObjectStore.at("file://" + root.resolve("share"), Map.of());
+
+        assertThatThrownBy(() -> store.read("a"))
+                .isInstanceOf(StoreException.class)
+                .hasMessageContaining("mount it");
+        assertThatThrownBy(() -> store.write("a/b", new byte[1]))
+                .isInstanceOf(StoreException.class)
+                .hasMessageContaining("mount it");
+        assertThat(root).isEmptyDirectory();
+    }
+
+    @Test
+    void aTreeKeepsALinkAsALink(@TempDir Path node) throws IOException {
+        Files.createSymbolicLink(Files.createDirectory(node.resolve("a")).resolve("link"), Path.of("../nowhere"));
+
+        Tree tree = Tree.save(node, UntrustedTree.Limits.of(10, 0), new Blobs(store(), local, 30_000), "blobs");
+        assertThat(tree.links()).isEqualTo(Map.of("a/link", "../nowhere"));
     }
 
     @Test
     void aTreePastItsLimitsIsRefusedBeforeAnythingIsSent(@TempDir Path node) throws IOException {
-        var store = new FolderStore(root);
+        var store = store();
         Files.write(node.resolve("a"), bytes(1));
         Files.write(node.resolve("b"), bytes(2));
         for (var limits : List.of(UntrustedTree.Limits.of(1, 1 << 20), UntrustedTree.Limits.of(10, 15_000))) {
@@ -102,7 +136,7 @@ class StoreTest {
         Path drafts = Files.createDirectory(root.resolve("drafts"));
         Files.setLastModifiedTime(Files.createFile(drafts.resolve("abandoned")), FileTime.fromMillis(0));
         Files.createFile(drafts.resolve("under-way"));
-        new FolderStore(root).sweep();
+        store().storage().sweep();
         assertThat(drafts.toFile().list()).containsExactly("under-way");
     }
 }

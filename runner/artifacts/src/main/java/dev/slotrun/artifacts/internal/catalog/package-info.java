@@ -1,0 +1,2 @@
+/** Finds and numbers one user's versions, follows their refs, and remembers recent ones. */
+package dev.slotrun.artifacts.internal.catalog;

@@ -1,0 +1,33 @@
+package dev.slotrun.artifacts.internal.model;
+
+import dev.slotrun.artifacts.ArtifactRef;
+import java.util.List;
+import java.util.SortedMap;
+
+/** One version of one id, in one of the shapes that agentenv gives its artifacts. */
+public sealed interface Document {
+    String FILE = "file";
+    String ENVIRONMENT = "environment";
+    String UNIVERSE = "environment_universe";
+
+    ArtifactRef ref();
+
+    default String type() {
+        return switch (this) {
+            case File _ -> FILE;
+            case OneFile _, Collection _ -> ENVIRONMENT;
+            case Universe _ -> UNIVERSE;
+        };
+    }
+
+    record File(ArtifactRef ref, String description, String filename, String contentType, Blob blob)
+            implements Document {}
+
+    /** An environment with one file at its filename. In a legacy document that file is not pinned. */
+    record OneFile(ArtifactRef ref, String name, ArtifactRef file) implements Document {}
+
+    /** An environment with files by path. */
+    record Collection(ArtifactRef ref, String name, SortedMap<String, ArtifactRef> files) implements Document {}
+
+    record Universe(ArtifactRef ref, List<ArtifactRef> environments) implements Document {}
+}

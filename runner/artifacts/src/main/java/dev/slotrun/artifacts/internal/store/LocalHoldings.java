@@ -1,0 +1,95 @@
+package dev.slotrun.artifacts.internal.store;
+
+import static dev.slotrun.base.TrustedPaths.Reason.OWN;
+
+import dev.slotrun.artifacts.Artifacts.Reclaimed;
+import dev.slotrun.artifacts.internal.model.Blob;
+import dev.slotrun.base.Durable;
+import dev.slotrun.base.Lease;
+import dev.slotrun.base.Mutex;
+import dev.slotrun.base.TrustedPaths;
+import dev.slotrun.staging.PlainPaths;
+import java.io.IOException;
+import java.nio.file.FileSystemException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.time.Instant;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.stream.Stream;
+
+/** On one machine, puts and prunes take turns under a lock, so a put links only the blobs that are missing. */
+@TrustedPaths(OWN)
+public final class LocalHoldings extends Holdings {
+    private final FolderStorage folder;
+
+    public LocalHoldings(FolderStorage folder, String user) {
+        super(folder, user, folder.path(user), folder.path(user + "/work"));
+        this.folder = folder;
+    }
+
+    @Override
+    public boolean putIfAbsent(String key, byte[] document, Map<String, Path> files) throws IOException {
+        try (WorkFolder work = WorkFolder.create(workFolder)) {
+            // The slow part, comparing and syncing, comes before the lock.
+            Map<String, Path> ready = new HashMap<>();
+            for (var file : files.entrySet()) {
+                String blob = blob(file.getKey());
+                if (!holdsSame(folder.path(blob), file.getValue())) {
+                    ready.put(blob, linkOrCopy(file.getValue(), work.newPath()));
+                }
+            }
+            Path draft = Files.write(work.newPath(), document);
+            FolderStorage.sync(
+                    Stream.concat(ready.values().stream(), Stream.of(draft)).toList());
+            try (Lease _ = lock()) {
+                for (var file : files.entrySet()) {
+                    String blob = blob(file.getKey());
+                    if (!ready.containsKey(blob) && !Files.exists(folder.path(blob))) { // pruned since it was compared
+                        Path again = linkOrCopy(file.getValue(), work.newPath());
+                        Durable.sync(again);
+                        ready.put(blob, again);
+                    }
+                }
+                return folder.commit(ready, document(key), draft, false);
+            }
+        }
+    }
+
+    @Override
+    public Reclaimed prune(BlobsInUse inUse) throws IOException {
+        if (Files.notExists(localFolder)) {
+            return new Reclaimed(0, 0);
+        }
+        try (Lease _ = lock()) {
+            List<String> folders =
+                    storage.list(blobs).stream().map(name -> blobs + "/" + name).toList();
+            return deleteUnused(folders, inUse.find(), Instant.MAX);
+        }
+    }
+
+    @Override
+    String blob(String sha256) {
+        if (!Blob.isDigest(sha256)) {
+            throw new IllegalArgumentException(PlainPaths.quote(sha256) + " is not a SHA-256 in lower-case hex");
+        }
+        return blobs + "/" + sha256.substring(0, 2) + "/" + sha256;
+    }
+
+    private Lease lock() throws IOException {
+        return Mutex.lock(localFolder.resolve("lock"));
+    }
+
+    private static boolean holdsSame(Path stored, Path file) throws IOException {
+        return Files.isRegularFile(stored) && Files.mismatch(stored, file) < 0;
+    }
+
+    private static Path linkOrCopy(Path file, Path to) throws IOException {
+        try {
+            return Files.createLink(to, file);
+        } catch (FileSystemException _) { // it lies on another file system
+            return Files.copy(file, to);
+        }
+    }
+}

@@ -1,0 +1,40 @@
+package dev.slotrun.artifacts.internal.store;
+
+import dev.slotrun.artifacts.Artifacts.Reclaimed;
+import dev.slotrun.artifacts.Storage;
+import java.io.IOException;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.time.Instant;
+import java.util.Arrays;
+import java.util.List;
+import java.util.Map;
+
+/** Machines share no lock. A put writes each of its blobs anew, so a prune can tell those by their age. */
+public final class SharedHoldings extends Holdings {
+    private static final Duration LONGEST_PUT = Duration.ofDays(1);
+    private static final int UPLOADS = 8;
+
+    public SharedHoldings(Storage storage, String user, Path workFolder) {
+        super(storage, "artifacts/" + user, workFolder, workFolder);
+    }
+
+    @Override
+    public boolean putIfAbsent(String key, byte[] document, Map<String, Path> files) throws IOException {
+        Parallel.forEach(files.entrySet(), UPLOADS, file -> storage.upload(blob(file.getKey()), file.getValue()));
+        // A write whose answer was lost is sent again, and then finds its own document there.
+        return storage.create(document(key), document)
+                || Arrays.equals(document, readDocument(key).orElse(null));
+    }
+
+    @Override
+    public Reclaimed prune(BlobsInUse inUse) throws IOException {
+        Instant oldEnough = Instant.now().minus(LONGEST_PUT);
+        return deleteUnused(List.of(blobs), inUse.find(), oldEnough);
+    }
+
+    @Override
+    String blob(String sha256) {
+        return blobs + "/" + sha256;
+    }
+}
