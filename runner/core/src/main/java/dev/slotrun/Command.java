@@ -2,9 +2,11 @@ package dev.slotrun;
 
 import dev.slotrun.egress.HostRule;
 import dev.slotrun.egress.Network;
-import dev.slotrun.spi.Grant;
-import dev.slotrun.staging.FileTree;
-import dev.slotrun.staging.FolderSink;
+import dev.slotrun.internal.Facade;
+import dev.slotrun.internal.command.CommandSpec;
+import dev.slotrun.internal.command.CommandSpec.Output;
+import dev.slotrun.internal.command.CommandSpec.Program;
+import dev.slotrun.internal.command.Extras;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.ArrayList;
@@ -21,74 +23,9 @@ import org.jspecify.annotations.Nullable;
  * <p>Unless the builder says otherwise, a command reads only the system folders and its Python, writes only a private
  * home, temp and output folder, has no network, and is ended after an hour.
  */
-public final class Command {
-    final Program program;
-    final String user;
-    final @Nullable Path workingDirectory;
-    final Map<String, String> environment;
-    final @Nullable Json input;
-    final Map<String, Path> earlierOutputs;
-    final Output output;
-    final Map<String, FileTree> loads;
-    final @Nullable Collect collect;
-    final @Nullable Path requirements;
-    final @Nullable String lock;
-    final List<Grant> ownGrants;
-    final List<Path> readPaths;
-    final List<Path> writePaths;
-    final List<Path> blockedPaths;
-    final List<Path> blockedWritePaths;
-    final boolean guarded;
-    /** Null if it was left unsaid, which gives none. */
-    final @Nullable Network network;
-
-    final Duration timeout;
-    final Limits limits;
-    final Engine engine;
-
-    /** The thing to run. */
-    sealed interface Program {
-        record Script(Path file, List<String> arguments) implements Program {}
-
-        record Source(String text) implements Program {}
-
-        record Shell(String text) implements Program {}
-    }
-
-    /** Where {@code result.json} is written. */
-    sealed interface Output {
-        record Private() implements Output {}
-
-        record Folder(Path path) implements Output {}
-
-        record FromEnvironment() implements Output {}
-    }
-
-    /** A folder to hand over once the command has succeeded. */
-    record Collect(Path folder, FolderSink sink) {}
-
-    private Command(Builder builder) {
-        program = builder.program;
-        user = builder.user;
-        workingDirectory = builder.workingDirectory;
-        environment = Collections.unmodifiableMap(new LinkedHashMap<>(builder.environment));
-        input = builder.input;
-        earlierOutputs = Collections.unmodifiableMap(new LinkedHashMap<>(builder.earlierOutputs));
-        output = builder.output;
-        loads = Collections.unmodifiableMap(new LinkedHashMap<>(builder.loads));
-        collect = builder.collect;
-        requirements = builder.requirements;
-        lock = builder.lock;
-        ownGrants = builder.ownGrants;
-        readPaths = List.copyOf(builder.readPaths);
-        writePaths = List.copyOf(builder.writePaths);
-        blockedPaths = List.copyOf(builder.blockedPaths);
-        blockedWritePaths = List.copyOf(builder.blockedWritePaths);
-        guarded = builder.guarded;
-        network = builder.network;
-        timeout = builder.timeout;
-        limits = builder.limits;
-        engine = builder.engine;
+public final class Command extends Facade<CommandSpec> {
+    private Command(CommandSpec spec) {
+        super(spec);
     }
 
     /** Runs a Python file. Its folder is readable, and is the working folder unless another is set. */
@@ -107,7 +44,7 @@ public final class Command {
     }
 
     /** Collects a command's settings. Not thread-safe. Relative paths start at the JVM's working folder. */
-    public static final class Builder {
+    public static final class Builder extends Facade<Extras> {
         private final Program program;
         private String user = "default";
         private @Nullable Path workingDirectory;
@@ -115,11 +52,8 @@ public final class Command {
         private @Nullable Json input;
         private final Map<String, Path> earlierOutputs = new LinkedHashMap<>();
         private Output output = new Output.Private();
-        private final Map<String, FileTree> loads = new LinkedHashMap<>();
-        private @Nullable Collect collect;
         private @Nullable Path requirements;
         private @Nullable String lock;
-        private List<Grant> ownGrants = List.of();
         private final List<Path> readPaths = new ArrayList<>();
         private final List<Path> writePaths = new ArrayList<>();
         private final List<Path> blockedPaths = new ArrayList<>();
@@ -131,6 +65,7 @@ public final class Command {
         private Engine engine = Engine.AUTO;
 
         private Builder(Program program) {
+            super(new Extras());
             this.program = program;
         }
 
@@ -176,24 +111,6 @@ public final class Command {
             return this;
         }
 
-        /** Stages files as {@code artifact_path(id)}. For Slotrun's own modules; call {@code Artifacts.attach}. */
-        public Builder load(String id, FileTree files) {
-            loads.put(id, files);
-            return this;
-        }
-
-        /**
-         * Hands a folder over once the command has succeeded. A relative path starts at the output folder. For
-         * Slotrun's own modules; call {@code Artifacts.attach}.
-         */
-        public Builder collect(Path folder, FolderSink sink) {
-            if (folder.normalize().startsWith("..")) {
-                throw new IllegalArgumentException("the folder to collect, " + folder + ", leaves the output folder");
-            }
-            collect = new Collect(folder.normalize(), sink);
-            return this;
-        }
-
         /**
          * Installs the packages of a file in pip's format, along with those of the script's PEP 723 header. It may name
          * files in its own folder, which the command itself is not granted.
@@ -209,12 +126,6 @@ public final class Command {
          */
         public Builder lock(String text) {
             lock = text;
-            return this;
-        }
-
-        /** For the runner's own commands: these are given as they are, without a plan's checks. */
-        Builder ownGrants(List<Grant> grants) {
-            ownGrants = List.copyOf(grants);
             return this;
         }
 
@@ -287,7 +198,32 @@ public final class Command {
 
         /** The builder can be changed and used again afterwards. */
         public Command build() {
-            return new Command(this);
+            return new Command(new CommandSpec(
+                    program,
+                    user,
+                    workingDirectory,
+                    copyOf(environment),
+                    input,
+                    copyOf(earlierOutputs),
+                    output,
+                    copyOf(inner.loads),
+                    inner.collect,
+                    requirements,
+                    lock,
+                    List.copyOf(inner.ownGrants),
+                    List.copyOf(readPaths),
+                    List.copyOf(writePaths),
+                    List.copyOf(blockedPaths),
+                    List.copyOf(blockedWritePaths),
+                    guarded,
+                    network,
+                    timeout,
+                    limits,
+                    engine));
+        }
+
+        private static <V> Map<String, V> copyOf(Map<String, V> ordered) {
+            return Collections.unmodifiableMap(new LinkedHashMap<>(ordered));
         }
     }
 }

@@ -1,20 +1,12 @@
 package dev.slotrun;
 
-import dev.slotrun.egress.Network;
+import dev.slotrun.internal.site.Protections;
 import dev.slotrun.spi.LauncherInfo;
 import java.nio.file.Path;
 import java.util.List;
 
 /** What this machine enforces for CPython commands. What it does not is refused when a command asks for it. */
 public final class Host {
-    private static final String NEEDS_LANDLOCK =
-            "use Linux 5.13 or later with landlock in its lsm= list; in a container, allow the landlock system calls";
-    private static final String NEEDS_NAMESPACES = "run as root with CAP_SYS_ADMIN, use `slotrun launcher`, or allow "
-            + "unprivileged user namespaces (on Ubuntu, kernel.apparmor_restrict_unprivileged_userns=0)";
-    private static final String NEEDS_GATE = "let the launcher use seccomp listeners and look into its children "
-            + "(kernel.yama.ptrace_scope below 2, and CAP_SYS_PTRACE beside CAP_SYS_ADMIN); or set deny_network; or "
-            + "share the host's network with --egress host or --allow-net";
-    private static final String NEEDS_CGROUP = "run as root with a writable /sys/fs/cgroup, or in a delegated cgroup";
 
     private final LauncherInfo launcher;
 
@@ -52,80 +44,6 @@ public final class Host {
 
     /** Each protection, enforced or not, in the order in which {@code slotrun doctor} lists them. */
     public List<Protection> protections() {
-        boolean namespaces = launcher.namespaces();
-        int landlock = launcher.landlock();
-        return List.of(
-                protection(
-                        "slots",
-                        launcher.slots(),
-                        "uids %d-%d, group %d".formatted(launcher.firstUid(), launcher.lastUid(), launcher.group()),
-                        "commands run as this user; start as root, or use `slotrun launcher`"),
-                protection("files", landlock > 0, "Landlock ABI " + landlock, NEEDS_LANDLOCK),
-                protection(
-                        "syscalls", launcher.seccomp(), "a seccomp deny list", "use x86_64 or aarch64, with seccomp"),
-                protection(
-                        "network",
-                        namespaces || launcher.seccomp(),
-                        namespaces ? "an empty network namespace" : "seccomp refuses network sockets",
-                        NEEDS_NAMESPACES),
-                protection(
-                        "egress",
-                        launcher.gate(),
-                        "the gate judges each connection; " + (namespaces ? "a" : "no real") + " loopback of its own",
-                        NEEDS_GATE),
-                new Protection("tree_kill", true, namespaces ? "a pid namespace" : "a subreaper"),
-                protection(
-                        "mounts",
-                        namespaces,
-                        "blocked paths, grants under closed folders, a private /tmp and /dev/shm",
-                        "no blocked paths inside a grant, no /tmp, a shared /dev/shm; " + NEEDS_NAMESPACES),
-                protection(
-                        "hidden_processes",
-                        namespaces,
-                        "a private /proc and IPC namespace",
-                        "other processes are listed in /proc; " + NEEDS_NAMESPACES),
-                protection(
-                        "socket_files",
-                        namespaces || landlock >= 9,
-                        "ungranted Unix sockets are out of reach",
-                        "only their modes guard Unix sockets; " + NEEDS_NAMESPACES),
-                protection(
-                        "scopes",
-                        landlock >= 6,
-                        "signals and abstract sockets stay inside a command",
-                        "a command on the host's network reaches its abstract sockets; use Linux 6.12 or later"),
-                controller("memory", "memory"),
-                controller("processes", "pids"),
-                controller("cpus", "cpu"),
-                protection("tmp", namespaces, "a tmpfs of fixed size", NEEDS_NAMESPACES));
-    }
-
-    /** Refuses a guard, a network, or a limit that is set, which this host cannot give. */
-    void require(boolean guard, Limits limits, Network network) {
-        require(guard && launcher.landlock() == 0, "files", "a folder guard needs Landlock");
-        require(guard && !launcher.seccomp(), "syscalls", "a folder guard needs seccomp");
-        require(network.kind() == Network.Kind.LISTED, "egress", "a network of its own needs the gate");
-        require(limits.memoryMb() != null, "memory", "a memory limit needs a memory cgroup");
-        require(limits.processes() != null, "processes", "a limit on processes needs a pids cgroup");
-        require(limits.cpus() != null, "cpus", "a limit on cpus needs a cpu cgroup");
-        require(limits.tmpMb() != null, "tmp", "a limit on tmp space needs a mount namespace");
-    }
-
-    private void require(boolean wanted, String name, String need) {
-        for (Protection protection : wanted ? protections() : List.<Protection>of()) {
-            if (protection.name().equals(name) && !protection.enforced()) {
-                throw new RunnerException(
-                        RunnerException.Reason.UNAVAILABLE, need + ", which this host lacks; " + protection.detail());
-            }
-        }
-    }
-
-    private Protection controller(String name, String controller) {
-        String version = launcher.controllers().contains(controller + ":v1") ? "v1" : "v2";
-        return protection(name, launcher.hasController(controller), "cgroup " + version, NEEDS_CGROUP);
-    }
-
-    private static Protection protection(String name, boolean enforced, String how, String remedy) {
-        return new Protection(name, enforced, enforced ? how : remedy);
+        return new Protections(launcher).all();
     }
 }

@@ -57,31 +57,6 @@ public record Limits(
         return new Limits(memoryMb, processes, cpus, tmpMb, value);
     }
 
-    static Limits defaults() {
-        return new Limits(2048, 512, (double) Runtime.getRuntime().availableProcessors(), 1024, 10 << 10);
-    }
-
-    Limits orElse(Limits other) {
-        return combine(other, false);
-    }
-
-    Limits cappedBy(Limits caps) {
-        return combine(caps, true);
-    }
-
-    private Limits combine(Limits other, boolean capped) {
-        return new Limits(
-                pick(memoryMb, other.memoryMb, capped),
-                pick(processes, other.processes, capped),
-                pick(cpus, other.cpus, capped),
-                pick(tmpMb, other.tmpMb, capped),
-                pick(writeMb, other.writeMb, capped));
-    }
-
-    private static <T extends Comparable<T>> @Nullable T pick(@Nullable T own, @Nullable T other, boolean capped) {
-        return own == null || (capped && other != null && other.compareTo(own) < 0) ? other : own;
-    }
-
     private static void requireAtLeast(String name, @Nullable Number value, Number least) {
         if (value != null && !(value.doubleValue() >= least.doubleValue())) {
             throw new IllegalArgumentException("the limit %s is %s; use %s or more".formatted(name, value, least));

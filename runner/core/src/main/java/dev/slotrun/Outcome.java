@@ -1,8 +1,9 @@
 package dev.slotrun;
 
+import dev.slotrun.internal.command.Report;
+import dev.slotrun.staging.Collected;
 import java.time.Duration;
 import java.util.List;
-import java.util.Map;
 import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 
@@ -10,34 +11,19 @@ import org.jspecify.annotations.Nullable;
 public final class Outcome {
     private static final int STDERR_IN_MESSAGE = 2000;
 
-    private final Ending ending;
-    private final BaseUse base;
+    private final Report report;
     private final @Nullable Json output;
     private final @Nullable String outputError;
-    private final List<String> unenforcedBlocks;
-    private final Map<Phase, Duration> timings;
 
-    /** What is known once the process tree is dead. */
-    record Ending(Exit exit, String engine, Log stdout, Log stderr) {}
-
-    Outcome(
-            Ending ending,
-            BaseUse base,
-            @Nullable Json output,
-            @Nullable String outputError,
-            List<String> unenforcedBlocks,
-            Map<Phase, Duration> timings) {
-        this.ending = ending;
-        this.base = base;
-        this.output = output;
-        this.outputError = outputError;
-        this.unenforcedBlocks = List.copyOf(unenforcedBlocks);
-        this.timings = Map.copyOf(timings);
+    Outcome(Report report) {
+        this.report = report;
+        output = report.left() instanceof Collected.Value(byte[] json) ? new Json(json) : null;
+        outputError = report.left() instanceof Collected.Refused(String reason) ? reason : report.folderRefusal();
     }
 
     /** How it ended: by itself, at its deadline, at a limit, or by cancellation. */
     public Exit exit() {
-        return ending.exit();
+        return report.exit();
     }
 
     /** Whether it exited with 0 and left no invalid result. */
@@ -75,32 +61,32 @@ public final class Outcome {
 
     /** What it printed. Stdout is only a log, and never the value. */
     public Log stdout() {
-        return ending.stdout();
+        return report.stdout();
     }
 
     /** What it wrote to stderr, a traceback included. */
     public Log stderr() {
-        return ending.stderr();
+        return report.stderr();
     }
 
     /** The engine that ran it: {@code warm}, {@code cold} or {@code graalpy}. */
     public String engine() {
-        return ending.engine();
+        return report.ended().engine();
     }
 
     /** Whether it started from a base that held its imports, and if not, why. */
     public BaseUse base() {
-        return base;
+        return report.ended().base();
     }
 
     /** Blocked paths inside a grant that did not exist, and so could not be covered. */
     public List<String> unenforcedBlocks() {
-        return unenforcedBlocks;
+        return List.copyOf(report.unenforcedBlocks());
     }
 
     /** How long one part of its life took. */
     public Duration time(Phase phase) {
-        return timings.getOrDefault(phase, Duration.ZERO);
+        return report.timings().getOrDefault(phase, Duration.ZERO);
     }
 
     /** One line for a log. It holds neither the value nor the streams. */

@@ -2,8 +2,18 @@ package dev.slotrun;
 
 import dev.slotrun.RunnerException.Reason;
 import dev.slotrun.base.IoErrors;
-import dev.slotrun.internal.Admission;
+import dev.slotrun.internal.Facades;
+import dev.slotrun.internal.command.CommandChecks;
+import dev.slotrun.internal.command.CommandSpec;
 import dev.slotrun.internal.packages.Requirements;
+import dev.slotrun.internal.plan.PackageNeeds;
+import dev.slotrun.internal.plan.Plan;
+import dev.slotrun.internal.plan.Planner;
+import dev.slotrun.internal.run.Engines;
+import dev.slotrun.internal.run.Execution;
+import dev.slotrun.internal.run.LogCapture;
+import dev.slotrun.internal.run.PackageSupply;
+import dev.slotrun.spi.Admission;
 import java.io.IOException;
 import java.util.HashMap;
 import java.util.List;
@@ -15,14 +25,14 @@ import java.util.Optional;
  * Command.Builder#lock}. Commands that ask for the same get the same lock from one locker. Not thread-safe.
  */
 public final class PackageLocker {
-    private final Sites sites;
+    private final Engines engines;
     private final Admission admission;
     private final Cancellation closing;
     private final Cancellation cancellation;
     private final Map<List<Object>, String> made = new HashMap<>();
 
-    PackageLocker(Sites sites, Admission admission, Cancellation closing, Cancellation cancellation) {
-        this.sites = sites;
+    PackageLocker(Engines engines, Admission admission, Cancellation closing, Cancellation cancellation) {
+        this.engines = engines;
         this.admission = admission;
         this.closing = closing;
         this.cancellation = cancellation;
@@ -36,7 +46,7 @@ public final class PackageLocker {
      *     away, or {@link Reason#CLOSED} if this was cancelled
      */
     public Optional<String> lock(Command command) {
-        return lock(command, false);
+        return lock(Facades.inner(command), false);
     }
 
     /**
@@ -44,35 +54,32 @@ public final class PackageLocker {
      * no index has those any longer, or none answers, the lock has no hashes.
      */
     public Optional<String> lockAsInstalled(Command command) {
-        return lock(command, true);
+        return lock(Facades.inner(command), true);
     }
 
-    private Optional<String> lock(Command command, boolean asInstalled) {
+    private Optional<String> lock(CommandSpec command, boolean asInstalled) {
         CommandChecks.require(command, Integer.MAX_VALUE);
-        sites.requireAllowed(command.engine);
-        Site site = sites.of(command.engine);
-        PathResolver resolver = site.newResolver();
-        Plan plan = site.plan(command, resolver);
-        Requirements wanted = PackageNeeds.of(site, command, plan, resolver.withoutLinks(), _ -> {});
-        if (wanted == null) {
-            return Optional.empty();
-        }
-        return Optional.of(made.computeIfAbsent(
-                List.of(wanted.key(), asInstalled), _ -> resolve(site, command, plan, wanted, asInstalled)));
+        engines.requireAllowed(command.engine());
+        Execution execution = engines.of(command.engine());
+        Plan plan = Planner.plan(execution.site(), command);
+        return Optional.ofNullable(PackageNeeds.of(execution.site(), plan).requirements())
+                .map(wanted -> made.computeIfAbsent(
+                        List.of(wanted.key(), asInstalled), _ -> resolve(execution, plan, wanted, asInstalled)));
     }
 
-    private String resolve(Site site, Command command, Plan plan, Requirements wanted, boolean asInstalled) {
+    private String resolve(Execution execution, Plan plan, Requirements wanted, boolean asInstalled) {
+        CommandSpec command = plan.command();
         Cancellation stop = new Cancellation();
-        PackageSupply supply = new PackageSupply(site, command, plan, new LogCapture(LogListener.NONE), stop);
+        PackageSupply supply = new PackageSupply(execution, plan, new LogCapture(LogListener.NONE), stop);
         try (Cancellation.Registration _ = cancellation.onCancel(stop::cancel);
                 Cancellation.Registration _ = closing.onCancel(stop::cancel)) {
-            if (!admission.enter(command.user, stop)) {
+            if (!admission.enter(command.user(), stop)) {
                 throw cancelled();
             }
             try {
                 return supply.lock(wanted, asInstalled);
             } finally {
-                admission.leave(command.user);
+                admission.leave(command.user());
             }
         } catch (IOException error) {
             throw supply.isCancelled()

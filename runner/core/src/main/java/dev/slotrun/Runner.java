@@ -8,10 +8,18 @@ import dev.slotrun.base.Reopener;
 import dev.slotrun.base.UntrustedTree;
 import dev.slotrun.base.Xdg;
 import dev.slotrun.egress.Egress;
-import dev.slotrun.internal.Admission;
-import dev.slotrun.internal.launcher.Launcher;
-import dev.slotrun.internal.launcher.LauncherBackend;
+import dev.slotrun.internal.Facade;
+import dev.slotrun.internal.Facades;
+import dev.slotrun.internal.command.CommandChecks;
+import dev.slotrun.internal.command.CommandSpec;
+import dev.slotrun.internal.command.Report;
 import dev.slotrun.internal.launcher.LauncherSettings;
+import dev.slotrun.internal.run.Engines;
+import dev.slotrun.internal.run.Execution;
+import dev.slotrun.internal.run.LogCapture;
+import dev.slotrun.internal.run.Stopwatch;
+import dev.slotrun.internal.site.Settings;
+import dev.slotrun.spi.Admission;
 import dev.slotrun.spi.LauncherInfo;
 import java.io.IOException;
 import java.nio.file.Path;
@@ -31,27 +39,12 @@ import org.jspecify.annotations.Nullable;
  * }
  * }
  */
-public final class Runner implements AutoCloseable {
+public final class Runner extends Facade<Engines> implements AutoCloseable {
     private static final Duration KILL_PATIENCE = Duration.ofSeconds(30);
 
     private final Settings settings;
     private final Admission admission;
     private final Cancellation closing = new Cancellation();
-    private final Sites sites;
-
-    /** A builder's choices. */
-    record Settings(
-            Path stateDir,
-            @Nullable Path docsDir,
-            LauncherSettings launcher,
-            @Nullable Path launcherSocket,
-            @Nullable Slots slots,
-            Limits limits,
-            Egress egress,
-            int maxResultBytes,
-            @Nullable Long warmMemory,
-            boolean allowGraalpy,
-            Monitor monitor) {}
 
     /** How many commands are running, and how many are waiting for their turn. */
     public record Load(int running, int queued) {}
@@ -60,9 +53,9 @@ public final class Runner implements AutoCloseable {
     public record WarmMemory(int bases, long bytes, long limit) {}
 
     private Runner(Settings settings, Admission admission) {
+        super(new Engines(settings));
         this.settings = settings;
         this.admission = admission;
-        sites = new Sites(settings);
     }
 
     /** The start of every runner. {@code builder().build()} is enough for most. */
@@ -81,32 +74,33 @@ public final class Runner implements AutoCloseable {
 
     /** As {@link #run(Command)}, passing logs on as they come. Interrupting the thread cancels the command too. */
     public Outcome run(Command command, LogListener logs, Cancellation cancellation) {
+        CommandSpec spec = Facades.inner(command);
         Cancellation stop = new Cancellation();
         try (Cancellation.Registration _ = cancellation.onCancel(stop::cancel);
                 Cancellation.Registration _ = closing.onCancel(stop::cancel)) {
-            Outcome outcome = admit(command, new LogCapture(logs), stop);
-            settings.monitor().onOutcome(command.user, outcome);
+            Outcome outcome = new Outcome(admit(spec, new LogCapture(logs), stop));
+            settings.monitor().onOutcome(spec.user(), outcome);
             return outcome;
         } catch (RunnerException refusal) {
-            settings.monitor().onRefusal(command.user, refusal);
+            settings.monitor().onRefusal(spec.user(), refusal);
             throw refusal;
         }
     }
 
-    private Outcome admit(Command command, LogCapture logs, Cancellation stop) {
+    private Report admit(CommandSpec command, LogCapture logs, Cancellation stop) {
         CommandChecks.require(command, settings.maxResultBytes());
-        sites.requireAllowed(command.engine);
+        inner.requireAllowed(command.engine());
         Stopwatch clock = new Stopwatch();
         // A closed runner has cancelled everything, but it is admission that says so.
-        boolean admitted = (closing.isCancelled() || !stop.isCancelled()) && admission.enter(command.user, stop);
+        boolean admitted = (closing.isCancelled() || !stop.isCancelled()) && admission.enter(command.user(), stop);
         clock.finished(Phase.QUEUE);
         if (!admitted) {
             return Execution.neverStarted(command, logs, clock);
         }
         try {
-            return Execution.run(sites.of(command.engine), command, logs, stop, clock);
+            return inner.of(command.engine()).run(command, logs, stop, clock);
         } finally {
-            admission.leave(command.user);
+            admission.leave(command.user());
         }
     }
 
@@ -116,12 +110,7 @@ public final class Runner implements AutoCloseable {
      * @throws RunnerException if there is no usable CPython, or no launcher answers
      */
     public Host host() {
-        return sites.of(Engine.AUTO).host();
-    }
-
-    /** For Slotrun's own modules. Like every type in an {@code internal} package, it may change in any release. */
-    public Launcher internalLauncher() {
-        return ((LauncherBackend) sites.of(Engine.AUTO).backend()).launcher();
+        return new Host(inner.launcher().info());
     }
 
     /**
@@ -130,13 +119,13 @@ public final class Runner implements AutoCloseable {
      * @throws RunnerException if the engine is not allowed, or cannot run here
      */
     public void start(Engine engine) {
-        sites.requireAllowed(engine);
-        sites.of(engine);
+        inner.requireAllowed(engine);
+        inner.of(engine);
     }
 
     /** Locks the packages of some commands, such as those of one release. */
     public PackageLocker newPackageLocker(Cancellation cancellation) {
-        return new PackageLocker(sites, admission, closing, cancellation);
+        return new PackageLocker(inner, admission, closing, cancellation);
     }
 
     /** How busy this runner is at present. */
@@ -146,7 +135,7 @@ public final class Runner implements AutoCloseable {
 
     /** What the bases take at present. All zero until the launcher has started. */
     public WarmMemory warmMemory() {
-        return sites.warmMemory();
+        return inner.warmMemory();
     }
 
     /** How many commands may run at once. */
@@ -163,7 +152,7 @@ public final class Runner implements AutoCloseable {
         if (docs == null || !path.startsWith(docs) || path.equals(docs)) {
             return;
         }
-        LauncherInfo info = sites.of(Engine.AUTO).info();
+        LauncherInfo info = inner.launcher().info();
         if (info.slots()) {
             Descriptor.letGroupRead(path, info.group());
         }
@@ -175,11 +164,7 @@ public final class Runner implements AutoCloseable {
      */
     public void removeTree(Path folder) throws IOException {
         // Only a launcher that root started makes files that this process cannot reopen itself.
-        if (settings.launcherSocket() == null) {
-            UntrustedTree.remove(folder, Reopener.NONE);
-        } else {
-            sites.of(Engine.AUTO).removeTree(folder);
-        }
+        UntrustedTree.remove(folder, settings.launcherSocket() == null ? Reopener.NONE : inner.launcher());
     }
 
     /** Refuses new commands, and waits for those that were accepted. Returns false if some are still there. */
@@ -198,7 +183,7 @@ public final class Runner implements AutoCloseable {
         drain(Duration.ZERO);
         closing.cancel();
         drain(KILL_PATIENCE);
-        Execution.remove(sites);
+        inner.close();
     }
 
     /** Collects a runner's settings. Every one has a default. Not thread-safe. */

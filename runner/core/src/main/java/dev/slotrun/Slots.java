@@ -1,21 +1,17 @@
 package dev.slotrun;
 
+import dev.slotrun.internal.Facade;
+import dev.slotrun.internal.site.SlotMode;
 import java.nio.file.Path;
 import org.jspecify.annotations.Nullable;
 
 /** Which Unix identity each user's commands get. Slots need a launcher that is root. */
-public final class Slots {
+public final class Slots extends Facade<SlotMode> {
     private static final Slots AUTO = new Slots(true, null, false);
     private static final Slots OFF = new Slots(false, null, false);
 
-    final boolean enabled;
-    final @Nullable Path table;
-    final boolean optIn;
-
     private Slots(boolean enabled, @Nullable Path table, boolean optIn) {
-        this.enabled = enabled;
-        this.table = table;
-        this.optIn = optIn;
+        super(new SlotMode(enabled, table, optIn));
     }
 
     /** Each user gets a slot at first use, and keeps it. The default where the launcher is root. */

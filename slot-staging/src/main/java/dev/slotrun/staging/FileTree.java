@@ -1,6 +1,7 @@
 package dev.slotrun.staging;
 
 import dev.slotrun.base.Sha256;
+import dev.slotrun.staging.internal.loads.LoadParameters;
 import java.io.IOException;
 import java.io.InputStream;
 import java.util.Collection;
@@ -11,18 +12,18 @@ import org.jspecify.annotations.Nullable;
 
 /** Files to give to a command, by path. Immutable, and costly to make, so keep one for repeated loads. */
 public final class FileTree {
-    final List<File> files;
-    final boolean oneFile;
+    public final List<File> files;
+    public final boolean oneFile;
     final boolean hasExecutable;
 
     /** Every folder that the files need, parents first. */
-    final List<String> folders;
+    public final List<String> folders;
 
     /** Equal for trees that stage alike. */
     final String fingerprint;
 
     /** About what it takes on disk, where even a small file fills a page. */
-    final long footprint;
+    public final long footprint;
 
     private @Nullable LoadParameters parameters;
 

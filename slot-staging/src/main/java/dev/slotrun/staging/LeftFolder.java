@@ -1,5 +1,8 @@
 package dev.slotrun.staging;
 
+import static dev.slotrun.base.FileStatus.ENTER;
+import static dev.slotrun.base.FileStatus.READ;
+
 import dev.slotrun.base.Descriptor;
 import dev.slotrun.base.FileStatus;
 import dev.slotrun.base.Reopener;
@@ -24,8 +27,6 @@ import java.util.Optional;
  * the command could, and another command may be rearranging the folder, so every check is made on an open descriptor.
  */
 public final class LeftFolder implements FolderSink.Source {
-    private static final int READ = 4;
-    private static final int ENTER = 1;
     private static final int MAX_PROBLEMS = 20;
 
     private final Path grant;
@@ -135,8 +136,7 @@ public final class LeftFolder implements FolderSink.Source {
 
     private boolean allows(FileStatus status, int rights) {
         boolean owns = status.uid() == writer.uid() || (writer.asOwner() && status.uid() == grantOwner);
-        int shift = owns ? 6 : status.gid() == writer.gid() ? 3 : 0;
-        return ((status.mode() >> shift) & rights) == rights;
+        return status.allows(rights, owns, writer.gid());
     }
 
     private void refuse(String path, String problem) throws IOException {

@@ -11,7 +11,7 @@ import java.util.List;
 public final class Remains implements AutoCloseable {
     private final List<Descriptor> held = new ArrayList<>();
 
-    void hold(Descriptor removed) {
+    public void hold(Descriptor removed) {
         held.add(removed);
     }
 

@@ -1,19 +1,14 @@
 package dev.slotrun.staging;
 
 import dev.slotrun.base.Descriptor;
-import dev.slotrun.base.FileStatus;
 import dev.slotrun.base.Reopener;
-import dev.slotrun.staging.Collected.Nothing;
-import java.io.IOException;
-import java.nio.file.AccessDeniedException;
-import java.nio.file.NoSuchFileException;
-import java.nio.file.NotDirectoryException;
+import dev.slotrun.staging.internal.results.LinuxWatch;
+import dev.slotrun.staging.internal.results.Overlaps;
+import dev.slotrun.staging.internal.results.PortableWatch;
+import dev.slotrun.staging.internal.results.WriteEvents;
 import java.nio.file.Path;
 import java.util.HashSet;
-import java.util.Optional;
 import java.util.Set;
-import java.util.concurrent.TimeUnit;
-import org.jspecify.annotations.Nullable;
 
 /** Collects {@code result.json}, trusting nothing about it. Thread-safe; a runner has one. */
 public final class ResultCollector implements AutoCloseable {
@@ -37,21 +32,13 @@ public final class ResultCollector implements AutoCloseable {
     /** Notes what the folder holds before the command starts. The path has no link in it; it need not exist. */
     public Watch watch(Path folder, Writer writer, Reopener reopener, Remains remains) {
         return Descriptor.serves(folder)
-                ? new LinuxWatch(folder, writer, reopener, remains)
+                ? new LinuxWatch(folder, writer, maxBytes, reopener, remains, overlaps, writes)
                 : PortableWatch.start(folder, writer, maxBytes, portable);
     }
 
     @Override
     public void close() {
         writes.close();
-    }
-
-    /** A file that was there before. It is held open, so that no new file can get its inode number. */
-    private record Earlier(Descriptor file, FileStatus status, WriteEvents.@Nullable Watch writes) {
-        boolean is(FileStatus now) {
-            boolean stampsMoved = now.modifiedNanos() != status.modifiedNanos() || now.size() != status.size();
-            return now.identity().equals(status.identity()) && (writes == null || !writes.sawWrite(stampsMoved));
-        }
     }
 
     /** One command's output folder, from before its start until after its end. */
@@ -64,135 +51,5 @@ public final class ResultCollector implements AutoCloseable {
 
         @Override
         void close();
-    }
-
-    private final class LinuxWatch implements Watch {
-        private final Path path;
-        private final Writer writer;
-        private final Reopener reopener;
-        private final Remains remains;
-        private final long startedNanos = TimeUnit.MILLISECONDS.toNanos(System.currentTimeMillis());
-        private @Nullable Descriptor folder;
-        private final Overlaps.Stay stay;
-        private @Nullable IOException firstLookFailed;
-        private @Nullable Earlier earlier;
-
-        private LinuxWatch(Path path, Writer writer, Reopener reopener, Remains remains) {
-            this.remains = remains;
-            this.path = path;
-            this.writer = writer;
-            this.reopener = reopener;
-            stay = overlaps.enter(path);
-            try {
-                folder = Descriptor.open(path);
-                stay.announceIn(folder);
-                Descriptor file = openResult(folder);
-                FileStatus status = file.status();
-                earlier = new Earlier(file, status, status.isFile() ? writes.watch(file) : null);
-            } catch (NoSuchFileException | NotDirectoryException absent) {
-                // The command may make the folder itself.
-            } catch (IOException error) {
-                firstLookFailed = error;
-            }
-        }
-
-        @Override
-        public Collected collect() {
-            try (Descriptor now = Descriptor.open(path)) {
-                FileStatus status = now.status();
-                if (!status.isFolder()
-                        || (folder != null && !folder.status().identity().equals(status.identity()))) {
-                    return folderChanged();
-                }
-                stay.announceIn(now);
-                return collectFrom(now, status);
-            } catch (NoSuchFileException missing) {
-                return folder == null ? new Nothing() : folderChanged();
-            } catch (IOException error) {
-                return ResultRules.unreadable(path, error);
-            }
-        }
-
-        @Override
-        public void removeDrafts() {
-            if (folder != null) {
-                ResultRules.removeDrafts(folder.path(), writer);
-            }
-        }
-
-        private Collected collectFrom(Descriptor current, FileStatus folderStatus) throws IOException {
-            try (Descriptor file = openResult(current)) {
-                FileStatus status = file.status();
-                if (earlier != null && earlier.is(status)) {
-                    return new Nothing();
-                }
-                if (firstLookFailed != null) {
-                    // It may be an earlier command's.
-                    throw firstLookFailed;
-                }
-                Optional<Collected> refusal = ResultRules.refusalOf(status, folderStatus, writer);
-                if (refusal.isPresent()) {
-                    return refusal.get();
-                }
-                Collected content = read(file, status);
-                return isOwn(file) ? content : ResultRules.DISPUTED;
-            } catch (NoSuchFileException none) {
-                return new Nothing();
-            }
-        }
-
-        private Descriptor openResult(Descriptor current) throws IOException {
-            try {
-                return current.child(Collected.FILE_NAME);
-            } catch (AccessDeniedException closed) {
-                reopener.reopen(path, writer.uid());
-                return current.child(Collected.FILE_NAME);
-            }
-        }
-
-        private Collected read(Descriptor file, FileStatus status) throws IOException {
-            try {
-                return Collected.read(file.path(), status.size(), maxBytes);
-            } catch (AccessDeniedException closed) {
-                reopener.reopen(path.resolve(Collected.FILE_NAME), writer.uid());
-                return Collected.read(file.path(), status.size(), maxBytes);
-            }
-        }
-
-        /** Asked after the read, so that a write during it counts too. */
-        private boolean isOwn(Descriptor file) throws IOException {
-            boolean shared = stay.wasShared();
-            FileStatus status = file.status();
-            Optional<String> signer = Signature.writerOf(file, status);
-            if (signer.isPresent() && signer.get().equals(writer.id())) {
-                return true;
-            }
-            // An older signature came with a file that this command moved or copied here.
-            if (signer.isPresent() && status.modifiedNanos() >= startedNanos) {
-                return false;
-            }
-            if (shared && signer.isEmpty()) {
-                Signature.markDisputed(file, status);
-            }
-            return !shared;
-        }
-
-        private Collected folderChanged() {
-            return ResultRules.folderChanged(path);
-        }
-
-        @Override
-        public void close() {
-            if (earlier != null) {
-                if (earlier.writes() != null) {
-                    earlier.writes().close();
-                }
-                remains.hold(earlier.file());
-            }
-            stay.close();
-            if (folder != null) {
-                folder.close();
-            }
-        }
     }
 }

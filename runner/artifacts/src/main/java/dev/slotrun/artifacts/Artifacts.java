@@ -1,4 +1,5 @@
 package dev.slotrun.artifacts;
+import dev.slotrun.spi.CommandFolders;
 
 import static dev.slotrun.base.TrustedPaths.Reason.CALLERS;
 
@@ -146,7 +147,7 @@ public final class Artifacts {
             BooleanSupplier awaitRoom) {
         List<Resolved> loads = request.loads().stream().map(this::resolve).toList();
         Attachment attachment = new Attachment(loads.stream().map(Resolved::ref).toList());
-        loads.forEach(artifact -> command.load(artifact.ref().id(), artifact.tree()));
+        loads.forEach(artifact -> CommandFolders.load(command, artifact.ref().id(), artifact.tree()));
         ArtifactRequest.Collect collect = request.collect();
         if (collect != null) {
             // Before the command does its work, not after it.
@@ -154,7 +155,7 @@ public final class Artifacts {
             Path folder = base == null
                     ? Path.of(collect.path())
                     : base.toAbsolutePath().resolve(collect.path());
-            command.collect(folder, files -> {
+            CommandFolders.collect(command, folder, files -> {
                 while (true) {
                     try {
                         attachment.setCollected(Tab.briefly(() -> collect(collect.id(), files, token)));

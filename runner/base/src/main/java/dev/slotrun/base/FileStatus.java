@@ -20,6 +20,8 @@ import java.util.concurrent.TimeUnit;
  * @param allocated what its blocks take, if it was read through a {@link Descriptor}; else its size
  */
 public record FileStatus(Object identity, int mode, int uid, int gid, long size, long modifiedNanos, long allocated) {
+    public static final int READ = 4;
+    public static final int ENTER = 1;
     private static final int TYPE = 0170000;
 
     record Inode(long device, long number) {}
@@ -56,6 +58,11 @@ public record FileStatus(Object identity, int mode, int uid, int gid, long size,
     public static boolean isOnUnixDisk(Path path) {
         return path.getFileSystem().equals(FileSystems.getDefault())
                 && path.getFileSystem().supportedFileAttributeViews().contains("unix");
+    }
+
+    /** Whether the mode gives these rights to someone of that one group. */
+    public boolean allows(int rights, boolean asOwner, int group) {
+        return ((mode >> (asOwner ? 6 : gid == group ? 3 : 0)) & rights) == rights;
     }
 
     public boolean isFile() {

@@ -1,2 +1,2 @@
-/** Shared between Slotrun's own modules. Not part of the public API: it changes without notice. */
+/** The machinery behind {@code dev.slotrun}. No other module reads it. */
 package dev.slotrun.internal;

@@ -13,22 +13,18 @@ import java.util.List;
 
 /** What runs a staged request: the launcher's workers, or an interpreter in this JVM. Thread-safe. */
 public interface Backend extends Reopener, AutoCloseable {
-    LauncherInfo info();
 
     /** Where commands are staged. It may lie on any file system. */
     RunArea area();
-
-    /** What no grant may expose. */
-    List<Path> privatePaths();
 
     /** Returns once nothing of the command runs any more. */
     Ended run(SlotRequest request, Limits limits, Duration timeout, LogListener logs, Cancellation cancellation);
 
     /**
-     * Closes what a command has left open, and gets ready for one more if it had the usual limits and so used up a spare.
+     * Closes what a command has left open, and gets ready for one more.
      * Called when the command is done, so that the two do not compete.
      */
-    void finished(boolean usedSpare, Remains remains);
+    void finished(Remains remains);
 
     @Override
     void close() throws IOException;

@@ -33,6 +33,16 @@ public record LauncherInfo(
         String pythonVersion,
         List<String> pythonNames) {
 
+    public static final List<String> USUAL_PYTHONS = List.of("python", "python3");
+
+    /** Whether a command line's first word is the configured Python, by a name or by its path. */
+    public boolean isPython(String word) {
+        return USUAL_PYTHONS.contains(word)
+                || pythonNames.stream()
+                        .anyMatch(name -> word.equals(name)
+                                || word.equals(python.resolveSibling(name).toString()));
+    }
+
     public boolean hasController(String name) {
         return controllers.contains(name + ":v1") || controllers.contains(name + ":v2");
     }

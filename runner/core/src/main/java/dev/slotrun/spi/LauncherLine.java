@@ -2,6 +2,7 @@ package dev.slotrun.spi;
 
 import dev.slotrun.Runner;
 import dev.slotrun.base.Reopener;
+import dev.slotrun.internal.Facades;
 import java.io.IOException;
 import java.nio.channels.SocketChannel;
 import java.util.Map;
@@ -10,7 +11,7 @@ import java.util.Map;
 public interface LauncherLine extends Reopener {
     /** Starts the launcher if no command has yet. */
     static LauncherLine of(Runner runner) {
-        return runner.internalLauncher();
+        return Facades.inner(runner).launcher();
     }
 
     LauncherInfo info();

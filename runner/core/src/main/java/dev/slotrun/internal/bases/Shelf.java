@@ -24,7 +24,7 @@ final class Shelf {
 
     private record Key(String user, Recipe recipe) {}
 
-    Shelf(long budget) {
+    public Shelf(long budget) {
         this.budget = budget;
     }
 

@@ -126,7 +126,7 @@ public final class Launcher implements LauncherLine, AutoCloseable {
         }
     }
 
-    Connection connect() throws IOException {
+    public Connection connect() throws IOException {
         if (settings == null) {
             return whenListening(socket, patience, () -> Connection.to(socket));
         }

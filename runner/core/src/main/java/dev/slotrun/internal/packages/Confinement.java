@@ -1,8 +1,8 @@
 package dev.slotrun.internal.packages;
 
 import dev.slotrun.Command;
-import dev.slotrun.Outcome;
 import dev.slotrun.egress.Network;
+import dev.slotrun.internal.command.Report;
 import dev.slotrun.spi.Grant;
 import dev.slotrun.staging.FolderSink;
 import java.io.IOException;
@@ -17,7 +17,7 @@ public interface Confinement {
     String PREPARER = "(preparer)";
 
     /** {@code grants} are the runner's own folders, which no caller could grant. */
-    Outcome run(String user, Command.Builder command, List<Grant> grants);
+    Report run(String user, Command.Builder command, List<Grant> grants);
 
     /** A folder that a command of that user left inside a write grant. */
     FolderSink.Source left(String user, Path grant, Path folder);

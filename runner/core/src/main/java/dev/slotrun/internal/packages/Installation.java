@@ -3,11 +3,11 @@ package dev.slotrun.internal.packages;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.slotrun.Exit;
-import dev.slotrun.Outcome;
 import dev.slotrun.RunnerException;
 import dev.slotrun.RunnerException.Reason;
 import dev.slotrun.base.Disk;
 import dev.slotrun.base.Growth;
+import dev.slotrun.internal.command.Report;
 import dev.slotrun.spi.LauncherInfo;
 import dev.slotrun.staging.FolderSink;
 import java.io.IOException;
@@ -47,12 +47,12 @@ final class Installation {
     Environment forAll(Requirements wanted, Path work, Environment place) throws IOException {
         String task = index.forbidsBuilds() ? "install" : "install_wheels";
         Job job = job(task, work, Confinement.INSTALLER, place).withUv(wanted, index);
-        Outcome outcome = install(job, work);
-        boolean failed = outcome.exit() instanceof Exit.Code(int code) && code != 0;
-        if (failed && !index.forbidsBuilds() && !UvFailure.isOutage(outcome)) {
+        Report report = install(job, work);
+        boolean failed = report.exit() instanceof Exit.Code(int code) && code != 0;
+        if (failed && !index.forbidsBuilds() && !UvFailure.isOutage(report)) {
             throw new NeedsBuild();
         }
-        UvFailure.requireSuccess(outcome, index);
+        UvFailure.requireSuccess(report, index);
         return keep(job, work, Confinement.PREPARER, new Growth(work.resolve(COPY)));
     }
 
@@ -85,13 +85,13 @@ final class Installation {
     }
 
     /** To wait for room costs nothing before the installer has run. After that, each try would download it all again. */
-    private static Outcome install(Job job, Path work) throws IOException {
+    private static Report install(Job job, Path work) throws IOException {
         requireRoom(work, Reason.OUTAGE);
-        Outcome outcome = job.run();
-        if (!(outcome.exit() instanceof Exit.Cancelled)) {
+        Report report = job.run();
+        if (!(report.exit() instanceof Exit.Cancelled)) {
             requireRoom(work, Reason.UNAVAILABLE);
         }
-        return outcome;
+        return report;
     }
 
     /** Users share environments, so each counts as a holder of its own. */

@@ -4,8 +4,8 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.slotrun.Command;
 import dev.slotrun.Engine;
-import dev.slotrun.Outcome;
 import dev.slotrun.egress.Network;
+import dev.slotrun.internal.command.Report;
 import dev.slotrun.spi.Grant;
 import dev.slotrun.spi.Grant.Access;
 import dev.slotrun.spi.LauncherInfo;
@@ -92,7 +92,7 @@ final class Job {
         return (asStep ? own : Network.PUBLIC.and(own.hosts())).and(index.hosts());
     }
 
-    Outcome run() throws IOException {
+    Report run() throws IOException {
         Environment.openToAll(given);
         Sharing sharing = host.slots() ? Sharing.withGroup(host.group()) : Sharing.PRIVATE;
         sharing.allow(given, Sharing.Use.PASS_THROUGH);

@@ -1,9 +1,9 @@
 package dev.slotrun.internal.packages;
 
 import dev.slotrun.Exit;
-import dev.slotrun.Outcome;
 import dev.slotrun.RunnerException;
 import dev.slotrun.RunnerException.Reason;
+import dev.slotrun.internal.command.Report;
 import java.io.InterruptedIOException;
 import java.util.Locale;
 import java.util.regex.Pattern;
@@ -21,12 +21,12 @@ final class UvFailure {
 
     private UvFailure() {}
 
-    static void requireSuccess(Outcome outcome, IndexSettings index) throws InterruptedIOException {
-        String log = IndexSettings.withoutLogins(outcome.stderr().text().strip());
+    static void requireSuccess(Report report, IndexSettings index) throws InterruptedIOException {
+        String log = IndexSettings.withoutLogins(report.stderr().text().strip());
         String reason = log.substring(Math.max(0, log.length() - MAX_REASON));
-        switch (outcome.exit()) {
+        switch (report.exit()) {
             case Exit.Code(int code) -> {
-                if (code != 0 && isOutage(outcome)) {
+                if (code != 0 && isOutage(report)) {
                     throw new RunnerException(
                             Reason.OUTAGE, "a package index is not answering; try again later. uv says:\n" + reason);
                 }
@@ -44,8 +44,8 @@ final class UvFailure {
     }
 
     /** What build code printed, which uv quotes last, has no say. */
-    static boolean isOutage(Outcome outcome) {
-        String own = outcome.stderr().text().split("\\[std(out|err)]", 2)[0].replaceAll("\\s+", " ");
+    static boolean isOutage(Report report) {
+        String own = report.stderr().text().split("\\[std(out|err)]", 2)[0].replaceAll("\\s+", " ");
         return OUTAGE.matcher(own).find() && !LASTING.matcher(own).find();
     }
 

@@ -36,18 +36,8 @@ final class GraalPyBackend implements Backend {
     }
 
     @Override
-    public LauncherInfo info() {
-        return info;
-    }
-
-    @Override
     public RunArea area() {
         return area;
-    }
-
-    @Override
-    public List<Path> privatePaths() {
-        return privatePaths;
     }
 
     @Override
@@ -69,11 +59,9 @@ final class GraalPyBackend implements Backend {
     }
 
     @Override
-    public void finished(boolean usedSpare, Remains remains) {
+    public void finished(Remains remains) {
         remains.close();
-        if (usedSpare) {
-            interpreters.replenish();
-        }
+        interpreters.replenish();
     }
 
     @Override

@@ -2,12 +2,12 @@ package dev.slotrun.relay.internal.served;
 
 import dev.slotrun.Cancellation;
 import dev.slotrun.RunnerException;
-import dev.slotrun.internal.Admission;
 import dev.slotrun.relay.Failure;
 import dev.slotrun.relay.RunListener;
 import dev.slotrun.relay.RunSummary.Status;
 import dev.slotrun.relay.internal.node.Room;
 import dev.slotrun.relay.internal.plan.Node;
+import dev.slotrun.spi.Admission;
 import java.time.Duration;
 import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.TimeUnit;

@@ -1,6 +1,6 @@
 package dev.slotrun.temporal.internal.worker;
 
-import dev.slotrun.spi.FairShare;
+import dev.slotrun.spi.Admission;
 import java.time.Duration;
 import java.util.HashMap;
 import java.util.Map;
@@ -31,7 +31,7 @@ final class NodePlaces {
     /** Nothing if the node has a place, which it must give back. Otherwise, when it should come again. */
     synchronized Optional<Duration> take(String user) throws InterruptedException {
         long deadline = openedAt + patience.toNanos();
-        while (running >= FairShare.placesFor(capacity, runningOf.containsKey(user))) {
+        while (running >= Admission.placesFor(capacity, runningOf.containsKey(user))) {
             long left = deadline - System.nanoTime();
             if (left <= 0) {
                 // The longer nodes take, the less is lost by asking seldom.
@@ -55,7 +55,7 @@ final class NodePlaces {
     }
 
     private void noteOpening() {
-        if (running < FairShare.placesFor(capacity, true)) {
+        if (running < Admission.placesFor(capacity, true)) {
             openedAt = System.nanoTime();
         }
     }

@@ -1,0 +1,64 @@
+package dev.slotrun.internal.command;
+
+import dev.slotrun.Engine;
+import dev.slotrun.Json;
+import dev.slotrun.Limits;
+import dev.slotrun.egress.Network;
+import dev.slotrun.spi.Grant;
+import dev.slotrun.staging.FileTree;
+import dev.slotrun.staging.FolderSink;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.List;
+import java.util.Map;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * What a {@link Command} holds.
+ *
+ * @param network null if it was left unsaid, which gives none
+ */
+public record CommandSpec(
+        Program program,
+        String user,
+        @Nullable Path workingDirectory,
+        Map<String, String> environment,
+        @Nullable Json input,
+        Map<String, Path> earlierOutputs,
+        Output output,
+        Map<String, FileTree> loads,
+        @Nullable Collect collect,
+        @Nullable Path requirements,
+        @Nullable String lock,
+        List<Grant> ownGrants,
+        List<Path> readPaths,
+        List<Path> writePaths,
+        List<Path> blockedPaths,
+        List<Path> blockedWritePaths,
+        boolean guarded,
+        @Nullable Network network,
+        Duration timeout,
+        Limits limits,
+        Engine engine) {
+
+    /** The thing to run. */
+    public sealed interface Program {
+        record Script(Path file, List<String> arguments) implements Program {}
+
+        record Source(String text) implements Program {}
+
+        record Shell(String text) implements Program {}
+    }
+
+    /** Where {@code result.json} is written. */
+    public sealed interface Output {
+        record Private() implements Output {}
+
+        record Folder(Path path) implements Output {}
+
+        record FromEnvironment() implements Output {}
+    }
+
+    /** A folder to hand over once the command has succeeded. */
+    public record Collect(Path folder, FolderSink sink) {}
+}

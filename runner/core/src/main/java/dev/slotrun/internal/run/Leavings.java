@@ -1,0 +1,90 @@
+package dev.slotrun.internal.run;
+
+import dev.slotrun.Exit;
+import dev.slotrun.base.IoErrors;
+import dev.slotrun.base.Reopener;
+import dev.slotrun.internal.plan.Harvest;
+import dev.slotrun.internal.plan.Plan;
+import dev.slotrun.internal.site.Site;
+import dev.slotrun.spi.Ended;
+import dev.slotrun.staging.Collected;
+import dev.slotrun.staging.LeftFolder;
+import dev.slotrun.staging.ResultCollector;
+import dev.slotrun.staging.Scratch;
+import java.io.IOException;
+import java.nio.file.Path;
+import java.util.Objects;
+import org.jspecify.annotations.Nullable;
+
+/** What one command leaves: its {@code result.json}, and a folder if it was asked for one. Watched from before its start. */
+final class Leavings implements AutoCloseable {
+    private final Site site;
+    private final Plan plan;
+    private final @Nullable Path outputDir;
+    private final Scratch scratch;
+    private final Reopener reopener;
+    private final ResultCollector.@Nullable Watch watch;
+
+    record Taken(Collected result, @Nullable String folderRefusal) {}
+
+    Leavings(
+            Site site,
+            Plan plan,
+            @Nullable Path outputDir,
+            Scratch scratch,
+            ResultCollector results,
+            Reopener reopener) {
+        this.site = site;
+        this.plan = plan;
+        this.outputDir = outputDir;
+        this.scratch = scratch;
+        this.reopener = reopener;
+        watch = outputDir == null
+                ? null
+                : results.watch(outputDir, writerIn(plan.outputDir()), reopener, scratch.remains());
+    }
+
+    /** Call once the command's whole process tree is dead. */
+    Taken collect(Ended ended) {
+        Collected result;
+        if (!ended.why().isEmpty()) {
+            // After a lost block, its result may hold what it was not to read.
+            result = new Collected.Refused(ended.why());
+        } else {
+            result = watch == null ? new Collected.Nothing() : watch.collect();
+        }
+        boolean succeeded = ended.exit().equals(new Exit.Code(0));
+        if (watch != null && (ended.background() || !succeeded)) {
+            watch.removeDrafts();
+        }
+        Harvest harvest = succeeded && !(result instanceof Collected.Refused) ? plan.harvest() : null;
+        return new Taken(result, harvest == null ? null : handOver(harvest));
+    }
+
+    @Override
+    public void close() {
+        if (watch != null) {
+            watch.close();
+        }
+    }
+
+    /** Answers with the reason if the folder was refused. */
+    private @Nullable String handOver(Harvest harvest) {
+        Path top = harvest.grant() != null ? harvest.grant() : Objects.requireNonNull(outputDir);
+        Path folder = top.resolve(harvest.below().toString()).normalize();
+        try {
+            harvest.sink().accept(new LeftFolder(top, folder, writerIn(harvest.grant()), reopener));
+            return null;
+        } catch (IOException refused) {
+            return "the folder %s was not collected: %s"
+                    .formatted(
+                            harvest.grant() == null ? "'" + harvest.below() + "'" : folder, IoErrors.describe(refused));
+        }
+    }
+
+    /** {@code callers} is null for the private output folder. */
+    private ResultCollector.Writer writerIn(@Nullable Path callers) {
+        return new ResultCollector.Writer(
+                scratch.id(), plan.slot().uid(), site.host().group(), site.docs() == null && callers != null);
+    }
+}

@@ -1,0 +1,124 @@
+package dev.slotrun.spi;
+
+import dev.slotrun.Cancellation;
+import dev.slotrun.Runner;
+import dev.slotrun.RunnerException;
+import dev.slotrun.RunnerException.Reason;
+import java.time.Duration;
+import java.util.ArrayDeque;
+import java.util.Deque;
+import java.util.HashMap;
+import java.util.LinkedHashMap;
+import java.util.Map;
+import java.util.Objects;
+import java.util.SequencedMap;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ExecutionException;
+import java.util.concurrent.TimeUnit;
+import org.jspecify.annotations.Nullable;
+
+/** Lets a fixed number of commands run. The rest wait, each user in a queue of their own, and users take turns. */
+public final class Admission {
+    private final int maxConcurrent;
+    private final int maxQueue;
+    private final SequencedMap<String, Deque<CompletableFuture<Boolean>>> queues = new LinkedHashMap<>();
+    private final Map<String, Integer> runningOf = new HashMap<>();
+    private int running;
+    private boolean closed;
+
+    public Admission(int maxConcurrent, int maxQueue) {
+        this.maxConcurrent = maxConcurrent;
+        this.maxQueue = maxQueue;
+    }
+
+    /** Waits for a turn. After true, call {@link #leave}; false means that the wait was cancelled or interrupted. */
+    public boolean enter(String user, Cancellation cancellation) {
+        CompletableFuture<Boolean> turn = new CompletableFuture<>();
+        synchronized (this) {
+            if (closed) {
+                throw new RunnerException(Reason.CLOSED, "the runner is shutting down; send the command to another");
+            }
+            if (hasPlace(user)) {
+                start(user);
+                return true;
+            }
+            if (queues.getOrDefault(user, new ArrayDeque<>()).size() >= maxQueue) {
+                throw new RunnerException(
+                        Reason.QUEUE_FULL,
+                        "user '%s' has %d commands waiting, the limit of --max-queue; try again later"
+                                .formatted(user, maxQueue));
+            }
+            queues.computeIfAbsent(user, _ -> new ArrayDeque<>()).add(turn);
+        }
+        try (Cancellation.Registration _ = cancellation.onCancel(() -> withdraw(user, turn))) {
+            return turn.get();
+        } catch (InterruptedException interrupted) {
+            Thread.currentThread().interrupt();
+            withdraw(user, turn);
+            return turn.join();
+        } catch (ExecutionException impossible) {
+            throw new IllegalStateException(impossible);
+        }
+    }
+
+    public synchronized void leave(String user) {
+        running--;
+        runningOf.computeIfPresent(user, (_, count) -> count == 1 ? null : count - 1);
+        for (String next = nextInTurn(); next != null; next = nextInTurn()) {
+            Deque<CompletableFuture<Boolean>> queue = Objects.requireNonNull(queues.remove(next));
+            start(next);
+            queue.remove().complete(true);
+            if (!queue.isEmpty()) {
+                queues.putLast(next, queue);
+            }
+        }
+        notifyAll();
+    }
+
+    private @Nullable String nextInTurn() {
+        return queues.keySet().stream().filter(this::hasPlace).findFirst().orElse(null);
+    }
+
+    private boolean hasPlace(String user) {
+        return running < placesFor(maxConcurrent, runningOf.containsKey(user));
+    }
+
+    /** The last eighth of the places is for users who run nothing, so that one user's hung commands stop no other. */
+    public static int placesFor(int places, boolean userRunsSome) {
+        return places - (userRunsSome ? places / 8 : 0);
+    }
+
+    private void start(String user) {
+        running++;
+        runningOf.merge(user, 1, Integer::sum);
+    }
+
+    /** Refuses new commands, and waits for those that were accepted. False if some are left. */
+    public synchronized boolean drain(Duration patience) throws InterruptedException {
+        closed = true;
+        long deadline = System.nanoTime() + patience.toNanos();
+        while (running > 0 && deadline - System.nanoTime() > 0) {
+            TimeUnit.NANOSECONDS.timedWait(this, deadline - System.nanoTime());
+        }
+        return running == 0;
+    }
+
+    public int capacity() {
+        return maxConcurrent;
+    }
+
+    public synchronized Runner.Load load() {
+        return new Runner.Load(
+                running, queues.values().stream().mapToInt(Deque::size).sum());
+    }
+
+    private synchronized void withdraw(String user, CompletableFuture<Boolean> turn) {
+        Deque<CompletableFuture<Boolean>> queue = queues.get(user);
+        if (queue != null && queue.removeIf(turn::equals)) {
+            if (queue.isEmpty()) {
+                queues.remove(user);
+            }
+            turn.complete(false);
+        }
+    }
+}

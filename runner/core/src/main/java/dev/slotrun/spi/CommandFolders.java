@@ -1,0 +1,26 @@
+package dev.slotrun.spi;
+
+import dev.slotrun.Command;
+import dev.slotrun.internal.Facades;
+import dev.slotrun.internal.command.CommandSpec.Collect;
+import dev.slotrun.staging.FileTree;
+import dev.slotrun.staging.FolderSink;
+import java.nio.file.Path;
+
+/** Gives a command folders of files, and takes one from it. {@code Artifacts.attach} is the API for both. */
+public final class CommandFolders {
+    private CommandFolders() {}
+
+    /** Stages files as {@code artifact_path(id)}. */
+    public static void load(Command.Builder command, String id, FileTree files) {
+        Facades.inner(command).loads.put(id, files);
+    }
+
+    /** Hands a folder over once the command has succeeded. A relative path starts at the output folder. */
+    public static void collect(Command.Builder command, Path folder, FolderSink sink) {
+        if (folder.normalize().startsWith("..")) {
+            throw new IllegalArgumentException("the folder to collect, " + folder + ", leaves the output folder");
+        }
+        Facades.inner(command).collect = new Collect(folder.normalize(), sink);
+    }
+}
