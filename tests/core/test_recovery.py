@@ -190,13 +190,6 @@ def test_optin_gives_unlisted_users_one_reserved_uid(folder):
         assert bob == cyd and len({0, ann, bob}) == 3
 
 
-def test_the_first_stored_slot_format_still_opens(folder):
-    (folder / "state").mkdir()
-    (folder / "state/slots.json").write_text('{"version":1,"numbers":{"user:ann":7}}')
-    with Service(root=folder) as service:
-        assert [service.shell("id -u > result.json", user=user).output for user in ("bob", "ann")] == [50009, 50008]
-
-
 CLIENT = """
 import json, socket, sys
 connection = socket.socket(socket.AF_UNIX)

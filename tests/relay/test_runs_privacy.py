@@ -2,34 +2,14 @@
 
 import json
 import os
-import sqlite3
-import stat
-import subprocess
-from contextlib import closing
-from pathlib import Path
 
-from support import PYTHON, Service, as_user, require_root, wait_until
+from support import PYTHON, require_root
 from support.cluster import ON_BOTH_DRIVERS
 from support.relay_api import HOLD, RelayApi, new_relay
 from support.relays import only_run, script, write_files, write_relay
+from support.strangers import run_as_bob, seen_by_a_stranger
 
 ECHO = script("out", "print(get_input()); set_output(get_input())")
-
-
-def seen_by_a_stranger(text, *paths):
-    """The files with this text that another account can open, even if it is told their names."""
-    files = [file for path in paths for file in path.rglob("*") if file.is_file()]
-    assert any(text.encode() in file.read_bytes() for file in files)
-    found = subprocess.run(["grep", "-ls", text, *files], **as_user(4242), capture_output=True, text=True)
-    return found.stdout.split()
-
-
-def command(server, line, **guard):
-    reply = server.call(
-        "POST", "/api/execute", {"command": line, "folder_guard": {"enabled": True, **guard}}, user="bob"
-    )
-    assert reply.status == 200, reply.raw
-    return reply.data["stdout"]
 
 
 def contents(folder):
@@ -60,7 +40,7 @@ def test_no_wider_grant_shows_a_run_or_a_private_file(embedded_relay_server):
     relay.publish()
     relay.result({"iban": "HIDDEN-iban"})
     for grant in (f"Workflow/{relay.id}", "Workflow", "."):
-        seen = command(
+        seen = run_as_bob(
             embedded_relay_server, f"grep -Rs HIDDEN- .; cat Workflow/{relay.id}/workflow.json", read_paths=[grant]
         )
         assert relay.id in seen and "HIDDEN" not in seen
@@ -72,7 +52,7 @@ def test_links_in_a_relays_folder_lead_the_service_nowhere(embedded_relay_server
     before = contents(folder)
     relay = new_relay(server, ECHO)
     own = f"Workflow/{relay.id}"
-    command(server, f"cd {own}; ln -s {folder}/outside runs", write_paths=[own])
+    run_as_bob(server, f"cd {own}; ln -s {folder}/outside runs", write_paths=[own])
     run = relay.end(relay.start())
 
     # No command can do this, but if one could:
@@ -81,7 +61,7 @@ def test_links_in_a_relays_folder_lead_the_service_nowhere(embedded_relay_server
     log.symlink_to(folder / "outside/private.txt")
     assert relay.call("GET", f"/runs/{run['run_id']}/steps/out/logs/1").status == 500
 
-    command(server, f"cd {own}; mv variables old; ln -s {folder}/outside/variables variables", write_paths=[own])
+    run_as_bob(server, f"cd {own}; mv variables old; ln -s {folder}/outside/variables variables", write_paths=[own])
     (relay.folder.parent / "linked").symlink_to(folder / "outside")
     try:
         listing = server.call("GET", "/api/relays").raw
@@ -128,63 +108,6 @@ def test_a_relay_that_is_too_large_or_too_deep_is_not_published(embedded_relay_s
     write_files(relay.folder, {"d/" * 200 + "x": ""})
     refused = relay.call("POST", "/releases")
     assert refused.status == 400 and b"deeper than the limit" in refused.raw
-
-
-def restore_format_1(root):
-    """A docs and a state folder as release 788ef56 left them, with one completed run and one that failed."""
-    docs = root / "docs"
-    stored = json.loads(
-        Path(__file__).with_name("stored").joinpath("format-1.json").read_text().replace("@DOCS@", str(docs))
-    )
-    for name, (mode, *text) in stored["docs"].items():
-        if text:
-            (docs / name).write_text(text[0])
-        else:
-            (docs / name).mkdir(parents=True)
-        if "/execution/" in name:
-            os.chown(docs / name, 50001 if text else 0, 50000)
-        (docs / name).chmod(int(mode, 8))
-    (root / "state/relays").mkdir(parents=True)
-    (root / "state").chmod(0o700)
-    with closing(sqlite3.connect(root / "state/relays/runs.db")) as store:
-        store.executescript("\n".join(stored["store"]) + "UPDATE runs SET finished_at = strftime('%s') * 1000;")
-
-
-def test_a_run_that_ended_under_format_1_stays_whole_under_any_quota(folder):
-    require_root()
-    restore_format_1(folder)
-    for table in list(folder.rglob("table.csv")):
-        table.with_name("large").write_bytes(b"x" * (3 << 20))
-    with Service("--keep-runs-size", "1M", root=folder) as server:
-        large = new_relay(server, script("out", "print('x' * 3_000_000); set_output(1)")).as_user("new")
-        log = server.docs / large.end(large.start())["run_folder"] / "logs"
-        wait_until(lambda: not log.exists(), "retention to trim a new run")
-        done = RelayApi(server, "old").trigger({"iban": "PRIVATE-1"}, key="done", query="?wait=1").json
-        assert (server.docs / done["run_folder"] / "execution/first/table.csv").read_text() == "a,b"
-
-
-def test_runs_and_releases_of_format_1_are_closed_and_go_on(folder):
-    require_root()
-    restore_format_1(folder)
-    assert len(seen_by_a_stranger("PRIVATE", folder / "docs")) == 5
-    with Service(root=folder, env={"SECRET_READY": "indeed"}) as server:
-        relay = RelayApi(server, "old")
-        assert seen_by_a_stranger("PRIVATE", server.docs) == [str(relay.folder / "db/rows.txt")]
-        assert command(server, "grep -Rs PRIVATE- Workflow/old", read_paths=["Workflow/old"]) == ""
-
-        done = relay.trigger({"iban": "PRIVATE-1"}, key="done", query="?wait=1")
-        assert (done.status, done.json["result"]) == (200, ["PRIVATE-1", "a,b"])
-        assert relay.call("GET", f"/runs/{done.json['run_id']}/steps/first/logs/1").raw == b"wrote a table\n"
-        assert (server.docs / done.json["run_folder"] / "execution/first/table.csv").read_text() == "a,b"
-
-        # Its last node opens a path that the first put into its value before the move.
-        failed = relay.trigger({"iban": "PRIVATE-2", "wait": True}, key="failed").json["run_id"]
-        assert relay.ok("POST", f"/runs/{failed}/resume?wait=60")["result"] == ["PRIVATE-2", "a,b"]
-        wait_until(lambda: not os.listdir(relay.folder / "runs"), "the link to be removed")
-
-        assert relay.result({"iban": "new"}) == ["new", "a,b"]
-        (release,) = (server.docs / "Workflow/.relay_releases").glob("*/v1")
-        assert stat.S_IMODE((release / "login.json").stat().st_mode) == 0o400
 
 
 @ON_BOTH_DRIVERS

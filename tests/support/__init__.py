@@ -115,41 +115,11 @@ class Reply:
         return self.data["output"]
 
 
-class Service:
-    """`slotrun serve` on throwaway folders. `prefix` is a command to start it through, which then sets the uid."""
+class Client:
+    """Calls a service that runs as `uid` and has that docs folder."""
 
-    def __init__(self, *flags, env=None, uid=None, prefix=(), root=None):
-        self.owns_root = root is None
-        self.root = root or new_folder(uid)
-        self.docs, self.state = self.root / "docs", self.root / "state"
-        self.log = self.root / f"serve-{secrets.token_hex(4)}.log"
-        self.token = secrets.token_hex(16)
-        self.flags, self.uid, self.prefix = [str(flag) for flag in flags], uid, prefix
-        self.env = clean_env({"WORKSPACE_API_TOKEN": self.token, **(env or {})})
-        try:
-            self.start()
-        except BaseException:
-            self.close()
-            raise
-
-    def start(self):
-        folders = ["--docs-dir", self.docs, "--state-dir", self.state]
-        with self.log.open("w") as log:
-            self.process = subprocess.Popen(
-                [*self.prefix, slotrun_for(self.uid), "serve", "--port", "0", *folders, *self.flags],
-                stdin=subprocess.DEVNULL,
-                stdout=log,
-                stderr=log,
-                env=self.env,
-                **({} if self.prefix else as_user(self.uid)),
-            )
-        self.port = wait_until(lambda: self.announced("DynamicPort"), "serve to start", 300)
-
-    def announced(self, name):
-        """The number on a line such as `DynamicPort: 8080`."""
-        lines = self.log.read_text(errors="replace").split("\n")[:-1]
-        assert self.process.poll() is None, "serve ended: " + "\n".join(lines)
-        return next((int(line.split()[1]) for line in lines if line.startswith(name + ": ")), None)
+    def __init__(self, port, token, docs, uid=None):
+        self.port, self.token, self.docs, self.uid = port, token, docs, uid
 
     def connect(self, timeout=180):
         return http.client.HTTPConnection("127.0.0.1", self.port, timeout=timeout)
@@ -196,6 +166,43 @@ class Service:
     def step(self, source, **options):
         """Runs source text, after an import of the helper, in a new workspace."""
         return self.execute(self.workspace({"main.py": HELPER_IMPORT + source}), **options)
+
+
+class Service(Client):
+    """`slotrun serve` on throwaway folders. `prefix` is a command to start it through, which then sets the uid."""
+
+    def __init__(self, *flags, env=None, uid=None, prefix=(), root=None):
+        self.owns_root = root is None
+        self.root = root or new_folder(uid)
+        super().__init__(None, secrets.token_hex(16), self.root / "docs", uid)
+        self.state = self.root / "state"
+        self.log = self.root / f"serve-{secrets.token_hex(4)}.log"
+        self.flags, self.prefix = [str(flag) for flag in flags], prefix
+        self.env = clean_env({"WORKSPACE_API_TOKEN": self.token, **(env or {})})
+        try:
+            self.start()
+        except BaseException:
+            self.close()
+            raise
+
+    def start(self):
+        folders = ["--docs-dir", self.docs, "--state-dir", self.state]
+        with self.log.open("w") as log:
+            self.process = subprocess.Popen(
+                [*self.prefix, slotrun_for(self.uid), "serve", "--port", "0", *folders, *self.flags],
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                env=self.env,
+                **({} if self.prefix else as_user(self.uid)),
+            )
+        self.port = wait_until(lambda: self.announced("DynamicPort"), "serve to start", 300)
+
+    def announced(self, name):
+        """The number on a line such as `DynamicPort: 8080`."""
+        lines = self.log.read_text(errors="replace").split("\n")[:-1]
+        assert self.process.poll() is None, "serve ended: " + "\n".join(lines)
+        return next((int(line.split()[1]) for line in lines if line.startswith(name + ": ")), None)
 
     def kill(self):
         self.process.kill()
