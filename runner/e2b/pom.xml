@@ -11,6 +11,10 @@
   <artifactId>slotrun-e2b</artifactId>
   <description>Long-lived sandboxes behind E2B's protocol.</description>
 
+  <properties>
+    <protobuf.version>4.36.2</protobuf.version>
+  </properties>
+
   <dependencies>
     <dependency>
       <groupId>dev.slotrun</groupId>
@@ -33,24 +37,14 @@
       <version>${project.version}</version>
     </dependency>
     <dependency>
-      <groupId>org.eclipse.jetty</groupId>
-      <artifactId>jetty-alpn-java-server</artifactId>
-      <version>12.1.15</version>
-    </dependency>
-    <dependency>
-      <groupId>org.eclipse.jetty.http2</groupId>
-      <artifactId>jetty-http2-server</artifactId>
-      <version>12.1.15</version>
-    </dependency>
-    <dependency>
-      <groupId>org.xerial</groupId>
-      <artifactId>sqlite-jdbc</artifactId>
-      <version>3.54.1.0</version>
+      <groupId>dev.slotrun</groupId>
+      <artifactId>slotrun-database</artifactId>
+      <version>${project.version}</version>
     </dependency>
     <dependency>
       <groupId>com.google.protobuf</groupId>
       <artifactId>protobuf-java-util</artifactId>
-      <version>4.36.2</version>
+      <version>${protobuf.version}</version>
     </dependency>
     <dependency>
       <groupId>org.bouncycastle</groupId>
@@ -58,4 +52,25 @@
       <version>1.87</version>
     </dependency>
   </dependencies>
+
+  <build>
+    <plugins>
+      <!-- Fetches this machine's protoc from Maven Central. Version 4 and later refuse Debian 12's Maven. -->
+      <plugin>
+        <groupId>io.github.ascopes</groupId>
+        <artifactId>protobuf-maven-plugin</artifactId>
+        <version>3.10.2</version>
+        <configuration>
+          <protocVersion>${protobuf.version}</protocVersion>
+        </configuration>
+        <executions>
+          <execution>
+            <goals>
+              <goal>generate</goal>
+            </goals>
+          </execution>
+        </executions>
+      </plugin>
+    </plugins>
+  </build>
 </project>

@@ -9,17 +9,32 @@
   </parent>
 
   <artifactId>slotrun-http</artifactId>
-  <description>What every listener needs against slow clients: deadlines for headers, bodies and replies.</description>
+  <description>The one HTTP layer: listening, authentication, deadlines, body budgets, error shapes and proxying.</description>
 
   <dependencies>
     <dependency>
       <groupId>dev.slotrun</groupId>
-      <artifactId>slotrun-core</artifactId>
+      <artifactId>slotrun-base</artifactId>
       <version>${project.version}</version>
     </dependency>
     <dependency>
       <groupId>org.eclipse.jetty</groupId>
       <artifactId>jetty-server</artifactId>
+      <version>12.1.15</version>
+    </dependency>
+    <dependency>
+      <groupId>org.eclipse.jetty</groupId>
+      <artifactId>jetty-alpn-java-server</artifactId>
+      <version>12.1.15</version>
+    </dependency>
+    <dependency>
+      <groupId>org.eclipse.jetty.http2</groupId>
+      <artifactId>jetty-http2-server</artifactId>
+      <version>12.1.15</version>
+    </dependency>
+    <dependency>
+      <groupId>org.eclipse.jetty</groupId>
+      <artifactId>jetty-proxy</artifactId>
       <version>12.1.15</version>
     </dependency>
   </dependencies>

@@ -1,6 +1,11 @@
 package dev.slotrun.e2b;
 
+import static dev.slotrun.database.Database.Durability.SYNCED;
+
 import dev.slotrun.base.Sha256;
+import dev.slotrun.database.Database;
+import dev.slotrun.e2b.internal.fleet.Records;
+import dev.slotrun.e2b.internal.wire.Wire;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.util.List;
@@ -17,7 +22,7 @@ public final class ApiKeys implements AutoCloseable {
     }
 
     public static ApiKeys open(Path stateDir) throws IOException {
-        return new ApiKeys(Database.open(stateDir));
+        return new ApiKeys(Records.open(stateDir));
     }
 
     /** Returns a new key, which replaces the owner's old one and cannot be read again. */
@@ -31,17 +36,18 @@ public final class ApiKeys implements AutoCloseable {
     }
 
     public List<String> owners() {
-        return database.query(row -> row.getString(1), "SELECT owner FROM keys ORDER BY owner");
+        return database.query("SELECT owner FROM keys ORDER BY owner", row -> row.getString(1));
     }
 
     public void revoke(String owner) {
-        if (database.commit("DELETE FROM keys WHERE owner = ?", owner) == 0) {
+        if (database.commit(SYNCED, "DELETE FROM keys WHERE owner = ?", owner) == 0) {
             throw new IllegalArgumentException("'" + owner + "' has no key; see `slotrun e2b-key list`");
         }
     }
 
     void set(String owner, String key) {
         database.commit(
+                SYNCED,
                 "INSERT INTO keys VALUES (?, ?) ON CONFLICT (owner) DO UPDATE SET sha256 = excluded.sha256",
                 owner,
                 digest(key));
@@ -49,17 +55,17 @@ public final class ApiKeys implements AutoCloseable {
 
     /** Whether it was revoked or replaced. Such a key never works again. */
     boolean isRetired(String key) {
-        return !database.query(_ -> true, "SELECT 1 FROM retired_keys WHERE sha256 = ?", digest(key))
+        return !database.query("SELECT 1 FROM retired_keys WHERE sha256 = ?", _ -> true, digest(key))
                 .isEmpty();
     }
 
     boolean hasNeverHadAKey() {
-        return database.query(_ -> true, "SELECT 1 FROM keys UNION ALL SELECT 1 FROM retired_keys LIMIT 1")
+        return database.query("SELECT 1 FROM keys UNION ALL SELECT 1 FROM retired_keys LIMIT 1", _ -> true)
                 .isEmpty();
     }
 
     Optional<String> ownerOf(String key) {
-        return database.query(row -> row.getString(1), "SELECT owner FROM keys WHERE sha256 = ?", digest(key)).stream()
+        return database.query("SELECT owner FROM keys WHERE sha256 = ?", row -> row.getString(1), digest(key)).stream()
                 .findFirst();
     }
 
@@ -68,7 +74,7 @@ public final class ApiKeys implements AutoCloseable {
     }
 
     @Override
-    public void close() throws IOException {
+    public void close() {
         database.close();
     }
 }

@@ -4,10 +4,23 @@ import com.fasterxml.jackson.databind.JsonNode;
 import dev.slotrun.Runner;
 import dev.slotrun.artifacts.ArtifactStore;
 import dev.slotrun.base.Lease;
+import dev.slotrun.database.Database;
+import dev.slotrun.e2b.internal.control.ControlPlane;
+import dev.slotrun.e2b.internal.edge.Certificates;
+import dev.slotrun.e2b.internal.edge.Router;
+import dev.slotrun.e2b.internal.fleet.ClosedRanges;
+import dev.slotrun.e2b.internal.fleet.Fleet;
+import dev.slotrun.e2b.internal.fleet.Machines;
+import dev.slotrun.e2b.internal.fleet.Records;
+import dev.slotrun.e2b.internal.fleet.Storage;
+import dev.slotrun.e2b.internal.traffic.VolumeContent;
+import dev.slotrun.http.HttpError;
+import dev.slotrun.http.WebServer;
 import dev.slotrun.spi.LauncherLine;
 import java.io.IOException;
 import java.lang.System.Logger.Level;
 import java.nio.file.Path;
+import java.security.KeyStore;
 import java.util.ArrayDeque;
 import java.util.Deque;
 import java.util.function.Consumer;
@@ -23,7 +36,7 @@ public final class E2bServer implements AutoCloseable {
     /**
      * Returns once the templates are built and requests are served.
      *
-     * @param runner whose launcher is root and has a sandbox folder
+     * @param runner whose launcher is root, runs from the installation and has a sandbox folder
      * @param progress takes lines for the operator, among them a key that was made
      */
     public static E2bServer start(
@@ -37,9 +50,9 @@ public final class E2bServer implements AutoCloseable {
         try {
             server.assemble(settings, new Machines(LauncherLine.of(runner)), artifacts, progress);
             return server;
-        } catch (ApiError refusal) {
+        } catch (HttpError refusal) {
             server.close();
-            throw new IOException(refusal.text(), refusal);
+            throw new IOException(refusal.getMessage(), refusal);
         } catch (IOException | RuntimeException error) {
             server.close();
             throw error;
@@ -48,16 +61,20 @@ public final class E2bServer implements AutoCloseable {
 
     private void assemble(E2bSettings settings, Machines machines, ArtifactStore artifacts, Consumer<String> progress)
             throws IOException {
-        Path folder = Database.folderIn(settings.stateDir());
+        Path folder = Records.folderIn(settings.stateDir());
         own(Lease.tryTake(folder.resolve("lock"))
                 .orElseThrow(() -> new IOException(
                         "another service has the sandboxes of " + settings.stateDir() + "; pass another --state-dir")));
-        Database database = own(Database.open(settings.stateDir()));
-        Fleet fleet = own(new Fleet(machines, database, settings.maxSandboxes()));
-        Edge edge = own(new Edge(settings.host(), settings.port(), Certificates.identity(settings, folder)));
-        port = edge.port();
+        Database database = own(Records.open(settings.stateDir()));
+        ApiKeys keys = new ApiKeys(database);
+        Fleet fleet = own(new Fleet(
+                machines, database, settings.maxSandboxes(), () -> keys.owners().size()));
+        KeyStore identity =
+                Certificates.identity(settings.domainName(), settings.certificate(), settings.key(), folder);
+        WebServer listener = own(WebServer.bindGateway(settings.host(), settings.port(), "--e2b-port", identity));
+        port = listener.port();
 
-        String service = database.query(row -> row.getString(1), "SELECT id FROM service")
+        String service = database.query("SELECT id FROM service", row -> row.getString(1))
                 .getFirst();
         machines.prepare(service, settings.interpreter(), settings.egress(), progress);
         if (!settings.egress().openToAll().isEmpty()) {
@@ -69,16 +86,13 @@ public final class E2bServer implements AutoCloseable {
         storage.removeGarbage(survey);
 
         String domain = settings.domain().contains(":") ? settings.domain() : settings.domain() + ":" + port;
-        Views views = new Views(domain.replaceFirst(":443$", ""));
-        ControlPlane routes = new ControlPlane(keys(database, settings.firstKey(), progress));
-        new LifecycleRoutes(fleet, new Creation(fleet, storage, settings.size()), views).addTo(routes);
-        new QueryRoutes(fleet, views).addTo(routes);
-        new StorageRoutes(fleet, storage, artifacts, settings.size().diskMb()).addTo(routes);
-        edge.start(new Router(fleet, routes, new VolumeContent(machines, storage, fleet.space())));
+        ensureFirstKey(keys, settings.firstKey(), progress);
+        ControlPlane routes = new ControlPlane(
+                keys::ownerOf, fleet, storage, artifacts, settings.size(), domain.replaceFirst(":443$", ""));
+        listener.start(new Router(fleet, routes, new VolumeContent(machines, storage, fleet.space())));
     }
 
-    private static ApiKeys keys(Database database, @Nullable String firstKey, Consumer<String> progress) {
-        ApiKeys keys = new ApiKeys(database);
+    private static void ensureFirstKey(ApiKeys keys, @Nullable String firstKey, Consumer<String> progress) {
         if (firstKey != null && !firstKey.isEmpty()) {
             if (keys.isRetired(firstKey)) {
                 progress.accept("E2B_API_KEY was revoked or replaced, and stays so; unset it, or set a new one");
@@ -88,7 +102,6 @@ public final class E2bServer implements AutoCloseable {
         } else if (keys.hasNeverHadAKey()) {
             progress.accept("this key is shown once: E2B_API_KEY=" + keys.create(ApiKeys.FIRST_OWNER));
         }
-        return keys;
     }
 
     private <T extends AutoCloseable> T own(T part) {

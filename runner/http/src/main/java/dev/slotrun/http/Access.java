@@ -4,6 +4,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.slotrun.base.Durable;
 import dev.slotrun.base.Text;
+import dev.slotrun.base.TrustedPaths;
 import java.io.IOException;
 import java.nio.file.FileAlreadyExistsException;
 import java.nio.file.Files;
@@ -18,10 +19,23 @@ import java.util.regex.Pattern;
 @FunctionalInterface
 public interface Access {
 
-    /** Returns false once it has answered with a refusal. */
-    boolean admits(Exchange exchange) throws IOException;
+    /** Throws an {@link HttpError} for anyone else. */
+    void require(Exchange exchange);
 
-    /** With {@code WORKSPACE_API_TOKEN}, or else a token that is kept in the state folder. */
+    /** The same routes, for those who may call them, each as the user whom {@code X-User-ID} names. */
+    default Route guard(Route routes) {
+        String named = Objects.toString(System.getenv("DEFAULT_USER_ID"), "");
+        String defaultUser = named.isEmpty() ? "default" : named;
+        return ErrorShape.JSON.around(exchange -> {
+            exchange.setHeader("X-Content-Type-Options", "nosniff");
+            require(exchange);
+            exchange.actAs(exchange.header("X-User-ID", defaultUser));
+            exchange.refuseAs(ErrorShape.TEXT);
+            routes.answer(exchange);
+        });
+    }
+
+    /** To {@code /api}, with {@code WORKSPACE_API_TOKEN}, or else a token that is kept in the state folder. */
     static Access byToken(Path stateDir) throws IOException {
         String given =
                 Objects.toString(System.getenv("WORKSPACE_API_TOKEN"), "").strip();
@@ -33,12 +47,10 @@ public interface Access {
                             .filter(header -> header.regionMatches(true, 0, "Bearer ", 0, 7))
                             .map(header -> header.substring(7)))
                     .orElse("");
-            if (!exchange.path().startsWith("/api")
-                    || MessageDigest.isEqual(sent.strip().getBytes(UTF_8), token)) {
-                return true;
+            if (exchange.path().startsWith("/api")
+                    && !MessageDigest.isEqual(sent.strip().getBytes(UTF_8), token)) {
+                throw new HttpError(401, "workspace execution authorization required");
             }
-            exchange.sendJson(401, "{\"error\":\"workspace execution authorization required\"}".getBytes(UTF_8));
-            return false;
         };
     }
 
@@ -47,17 +59,14 @@ public interface Access {
         Pattern local =
                 Pattern.compile("(localhost|127(\\.[0-9]{1,3}){3}|\\[::1])(:[0-9]+)?", Pattern.CASE_INSENSITIVE);
         return exchange -> {
-            if (exchange.header("Origin").isEmpty()
-                    && local.matcher(exchange.header("Host").orElse("")).matches()) {
-                return true;
+            if (exchange.header("Origin").isPresent()
+                    || !local.matcher(exchange.header("Host", "")).matches()) {
+                throw new HttpError(403, "with --no-token, a request needs a loopback Host and no Origin");
             }
-            exchange.sendJson(
-                    403,
-                    "{\"error\":\"with --no-token, a request needs a loopback Host and no Origin\"}".getBytes(UTF_8));
-            return false;
         };
     }
 
+    @TrustedPaths(TrustedPaths.Reason.OWN)
     private static String storedToken(Path file) throws IOException {
         if (!Files.exists(file)) {
             byte[] random = new byte[32];

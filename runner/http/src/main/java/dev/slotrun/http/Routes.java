@@ -9,8 +9,8 @@ import org.eclipse.jetty.http.pathmap.PathSpec;
 import org.eclipse.jetty.http.pathmap.ServletPathSpec;
 import org.eclipse.jetty.http.pathmap.UriTemplatePathSpec;
 
-/** The table of routes. The first that fits answers. Everything under {@code /api} needs the token. */
-public final class Routes {
+/** The table of routes. The first that fits answers. */
+public final class Routes implements Route {
     /** The path parameter of a route from {@link #addBelow}. */
     public static final String REST = "rest";
 
@@ -18,6 +18,11 @@ public final class Routes {
         /** An encoded slash would turn into a real one inside what a template takes for one name. */
         boolean matches(String target) {
             return path.matches(target) && !(path instanceof UriTemplatePathSpec && target.contains("%2F"));
+        }
+
+        void answer(Exchange exchange, String target) throws IOException {
+            exchange.setPathParameters(parameters(target));
+            route.answer(exchange);
         }
 
         Map<String, String> parameters(String target) {
@@ -32,7 +37,7 @@ public final class Routes {
 
     private final List<Entry> entries = new ArrayList<>();
 
-    /** {@code template} is like {@code /api/relays/{id}/runs}. A GET route answers HEAD too. */
+    /** {@code template} is like {@code /api/relays/{id}/runs}. */
     public void add(String method, String template, Route route) {
         entries.add(new Entry(method, new UriTemplatePathSpec(template), route));
     }
@@ -42,13 +47,25 @@ public final class Routes {
         entries.add(new Entry(method, new ServletPathSpec(prefix + "/*"), route));
     }
 
-    void dispatch(Exchange exchange) throws IOException {
+    /** For a protocol with conventions of its own: takes the method and the path as they were sent. False if none fits. */
+    public boolean answerLiterally(Exchange exchange) throws IOException {
+        for (Entry entry : entries) {
+            if (entry.method().equals(exchange.method()) && entry.path().matches(exchange.rawPath())) {
+                entry.answer(exchange, exchange.rawPath());
+                return true;
+            }
+        }
+        return false;
+    }
+
+    /** A GET route answers HEAD too. If none fits, that is a 404 or a 405. */
+    @Override
+    public void answer(Exchange exchange) throws IOException {
         String method = exchange.method().equals("HEAD") ? "GET" : exchange.method();
         String path = exchange.path();
         for (Entry entry : entries) {
             if (entry.method().equals(method) && entry.matches(path)) {
-                exchange.setPathParameters(entry.parameters(path));
-                entry.route().answer(exchange);
+                entry.answer(exchange, path);
                 return;
             }
         }

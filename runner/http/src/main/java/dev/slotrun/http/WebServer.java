@@ -1,16 +1,19 @@
 package dev.slotrun.http;
 
 import dev.slotrun.base.Chore;
+import dev.slotrun.http.internal.listen.Gateway;
+import dev.slotrun.http.internal.listen.SlowHeaders;
 import java.io.IOException;
 import java.net.InetAddress;
 import java.net.UnknownHostException;
+import java.security.KeyStore;
 import java.util.Objects;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
 import java.util.concurrent.Semaphore;
 import java.util.concurrent.TimeUnit;
 import org.eclipse.jetty.http.UriCompliance;
-import org.eclipse.jetty.io.EofException;
+import org.eclipse.jetty.server.ConnectionFactory;
 import org.eclipse.jetty.server.Handler;
 import org.eclipse.jetty.server.HttpConfiguration;
 import org.eclipse.jetty.server.HttpConnectionFactory;
@@ -24,11 +27,12 @@ import org.eclipse.jetty.util.thread.QueuedThreadPool;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Jetty. A few requests at a time are answered on the thread that read them, which saves four hand-overs between threads
- * in a step. Any further one gets a virtual thread.
+ * Jetty, on one port. A few requests at a time are answered on the thread that read them, which saves four hand-overs
+ * between threads in a step. Any further one gets a virtual thread.
  */
 public final class WebServer implements AutoCloseable {
     private static final int MAX_CONNECTIONS = 4096;
+    private static final int MAX_GATEWAY_CONNECTIONS = 8192;
     private static final int DIRECT_REQUESTS = 8;
     private static final long IDLE_MILLIS = 120_000;
 
@@ -40,43 +44,64 @@ public final class WebServer implements AutoCloseable {
     private final InetAddress address;
     private @Nullable Chore deadlines;
 
-    private WebServer(InetAddress address, int port) {
-        this.address = address;
+    private WebServer(String host, int port, String portFlag, int maxConnections, ConnectionFactory... protocols)
+            throws IOException {
+        if (port < 0 || port > 65535) {
+            throw new IllegalArgumentException(portFlag + " " + port + " is not a port; use 0 to 65535");
+        }
+        try {
+            address = InetAddress.getByName(host);
+        } catch (UnknownHostException error) {
+            throw new IllegalArgumentException("--host " + host + " is not an address; try 127.0.0.1", error);
+        }
         // close() has waited for replies already. One that is still going then, such as an event stream, is cut.
         threads.setStopTimeout(200);
-        HttpConfiguration http = new HttpConfiguration();
-        http.setSendServerVersion(false);
-        // For artifact ids. Routes keeps an encoded slash out of every other parameter.
-        http.setUriCompliance(UriCompliance.DEFAULT.with("slotrun", UriCompliance.Violation.AMBIGUOUS_PATH_SEPARATOR));
-        // Its cache of header lines costs 100 KiB a connection.
-        http.setHeaderCacheSize(0);
-        connector = new ServerConnector(jetty, 0, 1, new HttpConnectionFactory(http));
+        connector = new ServerConnector(jetty, 0, 1, protocols);
         connector.setHost(address.getHostAddress());
         connector.setPort(port);
         connector.setIdleTimeout(IDLE_MILLIS);
         connector.setAcceptQueueSize(1024);
         jetty.addConnector(connector);
-        jetty.addBean(new NetworkConnectionLimit(MAX_CONNECTIONS, jetty));
-    }
-
-    /** Takes the port at once, so that one in use is found before anything else is started. */
-    public static WebServer bind(String host, int port) throws IOException {
-        if (port < 0 || port > 65535) {
-            throw new IllegalArgumentException("--port " + port + " is not a port; use 0 to 65535");
-        }
+        jetty.addBean(new NetworkConnectionLimit(maxConnections, jetty));
         try {
-            WebServer server = new WebServer(InetAddress.getByName(host), port);
-            server.connector.open();
-            return server;
-        } catch (UnknownHostException error) {
-            throw new IllegalArgumentException("--host " + host + " is not an address; try 127.0.0.1", error);
+            connector.open();
         } catch (IOException error) {
             String cause = Objects.requireNonNullElse(error.getCause(), error).getMessage();
             throw new IOException(
-                    "cannot listen on %s port %d (%s); choose another --port, or 0 for a free one"
-                            .formatted(host, port, cause),
+                    "cannot listen on %s port %d (%s); choose another %s, or 0 for a free one"
+                            .formatted(host, port, cause, portFlag),
                     error);
         }
+    }
+
+    /** For plain HTTP/1. Takes the port at once, so that one in use is found before anything else is started. */
+    public static WebServer bind(String host, int port) throws IOException {
+        HttpConfiguration http = configuration();
+        // For artifact ids. Routes keeps an encoded slash out of every other parameter.
+        http.setUriCompliance(UriCompliance.DEFAULT.with("slotrun", UriCompliance.Violation.AMBIGUOUS_PATH_SEPARATOR));
+        return new WebServer(host, port, "--port", MAX_CONNECTIONS, new HttpConnectionFactory(http));
+    }
+
+    /**
+     * As {@link #bind}, for a port whose requests may be {@linkplain Exchange#forward forwarded}. It speaks HTTP/1 and 2,
+     * with TLS and without, and lets any path through, so its routes go by {@link Exchange#rawPath}.
+     *
+     * @param portFlag where the port came from, for errors
+     * @param identity a key with an empty password, and its chain
+     */
+    public static WebServer bindGateway(String host, int port, String portFlag, KeyStore identity) throws IOException {
+        var server = new WebServer(
+                host, port, portFlag, MAX_GATEWAY_CONNECTIONS, Gateway.protocols(configuration(), identity));
+        Gateway.addProxy(server.jetty);
+        return server;
+    }
+
+    private static HttpConfiguration configuration() {
+        HttpConfiguration http = new HttpConfiguration();
+        http.setSendServerVersion(false);
+        // Its cache of header lines costs 100 KiB a connection.
+        http.setHeaderCacheSize(0);
+        return http;
     }
 
     public int port() {
@@ -87,7 +112,7 @@ public final class WebServer implements AutoCloseable {
         return address.isLoopbackAddress();
     }
 
-    public void start(Routes routes, Access access) throws IOException {
+    public void start(Route route) throws IOException {
         jetty.setHandler(new Handler.Abstract() {
             @Override
             public boolean handle(Request request, Response response, Callback callback) {
@@ -95,11 +120,11 @@ public final class WebServer implements AutoCloseable {
                 request.addIdleTimeoutListener(_ -> false);
                 Exchange exchange = new Exchange(request, response);
                 if (!direct.tryAcquire()) {
-                    requests.execute(() -> answer(routes, access, exchange, response, callback));
+                    requests.execute(() -> exchange.answerWith(route, callback));
                     return true;
                 }
                 try {
-                    answer(routes, access, exchange, response, callback);
+                    exchange.answerWith(route, callback);
                 } finally {
                     direct.release();
                 }
@@ -111,7 +136,7 @@ public final class WebServer implements AutoCloseable {
         } catch (Exception error) {
             throw new IOException("cannot start the web server: " + error.getMessage(), error);
         }
-        deadlines = SlowHeaders.watch(connector, _ -> false);
+        deadlines = SlowHeaders.watch(connector);
     }
 
     /** Gives the replies that are being written a moment to finish. */
@@ -123,37 +148,12 @@ public final class WebServer implements AutoCloseable {
             boolean _ = direct.tryAcquire(DIRECT_REQUESTS, deadline - System.nanoTime(), TimeUnit.NANOSECONDS);
             requests.awaitTermination(deadline - System.nanoTime(), TimeUnit.NANOSECONDS);
             jetty.stop();
-            connector.close();
         } catch (InterruptedException interrupted) {
             Thread.currentThread().interrupt();
         } catch (Exception error) {
             throw new IOException(error);
-        }
-    }
-
-    private static void answer(Routes routes, Access access, Exchange exchange, Response response, Callback callback) {
-        try {
-            try {
-                exchange.tab.cover(() -> {
-                    if (access.admits(exchange)) {
-                        routes.dispatch(exchange);
-                    }
-                    return exchange;
-                });
-            } catch (RuntimeException error) {
-                HttpError refusal = HttpError.of(error);
-                if (response.isCommitted()) {
-                    throw refusal;
-                }
-                exchange.sendText(refusal.status(), refusal.getMessage() + "\n");
-            } finally {
-                exchange.finish();
-            }
-            callback.succeeded();
-        } catch (IOException clientGone) {
-            callback.failed(new EofException(clientGone));
-        } catch (RuntimeException | Error fault) {
-            callback.failed(fault);
+        } finally {
+            connector.close();
         }
     }
 }

@@ -7,9 +7,8 @@ import dev.slotrun.artifacts.ArtifactStore;
 import dev.slotrun.artifacts.Artifacts;
 import dev.slotrun.artifacts.Export;
 import dev.slotrun.artifacts.Progress;
-import dev.slotrun.base.Budget;
 import dev.slotrun.base.JsonText;
-import dev.slotrun.http.Body;
+import dev.slotrun.http.ErrorShape;
 import dev.slotrun.http.Exchange;
 import dev.slotrun.http.HttpError;
 import dev.slotrun.http.Route;
@@ -84,16 +83,12 @@ public final class ArtifactRoutes {
     }
 
     private static Route answeringInJson(Route route) {
-        return exchange -> {
+        return ErrorShape.JSON.around(exchange -> {
             try {
                 route.answer(exchange);
-            } catch (ArtifactException | HttpError | Body.Refused | Budget.Exhausted refusal) {
-                int status = refusal instanceof ArtifactException own
-                        ? Replies.status(own)
-                        : HttpError.of(refusal).status();
-                exchange.sendJson(
-                        status, JsonText.write(JsonText.object("error", Objects.toString(refusal.getMessage()))));
+            } catch (ArtifactException refusal) {
+                throw new HttpError(Replies.status(refusal), Objects.toString(refusal.getMessage()));
             }
-        };
+        });
     }
 }

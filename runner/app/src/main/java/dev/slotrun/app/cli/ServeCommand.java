@@ -142,7 +142,7 @@ public final class ServeCommand implements Callable<Integer> {
                 relays.startDraining();
                 runner.drain(drainTime);
             });
-            server.start(routes, access);
+            server.start(access.guard(routes));
             System.out.println("DynamicPort: " + server.port());
             shutdown.awaitSignal();
         }

@@ -9,7 +9,6 @@ import dev.slotrun.RunnerException;
 import dev.slotrun.artifacts.ArtifactException;
 import dev.slotrun.artifacts.ArtifactStore;
 import dev.slotrun.artifacts.Attachment;
-import dev.slotrun.base.Budget;
 import dev.slotrun.base.Tab;
 import dev.slotrun.http.Exchange;
 import dev.slotrun.http.HttpError;
@@ -37,13 +36,8 @@ public final class ExecuteRoute implements Route {
 
     @Override
     public void answer(Exchange exchange) throws IOException {
-        ExecuteReply reply;
-        try {
-            reply = reply(exchange);
-        } catch (Budget.Exhausted full) {
-            reply = refusal(HttpError.of(full));
-        }
-        reply.sendTo(exchange);
+        exchange.refuseAs((_, error) -> refusal(error).sendTo(exchange));
+        reply(exchange).sendTo(exchange);
     }
 
     private ExecuteReply reply(Exchange exchange) throws IOException {
@@ -55,8 +49,6 @@ public final class ExecuteRoute implements Route {
             request.command().user(exchange.user());
         } catch (IllegalArgumentException | ArtifactException malformed) {
             return ExecuteReply.refusal(400, "Invalid request body", malformed.getMessage());
-        } catch (HttpError refused) {
-            return refusal(refused);
         }
         if (request.text().isBlank()) {
             return ExecuteReply.refusal(400, "Command is required", "command holds only whitespace");
@@ -65,7 +57,8 @@ public final class ExecuteRoute implements Route {
             Attachment attached = request.artifacts().isEmpty()
                     ? null
                     : artifacts.of(exchange.user()).attach(request.artifacts(), docs, request.command());
-            Cancellation gone = exchange.onDisconnect();
+            Cancellation gone = new Cancellation();
+            exchange.onDisconnect(gone::cancel);
             Outcome outcome = runner.run(request.command().build(), LogListener.NONE, gone);
             ExecuteReply reply = ExecuteReply.of(outcome, request).with(attached);
             return outcome.exit() instanceof Exit.Cancelled && gone.isCancelled() ? afterDeparture(reply) : reply;

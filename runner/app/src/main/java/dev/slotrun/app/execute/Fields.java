@@ -42,11 +42,11 @@ final class Fields {
         return get(name, String.class, "a string");
     }
 
-    boolean flag(String name) {
+    public boolean flag(String name) {
         return get(name, Boolean.class, "true or false").orElse(false);
     }
 
-    Optional<Double> number(String name) {
+    public Optional<Double> number(String name) {
         return get(name, Number.class, "a number").map(Number::doubleValue);
     }
 
@@ -58,11 +58,11 @@ final class Fields {
         return number(name).map(Double::intValue);
     }
 
-    Fields object(String name) {
+    public Fields object(String name) {
         return new Fields(get(name, Map.class, "an object").orElse(Map.of()), prefix + name + ".");
     }
 
-    List<String> texts(String name) {
+    public List<String> texts(String name) {
         List<?> items = get(name, List.class, "an array of strings").orElse(List.of());
         if (!items.stream().allMatch(String.class::isInstance)) {
             throw wrongType(name, "an array of strings");

@@ -6,6 +6,7 @@ import dev.slotrun.Cancellation;
 import dev.slotrun.base.Budget;
 import dev.slotrun.base.JsonText;
 import dev.slotrun.base.Tab;
+import dev.slotrun.http.EventStream;
 import dev.slotrun.http.Exchange;
 import dev.slotrun.http.HttpError;
 import dev.slotrun.relay.RelayException;
@@ -19,7 +20,6 @@ import dev.slotrun.relay.spi.Relay;
 import dev.slotrun.relay.spi.Releases;
 import java.io.ByteArrayOutputStream;
 import java.io.IOException;
-import java.io.OutputStream;
 import java.time.Duration;
 import java.time.Instant;
 import java.util.ArrayList;
@@ -110,13 +110,12 @@ final class DetailRoutes {
         RunState state = new RunRequest(exchange).run(runs);
         exchange.setHeader("Cache-Control", "no-store");
         exchange.setHeader("X-Accel-Buffering", "no");
-        try (var _ = Budget.HEAP.reserve(exchange.user(), EventStream.HELD_BYTES, Duration.ZERO)) {
-            // Not closed after a failure: the client must be able to tell a broken stream from a whole one.
-            OutputStream out = exchange.stream(200, "text/event-stream");
+        try (var _ = Budget.HEAP.reserve(exchange.user(), RunEvents.HELD_BYTES, Duration.ZERO)) {
+            EventStream out = exchange.events("text/event-stream");
             if (!exchange.method().equals("HEAD")) {
-                new EventStream(runs, out).follow(state, closed);
+                new RunEvents(runs, out).follow(state, closed);
             }
-            out.close();
+            out.end(new byte[0]);
         }
     }
 

@@ -4,6 +4,7 @@ import dev.slotrun.Cancellation;
 import dev.slotrun.base.Budget;
 import dev.slotrun.http.Exchange;
 import dev.slotrun.http.HttpError;
+import dev.slotrun.http.Query;
 import dev.slotrun.relay.RunState;
 import dev.slotrun.relay.Runs;
 import java.time.Duration;
@@ -55,11 +56,9 @@ record RunRequest(Exchange exchange) {
     }
 
     long number(String name, long least, long most, long ifAbsent) {
-        String text = exchange.query(name).orElse(Long.toString(ifAbsent));
-        if (!text.matches("[0-9]{1,18}") || Long.parseLong(text) < least || Long.parseLong(text) > most) {
-            throw new HttpError(400, "%s must be a whole number from %d to %d".formatted(name, least, most));
-        }
-        return Long.parseLong(text);
+        return exchange.query(name)
+                .map(text -> Query.number(name, text, least, most))
+                .orElse(ifAbsent);
     }
 
     /** Waits for the run's end, unless the caller leaves or the service closes. Neither stops the run. */
@@ -67,7 +66,8 @@ record RunRequest(Exchange exchange) {
         if (run.summary().status().isTerminal() || limit.isZero()) {
             return run;
         }
-        Cancellation gone = exchange.onDisconnect();
+        Cancellation gone = new Cancellation();
+        exchange.onDisconnect(gone::cancel);
         try (var _ = closed.onCancel(gone::cancel)) {
             return runs.awaitEnd(run.summary(), limit, gone);
         }

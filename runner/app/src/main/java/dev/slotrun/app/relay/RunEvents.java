@@ -1,0 +1,126 @@
+package dev.slotrun.app.relay;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import dev.slotrun.Cancellation;
+import dev.slotrun.base.JsonText;
+import dev.slotrun.http.EventStream;
+import dev.slotrun.relay.RunState;
+import dev.slotrun.relay.RunState.NodeAttempt;
+import dev.slotrun.relay.RunSummary;
+import dev.slotrun.relay.Runs;
+import java.io.ByteArrayOutputStream;
+import java.io.IOException;
+import java.time.Duration;
+import java.util.Map;
+import org.jspecify.annotations.Nullable;
+
+/** One run as server-sent events, from its beginning. Attempts follow one another, so one place in one log is enough. */
+final class RunEvents {
+    /** Its buffer, a chunk of a log, and an ordinary line. */
+    static final int HELD_BYTES = 64 << 10;
+
+    private static final Duration LONGEST_PAUSE = Duration.ofMillis(500);
+    private static final Duration KEEP_ALIVE = Duration.ofSeconds(10);
+    private static final int CHUNK_BYTES = 32 << 10;
+    private static final int BATCH_BYTES = 16 << 10;
+    private static final int LONGEST_LINE = 64 << 10;
+
+    private final Runs runs;
+    private final EventStream out;
+    private ByteArrayOutputStream pending = new ByteArrayOutputStream();
+    private final ByteArrayOutputStream line = new ByteArrayOutputStream();
+    private RunSummary.@Nullable Status told;
+    private int current;
+    private boolean announced;
+    private long offset;
+
+    RunEvents(Runs runs, EventStream out) {
+        this.runs = runs;
+        this.out = out;
+    }
+
+    /** The last event is the run's terminal state, unless the service closes first. */
+    void follow(RunState first, Cancellation closed) throws IOException {
+        out.keepAlive(KEEP_ALIVE, ":\n\n".getBytes(UTF_8));
+        for (RunState state = first; !closed.isCancelled(); state = runs.awaitChange(state, LONGEST_PAUSE)) {
+            RunSummary run = state.summary();
+            if (run.status().isTerminal()) {
+                catchUp(state);
+                send("run", RunJson.summary(run));
+                break;
+            }
+            if (run.status() != told) {
+                told = run.status();
+                send("run", RunJson.summary(run));
+            }
+            catchUp(state);
+            flush();
+        }
+        flush();
+    }
+
+    private void catchUp(RunState state) throws IOException {
+        for (; current < state.attempts().size(); current++) {
+            NodeAttempt attempt = state.attempts().get(current);
+            if (!announced) {
+                announced = true;
+                var begun = new NodeAttempt(attempt.nodeId(), attempt.number(), attempt.startedAt(), null, null, null);
+                send("step", RunJson.attempt(begun));
+            }
+            sendLog(state.summary(), attempt);
+            if (attempt.finishedAt() == null) {
+                return;
+            }
+            if (line.size() > 0) {
+                sendLine(attempt);
+            }
+            send("step", RunJson.attempt(attempt));
+            announced = false;
+            offset = 0;
+        }
+    }
+
+    private void sendLog(RunSummary run, NodeAttempt attempt) throws IOException {
+        while (true) {
+            byte[] chunk = runs.log(run, attempt.nodeId(), attempt.number(), offset, CHUNK_BYTES);
+            if (chunk.length == 0) {
+                return;
+            }
+            offset += chunk.length;
+            for (byte next : chunk) {
+                boolean startsCharacter = (next & 0xC0) != 0x80;
+                if (next == '\n' || line.size() >= LONGEST_LINE + (startsCharacter ? 0 : 4)) {
+                    sendLine(attempt);
+                }
+                if (next != '\n') {
+                    line.write(next);
+                }
+            }
+        }
+    }
+
+    private void sendLine(NodeAttempt attempt) throws IOException {
+        send(
+                "log",
+                JsonText.object(
+                        "step_id", attempt.nodeId(), "attempt", attempt.number(), "line", line.toString(UTF_8)));
+        line.reset();
+    }
+
+    private void send(String event, Map<String, Object> data) throws IOException {
+        pending.writeBytes(("event: " + event + "\ndata: ").getBytes(UTF_8));
+        JsonText.write(data, pending);
+        pending.writeBytes("\n\n".getBytes(UTF_8));
+        if (pending.size() >= BATCH_BYTES) {
+            flush();
+        }
+    }
+
+    private void flush() throws IOException {
+        byte[] events = pending.toByteArray();
+        // A new one, or the longest line would stay in memory.
+        pending = new ByteArrayOutputStream();
+        out.send(events);
+    }
+}

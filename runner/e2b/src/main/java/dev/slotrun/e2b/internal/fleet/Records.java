@@ -1,0 +1,53 @@
+package dev.slotrun.e2b.internal.fleet;
+
+import dev.slotrun.base.OwnFolders;
+import dev.slotrun.database.Database;
+import dev.slotrun.e2b.internal.wire.Refusals;
+import dev.slotrun.http.HttpError;
+import java.io.IOException;
+import java.nio.file.Path;
+import java.util.List;
+
+/** The SQLite file of keys, sandboxes, logs, snapshots and volumes. */
+public final class Records {
+    private static final List<String> MIGRATIONS = List.of("""
+            CREATE TABLE service (id TEXT NOT NULL);
+            INSERT INTO service VALUES (lower(hex(randomblob(16))));
+            CREATE TABLE keys (owner TEXT PRIMARY KEY, sha256 TEXT NOT NULL UNIQUE);
+            CREATE TABLE sandboxes (id TEXT PRIMARY KEY, record TEXT NOT NULL);
+            CREATE TABLE logs (
+                sandbox TEXT NOT NULL REFERENCES sandboxes ON DELETE CASCADE,
+                time INTEGER NOT NULL, level TEXT NOT NULL, message TEXT NOT NULL);
+            CREATE INDEX logs_by_sandbox ON logs (sandbox);
+            CREATE TABLE snapshots (
+                id TEXT PRIMARY KEY, owner TEXT NOT NULL, sandbox TEXT NOT NULL, name TEXT NOT NULL,
+                time INTEGER NOT NULL);
+            CREATE TABLE volumes (
+                id TEXT PRIMARY KEY, owner TEXT NOT NULL, name TEXT NOT NULL, token TEXT NOT NULL,
+                UNIQUE (owner, name));
+            """, """
+            CREATE TABLE retired_keys (sha256 TEXT NOT NULL);
+            CREATE TRIGGER retire_revoked AFTER DELETE ON keys
+                BEGIN INSERT INTO retired_keys VALUES (old.sha256); END;
+            CREATE TRIGGER retire_replaced AFTER UPDATE ON keys
+                BEGIN INSERT INTO retired_keys VALUES (old.sha256); END;
+            """);
+
+    private Records() {}
+
+    public static Path folderIn(Path stateDir) throws IOException {
+        return OwnFolders.makePrivate(OwnFolders.makePrivate(stateDir).resolve("e2b"));
+    }
+
+    /** Once it is open, its failures are refusals. */
+    public static Database open(Path stateDir) throws IOException {
+        try {
+            return Database.open(
+                    folderIn(stateDir).resolve("e2b.db"),
+                    MIGRATIONS,
+                    (diskFull, message, _) -> Refusals.of(diskFull ? "full" : "internal", message));
+        } catch (HttpError error) {
+            throw new IOException(error.getMessage(), error);
+        }
+    }
+}

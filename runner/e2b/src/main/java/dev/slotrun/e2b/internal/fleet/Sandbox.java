@@ -1,0 +1,304 @@
+package dev.slotrun.e2b.internal.fleet;
+
+import static dev.slotrun.database.Database.Durability.DEFERRED;
+import static dev.slotrun.database.Database.Durability.SYNCED;
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import com.fasterxml.jackson.databind.JsonNode;
+import dev.slotrun.database.Database;
+import dev.slotrun.e2b.internal.fleet.SandboxRecord.State;
+import dev.slotrun.e2b.internal.wire.Link;
+import dev.slotrun.e2b.internal.wire.Refusals;
+import dev.slotrun.e2b.internal.wire.Wire;
+import dev.slotrun.http.HttpError;
+import java.lang.System.Logger.Level;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.function.Consumer;
+
+/**
+ * The life of one sandbox. Each change is recorded before the launcher is asked to make it, except for a start, so a
+ * crash leaves nothing that {@link #reconcile} cannot finish or undo.
+ */
+public final class Sandbox {
+    private static final int MAX_LOG_LINES = 1000;
+    private static final int LEAST_SECONDS_AFTER_WAKING = 300;
+
+    final String id;
+    public final Samples samples = new Samples();
+    private final Machines machines;
+    private final Database database;
+    private final Space space;
+    private final Consumer<Sandbox> onEnd;
+    private final Set<Link> links = ConcurrentHashMap.newKeySet();
+    private volatile SandboxRecord record;
+    private volatile boolean exists;
+
+    Sandbox(
+            SandboxRecord record,
+            boolean stored,
+            Machines machines,
+            Database database,
+            Space space,
+            Consumer<Sandbox> onEnd) {
+        this.id = record.id();
+        this.record = record;
+        this.exists = stored;
+        this.machines = machines;
+        this.database = database;
+        this.space = space;
+        this.onEnd = onEnd;
+    }
+
+    public SandboxRecord record() {
+        return record;
+    }
+
+    /** False before it is ready, and after its end. */
+    boolean exists() {
+        return exists;
+    }
+
+    public boolean isRunning() {
+        return exists && record.state() == State.RUNNING;
+    }
+
+    synchronized void create() {
+        try {
+            space.admit(this);
+            machines.create(record);
+            save(record.readyAt(System.currentTimeMillis()));
+        } catch (RuntimeException error) {
+            onEnd.accept(this);
+            throw error;
+        }
+        exists = true;
+        log("info", "Sandbox created from " + record.spec().template());
+    }
+
+    public synchronized void kill() {
+        requireExists();
+        database.commit(SYNCED, "DELETE FROM sandboxes WHERE id = ?", id);
+        exists = false;
+        try {
+            machines.ask("remove", id);
+        } finally {
+            onEnd.accept(this);
+            closeLinks();
+        }
+    }
+
+    public synchronized void pause(State how) {
+        requireExists();
+        if (record.state() != State.RUNNING) {
+            throw Refusals.of("conflict", "sandbox " + id + " is already paused");
+        }
+        save(record.with(how, System.currentTimeMillis()));
+        closeLinks();
+        machines.ask(how == State.FROZEN ? "freeze" : "stop", id);
+        log("info", how == State.FROZEN ? "Sandbox paused" : "Sandbox paused, keeping only its files");
+    }
+
+    /** Resumes it if it is paused, and returns whether it was. The deadline never comes nearer. */
+    public synchronized boolean connect(int seconds, boolean keepMemory) {
+        requireExists();
+        if (record.state() == State.RUNNING) {
+            setDeadline(seconds, false);
+            return false;
+        }
+        space.requireNotOvergrown(this);
+        if (record.state() != State.FROZEN || !keepMemory || !thaw()) {
+            save(record.with(State.STOPPED, record.endAt()));
+            machines.start(record);
+        }
+        save(record.with(State.RUNNING, System.currentTimeMillis() + seconds * 1000L));
+        log("info", "Sandbox resumed");
+        return true;
+    }
+
+    private boolean thaw() {
+        try {
+            machines.ask("thaw", id);
+            return true;
+        } catch (HttpError error) {
+            if (!error.code().equals("stopped")) {
+                throw error;
+            }
+            return false;
+        }
+    }
+
+    public synchronized void setDeadline(int seconds, boolean mayShorten) {
+        requireRunning();
+        long deadline = System.currentTimeMillis() + seconds * 1000L;
+        if (mayShorten || deadline > record.endAt()) {
+            save(record.with(State.RUNNING, deadline));
+        }
+    }
+
+    public synchronized void setOutbound(Outbound outbound) {
+        requireRunning();
+        machines.ask("rules", id, "rules", outbound.rules());
+        save(record.with(outbound));
+    }
+
+    synchronized void capture(String image) {
+        requireExists();
+        machines.ask("capture", id, "image", image, "keep_free", space.requireRoomForSnapshot(this));
+        log("info", "Snapshot " + image + " taken");
+    }
+
+    boolean isOverdue() {
+        return isRunning() && record.endAt() <= System.currentTimeMillis();
+    }
+
+    synchronized void expire() {
+        State onTimeout = record.spec().onTimeout();
+        if (isOverdue() && onTimeout != null) {
+            pause(onTimeout);
+        } else if (isOverdue()) {
+            kill();
+        }
+    }
+
+    synchronized void pauseForRoom() {
+        if (isRunning()) {
+            pause(State.FROZEN);
+            log("warn", "It was paused because the host's disk is nearly full; connect to it once there is room");
+        }
+    }
+
+    /** Whether the launcher's word for its state agrees with the record. */
+    boolean agreesWith(String found) {
+        return found.equalsIgnoreCase(record.state().name());
+    }
+
+    synchronized void reconcile() {
+        if (!exists) {
+            return;
+        }
+        String found = machines.inspect(id).path("state").asText();
+        if (agreesWith(found)) {
+            return;
+        }
+        boolean keepsFiles = record.state() != State.RUNNING || record.spec().onTimeout() != null;
+        if (found.equals("missing") || (found.equals("stopped") && !keepsFiles)) {
+            kill();
+        } else if (found.equals("stopped")) {
+            machines.ask("stop", id);
+            save(record.with(State.STOPPED, Math.min(record.endAt(), System.currentTimeMillis())));
+            log("warn", "The sandbox's processes are gone; it is paused, keeping only its files");
+        } else {
+            String change = switch (record.state()) {
+                case RUNNING -> "thaw";
+                case FROZEN -> "freeze";
+                case STOPPED -> "stop";
+            };
+            machines.ask(change, id);
+        }
+    }
+
+    /** Sends the agent a request. This is traffic, so it wakes a sandbox that resumes by itself. */
+    public Link open(String operation, String user, Object request, long timeoutMillis) {
+        if (!isRunning()) {
+            wake();
+        }
+        Map<String, Object> message = Wire.object(
+                "op",
+                operation,
+                "user",
+                user,
+                "request",
+                request,
+                "env",
+                record.spec().env(),
+                "timeout_ms",
+                timeoutMillis);
+        Link link = machines.attach("attach", id, message, links::remove);
+        links.add(link);
+        if (!isRunning()) {
+            link.close();
+        }
+        return link;
+    }
+
+    public JsonNode ask(String operation, String user, Object request) {
+        try (Link link = open(operation, user, request, 0)) {
+            return link.receiveJson();
+        }
+    }
+
+    private synchronized void wake() {
+        if (!exists || (record.state() != State.RUNNING && !record.spec().autoResume())) {
+            throw Refusals.gone();
+        }
+        if (record.state() != State.RUNNING) {
+            connect(Math.max(record.spec().timeoutSeconds(), LEAST_SECONDS_AFTER_WAKING), true);
+        }
+    }
+
+    public Samples.Sample measure() {
+        return samples.add(machines.inspect(id), record.spec().size());
+    }
+
+    public void log(String level, String message) {
+        try {
+            database.commit(
+                    DEFERRED,
+                    "INSERT INTO logs SELECT id, ?, ?, ? FROM sandboxes WHERE id = ?",
+                    System.currentTimeMillis(),
+                    level,
+                    message,
+                    id);
+            database.commit(
+                    DEFERRED,
+                    "DELETE FROM logs WHERE rowid IN "
+                            + "(SELECT rowid FROM logs WHERE sandbox = ? ORDER BY rowid DESC LIMIT -1 OFFSET ?)",
+                    id,
+                    MAX_LOG_LINES);
+        } catch (HttpError error) {
+            // What is being logged has happened, and its caller must still hear so.
+            System.getLogger("dev.slotrun")
+                    .log(Level.WARNING, "cannot log for sandbox " + id + ": " + error.getMessage());
+        }
+    }
+
+    public record LogLine(long time, String level, String message) {}
+
+    public List<LogLine> logs() {
+        return database.query(
+                "SELECT time, level, message FROM logs WHERE sandbox = ? ORDER BY rowid",
+                row -> new LogLine(row.getLong(1), row.getString(2), row.getString(3)),
+                id);
+    }
+
+    private void save(SandboxRecord next) {
+        if (!next.equals(record) || !exists) {
+            database.commit(
+                    SYNCED,
+                    "INSERT INTO sandboxes VALUES (?, ?) ON CONFLICT DO UPDATE SET record = excluded.record",
+                    id,
+                    new String(Wire.bytes(next), UTF_8));
+            record = next;
+        }
+    }
+
+    private void closeLinks() {
+        links.forEach(Link::close);
+    }
+
+    private void requireExists() {
+        if (!exists) {
+            throw Refusals.notFound("sandbox " + id);
+        }
+    }
+
+    private void requireRunning() {
+        requireExists();
+        if (record.state() != State.RUNNING) {
+            throw Refusals.of("conflict", "sandbox " + id + " is paused; connect to it first");
+        }
+    }
+}
