@@ -277,7 +277,7 @@ def test_keys_owners_and_tokens(server, sandbox):
         server.api("GET", f"/volumecontent/{volume.volume_id}/dir?path=/", headers={"Authorization": "Bearer x"}).status
         == 401
     )
-    stored = b"".join(file.read_bytes() for file in (server.state / "e2b").iterdir())
+    stored = b"".join(file.read_bytes() for file in (server.state / "e2b").rglob("*") if file.is_file())
     assert other.encode() not in stored and server.key.encode() not in stored
     slotrun("e2b-key", "revoke", "other", state=server.state)
     assert [server.api("GET", "/sandboxes", headers={"X-API-KEY": key}).json["code"] for key in (other, None)] == [
@@ -327,6 +327,17 @@ def test_bad_requests_to_envd(server, sandbox):
         assert reply.status == status and named in reply.json["message"], reply.raw
     assert server.envd(sandbox, "GET", "/files?path=/etc/passwd", headers={"Range": "bytes=99999-"}).status == 416
     assert b"Linux" in server.envd(sandbox, "GET", "/files?path=/proc/version").raw
+
+
+def test_a_part_names_its_file_as_forms_do(server, sandbox):
+    def upload(disposition):
+        body = f"--b\r\nContent-Disposition: form-data; {disposition}\r\n\r\nx\r\n--b--\r\n".encode()
+        return server.envd(sandbox, "POST", "/files", body, {"Content-Type": "multipart/form-data; boundary=b"})
+
+    names = {'"a; b=c "': "a; b=c ", "d=e": "d=e", r'"f\g"': "f\\g", r'"h\"%22%0A\\"': 'h""\n\\', '"é"': "é"}
+    assert {sent: upload(f'filename={sent}; name="file"').json[0]["name"] for sent in names} == names
+    for wrong in ('name="other"; filename="; name=file"', 'name="file"; filename="open'):
+        assert upload(wrong).status == 400
 
 
 def test_headers_and_bodies_have_deadlines(server, sandbox):
