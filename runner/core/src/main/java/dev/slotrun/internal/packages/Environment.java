@@ -1,11 +1,18 @@
 package dev.slotrun.internal.packages;
 
+import static dev.slotrun.base.TrustedPaths.Reason.OWN;
+
+import dev.slotrun.base.Descriptor;
 import dev.slotrun.base.Durable;
 import dev.slotrun.base.Growth;
 import dev.slotrun.base.IoErrors;
 import dev.slotrun.base.OwnFolders;
+import dev.slotrun.base.Reopener;
+import dev.slotrun.base.TrustedPaths;
+import dev.slotrun.base.UntrustedTree;
 import dev.slotrun.spi.LauncherInfo;
 import dev.slotrun.staging.FolderSink;
+import dev.slotrun.staging.PlainPaths;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.InterruptedIOException;
@@ -19,13 +26,15 @@ import java.util.Map;
 import java.util.Objects;
 import java.util.Set;
 import java.util.function.BooleanSupplier;
-import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** A virtualenv, which never changes once it is in the cache. */
+@TrustedPaths(OWN)
 public record Environment(Path folder) {
     private static final long MAX_ENTRIES = 500_000;
     private static final long MAX_BYTES = 32L << 30;
+    private static final UntrustedTree.Limits ANY_COPY =
+            new UntrustedTree.Limits(PlainPaths.MAX_DEPTH, Long.MAX_VALUE, 0);
 
     /** The runner's fault, such as a full disk, and not the packages'. */
     static final class WriteFailure extends IOException {
@@ -82,22 +91,23 @@ public record Environment(Path folder) {
             write(folder.resolve(path), content, executable);
         });
         try {
-            for (Path path : openToAll(folder)) {
-                Durable.sync(path);
-            }
+            openToAll(folder, Descriptor::sync);
         } catch (IOException error) {
             throw new WriteFailure(error);
         }
     }
 
-    /** Makes a tree of the service's own readable, whatever the umask, and returns its paths. */
-    static Iterable<Path> openToAll(Path tree) throws IOException {
-        try (Stream<Path> walk = Files.walk(tree)) {
-            Iterable<Path> paths = walk.toList();
-            for (Path path : paths) {
-                setMode(path, Files.isExecutable(path) || Files.isDirectory(path) ? "rwxr-xr-x" : "rw-r--r--");
-            }
-            return paths;
+    /** Makes a tree of the service's own readable, whatever the umask, and then hands on each file and folder. */
+    static void openToAll(Path tree, Descriptor.Action then) throws IOException {
+        try (Descriptor top = Descriptor.openFolder(tree)) {
+            new UntrustedTree(top, ANY_COPY, Reopener.NONE).walk(entry -> {
+                entry.descriptor()
+                        .setMode(entry.status().isFolder() || (entry.status().mode() & 0111) != 0 ? 0755 : 0644);
+                then.accept(entry.descriptor());
+                return true;
+            });
+            top.setMode(0755);
+            then.accept(top);
         }
     }
 

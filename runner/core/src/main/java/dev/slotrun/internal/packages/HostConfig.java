@@ -1,5 +1,6 @@
 package dev.slotrun.internal.packages;
 
+import static dev.slotrun.base.TrustedPaths.Reason.CALLERS;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import com.fasterxml.jackson.core.JacksonException;
@@ -8,6 +9,7 @@ import com.fasterxml.jackson.dataformat.toml.TomlMapper;
 import dev.slotrun.RunnerException;
 import dev.slotrun.RunnerException.Reason;
 import dev.slotrun.base.IoErrors;
+import dev.slotrun.base.TrustedPaths;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -24,6 +26,7 @@ import java.util.stream.Stream;
  * The host's {@code uv.toml} and {@code pip.conf} files, restated as the variables that mean the same. One that cannot
  * be read stops the installation: without it, a private name would be asked of the public index.
  */
+@TrustedPaths(CALLERS)
 final class HostConfig {
     private static final Map<String, String> UV_SETTINGS = Map.ofEntries(
             Map.entry("index-url", "UV_INDEX_URL"),

@@ -1,10 +1,12 @@
 package dev.slotrun.internal.packages;
 
+import static dev.slotrun.base.TrustedPaths.Reason.LOOKS;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.slotrun.RunnerException;
 import dev.slotrun.RunnerException.Reason;
 import dev.slotrun.base.JsonText;
+import dev.slotrun.base.TrustedPaths;
 import dev.slotrun.egress.HostRule;
 import java.net.URI;
 import java.net.URLDecoder;
@@ -62,6 +64,7 @@ final class IndexSettings {
     private final List<String> findLinks = new ArrayList<>();
 
     /** Each layer is a set of variables. Lists add up; of other settings, the earliest wins. */
+    @TrustedPaths(LOOKS)
     IndexSettings(List<Map<String, String>> layers) {
         this.layers = layers;
         boolean hasDefault = false;

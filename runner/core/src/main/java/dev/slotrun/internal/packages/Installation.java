@@ -1,5 +1,6 @@
 package dev.slotrun.internal.packages;
 
+import static dev.slotrun.base.TrustedPaths.Reason.OWN;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.slotrun.Exit;
@@ -7,6 +8,7 @@ import dev.slotrun.RunnerException;
 import dev.slotrun.RunnerException.Reason;
 import dev.slotrun.base.Disk;
 import dev.slotrun.base.Growth;
+import dev.slotrun.base.TrustedPaths;
 import dev.slotrun.internal.command.Report;
 import dev.slotrun.spi.LauncherInfo;
 import dev.slotrun.staging.FolderSink;
@@ -106,6 +108,7 @@ final class Installation {
         return new RunnerException(reason, "cannot install the packages: " + why);
     }
 
+    @TrustedPaths(OWN)
     private Environment keep(Job job, Path work, String preparer, @Nullable Growth growth) throws IOException {
         Environment environment = new Environment(work.resolve(COPY));
         copy(job.left(), environment.folder(), growth);

@@ -1,9 +1,12 @@
 package dev.slotrun.internal.packages;
 
+import static dev.slotrun.base.TrustedPaths.Reason.CALLERS;
+import static dev.slotrun.base.TrustedPaths.Reason.OWN;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.slotrun.Command;
 import dev.slotrun.Engine;
+import dev.slotrun.base.TrustedPaths;
 import dev.slotrun.egress.Network;
 import dev.slotrun.internal.command.Report;
 import dev.slotrun.spi.Grant;
@@ -36,6 +39,7 @@ final class Job {
     private final List<Grant> grants = new ArrayList<>();
 
     /** {@code task} names a function of {@code install.py}. */
+    @TrustedPaths(OWN)
     Job(String task, Path work, String user, LauncherInfo host, Confinement confinement) throws IOException {
         this.user = user;
         this.host = host;
@@ -60,6 +64,7 @@ final class Job {
     }
 
     /** Gives it uv, the network, the operator's settings and the requirements. */
+    @TrustedPaths({OWN, CALLERS})
     Job withUv(Requirements wanted, IndexSettings index) throws IOException {
         if (index.forbidsBuilds() && wanted.insistsOnBuilding()) {
             throw UvFailure.unmet("--no-binary asks for a build, and this runner installs only wheels; remove it");
@@ -93,7 +98,7 @@ final class Job {
     }
 
     Report run() throws IOException {
-        Environment.openToAll(given);
+        Environment.openToAll(given, _ -> {});
         Sharing sharing = host.slots() ? Sharing.withGroup(host.group()) : Sharing.PRIVATE;
         sharing.allow(given, Sharing.Use.PASS_THROUGH);
         sharing.allow(written, Sharing.Use.PASS_THROUGH);

@@ -1,5 +1,6 @@
 package dev.slotrun.internal.packages;
 
+import static dev.slotrun.base.TrustedPaths.Reason.OWN;
 import static java.nio.file.LinkOption.NOFOLLOW_LINKS;
 
 import dev.slotrun.RunnerException;
@@ -12,6 +13,7 @@ import dev.slotrun.base.Lease;
 import dev.slotrun.base.OwnFolders;
 import dev.slotrun.base.Posix;
 import dev.slotrun.base.Sha256;
+import dev.slotrun.base.TrustedPaths;
 import dev.slotrun.base.Xdg;
 import dev.slotrun.spi.LauncherInfo;
 import java.io.IOException;
@@ -30,6 +32,7 @@ import java.util.concurrent.locks.LockSupport;
  * Environments by key. One appears by a rename, whole, so a folder of its name needs no further check. During an
  * installation, or after a killed one, {@code KEY.lock} and {@code KEY.work-*} lie beside it.
  */
+@TrustedPaths(OWN)
 public final class PackageCache {
     private static final String FORMAT = "v2-";
     private static final String FIRST_FORMAT = "v1-";

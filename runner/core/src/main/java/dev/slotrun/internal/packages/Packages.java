@@ -1,9 +1,11 @@
 package dev.slotrun.internal.packages;
 
+import static dev.slotrun.base.TrustedPaths.Reason.OWN;
 import static java.nio.file.LinkOption.NOFOLLOW_LINKS;
 
 import dev.slotrun.RunnerException;
 import dev.slotrun.RunnerException.Reason;
+import dev.slotrun.base.TrustedPaths;
 import dev.slotrun.spi.LauncherInfo;
 import java.io.IOException;
 import java.nio.file.Files;
@@ -15,6 +17,7 @@ import java.util.TreeMap;
 import java.util.stream.Stream;
 
 /** Decides which environment one user's requirements get, and has it made if need be. */
+@TrustedPaths(OWN)
 public final class Packages {
     private static final String EVERYONE = "";
     /** Spares a step the operator's settings and the keys. Those are the process's own, and so is this. */

@@ -4,7 +4,12 @@ import java.util.Arrays;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 
-/** PEP 440 specifiers, for an interpreter's version. As in pip and uv, a pre-release counts as its release. */
+/**
+ * PEP 440 specifiers, for an interpreter's version. As in pip and uv, a pre-release counts as its release.
+ *
+ * <p>This is not left to uv: a header with no dependencies must run where there is no uv, GraalPy included, and {@code
+ * requires-python} is no part of an environment's key, so it is judged again at each step that finds one cached.
+ */
 final class PythonVersions {
     private static final String RELEASE = "\\d{1,9}(?:\\.\\d{1,9}){0,5}";
     private static final Pattern CLAUSE =

@@ -1,5 +1,7 @@
 package dev.slotrun.internal.packages;
 
+import static dev.slotrun.base.TrustedPaths.Reason.LOOKS;
+import static dev.slotrun.base.TrustedPaths.Reason.OWN;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.slotrun.RunnerException;
@@ -7,6 +9,7 @@ import dev.slotrun.RunnerException.Reason;
 import dev.slotrun.base.FileStatus;
 import dev.slotrun.base.IoErrors;
 import dev.slotrun.base.Text;
+import dev.slotrun.base.TrustedPaths;
 import dev.slotrun.staging.PlainPaths;
 import java.io.IOException;
 import java.io.InputStream;
@@ -35,6 +38,11 @@ import org.jspecify.annotations.Nullable;
 /**
  * All that one command asks for, restated so that it names no file of the host. The installer gets copies of the local
  * distributions, and nothing else of the folders that they lie in.
+ *
+ * <p>uv judges names, versions, markers, extras, hashes and the values of options. Lines are joined, included and told
+ * from paths here because that must happen before uv starts: every step needs the {@link #key} of its environment, which
+ * covers the included files and the local distributions, and uv could open a path only if it had the step's grants.
+ * Options are listed because others would have it read, or build, what was not checked.
  */
 public final class Requirements {
     private static final int MAX_FILE_BYTES = 4 << 20;
@@ -156,6 +164,7 @@ public final class Requirements {
      * Writes {@code requirements.txt}, {@code constraints.txt} and the local distributions into an empty folder, and
      * returns the further arguments for a uv that starts there.
      */
+    @TrustedPaths(OWN)
     List<String> writeTo(Path folder) throws IOException {
         Lock pinned = lock().orElse(new Lock(List.of(), false));
         List<String> urls = pinned.urls();
@@ -234,6 +243,7 @@ public final class Requirements {
         }
     }
 
+    @TrustedPaths(LOOKS)
     void addWheelsBeside(Origin origin) {
         Path folder = origin.folder();
         if (folder != null && !isEmpty() && Files.isDirectory(folder.resolve(WHEELS))) {

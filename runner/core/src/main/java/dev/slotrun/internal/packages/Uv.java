@@ -1,7 +1,10 @@
 package dev.slotrun.internal.packages;
 
+import static dev.slotrun.base.TrustedPaths.Reason.CALLERS;
+
 import dev.slotrun.RunnerException;
 import dev.slotrun.RunnerException.Reason;
+import dev.slotrun.base.TrustedPaths;
 import dev.slotrun.base.Xdg;
 import java.io.IOException;
 import java.io.InputStream;
@@ -12,6 +15,7 @@ import java.util.Map;
 import java.util.stream.Stream;
 
 /** Finds the uv program. */
+@TrustedPaths(CALLERS)
 final class Uv {
     private static final byte[] ELF = {0x7F, 'E', 'L', 'F'};
     private static final String IN_TOOLS = "uv/bin/uv";
