@@ -16,20 +16,19 @@ import java.nio.file.Path;
 import java.util.List;
 import java.util.function.Function;
 import java.util.regex.Pattern;
+import org.apache.commons.io.function.IOSupplier;
 
 /** Every user's artifacts. Thread-safe, and holds nothing that needs closing. Keep one: it remembers recent versions. */
 public final class ArtifactStore {
     private static final Pattern USER = Pattern.compile("[a-zA-Z0-9_-]{1,128}");
 
     private final Function<String, Holdings> holdings;
-    private final ScopedValue.CallableOp<List<String>, IOException> usersToSweep;
+    private final IOSupplier<List<String>> usersToSweep;
     private final Bounds limits;
     private final ArtifactCache cache = new ArtifactCache();
 
     private ArtifactStore(
-            Function<String, Holdings> holdings,
-            ScopedValue.CallableOp<List<String>, IOException> usersToSweep,
-            ArtifactLimits limits) {
+            Function<String, Holdings> holdings, IOSupplier<List<String>> usersToSweep, ArtifactLimits limits) {
         this.holdings = holdings;
         this.usersToSweep = usersToSweep;
         this.limits = new Bounds(limits.files(), limits.bytes());
@@ -50,7 +49,7 @@ public final class ArtifactStore {
 
     /** Removes what killed puts have left, for every user. Safe while others put and load. */
     public void sweep() throws IOException {
-        for (String user : usersToSweep.call()) {
+        for (String user : usersToSweep.get()) {
             if (USER.matcher(user).matches()) {
                 try (Tab tab = new Tab(Budget.HEAP, () -> user)) {
                     tab.cover(of(user)::sweep);

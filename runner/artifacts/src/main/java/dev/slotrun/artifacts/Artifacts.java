@@ -1,6 +1,4 @@
 package dev.slotrun.artifacts;
-import dev.slotrun.spi.CommandFolders;
-
 import static dev.slotrun.base.TrustedPaths.Reason.CALLERS;
 
 import dev.slotrun.Command;
@@ -23,6 +21,7 @@ import dev.slotrun.artifacts.internal.store.WorkFolder;
 import dev.slotrun.base.Growth;
 import dev.slotrun.base.Tab;
 import dev.slotrun.base.TrustedPaths;
+import dev.slotrun.spi.CommandFolders;
 import dev.slotrun.staging.FolderSink;
 import dev.slotrun.staging.PlainPaths;
 import java.io.IOException;
@@ -37,6 +36,7 @@ import java.util.Set;
 import java.util.SortedMap;
 import java.util.TreeMap;
 import java.util.function.BooleanSupplier;
+import org.apache.commons.io.function.IOFunction;
 import org.jspecify.annotations.Nullable;
 
 /** One user's artifacts. Thread-safe. Methods throw {@link ArtifactException}, and a put that throws stores nothing. */
@@ -235,13 +235,9 @@ public final class Artifacts {
         }
     }
 
-    private interface Source {
-        Imported read(Importer importer) throws IOException;
-    }
-
-    private Put put(Progress progress, Source source) {
+    private Put put(Progress progress, IOFunction<Importer, Imported> source) {
         try (Intake intake = new Intake(holdings, limits, progress)) {
-            Imported imported = source.read(new Importer(intake, limits, progress));
+            Imported imported = source.apply(new Importer(intake, limits, progress));
             Layout layout = imported.layout() instanceof Layout.Universe universe ? pin(universe) : imported.layout();
             progress.begin("Storing", -1);
             return catalog.put(

@@ -11,8 +11,10 @@ import dev.slotrun.artifacts.ArtifactException.Reason;
 import dev.slotrun.artifacts.internal.intake.Manifest;
 import dev.slotrun.artifacts.internal.model.Blob;
 import dev.slotrun.artifacts.internal.model.Refusals;
-import dev.slotrun.artifacts.internal.store.WorkFolder;
+import dev.slotrun.base.Durable;
+import dev.slotrun.base.Reopener;
 import dev.slotrun.base.TrustedPaths;
+import dev.slotrun.base.UntrustedTree;
 import dev.slotrun.staging.PlainPaths;
 import java.io.IOException;
 import java.io.InputStream;
@@ -27,6 +29,7 @@ import java.util.Set;
 import java.util.stream.Stream;
 import org.apache.commons.compress.archivers.tar.TarArchiveEntry;
 import org.apache.commons.compress.archivers.tar.TarArchiveOutputStream;
+import org.apache.commons.io.file.PathUtils;
 import org.jspecify.annotations.Nullable;
 
 /** An artifact's files, ready to be written out. Methods throw {@link ArtifactException}. */
@@ -63,8 +66,9 @@ public final class Export {
     public void toFolder(Path folder, Progress progress) {
         try {
             boolean existed = Files.exists(folder, NOFOLLOW_LINKS);
-            if (existed) {
-                requireEmptyFolder(folder);
+            if (existed && !(Files.isDirectory(folder) && PathUtils.isEmptyDirectory(folder))) {
+                throw Refusals.invalid(PlainPaths.quote(folder.toString())
+                        + " exists and is not an empty folder; export to a new one");
             }
             Files.createDirectories(folder);
             // A killed export must not look like a whole one, so the files appear only once all are written.
@@ -81,7 +85,7 @@ public final class Export {
                 }
                 whole = true;
             } finally {
-                WorkFolder.remove(whole || existed ? partial : folder);
+                UntrustedTree.remove(whole || existed ? partial : folder, Reopener.NONE);
             }
         } catch (IOException failure) {
             throw Refusals.io("export " + artifact.ref(), failure);
@@ -114,11 +118,7 @@ public final class Export {
     }
 
     private interface Target {
-        void add(String path, long size, boolean executable, Content content) throws IOException;
-    }
-
-    private interface Content {
-        void writeTo(OutputStream out) throws IOException;
+        void add(String path, long size, boolean executable, Durable.Content content) throws IOException;
     }
 
     private void write(Target target, Progress progress) throws IOException {
@@ -137,7 +137,7 @@ public final class Export {
         }
     }
 
-    private static void writeFile(Path file, boolean executable, Content content) throws IOException {
+    private static void writeFile(Path file, boolean executable, Durable.Content content) throws IOException {
         Files.createDirectories(file.getParent());
         var mode = PosixFilePermissions.fromString(executable ? "rwxrwxrwx" : "rw-rw-rw-"); // less the umask
         try (OutputStream out = Channels.newOutputStream(
@@ -151,17 +151,5 @@ public final class Export {
             out.write(buffer, 0, length);
             progress.advance(length);
         }
-    }
-
-    private static void requireEmptyFolder(Path folder) throws IOException {
-        if (Files.isDirectory(folder)) {
-            try (Stream<Path> children = Files.list(folder)) {
-                if (children.findAny().isEmpty()) {
-                    return;
-                }
-            }
-        }
-        throw Refusals.invalid(
-                PlainPaths.quote(folder.toString()) + " exists and is not an empty folder; export to a new one");
     }
 }

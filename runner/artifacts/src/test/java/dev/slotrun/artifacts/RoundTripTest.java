@@ -6,7 +6,8 @@ import dev.slotrun.Command;
 import dev.slotrun.Outcome;
 import dev.slotrun.Runner;
 import dev.slotrun.artifacts.ArtifactException.Reason;
-import dev.slotrun.artifacts.internal.store.WorkFolder;
+import dev.slotrun.base.Reopener;
+import dev.slotrun.base.UntrustedTree;
 import dev.slotrun.staging.PlainPaths;
 import java.io.ByteArrayInputStream;
 import java.io.ByteArrayOutputStream;
@@ -77,7 +78,7 @@ class RoundTripTest {
     @AfterProperty
     void close() throws IOException {
         runner.close();
-        WorkFolder.remove(temp);
+        UntrustedTree.remove(temp, Reopener.NONE);
     }
 
     @Property(tries = 100, seed = "20261225")

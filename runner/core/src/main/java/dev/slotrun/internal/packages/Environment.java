@@ -1,11 +1,11 @@
 package dev.slotrun.internal.packages;
 
 import static dev.slotrun.base.TrustedPaths.Reason.OWN;
+import static java.nio.file.StandardCopyOption.REPLACE_EXISTING;
 
 import dev.slotrun.base.Descriptor;
 import dev.slotrun.base.Durable;
 import dev.slotrun.base.Growth;
-import dev.slotrun.base.IoErrors;
 import dev.slotrun.base.OwnFolders;
 import dev.slotrun.base.Reopener;
 import dev.slotrun.base.TrustedPaths;
@@ -16,7 +16,7 @@ import dev.slotrun.staging.PlainPaths;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.InterruptedIOException;
-import java.io.OutputStream;
+import java.io.UncheckedIOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.attribute.PosixFilePermissions;
@@ -35,15 +35,6 @@ public record Environment(Path folder) {
     private static final long MAX_BYTES = 32L << 30;
     private static final UntrustedTree.Limits ANY_COPY =
             new UntrustedTree.Limits(PlainPaths.MAX_DEPTH, Long.MAX_VALUE, 0);
-
-    /** The runner's fault, such as a full disk, and not the packages'. */
-    static final class WriteFailure extends IOException {
-        private static final long serialVersionUID = 1L;
-
-        WriteFailure(IOException cause) {
-            super(IoErrors.describe(cause), cause);
-        }
-    }
 
     /** A link to the configured Python. The interpreter's other names lie beside it. */
     public Path python() {
@@ -72,7 +63,11 @@ public record Environment(Path folder) {
         Durable.sync(folder);
     }
 
-    /** Copies what a command left, so that no file of an environment was ever a slot's. It has ended, so sizes hold. */
+    /**
+     * Copies what a command left, so that no file of an environment was ever a slot's. It has ended, so sizes hold.
+     *
+     * @throws UncheckedIOException for the runner's own fault, such as a full disk
+     */
     static void copy(FolderSink.Source left, Path folder, @Nullable Growth growth, BooleanSupplier cancelled)
             throws IOException {
         Files.createDirectories(folder);
@@ -93,7 +88,7 @@ public record Environment(Path folder) {
         try {
             openToAll(folder, Descriptor::sync);
         } catch (IOException error) {
-            throw new WriteFailure(error);
+            throw new UncheckedIOException(error);
         }
     }
 
@@ -115,17 +110,15 @@ public record Environment(Path folder) {
         Files.setPosixFilePermissions(path, PosixFilePermissions.fromString(mode));
     }
 
-    private static void write(Path file, InputStream content, boolean executable) throws WriteFailure {
+    private static void write(Path file, InputStream content, boolean executable) {
         try {
             Files.createDirectories(Objects.requireNonNull(file.getParent()));
-            try (OutputStream out = Files.newOutputStream(file)) {
-                content.transferTo(out);
-            }
+            Files.copy(content, file, REPLACE_EXISTING);
             if (executable) {
                 setMode(file, "rwx------");
             }
         } catch (IOException error) {
-            throw new WriteFailure(error);
+            throw new UncheckedIOException(error);
         }
     }
 }

@@ -14,6 +14,7 @@ import dev.slotrun.spi.LauncherInfo;
 import dev.slotrun.staging.FolderSink;
 import java.io.IOException;
 import java.io.InterruptedIOException;
+import java.io.UncheckedIOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import org.jspecify.annotations.Nullable;
@@ -134,8 +135,8 @@ final class Installation {
             Environment.copy(left, folder, growth, confinement::isCancelled);
         } catch (Growth.NoRoom refusal) {
             throw noRoom(Reason.UNAVAILABLE, refusal.getMessage());
-        } catch (Environment.WriteFailure ours) {
-            throw ours;
+        } catch (UncheckedIOException ours) {
+            throw ours.getCause();
         } catch (IOException refused) {
             if (confinement.isCancelled()) {
                 throw refused;

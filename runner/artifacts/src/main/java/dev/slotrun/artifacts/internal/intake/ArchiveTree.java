@@ -25,6 +25,7 @@ import java.util.Objects;
 import java.util.Optional;
 import java.util.Queue;
 import java.util.UUID;
+import org.apache.commons.io.function.IORunnable;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -43,17 +44,13 @@ final class ArchiveTree implements Closeable {
     final Path root = memory.getPath("/" + UUID.randomUUID());
 
     private final Map<Path, Blob> blobs = new HashMap<>();
-    private final Queue<Placing> noted = new ArrayDeque<>();
+    private final Queue<IORunnable> noted = new ArrayDeque<>();
     private final Intake intake;
     private final Bounds limits;
     private long entries;
     private long files;
     private long pathLength;
     private Path lastParent = root;
-
-    private interface Placing {
-        void run() throws IOException;
-    }
 
     ArchiveTree(Intake intake, Bounds limits) throws IOException {
         this.intake = intake;
@@ -118,7 +115,7 @@ final class ArchiveTree implements Closeable {
 
     /** Places what was added. That costs the most, so it waits until the whole archive has been counted. */
     void layOut() throws IOException {
-        for (Placing next; (next = noted.poll()) != null; ) {
+        for (IORunnable next; (next = noted.poll()) != null; ) {
             next.run();
         }
     }
@@ -133,7 +130,7 @@ final class ArchiveTree implements Closeable {
         memory.close();
     }
 
-    private void note(String name, Placing placing) {
+    private void note(String name, IORunnable placing) {
         count(1, withoutDot(name).length());
         noted.add(placing);
     }

@@ -126,8 +126,6 @@ public final class Importer {
                 TarReader.read(in, tree);
             }
             tree.layOut();
-        } catch (Intake.WriteFailure failure) {
-            throw failure;
         } catch (IOException | IllegalArgumentException error) {
             throw new ArtifactException(
                     Reason.INVALID,

@@ -5,6 +5,7 @@ import static java.nio.file.StandardOpenOption.CREATE_NEW;
 import static java.nio.file.StandardOpenOption.READ;
 import static java.nio.file.StandardOpenOption.WRITE;
 
+import dev.slotrun.artifacts.ArtifactException;
 import dev.slotrun.artifacts.Progress;
 import dev.slotrun.artifacts.internal.model.Blob;
 import dev.slotrun.artifacts.internal.model.Bounds;
@@ -12,7 +13,6 @@ import dev.slotrun.artifacts.internal.model.Refusals;
 import dev.slotrun.artifacts.internal.store.Holdings;
 import dev.slotrun.artifacts.internal.store.WorkFolder;
 import dev.slotrun.base.Growth;
-import dev.slotrun.base.IoErrors;
 import dev.slotrun.base.TrustedPaths;
 import java.io.ByteArrayInputStream;
 import java.io.Closeable;
@@ -152,7 +152,7 @@ public final class Intake implements Closeable {
         progress.advance(length);
     }
 
-    private void append(ByteBuffer content) throws WriteFailure {
+    private void append(ByteBuffer content) {
         try {
             if (pack == null) {
                 pack = FileChannel.open(work.newPath(), CREATE_NEW, READ, WRITE);
@@ -161,29 +161,25 @@ public final class Intake implements Closeable {
                 packedBytes += pack.write(content, packedBytes);
             }
         } catch (IOException failure) {
-            throw new WriteFailure(failure);
+            throw writeFailed(failure);
         }
     }
 
-    private static OutputStream create(Path file) throws WriteFailure {
+    private static OutputStream create(Path file) {
         try {
             return new ProxyOutputStream(Files.newOutputStream(file, CREATE_NEW)) {
                 @Override
-                protected void handleIOException(IOException failure) throws WriteFailure {
-                    throw new WriteFailure(failure);
+                protected void handleIOException(IOException failure) {
+                    throw writeFailed(failure);
                 }
             };
         } catch (IOException failure) {
-            throw new WriteFailure(failure);
+            throw writeFailed(failure);
         }
     }
 
-    /** Our disk failed, which must not be blamed on what was being read. */
-    static final class WriteFailure extends IOException {
-        private static final long serialVersionUID = 1L;
-
-        WriteFailure(IOException cause) {
-            super(IoErrors.describe(cause), cause);
-        }
+    /** Unchecked, so that our disk's failure is not blamed on what was being read. */
+    private static ArtifactException writeFailed(IOException failure) {
+        return Refusals.io("store the artifact", failure);
     }
 }

@@ -14,10 +14,7 @@ import dev.slotrun.artifacts.internal.model.Bounds;
 import dev.slotrun.artifacts.internal.model.Ids;
 import dev.slotrun.artifacts.internal.store.Holdings;
 import dev.slotrun.artifacts.internal.store.WorkFolder;
-import dev.slotrun.base.Descriptor;
-import dev.slotrun.base.Reopener;
 import dev.slotrun.base.TrustedPaths;
-import dev.slotrun.base.UntrustedTree;
 import dev.slotrun.staging.PlainPaths;
 import dev.slotrun.staging.TreeWriter;
 import java.io.IOException;
@@ -93,23 +90,17 @@ public final class Verification {
         }
     }
 
-    @TrustedPaths(OWN)
     private Map<String, Blob> describe(Path folder) throws IOException {
         Map<String, Blob> blobs = new HashMap<>();
         byte[] buffer = Blob.newBuffer();
-        try (Descriptor top = Descriptor.open(folder.toRealPath())) {
-            new UntrustedTree(top, WorkFolder.ANY_TREE, Reopener.NONE).walk(entry -> {
-                if (entry.status().isFile()) {
-                    boolean executable = (entry.status().mode() & 0100) != 0;
-                    try (InputStream in = entry.open()) {
-                        blobs.put(
-                                entry.path(),
-                                Blob.copy(in, OutputStream.nullOutputStream(), executable, buffer, progress::advance));
-                    }
-                }
-                return true;
-            });
-        }
+        WorkFolder.forEachFile(folder, file -> {
+            boolean executable = (file.status().mode() & 0100) != 0;
+            try (InputStream in = file.open()) {
+                blobs.put(
+                        file.path(),
+                        Blob.copy(in, OutputStream.nullOutputStream(), executable, buffer, progress::advance));
+            }
+        });
         return blobs;
     }
 

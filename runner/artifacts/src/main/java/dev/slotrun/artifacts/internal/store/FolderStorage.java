@@ -6,6 +6,7 @@ import static java.nio.file.StandardCopyOption.ATOMIC_MOVE;
 import dev.slotrun.artifacts.Storage;
 import dev.slotrun.base.Durable;
 import dev.slotrun.base.IoErrors;
+import dev.slotrun.base.Parallel;
 import dev.slotrun.base.TrustedPaths;
 import java.io.IOException;
 import java.io.InputStream;
@@ -26,6 +27,7 @@ import java.util.Objects;
 import java.util.Optional;
 import java.util.Set;
 import java.util.stream.Stream;
+import org.apache.commons.io.function.IOSupplier;
 
 /** A storage in a folder that no step is granted: each key is a path. */
 @TrustedPaths(OWN)
@@ -205,9 +207,9 @@ public final class FolderStorage implements Storage {
         return Objects.requireNonNull(path.getParent());
     }
 
-    private <T> Optional<T> ifPresent(ScopedValue.CallableOp<T, IOException> reading) throws Unavailable {
+    private <T> Optional<T> ifPresent(IOSupplier<T> reading) throws Unavailable {
         try {
-            return Optional.of(reading.call());
+            return Optional.of(reading.get());
         } catch (NoSuchFileException absent) {
             requireRoot();
             return Optional.empty();

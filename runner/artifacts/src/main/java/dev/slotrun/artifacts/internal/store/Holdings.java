@@ -11,6 +11,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
+import org.apache.commons.io.function.IOSupplier;
 
 /** One user's part of a storage: blobs by SHA-256, and documents that are written once. */
 public abstract sealed class Holdings permits LocalHoldings, SharedHoldings {
@@ -23,11 +24,6 @@ public abstract sealed class Holdings permits LocalHoldings, SharedHoldings {
     final Storage storage;
     final String blobs;
     private final String documents;
-
-    /** Reads the documents, and answers with every digest that they name. */
-    public interface BlobsInUse {
-        Set<String> find() throws IOException;
-    }
 
     Holdings(Storage storage, String folder, Path localFolder, Path workFolder) {
         this.storage = storage;
@@ -47,7 +43,7 @@ public abstract sealed class Holdings permits LocalHoldings, SharedHoldings {
     public abstract boolean putIfAbsent(String key, byte[] document, Map<String, Path> files) throws IOException;
 
     /** Deletes the blobs that are not in use, and spares those of a put that is under way. */
-    public abstract Reclaimed prune(BlobsInUse inUse) throws IOException;
+    public abstract Reclaimed prune(IOSupplier<Set<String>> inUse) throws IOException;
 
     /** The caller checks the digest. */
     public Optional<InputStream> openBlob(String sha256) throws IOException {

@@ -17,7 +17,9 @@ import java.time.Instant;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import java.util.stream.Stream;
+import org.apache.commons.io.function.IOSupplier;
 
 /** On one machine, puts and prunes take turns under a lock, so a put links only the blobs that are missing. */
 @TrustedPaths(OWN)
@@ -58,14 +60,14 @@ public final class LocalHoldings extends Holdings {
     }
 
     @Override
-    public Reclaimed prune(BlobsInUse inUse) throws IOException {
+    public Reclaimed prune(IOSupplier<Set<String>> inUse) throws IOException {
         if (Files.notExists(localFolder)) {
             return new Reclaimed(0, 0);
         }
         try (Lease _ = lock()) {
             List<String> folders =
                     storage.list(blobs).stream().map(name -> blobs + "/" + name).toList();
-            return deleteUnused(folders, inUse.find(), Instant.MAX);
+            return deleteUnused(folders, inUse.get(), Instant.MAX);
         }
     }
 

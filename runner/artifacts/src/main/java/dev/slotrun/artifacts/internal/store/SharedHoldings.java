@@ -2,6 +2,7 @@ package dev.slotrun.artifacts.internal.store;
 
 import dev.slotrun.artifacts.Artifacts.Reclaimed;
 import dev.slotrun.artifacts.Storage;
+import dev.slotrun.base.Parallel;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.time.Duration;
@@ -9,6 +10,8 @@ import java.time.Instant;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
+import org.apache.commons.io.function.IOSupplier;
 
 /** Machines share no lock. A put writes each of its blobs anew, so a prune can tell those by their age. */
 public final class SharedHoldings extends Holdings {
@@ -28,9 +31,9 @@ public final class SharedHoldings extends Holdings {
     }
 
     @Override
-    public Reclaimed prune(BlobsInUse inUse) throws IOException {
+    public Reclaimed prune(IOSupplier<Set<String>> inUse) throws IOException {
         Instant oldEnough = Instant.now().minus(LONGEST_PUT);
-        return deleteUnused(List.of(blobs), inUse.find(), oldEnough);
+        return deleteUnused(List.of(blobs), inUse.get(), oldEnough);
     }
 
     @Override

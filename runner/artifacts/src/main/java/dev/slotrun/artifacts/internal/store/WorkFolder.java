@@ -19,12 +19,13 @@ import java.nio.file.attribute.PosixFilePermissions;
 import java.util.HexFormat;
 import java.util.Optional;
 import java.util.concurrent.ThreadLocalRandom;
+import org.apache.commons.io.function.IOConsumer;
 
 /** The temporary files of one operation. A lock beside the folder tells it from one that a killed process left. */
 @TrustedPaths(OWN)
 public final class WorkFolder implements Closeable {
     /** For what the store wrote itself. An export lies two folders down. */
-    public static final UntrustedTree.Limits ANY_TREE =
+    private static final UntrustedTree.Limits ANY_TREE =
             new UntrustedTree.Limits(PlainPaths.MAX_DEPTH + 2, Long.MAX_VALUE, Long.MAX_VALUE);
 
     private static final String LOCK = ".lock";
@@ -68,8 +69,11 @@ public final class WorkFolder implements Closeable {
                 Path folder = parent.resolve(name.substring(0, name.length() - LOCK.length()));
                 try (Lease lock = Lease.tryTake(lockFile).orElse(null)) {
                     if (lock != null) {
-                        count(folder, filesAndBytes);
-                        remove(folder);
+                        forEachFile(folder, file -> {
+                            filesAndBytes[0]++;
+                            filesAndBytes[1] += file.status().size();
+                        });
+                        UntrustedTree.remove(folder, Reopener.NONE);
                         lock.delete();
                     }
                 }
@@ -78,17 +82,17 @@ public final class WorkFolder implements Closeable {
         return new Reclaimed(filesAndBytes[0], filesAndBytes[1]);
     }
 
-    private static void count(Path folder, long[] filesAndBytes) throws IOException {
+    /** A folder may be missing: its owner has just finished, or died before it made it. */
+    public static void forEachFile(Path folder, IOConsumer<UntrustedTree.Entry> action) throws IOException {
         try (Descriptor top = Descriptor.open(folder.toRealPath())) {
             new UntrustedTree(top, ANY_TREE, Reopener.NONE).walk(entry -> {
                 if (entry.status().isFile()) {
-                    filesAndBytes[0]++;
-                    filesAndBytes[1] += entry.status().size();
+                    action.accept(entry);
                 }
                 return true;
             });
         } catch (NoSuchFileException _) {
-            // Its owner has just finished, or died before it made the folder.
+            // It has no files.
         }
     }
 
@@ -100,11 +104,6 @@ public final class WorkFolder implements Closeable {
         }
     }
 
-    /** Removes a file or a tree, if it is there, following no link. */
-    public static void remove(Path tree) throws IOException {
-        UntrustedTree.remove(tree, Reopener.NONE);
-    }
-
     /** A path in the folder that is not in use. */
     public Path newPath() {
         return folder.resolve(Integer.toString(paths++));
@@ -113,7 +112,7 @@ public final class WorkFolder implements Closeable {
     @Override
     public void close() throws IOException {
         try (lock) {
-            remove(folder);
+            UntrustedTree.remove(folder, Reopener.NONE);
             lock.delete();
         }
     }

@@ -1,5 +1,6 @@
 package dev.slotrun.temporal.internal.run;
 
+import dev.slotrun.base.Parallel;
 import dev.slotrun.relay.RunSummary.Status;
 import dev.slotrun.temporal.internal.run.Entries.Attempt;
 import dev.slotrun.temporal.internal.run.Entries.End;
@@ -8,7 +9,6 @@ import dev.slotrun.temporal.internal.run.Entries.PassStart;
 import dev.slotrun.temporal.internal.run.Entries.Start;
 import dev.slotrun.temporal.internal.store.Documents;
 import dev.slotrun.temporal.internal.store.ObjectStore;
-import dev.slotrun.temporal.internal.store.Parallel;
 import java.io.ByteArrayOutputStream;
 import java.util.Comparator;
 import java.util.List;
