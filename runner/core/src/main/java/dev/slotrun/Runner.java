@@ -1,10 +1,13 @@
 package dev.slotrun;
 
+import static dev.slotrun.base.TrustedPaths.Reason.CALLERS;
+
 import dev.slotrun.Outcome.Phase;
 import dev.slotrun.RunnerException.Reason;
 import dev.slotrun.base.Descriptor;
 import dev.slotrun.base.IoErrors;
 import dev.slotrun.base.Reopener;
+import dev.slotrun.base.TrustedPaths;
 import dev.slotrun.base.UntrustedTree;
 import dev.slotrun.base.Xdg;
 import dev.slotrun.egress.Egress;
@@ -221,6 +224,7 @@ public final class Runner extends Facade<Engines> implements AutoCloseable {
          * given to the slots' group. No grant lets a command change {@code Workflow/.relay_releases} in it.
          * Without it, no mode is ever changed, and a command acts as its grants' owner.
          */
+        @TrustedPaths(CALLERS)
         public Builder docsDir(Path folder) {
             try {
                 docsDir = folder.toRealPath();

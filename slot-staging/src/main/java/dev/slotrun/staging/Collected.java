@@ -1,8 +1,12 @@
 package dev.slotrun.staging;
 
+import static dev.slotrun.base.TrustedPaths.Reason.HELD;
+import static dev.slotrun.base.TrustedPaths.Reason.PORTABLE;
+
 import dev.slotrun.base.MalformedJsonException;
 import dev.slotrun.base.StrictJson;
 import dev.slotrun.base.Tab;
+import dev.slotrun.base.TrustedPaths;
 import java.io.IOException;
 import java.io.InputStream;
 import java.nio.file.Files;
@@ -24,6 +28,7 @@ public sealed interface Collected {
     record Refused(String reason) implements Collected {}
 
     /** Reads and checks a file that is known to be a regular one, and to be this command's. */
+    @TrustedPaths({HELD, PORTABLE})
     static Collected read(Path file, long size, int limit) throws IOException {
         if (size <= limit) {
             Tab.addToFinish(size);

@@ -1,6 +1,9 @@
 package dev.slotrun.staging;
 
+import static dev.slotrun.base.TrustedPaths.Reason.OWN;
+
 import dev.slotrun.base.Reopener;
+import dev.slotrun.base.TrustedPaths;
 import java.io.IOException;
 import java.lang.System.Logger.Level;
 import java.nio.file.Files;
@@ -10,6 +13,7 @@ import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 
 /** A second run area, for loads that the first cannot take: it is often a small tmpfs, mounted noexec. */
+@TrustedPaths(OWN)
 public final class DiskArea implements AutoCloseable {
     private static final String CHOSEN = Objects.toString(System.getenv("SLOTRUN_LOAD_DIR"), "");
     private static final Path PARENT = Path.of(CHOSEN.isEmpty() ? "/var/tmp" : CHOSEN);

@@ -1,7 +1,9 @@
 package dev.slotrun.staging;
 
+import static dev.slotrun.base.TrustedPaths.Reason.OWN;
 import static java.nio.file.StandardOpenOption.CREATE_NEW;
 
+import dev.slotrun.base.TrustedPaths;
 import dev.slotrun.staging.Sharing.Use;
 import java.io.IOException;
 import java.io.InputStream;
@@ -11,6 +13,7 @@ import java.nio.file.Path;
 import java.util.Objects;
 
 /** The helper's source. Slots cannot change the service's files, so they all get links to one copy in the run area. */
+@TrustedPaths(OWN)
 final class HelperFile {
     static final byte[] SOURCE = read();
 

@@ -2,10 +2,12 @@ package dev.slotrun.staging;
 
 import static dev.slotrun.base.FileStatus.ENTER;
 import static dev.slotrun.base.FileStatus.READ;
+import static dev.slotrun.base.TrustedPaths.Reason.HELD;
 
 import dev.slotrun.base.Descriptor;
 import dev.slotrun.base.FileStatus;
 import dev.slotrun.base.Reopener;
+import dev.slotrun.base.TrustedPaths;
 import dev.slotrun.base.UntrustedTree;
 import dev.slotrun.base.UntrustedTree.Entry;
 import dev.slotrun.base.UntrustedTree.Limits;
@@ -129,6 +131,7 @@ public final class LeftFolder implements FolderSink.Source {
     }
 
     /** Not from the status, which gives a file in memory every right. */
+    @TrustedPaths(HELD)
     private static boolean isExecutable(Path file) throws IOException {
         return file.getFileSystem().supportedFileAttributeViews().contains("posix")
                 && Files.getPosixFilePermissions(file).contains(PosixFilePermission.OWNER_EXECUTE);

@@ -1,10 +1,12 @@
 package dev.slotrun.staging;
 
+import static dev.slotrun.base.TrustedPaths.Reason.OWN;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.slotrun.base.Disk;
 import dev.slotrun.base.Reopener;
 import dev.slotrun.base.Tab;
+import dev.slotrun.base.TrustedPaths;
 import dev.slotrun.base.UntrustedTree;
 import dev.slotrun.staging.internal.loads.LoadParameters;
 import dev.slotrun.staging.internal.loads.Shelf;
@@ -29,6 +31,7 @@ import org.jspecify.annotations.Nullable;
  * <p>A copy outlives its load on a shelf, and the same user's next load of that tree renames it into place. No two
  * commands ever have one copy at the same time.
  */
+@TrustedPaths(OWN)
 public final class Loads {
     private static final long MAX_SMALL_TREE = 32L << 20;
     /** A file's part of the parameters, while they are built. The caller writes them out at once. */

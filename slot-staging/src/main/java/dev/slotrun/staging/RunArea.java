@@ -1,8 +1,11 @@
 package dev.slotrun.staging;
 
+import static dev.slotrun.base.TrustedPaths.Reason.OWN;
+
 import dev.slotrun.base.FileStatus;
 import dev.slotrun.base.Lease;
 import dev.slotrun.base.Reopener;
+import dev.slotrun.base.TrustedPaths;
 import dev.slotrun.base.UntrustedTree;
 import java.io.IOException;
 import java.nio.file.DirectoryStream;
@@ -22,6 +25,7 @@ import java.util.concurrent.ThreadLocalRandom;
  * One runner's folder for all that it stages. It holds a lock for as long as the runner lives, so that any later
  * runner can tell a killed one's leftovers from the work of one that is still there.
  */
+@TrustedPaths(OWN)
 public final class RunArea implements AutoCloseable {
     private static final String LOCK = "lock";
 

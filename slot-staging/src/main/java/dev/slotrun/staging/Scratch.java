@@ -1,9 +1,11 @@
 package dev.slotrun.staging;
 
+import static dev.slotrun.base.TrustedPaths.Reason.OWN;
 import static java.nio.file.StandardOpenOption.CREATE_NEW;
 
 import dev.slotrun.base.Descriptor;
 import dev.slotrun.base.Reopener;
+import dev.slotrun.base.TrustedPaths;
 import dev.slotrun.base.UntrustedTree;
 import dev.slotrun.staging.Sharing.Use;
 import java.io.Closeable;
@@ -16,6 +18,7 @@ import java.util.Map;
 import java.util.Objects;
 
 /** Everything that is staged for one command. Closing it removes all of that, however far staging got. */
+@TrustedPaths(OWN)
 public final class Scratch implements AutoCloseable {
     /** Where the helper's one source file lies, in the jar and in a staged folder. */
     public static final String HELPER_FILE = "agentworks_output/__init__.py";

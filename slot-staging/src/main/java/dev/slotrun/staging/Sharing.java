@@ -1,12 +1,16 @@
 package dev.slotrun.staging;
 
+import static dev.slotrun.base.TrustedPaths.Reason.OWN;
+
 import dev.slotrun.base.Posix;
+import dev.slotrun.base.TrustedPaths;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.attribute.PosixFilePermissions;
 
 /** Who may use what is staged. Modes are set outright, so the service's umask plays no part. */
+@TrustedPaths(OWN)
 public interface Sharing {
 
     /** For commands that run as the service itself: nobody else gets in. */

@@ -1,8 +1,10 @@
 package dev.slotrun.staging;
 
+import static dev.slotrun.base.TrustedPaths.Reason.OWN;
 import static java.nio.file.StandardOpenOption.CREATE_NEW;
 import static java.nio.file.StandardOpenOption.WRITE;
 
+import dev.slotrun.base.TrustedPaths;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.InterruptedIOException;
@@ -26,6 +28,7 @@ import java.util.function.BooleanSupplier;
  * Copies a tree into an empty folder: readable by the folder's group, writable by the service alone. Always a copy and
  * never a hard link, through which a step that shares the service's uid could reach the store.
  */
+@TrustedPaths(OWN)
 public final class TreeWriter {
     private static final FileAttribute<Set<PosixFilePermission>> PLAIN = mode("rw-r-----");
     private static final FileAttribute<Set<PosixFilePermission>> EXECUTABLE = mode("rwxr-x---");

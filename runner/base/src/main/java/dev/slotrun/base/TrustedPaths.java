@@ -21,6 +21,8 @@ public @interface TrustedPaths {
         /** An open {@link Descriptor}, or one name below it with no link followed. */
         HELD,
         /** It reads no content and changes nothing, and a false answer gives nobody a right. */
-        LOOKS
+        LOOKS,
+        /** It runs only in memory, or on a system without descriptors, where there are no slots. */
+        PORTABLE
     }
 }

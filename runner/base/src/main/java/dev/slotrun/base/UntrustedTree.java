@@ -14,6 +14,7 @@ import java.nio.file.Path;
 import java.nio.file.attribute.PosixFilePermission;
 import java.nio.file.attribute.PosixFilePermissions;
 import java.util.ArrayDeque;
+import java.util.ArrayList;
 import java.util.Deque;
 import java.util.Iterator;
 import java.util.List;
@@ -109,6 +110,20 @@ public final class UntrustedTree {
             copyPermissions(entry, copy);
             return true;
         });
+    }
+
+    /** The regular files of a tree that is this process's own, as paths from its top. */
+    public static List<String> filesIn(Path folder) throws IOException {
+        List<String> files = new ArrayList<>();
+        try (Descriptor top = Descriptor.openFolder(folder.toRealPath())) {
+            new UntrustedTree(top, Limits.of(Long.MAX_VALUE, 0), Reopener.NONE).walk(entry -> {
+                if (entry.status().isFile()) {
+                    files.add(entry.path());
+                }
+                return true;
+            });
+        }
+        return files;
     }
 
     /** Removes a file or a tree of any depth and any modes. A missing one is no error. */

@@ -1,9 +1,11 @@
 package dev.slotrun.internal.command;
 
+import static dev.slotrun.base.TrustedPaths.Reason.LOOKS;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.slotrun.RunnerException;
 import dev.slotrun.RunnerException.Reason;
+import dev.slotrun.base.TrustedPaths;
 import dev.slotrun.internal.command.CommandSpec.Program;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -88,6 +90,7 @@ public final class CommandChecks {
         }
     }
 
+    @TrustedPaths(LOOKS)
     private static void requireReadable(Path script) {
         if (!Files.exists(script)) {
             throw invalid("the script %s does not exist; check the path".formatted(script));

@@ -1,5 +1,7 @@
 package dev.slotrun.internal.launcher;
 
+import static dev.slotrun.base.TrustedPaths.Reason.OWN;
+
 import dev.slotrun.LogListener;
 import dev.slotrun.RunnerException;
 import dev.slotrun.RunnerException.Reason;
@@ -7,6 +9,7 @@ import dev.slotrun.base.FileStatus;
 import dev.slotrun.base.IoErrors;
 import dev.slotrun.base.JsonText;
 import dev.slotrun.base.Posix;
+import dev.slotrun.base.TrustedPaths;
 import dev.slotrun.spi.LauncherInfo;
 import dev.slotrun.spi.LauncherLine;
 import dev.slotrun.staging.RunArea;
@@ -69,6 +72,7 @@ public final class Launcher implements LauncherLine, AutoCloseable {
     }
 
     /** Uses the launcher that root started with {@code slotrun launcher}. */
+    @TrustedPaths(OWN)
     public static Launcher attach(Path socket) throws IOException {
         Message description = whenListening(socket, newPatience(), () -> describe(socket));
         if (!description.fields().containsKey("gate")) {
@@ -224,6 +228,7 @@ public final class Launcher implements LauncherLine, AutoCloseable {
     }
 
     /** A place that a slot could reach even without mounts, and that only this user can write. */
+    @TrustedPaths(OWN)
     public static Path runBaseOf(int uid) throws IOException {
         String runtime = Objects.toString(System.getenv("XDG_RUNTIME_DIR"), "");
         Path preferred = Path.of(uid == 0 || !runtime.startsWith("/") ? "/run" : runtime);

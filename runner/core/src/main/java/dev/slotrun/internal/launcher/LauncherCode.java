@@ -1,5 +1,9 @@
 package dev.slotrun.internal.launcher;
 
+import static dev.slotrun.base.TrustedPaths.Reason.OWN;
+
+import dev.slotrun.base.TrustedPaths;
+import dev.slotrun.base.UntrustedTree;
 import dev.slotrun.staging.Scratch;
 import java.io.IOException;
 import java.net.JarURLConnection;
@@ -12,9 +16,9 @@ import java.util.List;
 import java.util.Objects;
 import java.util.jar.JarEntry;
 import java.util.jar.JarFile;
-import java.util.stream.Stream;
 
 /** Puts the launcher's programs, and the helper that bases load, in a folder. */
+@TrustedPaths(OWN)
 final class LauncherCode {
     private static final String LANDMARK = "slotrun_launcher/__init__.py";
 
@@ -53,12 +57,7 @@ final class LauncherCode {
             }
         }
         try {
-            Path root = Path.of(first.toURI()).resolve("../..").normalize();
-            try (Stream<Path> files = Files.walk(root)) {
-                return files.filter(Files::isRegularFile)
-                        .map(file -> root.relativize(file).toString())
-                        .toList();
-            }
+            return UntrustedTree.filesIn(Path.of(first.toURI()).resolve("../..").normalize());
         } catch (URISyntaxException error) {
             throw new IOException(error);
         }

@@ -1,10 +1,12 @@
 package dev.slotrun.internal.launcher;
 
+import static dev.slotrun.base.TrustedPaths.Reason.CALLERS;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.slotrun.RunnerException;
 import dev.slotrun.RunnerException.Reason;
 import dev.slotrun.base.IoErrors;
+import dev.slotrun.base.TrustedPaths;
 import java.io.IOException;
 import java.io.InputStream;
 import java.nio.file.Files;
@@ -16,6 +18,7 @@ import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.TimeUnit;
 
 /** Finds the real interpreter behind a name, which may be a shim such as pyenv's. */
+@TrustedPaths(CALLERS)
 final class PythonFinder {
     private static final byte[] ELF = {0x7F, 'E', 'L', 'F'};
     private static final String QUESTION =

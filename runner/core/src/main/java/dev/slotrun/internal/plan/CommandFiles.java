@@ -2,10 +2,12 @@ package dev.slotrun.internal.plan;
 
 import static dev.slotrun.base.FileStatus.ENTER;
 import static dev.slotrun.base.FileStatus.READ;
+import static dev.slotrun.base.TrustedPaths.Reason.HELD;
 import static java.nio.file.LinkOption.NOFOLLOW_LINKS;
 
 import dev.slotrun.base.Descriptor;
 import dev.slotrun.base.FileStatus;
+import dev.slotrun.base.TrustedPaths;
 import dev.slotrun.internal.command.CommandSpec;
 import dev.slotrun.internal.packages.UserFiles;
 import dev.slotrun.internal.site.PathResolver;
@@ -60,6 +62,7 @@ final class CommandFiles implements UserFiles {
     }
 
     @Override
+    @TrustedPaths(HELD)
     public InputStream open(Path file) throws IOException {
         return reach(file, (opened, status) -> {
             if (!status.isFile()) {
@@ -70,6 +73,7 @@ final class CommandFiles implements UserFiles {
     }
 
     @Override
+    @TrustedPaths(HELD)
     public List<String> list(Path folder) throws IOException {
         return reach(folder, (opened, status) -> {
             if (!status.isFolder()) {

@@ -1,8 +1,11 @@
 package dev.slotrun.internal.plan;
 
+import static dev.slotrun.base.TrustedPaths.Reason.LOOKS;
+
 import dev.slotrun.RunnerException;
 import dev.slotrun.RunnerException.Reason;
 import dev.slotrun.base.IoErrors;
+import dev.slotrun.base.TrustedPaths;
 import java.io.IOException;
 import java.nio.file.DirectoryStream;
 import java.nio.file.Files;
@@ -11,6 +14,7 @@ import java.util.ArrayList;
 import java.util.List;
 
 /** A script gets its folder unasked, and that may be a home, where the dot entries hold keys and logins. */
+@TrustedPaths(LOOKS)
 final class DotEntries {
     private DotEntries() {}
 

@@ -1,11 +1,14 @@
 package dev.slotrun.internal.plan;
 
+import static dev.slotrun.base.TrustedPaths.Reason.LOOKS;
+
 import dev.slotrun.Engine;
 import dev.slotrun.Limits;
 import dev.slotrun.RunnerException;
 import dev.slotrun.RunnerException.Reason;
 import dev.slotrun.base.FileStatus;
 import dev.slotrun.base.OwnFolders;
+import dev.slotrun.base.TrustedPaths;
 import dev.slotrun.egress.Network;
 import dev.slotrun.internal.command.CommandSpec;
 import dev.slotrun.internal.command.CommandSpec.Output;
@@ -29,6 +32,7 @@ import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** Turns one command's paths into a plan, or refuses it. It reads the disk and writes nothing. */
+@TrustedPaths(LOOKS)
 public final class Planner {
     private static final String PERSISTENT_NAME = ".sandbox-cache";
 

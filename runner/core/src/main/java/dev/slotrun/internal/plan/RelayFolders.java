@@ -1,7 +1,10 @@
 package dev.slotrun.internal.plan;
 
+import static dev.slotrun.base.TrustedPaths.Reason.LOOKS;
+
 import dev.slotrun.RunnerException;
 import dev.slotrun.RunnerException.Reason;
+import dev.slotrun.base.TrustedPaths;
 import dev.slotrun.internal.site.PathResolver;
 import dev.slotrun.internal.site.PathResolver.Resolved;
 import java.nio.file.Files;
@@ -14,6 +17,7 @@ import org.jspecify.annotations.Nullable;
  * Where the service keeps every user's runs and the published Relays, inside the docs folder. No wider grant shows
  * either. A grant inside one stays, because that is how a node gets its own release and run.
  */
+@TrustedPaths(LOOKS)
 final class RelayFolders {
     private final PathResolver resolver;
     private final Path releases;

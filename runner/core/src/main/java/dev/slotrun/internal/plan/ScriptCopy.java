@@ -1,11 +1,13 @@
 package dev.slotrun.internal.plan;
 
+import static dev.slotrun.base.TrustedPaths.Reason.CALLERS;
 import static java.nio.file.LinkOption.NOFOLLOW_LINKS;
 
 import dev.slotrun.Engine;
 import dev.slotrun.base.Descriptor;
 import dev.slotrun.base.FileStatus;
 import dev.slotrun.base.Reopener;
+import dev.slotrun.base.TrustedPaths;
 import dev.slotrun.base.UntrustedTree;
 import dev.slotrun.internal.command.CommandSpec;
 import dev.slotrun.spi.LauncherInfo;
@@ -21,6 +23,7 @@ import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
 /** Stands in for a script's folder where that is closed to slots and no mount can lend it, as in a container. */
+@TrustedPaths(CALLERS)
 public final class ScriptCopy {
     private static final int MAX_FILES = 5000;
     private static final UntrustedTree.Limits LIMITS = UntrustedTree.Limits.of(20L * MAX_FILES, 64 << 20);

@@ -1,10 +1,12 @@
 package dev.slotrun.internal.plan;
 
+import static dev.slotrun.base.TrustedPaths.Reason.LOOKS;
 import static java.nio.file.LinkOption.NOFOLLOW_LINKS;
 
 import dev.slotrun.RunnerException;
 import dev.slotrun.RunnerException.Reason;
 import dev.slotrun.base.IoErrors;
+import dev.slotrun.base.TrustedPaths;
 import dev.slotrun.spi.Grant.Access;
 import java.io.IOException;
 import java.nio.file.Files;
@@ -47,6 +49,7 @@ final class WithoutMounts {
     }
 
     /** Replaces each grant above the path by grants of everything beside the way to it. */
+    @TrustedPaths(LOOKS)
     private static boolean carveOut(Map<Path, Access> grants, Path hidden) {
         boolean carved = false;
         for (int depth = 1; depth < hidden.getNameCount(); depth++) {

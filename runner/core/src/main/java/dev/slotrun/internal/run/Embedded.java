@@ -1,11 +1,14 @@
 package dev.slotrun.internal.run;
 
+import static dev.slotrun.base.TrustedPaths.Reason.LOOKS;
+
 import com.sun.security.auth.module.UnixSystem;
 import dev.slotrun.RunnerException;
 import dev.slotrun.RunnerException.Reason;
 import dev.slotrun.Slots;
 import dev.slotrun.base.FileStatus;
 import dev.slotrun.base.IoErrors;
+import dev.slotrun.base.TrustedPaths;
 import dev.slotrun.internal.launcher.Launcher;
 import dev.slotrun.internal.launcher.LauncherSettings;
 import dev.slotrun.internal.site.Settings;
@@ -24,6 +27,7 @@ import java.util.ServiceLoader;
 import org.jspecify.annotations.Nullable;
 
 /** Finds the graalpy engine, and says whom its steps act as. */
+@TrustedPaths(LOOKS)
 public final class Embedded {
     private static final Path SELF = Path.of("/proc/self");
     private static final boolean LINUX = "Linux".equals(System.getProperty("os.name")) && Files.exists(SELF);

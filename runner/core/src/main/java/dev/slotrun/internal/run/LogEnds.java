@@ -1,9 +1,11 @@
 package dev.slotrun.internal.run;
 
+import static dev.slotrun.base.TrustedPaths.Reason.OWN;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.slotrun.Outcome;
 import dev.slotrun.base.Tab;
+import dev.slotrun.base.TrustedPaths;
 import java.io.IOException;
 import java.io.RandomAccessFile;
 import java.nio.ByteBuffer;
@@ -115,6 +117,7 @@ final class LogEnds {
         return offset < KEPT_AT_EACH_END ? offset : KEPT_AT_EACH_END + offset % KEPT_AT_EACH_END;
     }
 
+    @TrustedPaths(OWN)
     private static RandomAccessFile unnamedFile() throws IOException {
         Path named = Files.createTempFile("slotrun-log-", "");
         try {

@@ -1,6 +1,9 @@
 package dev.slotrun.internal.site;
 
+import static dev.slotrun.base.TrustedPaths.Reason.LOOKS;
+
 import dev.slotrun.base.FileStatus;
+import dev.slotrun.base.TrustedPaths;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -103,6 +106,7 @@ public final class PathResolver {
         return fence != null && link.startsWith(fence);
     }
 
+    @TrustedPaths(LOOKS)
     private static @Nullable Path target(Path link) {
         try {
             return Files.readSymbolicLink(link);

@@ -1,5 +1,7 @@
 package dev.slotrun.internal.site;
 
+import static dev.slotrun.base.TrustedPaths.Reason.CALLERS;
+
 import dev.slotrun.Json;
 import dev.slotrun.RunnerException;
 import dev.slotrun.RunnerException.Reason;
@@ -7,6 +9,7 @@ import dev.slotrun.Slots;
 import dev.slotrun.base.IoErrors;
 import dev.slotrun.base.JsonText;
 import dev.slotrun.base.Posix;
+import dev.slotrun.base.TrustedPaths;
 import dev.slotrun.internal.Facades;
 import dev.slotrun.spi.LauncherInfo;
 import java.io.IOException;
@@ -101,6 +104,7 @@ public final class SlotDirectory {
     }
 
     /** Read each time: the file is small, and no timestamp has to be trusted. */
+    @TrustedPaths(CALLERS)
     private static Optional<String> nameInTable(Path table, String user) {
         try {
             byte[] json = Json.parse(Files.readAllBytes(table)).toBytes();

@@ -1,10 +1,13 @@
 package dev.slotrun.internal.site;
 
+import static dev.slotrun.base.TrustedPaths.Reason.OWN;
+
 import dev.slotrun.base.Durable;
 import dev.slotrun.base.JsonText;
 import dev.slotrun.base.Lease;
 import dev.slotrun.base.Mutex;
 import dev.slotrun.base.OwnFolders;
+import dev.slotrun.base.TrustedPaths;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -15,6 +18,7 @@ import java.util.concurrent.ConcurrentHashMap;
 import java.util.function.IntPredicate;
 
 /** Remembers, in the state folder, which number of the uid range each name was given. Several processes may share it. */
+@TrustedPaths(OWN)
 final class SlotNumbers {
     private static final int VERSION = 1;
 

@@ -1,9 +1,12 @@
 package dev.slotrun.internal.stage;
 
+import static dev.slotrun.base.TrustedPaths.Reason.HELD;
+import static dev.slotrun.base.TrustedPaths.Reason.LOOKS;
 import static java.nio.file.LinkOption.NOFOLLOW_LINKS;
 
 import dev.slotrun.base.Descriptor;
 import dev.slotrun.base.FileStatus;
+import dev.slotrun.base.TrustedPaths;
 import java.io.Closeable;
 import java.io.IOException;
 import java.nio.file.FileAlreadyExistsException;
@@ -30,6 +33,7 @@ public final class Placeholders {
     }
 
     /** Something lies at the path until the answer is closed. {@code prepare} gets all that is made. */
+    @TrustedPaths(LOOKS)
     synchronized Closeable hold(Path path, Descriptor.Action prepare) throws IOException {
         if (!Files.exists(path, NOFOLLOW_LINKS)) {
             make(path, prepare);
@@ -52,6 +56,7 @@ public final class Placeholders {
         held.keySet().removeIf(writePath::startsWith);
     }
 
+    @TrustedPaths(HELD)
     private void make(Path path, Descriptor.Action prepare) throws IOException {
         String name = path.getFileName().toString();
         try (Descriptor folder = Descriptor.makeFolders(Objects.requireNonNull(path.getParent()), prepare)) {

@@ -1,5 +1,8 @@
 package dev.slotrun.internal.stage;
 
+import static dev.slotrun.base.TrustedPaths.Reason.OWN;
+
+import dev.slotrun.base.TrustedPaths;
 import dev.slotrun.internal.command.PlainCall;
 import dev.slotrun.internal.packages.Environment;
 import dev.slotrun.spi.LauncherInfo;
@@ -32,6 +35,7 @@ public final class PythonPrograms {
     }
 
     /** The usual names that the configured Python's folder lacks are in a command's own root, or else linked in the run area. */
+    @TrustedPaths(OWN)
     static PythonPrograms of(
             LauncherInfo host, @Nullable Environment packages, @Nullable Path runArea, boolean hasOwnRoot)
             throws IOException {
@@ -120,6 +124,7 @@ public final class PythonPrograms {
         return word.substring(word.lastIndexOf('/') + 1);
     }
 
+    @TrustedPaths(OWN)
     private static void link(Path folder, String name, Path python) throws IOException {
         Files.setPosixFilePermissions(Files.createDirectories(folder), PosixFilePermissions.fromString("rwxr-xr-x"));
         try {

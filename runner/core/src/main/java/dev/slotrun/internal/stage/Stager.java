@@ -1,5 +1,6 @@
 package dev.slotrun.internal.stage;
 
+import static dev.slotrun.base.TrustedPaths.Reason.LOOKS;
 import static dev.slotrun.internal.stage.Stage.PLACEHOLDERS;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
@@ -7,7 +8,7 @@ import dev.slotrun.Cancellation;
 import dev.slotrun.Engine;
 import dev.slotrun.base.Descriptor;
 import dev.slotrun.base.JsonText;
-import dev.slotrun.base.OwnFolders;
+import dev.slotrun.base.TrustedPaths;
 import dev.slotrun.internal.command.CommandSpec;
 import dev.slotrun.internal.command.CommandSpec.Output;
 import dev.slotrun.internal.command.CommandSpec.Program;
@@ -86,8 +87,8 @@ public final class Stager implements AutoCloseable {
             scratch.onClose(mayMake ? PLACEHOLDERS.hold(path, sharing(path)) : PLACEHOLDERS.join(path));
         }
         Path sealed = plan.sealedDir();
-        if (sealed != null && !Files.exists(sealed)) {
-            OwnFolders.makeReadable(sealed);
+        if (sealed != null) {
+            Descriptor.makeFolders(sealed, made -> made.setMode(0755)).close();
         }
         return command.output() instanceof Output.Private
                 ? granted(scratch.writableFolder("output"), Access.WRITE)
@@ -142,6 +143,7 @@ public final class Stager implements AutoCloseable {
     }
 
     /** Without a docs folder, a slot already acts as the owner of a folder that the caller names. */
+    @TrustedPaths(LOOKS)
     private @Nullable Path ownFolder(@Nullable Path outputDir) {
         boolean isShared = command.output() instanceof Output.Private
                 || (outputDir != null

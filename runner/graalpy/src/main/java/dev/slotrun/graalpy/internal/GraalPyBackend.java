@@ -1,9 +1,14 @@
 package dev.slotrun.graalpy.internal;
 
+import static dev.slotrun.base.TrustedPaths.Reason.OWN;
+
 import dev.slotrun.Cancellation;
 import dev.slotrun.Exit;
 import dev.slotrun.Limits;
 import dev.slotrun.LogListener;
+import dev.slotrun.base.TrustedPaths;
+import dev.slotrun.graalpy.internal.files.Memory;
+import dev.slotrun.graalpy.internal.files.Mounts;
 import dev.slotrun.spi.Backend;
 import dev.slotrun.spi.Ended;
 import dev.slotrun.spi.LauncherInfo;
@@ -28,6 +33,7 @@ final class GraalPyBackend implements Backend {
     private final FileSystem scratch = Memory.create(Long.MAX_VALUE);
     private final RunArea area;
 
+    @TrustedPaths(OWN)
     GraalPyBackend(LauncherInfo info, List<Path> privatePaths) throws IOException {
         this.info = info;
         this.privatePaths = List.copyOf(privatePaths);

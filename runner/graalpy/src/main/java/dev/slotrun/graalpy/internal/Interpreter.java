@@ -3,6 +3,9 @@ package dev.slotrun.graalpy.internal;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.slotrun.LogListener.Stream;
+import dev.slotrun.graalpy.internal.files.Guard;
+import dev.slotrun.graalpy.internal.files.Library;
+import dev.slotrun.graalpy.internal.files.Mounts;
 import dev.slotrun.spi.PythonCall;
 import dev.slotrun.spi.SlotRequest;
 import java.io.IOException;
@@ -90,7 +93,7 @@ final class Interpreter {
         try {
             giveWay();
             Interpreters.Shared shared = owner.shared();
-            Guard files = new Guard(shared.library(), events);
+            Guard files = new Guard(shared.library(), events::stream);
             context = newContext(shared, files, events);
             Value step = prepare(context, shared.library());
             Job next = job.join();

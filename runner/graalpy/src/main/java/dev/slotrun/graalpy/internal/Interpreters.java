@@ -1,5 +1,6 @@
 package dev.slotrun.graalpy.internal;
 
+import dev.slotrun.graalpy.internal.files.Library;
 import java.io.IOException;
 import java.util.ArrayDeque;
 import java.util.Deque;

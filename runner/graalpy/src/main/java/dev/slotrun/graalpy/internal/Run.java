@@ -5,6 +5,7 @@ import dev.slotrun.Exit;
 import dev.slotrun.LogListener;
 import dev.slotrun.RunnerException;
 import dev.slotrun.RunnerException.Reason;
+import dev.slotrun.graalpy.internal.files.Mounts;
 import dev.slotrun.spi.PythonCall;
 import dev.slotrun.spi.SlotRequest;
 import java.lang.System.Logger.Level;

@@ -1,7 +1,10 @@
 package dev.slotrun.staging.internal.loads;
 
+import static dev.slotrun.base.TrustedPaths.Reason.OWN;
+
 import dev.slotrun.base.Disk;
 import dev.slotrun.base.Reopener;
+import dev.slotrun.base.TrustedPaths;
 import dev.slotrun.base.UntrustedTree;
 import dev.slotrun.staging.Sharing;
 import java.io.IOException;
@@ -22,6 +25,7 @@ import java.util.concurrent.atomic.AtomicLong;
 import org.jspecify.annotations.Nullable;
 
 /** The copies that no command has at present, on one file system, where no command can see them. Thread-safe. */
+@TrustedPaths(OWN)
 public final class Shelf {
     private static final int MAX_COPIES = 256;
     /** Their paths are in the heap. */

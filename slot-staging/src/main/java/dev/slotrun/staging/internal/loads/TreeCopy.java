@@ -1,9 +1,11 @@
 package dev.slotrun.staging.internal.loads;
 
+import static dev.slotrun.base.TrustedPaths.Reason.OWN;
 import static java.nio.file.LinkOption.NOFOLLOW_LINKS;
 import static java.nio.file.StandardCopyOption.ATOMIC_MOVE;
 import static java.nio.file.StandardCopyOption.REPLACE_EXISTING;
 
+import dev.slotrun.base.TrustedPaths;
 import dev.slotrun.staging.FileTree;
 import java.io.IOException;
 import java.nio.file.Files;
@@ -18,6 +20,7 @@ import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** A tree on disk, which one command at a time has, and which waits on a shelf in between. */
+@TrustedPaths(OWN)
 public final class TreeCopy {
     private static final Duration LONGEST_CLOCK_TICK = Duration.ofMillis(20);
     private static final String ROOT_ATTRIBUTES = "unix:fileKey,mode,gid";

@@ -1,8 +1,10 @@
 package dev.slotrun.staging.internal.results;
 
+import static dev.slotrun.base.TrustedPaths.Reason.PORTABLE;
 import static java.nio.file.LinkOption.NOFOLLOW_LINKS;
 
 import dev.slotrun.base.FileStatus;
+import dev.slotrun.base.TrustedPaths;
 import dev.slotrun.staging.Collected;
 import dev.slotrun.staging.Collected.Nothing;
 import dev.slotrun.staging.ResultCollector;
@@ -81,6 +83,7 @@ public final class PortableWatch implements ResultCollector.Watch {
         }
     }
 
+    @TrustedPaths(PORTABLE)
     private boolean isInPlace(FileStatus now) throws IOException {
         return now.isFolder()
                 && (folder == null || folder.identity().equals(now.identity()))

@@ -1,6 +1,10 @@
 package dev.slotrun.staging.internal.results;
 
+import static dev.slotrun.base.TrustedPaths.Reason.HELD;
+import static dev.slotrun.base.TrustedPaths.Reason.PORTABLE;
+
 import dev.slotrun.base.FileStatus;
+import dev.slotrun.base.TrustedPaths;
 import dev.slotrun.staging.Collected;
 import dev.slotrun.staging.Collected.Refused;
 import dev.slotrun.staging.ResultCollector.Writer;
@@ -40,6 +44,7 @@ public final class ResultRules {
                         : "cannot read result.json in %s: %s".formatted(folder, error.getMessage()));
     }
 
+    @TrustedPaths({HELD, PORTABLE})
     static void removeDrafts(Path folder, Writer writer) {
         if (!Files.isDirectory(folder)) {
             return;

@@ -1,7 +1,10 @@
-package dev.slotrun.graalpy.internal;
+package dev.slotrun.graalpy.internal.files;
 
+import static dev.slotrun.base.TrustedPaths.Reason.OWN;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import dev.slotrun.base.TrustedPaths;
+import dev.slotrun.base.UntrustedTree;
 import dev.slotrun.staging.Scratch;
 import java.io.File;
 import java.io.IOException;
@@ -19,18 +22,21 @@ import java.util.Locale;
 import java.util.Map;
 import java.util.Objects;
 import java.util.Set;
-import java.util.stream.Stream;
 
 /**
  * Python's standard library, served from GraalPy's jar through memory, so that nothing is unpacked to disk. A folder's
  * entries appear when it is first visited, and a file's content when it is first opened. Thread-safe.
  */
-final class Library {
-    static final Path HOME = Memory.name("/slot/python");
-    static final Path CORE = HOME.resolve("lib/graalpy");
-    static final Path STDLIB = HOME.resolve(File.separatorChar == '/' ? "lib/python3.12" : "Lib");
+@TrustedPaths(OWN)
+public final class Library {
+    public static final Path HOME = Memory.name("/slot/python");
+    public static final Path CORE = HOME.resolve("lib/graalpy");
+    public static final Path STDLIB = HOME.resolve(File.separatorChar == '/' ? "lib/python3.12" : "Lib");
     /** All bytecode is looked for here, so a step's own __pycache__ can never enter the engine's shared code cache. */
-    static final Path BYTECODE = HOME.resolve("bytecode");
+    public static final Path BYTECODE = HOME.resolve("bytecode");
+
+    /** The property that names a folder of bytecode which was compiled ahead. */
+    private static final String SAVED_BYTECODE = "slotrun.graalpy.bytecode";
 
     private static final String RESOURCES = "META-INF/resources/";
     private static final FileTime WRITTEN = FileTime.fromMillis(1_000_000_000_000L);
@@ -44,7 +50,7 @@ final class Library {
         byte[] read() throws IOException;
     }
 
-    Library() throws IOException {
+    public Library() throws IOException {
         Files.createDirectories(Memory.at(memory, BYTECODE));
         addListed(RESOURCES + "libpython", "libpython/", STDLIB);
         addListed(RESOURCES + "libgraalpy", "libgraalpy/", CORE);
@@ -56,14 +62,14 @@ final class Library {
             add(STDLIB.resolve(module), "dev/slotrun/graalpy/internal/" + module);
         }
         add(STDLIB.resolve("_slotrun_helper.py"), "dev/slotrun/staging/" + Scratch.HELPER_FILE);
-        String saved = System.getProperty(SavedBytecode.PROPERTY);
+        String saved = System.getProperty(SAVED_BYTECODE);
         if (saved != null && Files.isReadable(Path.of(saved))) {
             addSaved(Path.of(saved));
         }
         provide(HOME);
     }
 
-    Path root() {
+    public Path root() {
         return Memory.at(memory, HOME);
     }
 
@@ -88,7 +94,7 @@ final class Library {
     }
 
     /** The sources that were opened since the last call. */
-    synchronized List<String> takeUncompiled() {
+    public synchronized List<String> takeUncompiled() {
         List<String> taken = List.copyOf(uncompiled);
         uncompiled.clear();
         return taken;
@@ -110,9 +116,8 @@ final class Library {
     }
 
     private void addSaved(Path folder) throws IOException {
-        try (Stream<Path> files = Files.walk(folder)) {
-            files.filter(Files::isRegularFile)
-                    .forEach(file -> add(BYTECODE.resolve(folder.relativize(file)), () -> Files.readAllBytes(file)));
+        for (String file : UntrustedTree.filesIn(folder)) {
+            add(BYTECODE.resolve(file), () -> Files.readAllBytes(folder.resolve(file)));
         }
     }
 

@@ -1,10 +1,13 @@
-package dev.slotrun.graalpy.internal;
+package dev.slotrun.graalpy.internal.files;
 
+import static dev.slotrun.base.TrustedPaths.Reason.HELD;
+import static dev.slotrun.base.TrustedPaths.Reason.PORTABLE;
 import static java.nio.file.LinkOption.NOFOLLOW_LINKS;
 
 import dev.slotrun.base.Descriptor;
 import dev.slotrun.base.FileStatus;
-import dev.slotrun.graalpy.internal.Mounts.Mount;
+import dev.slotrun.base.TrustedPaths;
+import dev.slotrun.graalpy.internal.files.Mounts.Mount;
 import dev.slotrun.spi.Grant.Access;
 import java.io.IOException;
 import java.nio.file.FileSystemLoopException;
@@ -49,6 +52,7 @@ record Walk(Mounts mounts, Library library) {
 
     /** Null if it is no link. */
     @Nullable
+    @TrustedPaths(HELD)
     Path targetOf(Place place) throws IOException {
         FileStatus status = place.status();
         if (status == null) {
@@ -71,6 +75,7 @@ record Walk(Mounts mounts, Library library) {
         folder.require(status == null || folder.identity().may(Identity.ENTER, status));
     }
 
+    @TrustedPaths(PORTABLE)
     private Place at(Path name) throws IOException {
         Mount mount = mounts.mountOf(name);
         if (mount == null || (mount.access() == Access.HIDE && mounts.isWay(name))) {

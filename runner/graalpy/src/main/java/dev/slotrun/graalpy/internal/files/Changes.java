@@ -1,11 +1,13 @@
-package dev.slotrun.graalpy.internal;
+package dev.slotrun.graalpy.internal.files;
 
+import static dev.slotrun.base.TrustedPaths.Reason.HELD;
 import static java.nio.file.StandardCopyOption.ATOMIC_MOVE;
 import static java.nio.file.StandardCopyOption.REPLACE_EXISTING;
 import static java.nio.file.StandardOpenOption.CREATE_NEW;
 
 import dev.slotrun.base.Descriptor;
 import dev.slotrun.base.FileStatus;
+import dev.slotrun.base.TrustedPaths;
 import java.io.IOException;
 import java.nio.channels.FileChannel;
 import java.nio.file.DirectoryStream;
@@ -19,6 +21,7 @@ import java.util.Objects;
 import java.util.Set;
 
 /** Makes, moves and removes files for a step. Every check of a mode is made on an open descriptor. */
+@TrustedPaths(HELD)
 record Changes(Mounts mounts) {
     /** GraalPy drops the mode of mkdir, so every folder gets the one that a step's umask gives. */
     private static final int FOLDER_MODE = 0770;

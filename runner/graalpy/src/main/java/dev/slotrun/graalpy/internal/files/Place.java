@@ -1,8 +1,8 @@
-package dev.slotrun.graalpy.internal;
+package dev.slotrun.graalpy.internal.files;
 
 import dev.slotrun.base.Descriptor;
 import dev.slotrun.base.FileStatus;
-import dev.slotrun.graalpy.internal.Mounts.Mount;
+import dev.slotrun.graalpy.internal.files.Mounts.Mount;
 import dev.slotrun.spi.Grant.Access;
 import java.io.IOException;
 import java.nio.file.AccessDeniedException;

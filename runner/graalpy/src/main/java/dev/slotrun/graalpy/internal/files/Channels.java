@@ -1,4 +1,4 @@
-package dev.slotrun.graalpy.internal;
+package dev.slotrun.graalpy.internal.files;
 
 import java.io.IOException;
 import java.io.OutputStream;

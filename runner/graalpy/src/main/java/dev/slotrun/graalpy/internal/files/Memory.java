@@ -1,4 +1,4 @@
-package dev.slotrun.graalpy.internal;
+package dev.slotrun.graalpy.internal.files;
 
 import com.google.common.jimfs.Configuration;
 import com.google.common.jimfs.Jimfs;
@@ -8,12 +8,12 @@ import java.nio.file.FileSystems;
 import java.nio.file.Path;
 
 /** File systems in the heap. Their paths are spelled like the host's, because a step sees both in one tree. */
-final class Memory {
+public final class Memory {
     private static final long LARGEST = Runtime.getRuntime().maxMemory() / 2;
 
     private Memory() {}
 
-    static FileSystem create(long maxBytes) {
+    public static FileSystem create(long maxBytes) {
         String root = name("/").toString();
         Configuration host = File.separatorChar == '/' ? Configuration.unix() : Configuration.windows();
         return Jimfs.newFileSystem(host.toBuilder()
@@ -26,11 +26,11 @@ final class Memory {
     }
 
     /** A path as a step names it. */
-    static Path name(String absolute) {
+    public static Path name(String absolute) {
         return Path.of(absolute).toAbsolutePath();
     }
 
-    static Path at(FileSystem memory, Path name) {
+    public static Path at(FileSystem memory, Path name) {
         return memory.getPath(name.toString());
     }
 

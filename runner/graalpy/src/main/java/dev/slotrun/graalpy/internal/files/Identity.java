@@ -1,10 +1,12 @@
-package dev.slotrun.graalpy.internal;
+package dev.slotrun.graalpy.internal.files;
 
+import static dev.slotrun.base.TrustedPaths.Reason.HELD;
 import static java.nio.file.LinkOption.NOFOLLOW_LINKS;
 
 import dev.slotrun.base.Descriptor;
 import dev.slotrun.base.FileStatus;
 import dev.slotrun.base.Posix;
+import dev.slotrun.base.TrustedPaths;
 import dev.slotrun.spi.Grant;
 import dev.slotrun.spi.LauncherInfo;
 import dev.slotrun.spi.SlotRequest;
@@ -19,6 +21,7 @@ import java.util.Set;
  * Whom a step acts as inside one grant. The kernel sees only this JVM, which may be root or own every file, so where
  * commands run in slots the modes are applied here.
  */
+@TrustedPaths(HELD)
 record Identity(Kind kind, int uid, int gid) {
     static final Identity PROCESS = new Identity(Kind.PROCESS, -1, -1);
     static final int READ = 4;

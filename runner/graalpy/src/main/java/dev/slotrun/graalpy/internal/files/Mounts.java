@@ -1,5 +1,8 @@
-package dev.slotrun.graalpy.internal;
+package dev.slotrun.graalpy.internal.files;
 
+import static dev.slotrun.base.TrustedPaths.Reason.OWN;
+
+import dev.slotrun.base.TrustedPaths;
 import dev.slotrun.spi.Grant;
 import dev.slotrun.spi.Grant.Access;
 import dev.slotrun.spi.LauncherInfo;
@@ -19,7 +22,8 @@ import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** The tree that one command sees: its grants at their own paths, and made-up folders on the way to them. */
-final class Mounts {
+@TrustedPaths(OWN)
+public final class Mounts {
     private static final Path TEMP = Memory.name("/tmp");
     private static final Path TIME_ZONES = Memory.name("/usr/share/zoneinfo");
     /** They would show this JVM's own environment, memory and open files. */
@@ -53,7 +57,7 @@ final class Mounts {
         return tree;
     }
 
-    static Mounts of(SlotRequest request, LauncherInfo host, List<Path> privatePaths, FileSystem temp)
+    public static Mounts of(SlotRequest request, LauncherInfo host, List<Path> privatePaths, FileSystem temp)
             throws IOException {
         Mounts tree = new Mounts();
         List<Grant> grants = new ArrayList<>();

@@ -1,8 +1,10 @@
-package dev.slotrun.graalpy.internal;
+package dev.slotrun.graalpy.internal.files;
 
+import static dev.slotrun.base.TrustedPaths.Reason.LOOKS;
 import static java.nio.file.LinkOption.NOFOLLOW_LINKS;
 
 import dev.slotrun.base.FileStatus;
+import dev.slotrun.base.TrustedPaths;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -12,6 +14,7 @@ import java.util.Map;
 import java.util.Objects;
 
 /** Answers {@code stat} in one form for the disk, for memory and for what is made up. */
+@TrustedPaths(LOOKS)
 final class Attributes {
     static final int FOLDER = 0040000;
     static final int DEVICE = 0020000;

@@ -1,5 +1,6 @@
-package dev.slotrun.graalpy.internal;
+package dev.slotrun.graalpy.internal.files;
 
+import static dev.slotrun.base.TrustedPaths.Reason.HELD;
 import static java.nio.file.LinkOption.NOFOLLOW_LINKS;
 import static java.nio.file.StandardOpenOption.APPEND;
 import static java.nio.file.StandardOpenOption.CREATE;
@@ -11,6 +12,7 @@ import static java.nio.file.StandardOpenOption.WRITE;
 import dev.slotrun.LogListener.Stream;
 import dev.slotrun.base.Descriptor;
 import dev.slotrun.base.FileStatus;
+import dev.slotrun.base.TrustedPaths;
 import java.io.IOException;
 import java.io.OutputStream;
 import java.net.URI;
@@ -35,6 +37,7 @@ import java.util.Map;
 import java.util.Objects;
 import java.util.Set;
 import java.util.TreeSet;
+import java.util.function.Function;
 import org.graalvm.polyglot.io.FileSystem;
 import org.jspecify.annotations.Nullable;
 
@@ -42,7 +45,8 @@ import org.jspecify.annotations.Nullable;
  * The only file system that a context has. Its paths are only names: each call walks one to a place inside a grant, and
  * acts there. Calls take turns, so a step's threads cannot change a path between its check and its use.
  */
-final class Guard implements FileSystem {
+@TrustedPaths(HELD)
+public final class Guard implements FileSystem {
     private static final Set<OpenOption> PASSED_ON = Set.of(READ, WRITE, APPEND, TRUNCATE_EXISTING);
     private static final int SETUID_OR_SETGID = 06000;
 
@@ -54,22 +58,22 @@ final class Guard implements FileSystem {
     private volatile Path cwd = Library.HOME;
     private volatile boolean filledTemp;
 
-    Guard(Library library, Events events) {
+    public Guard(Library library, Function<Stream, OutputStream> logs) {
         this.library = library;
         mounts = Mounts.forPreparing(library);
         devices = Map.of(
                 Memory.name("/dev/null"), OutputStream.nullOutputStream(),
-                Memory.name("/dev/stdout"), events.stream(Stream.STDOUT),
-                Memory.name("/dev/stderr"), events.stream(Stream.STDERR));
+                Memory.name("/dev/stdout"), logs.apply(Stream.STDOUT),
+                Memory.name("/dev/stderr"), logs.apply(Stream.STDERR));
     }
 
     /** Changes from the tree for preparing to the step's. */
-    synchronized void admit(Mounts granted) {
+    public synchronized void admit(Mounts granted) {
         mounts = granted.with(library);
     }
 
     /** Closes every file of the step, and refuses whatever it asks later. */
-    synchronized void revoke() {
+    public synchronized void revoke() {
         mounts = null;
         for (FileChannel channel : open) {
             try {
@@ -81,7 +85,7 @@ final class Guard implements FileSystem {
         open.clear();
     }
 
-    boolean filledTemp() {
+    public boolean filledTemp() {
         return filledTemp;
     }
 
