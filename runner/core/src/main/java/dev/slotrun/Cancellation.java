@@ -1,12 +1,15 @@
 package dev.slotrun;
 
+import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.concurrent.CountDownLatch;
+import java.util.concurrent.TimeUnit;
 
 /** Ends commands from another thread. One instance may serve many commands; once cancelled, it stays so. */
 public final class Cancellation {
     private final List<Runnable> actions = new ArrayList<>();
-    private boolean cancelled;
+    private final CountDownLatch cancelled = new CountDownLatch(1);
 
     /** One that is not cancelled yet. Thread-safe. */
     public Cancellation() {}
@@ -15,7 +18,7 @@ public final class Cancellation {
     public void cancel() {
         List<Runnable> due;
         synchronized (this) {
-            cancelled = true;
+            cancelled.countDown();
             due = List.copyOf(actions);
             actions.clear();
         }
@@ -23,14 +26,24 @@ public final class Cancellation {
     }
 
     /** Whether {@link #cancel} has been called. */
-    public synchronized boolean isCancelled() {
-        return cancelled;
+    public boolean isCancelled() {
+        return cancelled.getCount() == 0;
+    }
+
+    /** Sleeps, and returns whether it did so to the end: neither cancelled nor interrupted. An interrupt stays set. */
+    public boolean pause(Duration time) {
+        try {
+            return !cancelled.await(TimeUnit.NANOSECONDS.convert(time), TimeUnit.NANOSECONDS);
+        } catch (InterruptedException _) {
+            Thread.currentThread().interrupt();
+            return false;
+        }
     }
 
     /** Runs the action on cancellation, or now if that has happened, unless the registration is closed first. */
     public Registration onCancel(Runnable action) {
         synchronized (this) {
-            if (!cancelled) {
+            if (!isCancelled()) {
                 actions.add(action);
                 return () -> forget(action);
             }

@@ -4,7 +4,15 @@ package dev.slotrun.base;
 public final class MalformedJsonException extends Exception {
     private static final long serialVersionUID = 1L;
 
+    private final String reason;
+
     MalformedJsonException(int line, int column, String reason) {
         super("line %d, column %d: %s".formatted(line, column, reason));
+        this.reason = reason;
+    }
+
+    /** Without the place. */
+    public String reason() {
+        return reason;
     }
 }

@@ -1,6 +1,9 @@
 package dev.slotrun.database;
 
+import static dev.slotrun.base.TrustedPaths.Reason.OWN;
+
 import dev.slotrun.base.Durable;
+import dev.slotrun.base.TrustedPaths;
 import java.io.IOException;
 import java.io.InputStream;
 import java.nio.file.Files;
@@ -18,6 +21,7 @@ final class NativeLibrary {
     private NativeLibrary() {}
 
     /** The caller keeps other processes from doing the same meanwhile. */
+    @TrustedPaths(OWN)
     static synchronized void keepIn(Path folder) throws IOException {
         if (System.getProperty(PATH_PROPERTY) != null) {
             return;

@@ -1,5 +1,7 @@
 package dev.slotrun.relay;
 
+import dev.slotrun.base.IoErrors;
+import java.io.IOException;
 import org.jspecify.annotations.Nullable;
 
 /** A request about a Relay was refused, or its state could not be kept. A node's own failure is no exception. */
@@ -18,6 +20,19 @@ public class RelayException extends RuntimeException {
         this.reason = reason;
     }
 
+    public static RelayException unreadable(String runId, IOException error) {
+        return new RelayException(
+                Reason.STORAGE,
+                "cannot read the files of run %s (%s); restore them, or start a new run"
+                        .formatted(runId, IoErrors.describe(error)),
+                error);
+    }
+
+    public static RelayException notResumable(String runId, boolean completed) {
+        String state = completed ? "has completed; start a new run" : "is still going; wait for it, or stop it";
+        return new RelayException(Reason.CONFLICT, "run " + runId + " " + state);
+    }
+
     public Reason reason() {
         return reason;
     }
@@ -26,6 +41,8 @@ public class RelayException extends RuntimeException {
     public enum Reason {
         /** The Relay's files, or the settings that they need, are wrong. */
         INVALID,
+        /** A trigger's input is over a limit. */
+        TOO_LARGE,
         /** There is no such Relay, function or run. */
         NOT_FOUND,
         /** The request does not fit the state of the run, of its key or of the Relay's releases. */

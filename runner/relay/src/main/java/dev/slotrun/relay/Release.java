@@ -1,10 +1,10 @@
 package dev.slotrun.relay;
 
-import dev.slotrun.relay.spi.PackageLocks;
-import dev.slotrun.relay.spi.Relay;
+import dev.slotrun.base.JsonText;
 import java.time.Instant;
 import java.util.List;
 import java.util.Map;
+import org.jspecify.annotations.Nullable;
 
 /**
  * What {@code release.json} says of a frozen copy of a Relay.
@@ -14,7 +14,7 @@ import java.util.Map;
  * @param hash SHA-256, in hex, over each file in byte order of its path: path, NUL, content, NUL
  * @param files the paths, in that order
  * @param format of its record; 0 if that names none
- * @param locks of its scripts' packages, as {@link PackageLocks#published} takes them
+ * @param locks of its scripts' packages
  */
 public record Release(
         String version,
@@ -32,8 +32,22 @@ public record Release(
         return format < 2;
     }
 
-    /** The rules that it was published under. */
-    public Relay.Rules rules() {
-        return isOld() ? Relay.Rules.FIRST : Relay.Rules.CURRENT;
+    /** The fields of {@code json}, which the API shows too. */
+    public Map<String, Object> fields() {
+        return JsonText.object(
+                "version", version,
+                "source_workspace", workspace,
+                "hash", hash,
+                "published_at", publishedAt,
+                "functions", functions,
+                "output_step_id", outputStepId,
+                "file_count", files.size(),
+                "files", files);
     }
+
+    /** {@code created} is false if the active release already had this content. */
+    public record Publication(Release release, boolean created) {}
+
+    /** Oldest first. The active version is null if nothing is published. */
+    public record History(@Nullable String activeVersion, List<Release> releases) {}
 }

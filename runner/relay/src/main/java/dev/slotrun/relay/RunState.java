@@ -1,5 +1,6 @@
 package dev.slotrun.relay;
 
+import dev.slotrun.relay.spi.Flow;
 import java.time.Instant;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
@@ -21,5 +22,11 @@ public record RunState(RunSummary summary, List<NodeAttempt> attempts) {
             Instant startedAt,
             @Nullable Instant finishedAt,
             @Nullable String route,
-            @Nullable Failure failure) {}
+            @Nullable Failure failure) {
+
+        /** Null unless this attempt finished a branch. */
+        public @Nullable String branchRoute() {
+            return Flow.ONLY_ROUTE.equals(route) ? null : route;
+        }
+    }
 }

@@ -1,6 +1,10 @@
 package dev.slotrun.relay;
 
 import java.time.Instant;
+import java.time.ZoneOffset;
+import java.time.format.DateTimeFormatter;
+import java.util.HexFormat;
+import java.util.concurrent.ThreadLocalRandom;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -21,6 +25,15 @@ public record RunSummary(
         Instant startedAt,
         @Nullable Instant finishedAt,
         @Nullable String error) {
+
+    private static final DateTimeFormatter ID_TIME =
+            DateTimeFormatter.ofPattern("yyyyMMdd-HHmmss-").withZone(ZoneOffset.UTC);
+
+    /** For a run of any driver. */
+    public static String newId() {
+        return ID_TIME.format(Instant.now())
+                + HexFormat.of().toHexDigits(ThreadLocalRandom.current().nextLong(), 10);
+    }
 
     public enum Status {
         STARTING,

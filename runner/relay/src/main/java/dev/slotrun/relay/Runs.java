@@ -2,26 +2,14 @@ package dev.slotrun.relay;
 
 import dev.slotrun.Cancellation;
 import dev.slotrun.Json;
-import dev.slotrun.relay.spi.Releases;
-import dev.slotrun.relay.spi.Trigger;
 import java.time.Duration;
 import java.util.List;
 import java.util.Optional;
+import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
 
-/** Starts, keeps and shows runs. The caller decides who may see a run; any method may be UNAVAILABLE. */
+/** Follows, reads and stops runs. Thread-safe. Any method may block, or be UNAVAILABLE. */
 public interface Runs {
-
-    /**
-     * Starts a run that is durable once this returns, unless the key names one already. CONFLICT if that one has
-     * another digest, UNAVAILABLE at capacity, and OVER_QUOTA if the user's runs take too much disk.
-     */
-    Accepted trigger(Trigger trigger, Releases.Opened release);
-
-    /** The run that {@link #trigger} would call a duplicate, for when no new one could start. CONFLICT as there. */
-    Optional<RunSummary> earlier(Trigger trigger);
-
-    Optional<RunState> find(String relayId, String runId);
 
     /** The run's state once it is terminal, the time is up or {@code caller} is cancelled. */
     RunState awaitEnd(RunSummary run, Duration limit, Cancellation caller);
@@ -32,14 +20,8 @@ public interface Runs {
      */
     RunState awaitChange(RunState seen, Duration limit);
 
-    /** Newest first. INVALID for a cursor that it did not make. */
-    Page list(Query query);
-
     /** Asks the run to end as stopped, durably, and need not wait for that. Does nothing to a terminal run. */
     void stop(RunSummary run);
-
-    /** A failed or stopped run is no longer terminal once this returns, and goes on. CONFLICT for any other. */
-    void resume(RunSummary run);
 
     Value input(RunSummary run);
 
@@ -55,12 +37,6 @@ public interface Runs {
      */
     byte[] log(RunSummary run, String nodeId, int attempt, long offset, int limit);
 
-    /** What keeps the driver from working now, a sentence each. Must not block. */
-    List<String> problems();
-
-    /** The service has been asked to stop, and sends no more triggers. */
-    default void startDraining() {}
-
     record Accepted(RunSummary run, boolean duplicate) {}
 
     /**
@@ -70,7 +46,18 @@ public interface Runs {
      * @param cursor from the page before, or null
      */
     record Query(
-            String relayId, @Nullable String user, @Nullable String cursor, int limit) {}
+            String relayId, @Nullable String user, @Nullable String cursor, int limit) {
+
+        /** The cursor, if there is one. INVALID unless it has the form that the driver gives them. */
+        public Optional<String> cursorLike(Pattern form) {
+            if (cursor != null && !form.matcher(cursor).matches()) {
+                throw new RelayException(
+                        RelayException.Reason.INVALID,
+                        "the cursor is not valid; pass the next_cursor of the page before");
+            }
+            return Optional.ofNullable(cursor);
+        }
+    }
 
     /** {@code next} is the cursor of the following page, or null after the last. */
     record Page(List<RunSummary> runs, @Nullable String next) {}

@@ -1,9 +1,11 @@
 package dev.slotrun.relay;
 
+import static dev.slotrun.base.TrustedPaths.Reason.CALLERS;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.nio.file.LinkOption.NOFOLLOW_LINKS;
 import static java.nio.file.StandardOpenOption.CREATE_NEW;
 
+import dev.slotrun.base.TrustedPaths;
 import dev.slotrun.relay.internal.text.ValueText;
 import java.io.IOException;
 import java.io.InputStream;
@@ -27,6 +29,7 @@ public final class Starter {
     private Starter() {}
 
     /** Names the Relay after its folder. Writes nothing if that would replace a file. */
+    @TrustedPaths(CALLERS)
     public static void write(Path folder) {
         for (String name : FILES) {
             if (Files.exists(folder.resolve(name), NOFOLLOW_LINKS)) {

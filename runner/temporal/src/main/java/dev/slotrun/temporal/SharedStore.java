@@ -4,6 +4,8 @@ import dev.slotrun.artifacts.ArtifactLimits;
 import dev.slotrun.artifacts.ArtifactStore;
 import dev.slotrun.artifacts.Storage;
 import dev.slotrun.base.Chore;
+import dev.slotrun.relay.Relays;
+import dev.slotrun.relay.Release;
 import dev.slotrun.relay.spi.Releases;
 import dev.slotrun.temporal.internal.Watch;
 import dev.slotrun.temporal.internal.run.Shared;
@@ -36,8 +38,9 @@ public final class SharedStore implements AutoCloseable {
         return ArtifactStore.inShared(objects.storage(), local.resolve("artifacts"), limits);
     }
 
-    /** Makes a release on this machine the active one in the store, which numbers it. */
-    public Releases.Publication publish(Releases.Opened release) {
+    /** Makes a release of the folder {@code DOCS/Workflow/NAME} the active one in the store, which numbers it. */
+    public Release.Publication publish(Relays relays, Path folder, String version) {
+        Releases.Opened release = relays.driverHost().release(folder, version);
         shared.documents().check();
         return shared.releases().publish(release);
     }

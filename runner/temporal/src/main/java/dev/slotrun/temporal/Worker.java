@@ -3,7 +3,7 @@ package dev.slotrun.temporal;
 import dev.slotrun.Runner;
 import dev.slotrun.base.Chore;
 import dev.slotrun.base.Descriptor;
-import dev.slotrun.relay.internal.node.NodeRunner;
+import dev.slotrun.relay.Relays;
 import dev.slotrun.temporal.internal.Connection;
 import dev.slotrun.temporal.internal.Watch;
 import dev.slotrun.temporal.internal.worker.NodeWorker;
@@ -37,8 +37,7 @@ public final class Worker implements AutoCloseable {
      *
      * @param notices hears, a sentence at a time, when Temporal or the store goes away or comes back
      */
-    public Worker(
-            TemporalSettings settings, SharedStore store, Runner runner, NodeRunner nodes, Consumer<String> notices)
+    public Worker(TemporalSettings settings, SharedStore store, Runner runner, Relays relays, Consumer<String> notices)
             throws IOException {
         Path runs = store.local().resolve("runs");
         runner.removeTree(runs);
@@ -57,7 +56,7 @@ public final class Worker implements AutoCloseable {
         activities = new NodeWorker(
                 store.shared(),
                 runner,
-                nodes,
+                relays.driverHost(),
                 runs,
                 temporal.client().getOptions().getIdentity());
         factory = WorkerFactory.newInstance(

@@ -1,5 +1,7 @@
 package dev.slotrun.app.cli;
 
+import static dev.slotrun.base.TrustedPaths.Reason.CALLERS;
+
 import dev.slotrun.Cancellation;
 import dev.slotrun.Command;
 import dev.slotrun.Engine;
@@ -10,6 +12,7 @@ import dev.slotrun.Outcome;
 import dev.slotrun.Runner;
 import dev.slotrun.app.artifact.StepArtifactOptions;
 import dev.slotrun.artifacts.Attachment;
+import dev.slotrun.base.TrustedPaths;
 import dev.slotrun.egress.Network;
 import java.io.IOException;
 import java.nio.file.Files;
@@ -111,6 +114,7 @@ public final class RunCommand implements Callable<Integer> {
         return exitCode(outcome);
     }
 
+    @TrustedPaths(CALLERS)
     private Command.Builder command() {
         if ((network || !hosts.isEmpty()) && engine == Engine.GRAALPY) {
             throw new IllegalArgumentException("--engine graalpy has no sockets; leave out %s, or use auto"

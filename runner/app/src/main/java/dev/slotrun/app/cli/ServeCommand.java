@@ -1,5 +1,7 @@
 package dev.slotrun.app.cli;
 
+import static dev.slotrun.base.TrustedPaths.Reason.CALLERS;
+
 import dev.slotrun.Engine;
 import dev.slotrun.Host;
 import dev.slotrun.Runner;
@@ -10,7 +12,6 @@ import dev.slotrun.app.cluster.ClusterOptions;
 import dev.slotrun.app.e2b.E2bOptions;
 import dev.slotrun.app.execute.ExecuteRoute;
 import dev.slotrun.app.ops.Health;
-import dev.slotrun.app.ops.LauncherWatch;
 import dev.slotrun.app.ops.Telemetry;
 import dev.slotrun.app.relay.GuidanceRoute;
 import dev.slotrun.app.relay.RelayRoutes;
@@ -18,11 +19,12 @@ import dev.slotrun.app.relay.ServedRelayOptions;
 import dev.slotrun.artifacts.ArtifactStore;
 import dev.slotrun.base.Chore;
 import dev.slotrun.base.OwnFolders;
+import dev.slotrun.base.TrustedPaths;
 import dev.slotrun.http.Access;
 import dev.slotrun.http.Routes;
 import dev.slotrun.http.WebServer;
-import dev.slotrun.relay.internal.node.NodeRunner;
-import dev.slotrun.spi.LauncherLine;
+import dev.slotrun.relay.RelayService;
+import dev.slotrun.relay.Relays;
 import dev.slotrun.temporal.SharedStore;
 import java.io.IOException;
 import java.nio.file.Files;
@@ -87,6 +89,7 @@ public final class ServeCommand implements Callable<Integer> {
     private CommonOptions common;
 
     @Override
+    @TrustedPaths(CALLERS)
     public Integer call() throws IOException, InterruptedException {
         if (docsDir == null || docsDir.toString().isEmpty()) {
             throw new IllegalArgumentException("serve needs a docs folder; pass --docs-dir, or set DOCS_DIR");
@@ -113,18 +116,12 @@ public final class ServeCommand implements Callable<Integer> {
             host.ifPresent(ServeCommand::reportMissing);
             e2b.start(shutdown, bindHost, runner, artifacts, common.stateDir(), service.egress());
 
-            var nodes = new NodeRunner(runner, Engine.AUTO, System.getenv(), artifacts);
-            RelayRoutes relays;
-            if (store == null) {
-                relays = shutdown.closing(RelayRoutes.embedded(
-                        relayOptions.settings(docs.toRealPath(), common.stateDir(), drainTime), runner, nodes));
-            } else {
-                var driver = shutdown.closing(
-                        cluster.connect(shutdown.closing(store), docs.toRealPath(), nodes, relayOptions.maxRuns()));
-                relays = shutdown.closing(new RelayRoutes(driver.releases(), driver.runs(), nodes));
-            }
-
-            host.ifPresent(_ -> shutdown.closing(LauncherWatch.start(LauncherLine.of(runner))));
+            var local = new Relays(runner, Engine.AUTO, System.getenv(), artifacts);
+            RelayService relays = shutdown.closing(
+                    store == null
+                            ? local.serve(relayOptions.settings(docs.toRealPath(), common.stateDir(), drainTime))
+                            : cluster.serve(shutdown.closing(store), docs.toRealPath(), local, relayOptions.maxRuns()));
+            host.ifPresent(_ -> shutdown.closing(Health.watchLauncher(runner)));
             shutdown.closing(Chore.start("artifacts", Duration.ofMinutes(1), artifacts::sweep));
             Health health = new Health(docs, host, relays::problems);
             Routes routes = new Routes();
@@ -134,7 +131,7 @@ public final class ServeCommand implements Callable<Integer> {
             routes.add(
                     "POST", "/api/execute", new ExecuteRoute(runner, docs, artifacts, service.confinesUnguarded(host)));
             new ArtifactRoutes(artifacts).addTo(routes);
-            relays.addTo(routes);
+            shutdown.closing(new RelayRoutes(relays)).addTo(routes);
 
             // Closed in reverse order, so this comes first.
             shutdown.closing(() -> {
@@ -160,6 +157,7 @@ public final class ServeCommand implements Callable<Integer> {
         return Access.forLocalCallers();
     }
 
+    @TrustedPaths(CALLERS)
     private static void requireApart(Path docs, Path state) throws IOException {
         if (docs.toRealPath().startsWith(state.toRealPath())) {
             throw new IllegalArgumentException(

@@ -1,8 +1,11 @@
 package dev.slotrun.app.cli;
 
+import static dev.slotrun.base.TrustedPaths.Reason.CALLERS;
+
 import dev.slotrun.Engine;
 import dev.slotrun.Json;
 import dev.slotrun.base.IoErrors;
+import dev.slotrun.base.TrustedPaths;
 import dev.slotrun.egress.Network;
 import java.io.IOException;
 import java.io.InputStream;
@@ -74,6 +77,7 @@ public final class Values {
         return typed == null ? Path.of("python3") : typed;
     }
 
+    @TrustedPaths(CALLERS)
     private static byte[] read(String name) throws IOException {
         try (InputStream in = name.equals("-") ? System.in : Files.newInputStream(Path.of(name))) {
             byte[] content = in.readNBytes(MAX_INPUT_FILE_BYTES + 1);

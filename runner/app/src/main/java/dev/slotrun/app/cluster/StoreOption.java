@@ -1,9 +1,7 @@
 package dev.slotrun.app.cluster;
 
+import dev.slotrun.relay.Relays;
 import dev.slotrun.relay.Release;
-import dev.slotrun.relay.internal.node.NodeRunner;
-import dev.slotrun.relay.internal.release.FolderReleases;
-import dev.slotrun.relay.spi.Releases;
 import dev.slotrun.temporal.SharedStore;
 import java.nio.file.Path;
 import java.util.Objects;
@@ -28,11 +26,9 @@ public final class StoreOption {
     }
 
     /** Passes on a release that was just made of {@code DOCS/Workflow/NAME}. */
-    public Releases.Publication publish(Path relayFolder, Release made, NodeRunner nodes, Path stateFolder) {
-        Path folder = relayFolder.toAbsolutePath().normalize();
-        var local = new FolderReleases(folder.resolve("../..").normalize(), nodes);
+    public Release.Publication publish(Relays relays, Path folder, Release made, Path stateFolder) {
         try (SharedStore store = inStateFolder(stateFolder)) {
-            return store.publish(local.openByFolder(folder.getFileName().toString(), made.version()));
+            return store.publish(relays, folder, made.version());
         }
     }
 

@@ -43,21 +43,14 @@ final class TemporalOptions {
             throw new IllegalArgumentException(
                     "running Relays on Temporal needs both --temporal HOST:PORT and --store URL");
         }
-        if (!address.matches("([A-Za-z0-9.-]+|\\[[0-9a-fA-F:]+]):[0-9]{1,5}")
-                || Integer.parseInt(address.substring(address.lastIndexOf(':') + 1)) > 65535) {
-            throw new IllegalArgumentException(
-                    "--temporal %s is not an address; write it like 127.0.0.1:7233".formatted(address));
-        }
-        if ((certificate == null) != (key == null)) {
-            throw new IllegalArgumentException("--temporal-cert and --temporal-key go together; pass both");
-        }
         String apiKey = Objects.toString(System.getenv(API_KEY), "").strip();
-        boolean encrypted = tls || authority != null || certificate != null || !apiKey.isEmpty();
         return new TemporalSettings(
                 address,
                 name("--temporal-namespace", namespace, "default"),
                 name("--temporal-task-queue", taskQueue, "slotrun"),
-                encrypted ? new TemporalSettings.Tls(authority, certificate, key) : null,
+                tls || Stream.of(authority, certificate, key).anyMatch(Objects::nonNull)
+                        ? new TemporalSettings.Tls(authority, certificate, key)
+                        : null,
                 apiKey.isEmpty() ? null : apiKey);
     }
 

@@ -1,8 +1,5 @@
 package dev.slotrun.app.cluster;
 
-import static java.nio.file.StandardOpenOption.CREATE;
-import static java.nio.file.StandardOpenOption.WRITE;
-
 import dev.slotrun.Engine;
 import dev.slotrun.Runner;
 import dev.slotrun.app.artifact.ArtifactLimitOptions;
@@ -13,20 +10,15 @@ import dev.slotrun.app.cli.Shutdown;
 import dev.slotrun.app.ops.Telemetry;
 import dev.slotrun.artifacts.ArtifactStore;
 import dev.slotrun.base.Chore;
-import dev.slotrun.base.OwnFolders;
-import dev.slotrun.base.Xdg;
-import dev.slotrun.relay.internal.node.NodeRunner;
-import dev.slotrun.relay.internal.release.ReleaseFiles;
+import dev.slotrun.relay.Relays;
 import dev.slotrun.temporal.SharedStore;
 import dev.slotrun.temporal.TemporalSettings;
+import dev.slotrun.temporal.WorkFolder;
 import dev.slotrun.temporal.Worker;
 import java.io.IOException;
-import java.nio.channels.FileChannel;
-import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.concurrent.Callable;
-import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine;
 import picocli.CommandLine.Mixin;
@@ -42,7 +34,6 @@ import picocli.CommandLine.Spec;
         abbreviateSynopsis = true,
         usageHelpWidth = 100)
 public final class WorkerCommand implements Callable<Integer> {
-    private static final String LOCK = "worker.lock";
 
     @Mixin
     private TemporalOptions temporal;
@@ -77,20 +68,15 @@ public final class WorkerCommand implements Callable<Integer> {
         Duration drainTime = service.drainTime();
         Runner.Builder commands = service.apply(common.runner()).monitor(new Telemetry());
         try (Shutdown shutdown = new Shutdown()) {
-            Path work = workFolder();
+            Path work = shutdown.closing(WorkFolder.take(workDir, common.stateDir()))
+                    .path();
             SharedStore store = shutdown.closing(storeOption.open(work));
-            if (shutdown.closing(FileChannel.open(work.resolve(LOCK), CREATE, WRITE))
-                            .tryLock()
-                    == null) {
-                throw new IllegalArgumentException(
-                        "another worker uses %s; give each its own --state-dir and --work-dir".formatted(work));
-            }
             Runner runner = shutdown.closing(commands.docsDir(work).build());
             ServeCommand.reportMissing(runner.host());
             ArtifactStore artifacts = store.artifacts(artifactLimits.limits());
             shutdown.closing(Chore.start("artifacts", Duration.ofMinutes(1), artifacts::sweep));
-            var nodes = new NodeRunner(runner, Engine.AUTO, System.getenv(), artifacts);
-            Worker worker = shutdown.closing(new Worker(settings, store, runner, nodes, TemporalOptions::notice));
+            var relays = new Relays(runner, Engine.AUTO, System.getenv(), artifacts);
+            Worker worker = shutdown.closing(new Worker(settings, store, runner, relays, TemporalOptions::notice));
             // Closed in reverse order, so this comes first.
             shutdown.closing(() -> worker.drain(drainTime));
             worker.start();
@@ -98,26 +84,5 @@ public final class WorkerCommand implements Callable<Integer> {
             shutdown.awaitSignal();
         }
         return 0;
-    }
-
-    /** The worker deletes what it finds there, so it takes no folder that holds someone else's files. */
-    private Path workFolder() throws IOException {
-        Path state = OwnFolders.makePrivate(common.stateDir()).toRealPath();
-        Path wanted = workDir != null
-                ? workDir
-                : Xdg.cache()
-                        .resolve("worker-" + ReleaseFiles.hash(state.toString()).substring(0, 16));
-        Path work = Files.createDirectories(wanted).toRealPath();
-        if (work.startsWith(state)) {
-            throw new IllegalArgumentException(
-                    "--work-dir lies in the state folder, which no command may see; move one");
-        }
-        try (Stream<Path> entries = Files.list(work)) {
-            if (!Files.exists(work.resolve(LOCK)) && entries.findAny().isPresent()) {
-                throw new IllegalArgumentException(
-                        "--work-dir %s holds other files; give the worker a new or empty folder".formatted(wanted));
-            }
-        }
-        return work;
     }
 }

@@ -2,12 +2,15 @@ package dev.slotrun.app.ops;
 
 import dev.slotrun.Host;
 import dev.slotrun.Host.Protection;
+import dev.slotrun.Runner;
 import dev.slotrun.base.Chore;
 import dev.slotrun.base.JsonText;
 import dev.slotrun.http.Exchange;
 import dev.slotrun.http.Route;
+import dev.slotrun.spi.LauncherLine;
 import java.io.IOException;
 import java.nio.file.Path;
+import java.time.Duration;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
@@ -50,6 +53,11 @@ public final class Health implements Route {
                 "detail", detail,
                 "enforced", enforced,
                 "not_enforced", missing);
+    }
+
+    /** Keeps asking the launcher, so that an outage is known before a request meets it, and so is its end. */
+    public static Chore watchLauncher(Runner runner) {
+        return Chore.start("the launcher", Duration.ofSeconds(1), Duration.ofSeconds(2), LauncherLine.of(runner)::ping);
     }
 
     /** From now on a load balancer is told to send no more. */

@@ -1,7 +1,5 @@
 package dev.slotrun.app.relay;
 
-import static java.nio.charset.StandardCharsets.UTF_8;
-
 import dev.slotrun.Cancellation;
 import dev.slotrun.base.Budget;
 import dev.slotrun.base.JsonText;
@@ -10,15 +8,12 @@ import dev.slotrun.http.EventStream;
 import dev.slotrun.http.Exchange;
 import dev.slotrun.http.HttpError;
 import dev.slotrun.relay.RelayException;
+import dev.slotrun.relay.RelayService;
 import dev.slotrun.relay.RunState;
 import dev.slotrun.relay.RunState.NodeAttempt;
 import dev.slotrun.relay.RunSummary;
 import dev.slotrun.relay.Runs;
 import dev.slotrun.relay.Value;
-import dev.slotrun.relay.internal.node.NodeRunner;
-import dev.slotrun.relay.spi.Relay;
-import dev.slotrun.relay.spi.Releases;
-import java.io.ByteArrayOutputStream;
 import java.io.IOException;
 import java.time.Duration;
 import java.time.Instant;
@@ -28,36 +23,27 @@ import java.util.Map;
 
 /** What a person looks at. Values go out as masked text, so that a browser neither rounds a number nor shows a secret. */
 final class DetailRoutes {
-    private static final int LONGEST_SHOWN_VALUE = 200_000;
     private static final int LOG_BYTES_A_REPLY = 1 << 20;
 
-    /** Enough for what is shown, in any script, and for the margin. */
-    private static final int BYTES_READ = 2 << 20;
-
-    /** Longer than any spelling of a secret. */
-    private static final int MARGIN = 256 << 10;
-
-    private final Releases releases;
+    private final RelayService service;
     private final Runs runs;
-    private final NodeRunner nodes;
     private final Cancellation closed;
 
-    DetailRoutes(Releases releases, Runs runs, NodeRunner nodes, Cancellation closed) {
-        this.releases = releases;
-        this.runs = runs;
-        this.nodes = nodes;
+    DetailRoutes(RelayService service, Cancellation closed) {
+        this.service = service;
+        this.runs = service.runs();
         this.closed = closed;
     }
 
     void trace(Exchange exchange) throws IOException {
-        RunState state = new RunRequest(exchange).run(runs);
+        RunState state = new RunRequest(exchange).run(service);
         RunSummary run = state.summary();
         Map<String, Object> reply = RunJson.summary(run);
         reply.put("now", Instant.now());
         reply.put("attempts", state.attempts().stream().map(RunJson::attempt).toList());
         try {
-            var plan = releases.open(run.relayId(), run.version()).relay().plan();
-            reply.put("graph", plan.nodes().stream().map(RunJson::node).toList());
+
+            reply.put("graph", service.graph(run).stream().map(RunJson::node).toList());
         } catch (RelayException refusal) {
             // What happened is still worth showing, and most of all when the release was altered.
             reply.put("graph", List.of());
@@ -67,12 +53,12 @@ final class DetailRoutes {
     }
 
     void input(Exchange exchange) throws IOException {
-        RunSummary run = new RunRequest(exchange).run(runs).summary();
+        RunSummary run = new RunRequest(exchange).run(service).summary();
         exchange.sendJson(200, shown(run, runs.input(run)));
     }
 
     void step(Exchange exchange) throws IOException {
-        RunState state = new RunRequest(exchange).run(runs);
+        RunState state = new RunRequest(exchange).run(service);
         String step = exchange.pathParameter("step");
         List<Object> attempts = new ArrayList<>();
         Map<String, Object> reply = JsonText.object("step_id", step, "attempts", attempts);
@@ -93,7 +79,7 @@ final class DetailRoutes {
 
     void log(Exchange exchange) throws IOException {
         var request = new RunRequest(exchange);
-        RunState state = request.run(runs);
+        RunState state = request.run(service);
         NodeAttempt attempt = attemptsAt(state, exchange.pathParameter("step")).stream()
                 .filter(known -> Integer.toString(known.number()).equals(exchange.pathParameter("attempt")))
                 .findFirst()
@@ -107,7 +93,7 @@ final class DetailRoutes {
     }
 
     void events(Exchange exchange) throws IOException {
-        RunState state = new RunRequest(exchange).run(runs);
+        RunState state = new RunRequest(exchange).run(service);
         exchange.setHeader("Cache-Control", "no-store");
         exchange.setHeader("X-Accel-Buffering", "no");
         try (var _ = Budget.HEAP.reserve(exchange.user(), RunEvents.HELD_BYTES, Duration.ZERO)) {
@@ -129,33 +115,8 @@ final class DetailRoutes {
         return attempts;
     }
 
-    /** Masked before it is cut, or the cut could leave half a secret. */
     private Map<String, Object> shown(RunSummary run, Value value) {
-        Relay relay;
-        try {
-            relay = releases.open(run.relayId(), run.version()).relay();
-        } catch (RelayException unknownSecrets) {
-            String note = "(not shown, because it cannot be masked: %s)".formatted(unknownSecrets.getMessage());
-            return JsonText.object("text", note, "cut", true, "bytes", value.size());
-        }
-        // Masking makes several copies of a text.
-        Tab.add(8 * Math.min(value.size(), BYTES_READ));
-        var head = new ByteArrayOutputStream();
-        boolean whole;
-        try {
-            whole = value.writeTo(head, BYTES_READ);
-        } catch (IOException error) {
-            throw RunReply.unreadable(error);
-        }
-        String text = nodes.mask(relay, head.toString(UTF_8));
-        int end = Math.clamp(text.length() - (whole ? 0 : MARGIN), 0, LONGEST_SHOWN_VALUE);
-        end -= end > 0 && Character.isHighSurrogate(text.charAt(end - 1)) ? 1 : 0;
-        return JsonText.object(
-                "text",
-                text.substring(0, end),
-                "cut",
-                end < text.length(),
-                "bytes",
-                whole ? head.size() : value.size());
+        RelayService.Excerpt excerpt = service.excerpt(run, value);
+        return JsonText.object("text", excerpt.text(), "cut", excerpt.cut(), "bytes", excerpt.bytes());
     }
 }

@@ -1,8 +1,10 @@
 package dev.slotrun.app.relay;
 
+import static dev.slotrun.base.TrustedPaths.Reason.CALLERS;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.slotrun.app.cli.CommonOptions;
+import dev.slotrun.base.TrustedPaths;
 import dev.slotrun.guidance.Guidance;
 import dev.slotrun.relay.BuilderGuidance;
 import java.nio.file.Files;
@@ -29,6 +31,7 @@ public final class GuidanceCommand implements Runnable {
     CommonOptions common;
 
     @Override
+    @TrustedPaths(CALLERS)
     public void run() {
         String text = Guidance.named(name).orElseThrow(() -> new IllegalArgumentException(GuidanceRoute.UNKNOWN));
         if (folder != null && name.equals("builder")) {

@@ -3,7 +3,6 @@ package dev.slotrun.app.relay;
 import dev.slotrun.app.cli.Terminal;
 import dev.slotrun.relay.Failure;
 import dev.slotrun.relay.RunListener;
-import dev.slotrun.relay.internal.plan.Node;
 import java.io.PrintStream;
 import java.time.Duration;
 import java.util.List;
@@ -29,24 +28,24 @@ final class Progress implements RunListener, AutoCloseable {
     private final boolean colour;
     private final int idWidth;
     private final @Nullable Thread ticker;
-    private @Nullable Node running;
+    private @Nullable String running;
     private int attempt;
     private long startedAt;
 
-    Progress(List<Node> nodes) {
+    Progress(List<String> nodeIds) {
         this.terminal = Terminal.isOnStderr();
         this.colour = terminal && System.getenv().getOrDefault("NO_COLOR", "").isEmpty();
-        this.idWidth = nodes.stream().mapToInt(node -> node.id().length()).max().orElse(0);
+        this.idWidth = nodeIds.stream().mapToInt(String::length).max().orElse(0);
         this.ticker = terminal ? Thread.ofVirtual().start(this::tick) : null;
     }
 
     @Override
-    public synchronized void kept(Node node) {
+    public synchronized void kept(String node) {
         out.println(line(node, "kept", DIM) + "from before");
     }
 
     @Override
-    public synchronized void started(Node node, int number) {
+    public synchronized void started(String node, int number) {
         running = node;
         attempt = number;
         startedAt = System.nanoTime();
@@ -58,12 +57,12 @@ final class Progress implements RunListener, AutoCloseable {
     }
 
     @Override
-    public synchronized void finished(Node node, int number, String route) {
+    public synchronized void finished(String node, String route) {
         settle(line(node, "done", GREEN) + elapsed() + (route.isEmpty() ? "" : "  route " + printable(route)));
     }
 
     @Override
-    public synchronized void failed(Node node, int number, Failure failure, @Nullable Duration retryIn) {
+    public synchronized void failed(String node, Failure failure, @Nullable Duration retryIn) {
         String state = failure.kind() == Failure.Kind.INTERRUPTED ? "stopped" : "failed";
         String next = retryIn == null
                 ? ""
@@ -113,9 +112,9 @@ final class Progress implements RunListener, AutoCloseable {
         out.println(terminal ? ERASE_LINE + line : line);
     }
 
-    private String line(Node node, String state, int style) {
+    private String line(String node, String state, int style) {
         String shown = colour ? "\033[" + style + "m" + state + "\033[0m" : state;
-        return node.id() + " ".repeat(idWidth - node.id().length() + 2) + shown + " ".repeat(9 - state.length());
+        return node + " ".repeat(idWidth - node.length() + 2) + shown + " ".repeat(9 - state.length());
     }
 
     private String elapsed() {

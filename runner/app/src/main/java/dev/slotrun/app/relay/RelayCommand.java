@@ -4,10 +4,8 @@ import dev.slotrun.Json;
 import dev.slotrun.app.cli.CommonOptions;
 import dev.slotrun.app.cli.Values;
 import dev.slotrun.app.cluster.StoreOption;
-import dev.slotrun.relay.RelayCheck;
+import dev.slotrun.relay.LocalRelay;
 import dev.slotrun.relay.Starter;
-import dev.slotrun.relay.internal.plan.Node;
-import dev.slotrun.relay.spi.Relay;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.util.concurrent.Callable;
@@ -61,17 +59,12 @@ public final class RelayCommand {
         @Override
         public void run() {
             try (Session session = new Session(options)) {
-                Relay relay = session.load();
-                session.noteMissingSecrets(relay);
-                RelayCheck.warnings(options.folder)
+                LocalRelay relay = session.load();
+                relay.missingSecrets().forEach(Session::note);
+                relay.warnings()
                         .forEach(warning ->
                                 System.err.println("slotrun: warning: " + Progress.printable(warning.toString())));
-                System.out.printf(
-                        "%s is valid: %s%n",
-                        options.folder,
-                        String.join(
-                                ", ",
-                                relay.plan().nodes().stream().map(Node::id).toList()));
+                System.out.printf("%s is valid: %s%n", options.folder, String.join(", ", relay.nodeIds()));
             }
         }
     }
@@ -91,8 +84,7 @@ public final class RelayCommand {
         public Integer call() throws IOException {
             Json given = input == null ? null : Values.input(input);
             try (Session session = new Session(options)) {
-                Relay relay = session.load();
-                return session.run(relay, given == null ? relay.sampleInput() : given);
+                return session.follow((relay, listener, stop) -> relay.run(given, listener, stop));
             }
         }
     }
@@ -128,7 +120,7 @@ public final class RelayCommand {
         @Override
         public Integer call() throws IOException {
             try (Session session = new Session(options)) {
-                return session.resume(session.load(), runId);
+                return session.follow((relay, listener, stop) -> relay.resume(runId, listener, stop));
             }
         }
     }

@@ -1,57 +1,30 @@
 package dev.slotrun.app.relay;
 
 import dev.slotrun.Cancellation;
-import dev.slotrun.Runner;
 import dev.slotrun.RunnerException;
 import dev.slotrun.http.HttpError;
 import dev.slotrun.http.Route;
 import dev.slotrun.http.Routes;
 import dev.slotrun.relay.RelayException;
-import dev.slotrun.relay.Runs;
-import dev.slotrun.relay.internal.node.NodeRunner;
-import dev.slotrun.relay.internal.release.FolderReleases;
-import dev.slotrun.relay.internal.served.EmbeddedRuns;
-import dev.slotrun.relay.spi.Releases;
+import dev.slotrun.relay.RelayService;
 import java.io.IOException;
-import java.util.List;
 
-/** The Relay routes and the run page, in front of one driver. */
+/** The Relay routes and the run page. */
 public final class RelayRoutes implements AutoCloseable {
     private static final String RELAY = "/api/relays/{id}";
     private static final String RUN = RELAY + "/runs/{run}";
 
-    private final Releases releases;
-    private final Runs runs;
-    private final NodeRunner nodes;
-    private final Runnable closeDriver;
-    private final Cancellation draining = new Cancellation();
+    private final RelayService service;
     private final Cancellation closed = new Cancellation();
 
-    /** The driver stays the caller's to close. */
-    public RelayRoutes(Releases releases, Runs runs, NodeRunner nodes) {
-        this(releases, runs, nodes, () -> {});
-    }
-
-    private RelayRoutes(Releases releases, Runs runs, NodeRunner nodes, Runnable closeDriver) {
-        this.releases = releases;
-        this.runs = runs;
-        this.nodes = nodes;
-        this.closeDriver = closeDriver;
-    }
-
-    /** With runs in this process. Those that an earlier one left unfinished go on at once. */
-    public static RelayRoutes embedded(EmbeddedRuns.Settings settings, Runner runner, NodeRunner nodes) {
-        var releases = new FolderReleases(settings.docs(), nodes);
-        releases.closeOldReleases();
-        var runs = new EmbeddedRuns(settings, releases, runner, nodes);
-        runs.start();
-        return new RelayRoutes(releases, runs, nodes, runs::close);
+    public RelayRoutes(RelayService service) {
+        this.service = service;
     }
 
     public void addTo(Routes routes) throws IOException {
-        var catalog = new ReleaseRoutes(releases);
-        var calls = new RunRoutes(releases, runs, draining, closed);
-        var details = new DetailRoutes(releases, runs, nodes, closed);
+        var catalog = new ReleaseRoutes(service);
+        var calls = new RunRoutes(service, closed);
+        var details = new DetailRoutes(service, closed);
         routes.add("GET", "/api/relays", refusing(catalog::relays));
         routes.add("GET", RELAY + "/releases", refusing(catalog::list));
         routes.add("POST", RELAY + "/releases", refusing(catalog::publish));
@@ -68,22 +41,10 @@ public final class RelayRoutes implements AutoCloseable {
         RunPage.addTo(routes);
     }
 
-    /** For {@code /health}. */
-    public List<String> problems() {
-        return runs.problems();
-    }
-
-    /** From now on no run is started or resumed. */
-    public void startDraining() {
-        draining.cancel();
-        runs.startDraining();
-    }
-
     /** Callers that still wait get their run as it is. */
     @Override
     public void close() {
         closed.cancel();
-        closeDriver.run();
     }
 
     private static Route refusing(Route route) {
@@ -105,6 +66,7 @@ public final class RelayRoutes implements AutoCloseable {
             case INVALID -> 400;
             case NOT_FOUND -> 404;
             case CONFLICT -> 409;
+            case TOO_LARGE -> 413;
             case OVER_QUOTA -> 429;
             case STORAGE -> 500;
             case UNAVAILABLE -> 503;

@@ -4,12 +4,10 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.slotrun.base.JsonText;
 import dev.slotrun.relay.Failure;
+import dev.slotrun.relay.NodeOutline;
 import dev.slotrun.relay.RunState.NodeAttempt;
 import dev.slotrun.relay.RunSummary;
-import dev.slotrun.relay.internal.plan.Node;
-import dev.slotrun.relay.spi.Flow;
 import java.net.URLEncoder;
-import java.util.List;
 import java.util.Locale;
 import java.util.Map;
 import org.jspecify.annotations.Nullable;
@@ -35,8 +33,7 @@ final class RunJson {
 
     static Map<String, Object> attempt(NodeAttempt attempt) {
         Failure failure = attempt.failure();
-        String route = attempt.route();
-        String status = route != null
+        String status = attempt.route() != null
                 ? "completed"
                 : failure == null ? "running" : failure.kind().usesAnAttempt() ? "failed" : "interrupted";
         Map<String, Object> json = JsonText.object(
@@ -45,27 +42,25 @@ final class RunJson {
                 "status", status,
                 "started_at", attempt.startedAt());
         putIfSet(json, "finished_at", attempt.finishedAt());
-        putIfSet(json, "route_id", Flow.ONLY_ROUTE.equals(route) ? null : route);
+        putIfSet(json, "route_id", attempt.branchRoute());
         putIfSet(json, "error", failure == null ? null : failure.message());
         return json;
     }
 
-    static Map<String, Object> node(Node node) {
-        List<Map<String, Object>> next = switch (node) {
-            case Node.Script script -> List.of(JsonText.object("step_id", script.next()));
-            case Node.Agent agent -> List.of(JsonText.object("step_id", agent.next()));
-            case Node.Branch branch ->
-                branch.routes().stream()
-                        .map(route -> JsonText.object(
-                                "step_id", route.next(), "route_id", route.id(), "route_name", route.name()))
-                        .toList();
-        };
+    static Map<String, Object> node(NodeOutline node) {
         return JsonText.object(
                 "step_id", node.id(),
                 "kind", node.kind(),
-                "title", node.header().title(),
-                "description", node.header().description(),
-                "next", next);
+                "title", node.title(),
+                "description", node.description(),
+                "next", node.next().stream().map(RunJson::edge).toList());
+    }
+
+    private static Map<String, Object> edge(NodeOutline.Edge edge) {
+        Map<String, Object> json = JsonText.object("step_id", edge.target());
+        putIfSet(json, "route_id", edge.routeId());
+        putIfSet(json, "route_name", edge.routeName());
+        return json;
     }
 
     static String url(RunSummary run) {

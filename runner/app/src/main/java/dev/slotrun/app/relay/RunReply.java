@@ -2,16 +2,14 @@ package dev.slotrun.app.relay;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
-import dev.slotrun.base.IoErrors;
 import dev.slotrun.base.JsonText;
 import dev.slotrun.http.Exchange;
 import dev.slotrun.http.HttpError;
+import dev.slotrun.relay.RelayException;
 import dev.slotrun.relay.RunState;
 import dev.slotrun.relay.RunSummary;
 import dev.slotrun.relay.Runs;
 import dev.slotrun.relay.Value;
-import dev.slotrun.relay.internal.plan.Node;
-import dev.slotrun.relay.spi.Flow;
 import java.io.BufferedOutputStream;
 import java.io.ByteArrayOutputStream;
 import java.io.IOException;
@@ -27,6 +25,7 @@ final class RunReply {
     /** A reply up to this size is sent in one piece, with its length. */
     private static final int SMALL_BYTES = 32 << 10;
 
+    private final RunSummary summary;
     private final Map<String, Object> fields;
     private final List<Step> steps = new ArrayList<>();
     private final @Nullable Value result;
@@ -35,15 +34,14 @@ final class RunReply {
 
     /** {@code more} are further fields of the reply. */
     RunReply(Runs runs, RunState run, Map<String, Object> more) {
-        RunSummary summary = run.summary();
+        summary = run.summary();
         fields = RunJson.summary(summary);
         fields.putAll(more);
         for (RunState.NodeAttempt attempt : run.attempts()) {
-            String route = attempt.route();
-            if (route != null) {
+            if (attempt.route() != null) {
                 steps.add(new Step(
                         attempt.nodeId(),
-                        route.equals(Flow.ONLY_ROUTE) ? runs.output(summary, attempt.nodeId()) : Optional.empty()));
+                        attempt.branchRoute() == null ? runs.output(summary, attempt.nodeId()) : Optional.empty()));
             }
         }
         result = summary.status() != RunSummary.Status.COMPLETED
@@ -64,7 +62,7 @@ final class RunReply {
             try {
                 writeTo(whole);
             } catch (IOException error) {
-                throw unreadable(error);
+                throw RelayException.unreadable(summary.id(), error);
             }
             exchange.sendJson(status, whole.toByteArray());
             return;
@@ -73,11 +71,6 @@ final class RunReply {
         var out = new BufferedOutputStream(exchange.stream(status, "application/json"), SMALL_BYTES);
         writeTo(out);
         out.close();
-    }
-
-    static HttpError unreadable(IOException error) {
-        return new HttpError(
-                500, "cannot read the files of this run (%s); restore them".formatted(IoErrors.describe(error)));
     }
 
     private void writeTo(OutputStream out) throws IOException {
@@ -89,7 +82,7 @@ final class RunReply {
             write(",\"outputs\":{", out);
             Optional<Value> value = steps.get(at).value();
             if (value.isPresent()) {
-                write('"' + Node.RESULT_FILE + "\":", out);
+                write("\"result.json\":", out);
                 value.get().writeTo(out);
             }
             write("}}", out);

@@ -5,6 +5,7 @@ import dev.slotrun.base.Budget;
 import dev.slotrun.http.Exchange;
 import dev.slotrun.http.HttpError;
 import dev.slotrun.http.Query;
+import dev.slotrun.relay.RelayService;
 import dev.slotrun.relay.RunState;
 import dev.slotrun.relay.Runs;
 import java.time.Duration;
@@ -29,12 +30,8 @@ record RunRequest(Exchange exchange) {
         };
     }
 
-    /** Another user's run gets the same answer as one that never was. */
-    RunState run(Runs runs) {
-        Optional<String> owner = owner();
-        String id = exchange.pathParameter("run");
-        return runs.find(relayId(), id)
-                .filter(run -> owner.map(run.summary().user()::equals).orElse(true))
+    RunState run(RelayService service) {
+        return service.find(relayId(), exchange.pathParameter("run"), owner().orElse(null))
                 .orElseThrow(
                         () -> new HttpError(
                                 404,

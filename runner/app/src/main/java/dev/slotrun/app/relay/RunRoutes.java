@@ -4,12 +4,10 @@ import dev.slotrun.Cancellation;
 import dev.slotrun.base.JsonText;
 import dev.slotrun.base.Tab;
 import dev.slotrun.http.Exchange;
-import dev.slotrun.relay.RelayException;
+import dev.slotrun.relay.RelayService;
 import dev.slotrun.relay.RunState;
 import dev.slotrun.relay.RunSummary;
 import dev.slotrun.relay.Runs;
-import dev.slotrun.relay.spi.Releases;
-import dev.slotrun.relay.spi.Trigger;
 import java.io.IOException;
 import java.time.Duration;
 import java.util.List;
@@ -22,15 +20,13 @@ final class RunRoutes {
     private static final int LARGEST_BODY = 32 << 20;
     private static final Duration STOP_PATIENCE = Duration.ofSeconds(10);
 
-    private final Releases releases;
+    private final RelayService service;
     private final Runs runs;
-    private final Cancellation draining;
     private final Cancellation closed;
 
-    RunRoutes(Releases releases, Runs runs, Cancellation draining, Cancellation closed) {
-        this.releases = releases;
-        this.runs = runs;
-        this.draining = draining;
+    RunRoutes(RelayService service, Cancellation closed) {
+        this.service = service;
+        this.runs = service.runs();
         this.closed = closed;
     }
 
@@ -39,7 +35,8 @@ final class RunRoutes {
         Optional<Duration> wait = request.waitTime();
         try (var _ = request.holdWhileWaiting()) {
             // A caller who goes on to wait no longer holds the body.
-            Runs.Accepted accepted = Tab.briefly(() -> accept(request));
+            Runs.Accepted accepted = Tab.briefly(() -> service.trigger(
+                    request.relayId(), exchange.user(), exchange.body(LARGEST_BODY, RelayService.TRIGGER_COPIES)));
             RunSummary run = accepted.run();
             int status = accepted.duplicate() ? 200 : 202;
             Map<String, Object> more = JsonText.object("duplicate", accepted.duplicate(), "poll_url", RunJson.url(run));
@@ -50,7 +47,7 @@ final class RunRoutes {
                 return;
             }
             RunState known = accepted.duplicate()
-                    ? runs.find(run.relayId(), run.id()).orElse(new RunState(run, List.of()))
+                    ? service.find(run.relayId(), run.id(), run.user()).orElse(new RunState(run, List.of()))
                     : new RunState(run, List.of());
             new RunReply(runs, request.awaitEnd(runs, known, wait.get(), closed), more).send(exchange, status);
         }
@@ -70,23 +67,18 @@ final class RunRoutes {
     void resume(Exchange exchange) throws IOException {
         var request = new RunRequest(exchange);
         answer(request, 202, Duration.ZERO, run -> {
-            requireServing();
-            runs.resume(run.summary());
-            return request.run(runs);
+            service.resume(run.summary());
+            return request.run(service);
         });
     }
 
     void list(Exchange exchange) throws IOException {
         var request = new RunRequest(exchange);
-        Runs.Page page = runs.list(new Runs.Query(
+        Runs.Page page = service.list(new Runs.Query(
                 request.relayId(),
                 request.owner().orElse(null),
                 exchange.query("cursor").orElse(null),
                 (int) request.number("limit", 1, 200, 50)));
-        if (page.runs().isEmpty()) {
-            // Tells a Relay without runs from one that does not exist.
-            var _ = releases.list(request.relayId());
-        }
         Map<String, Object> reply = JsonText.object(
                 "runs", page.runs().stream().map(RunJson::summary).toList());
         RunJson.putIfSet(reply, "next_cursor", page.next());
@@ -99,47 +91,8 @@ final class RunRoutes {
         // A body means nothing here, but left unread it would look like the next request.
         request.exchange().body(1 << 16, 0);
         try (var _ = request.holdWhileWaiting()) {
-            RunState run = request.awaitEnd(runs, action.apply(request.run(runs)), wait, closed);
+            RunState run = request.awaitEnd(runs, action.apply(request.run(service)), wait, closed);
             new RunReply(runs, run, Map.of()).send(request.exchange(), status);
-        }
-    }
-
-    private Runs.Accepted accept(RunRequest request) throws IOException {
-        Exchange exchange = request.exchange();
-        return accept(TriggerRequest.parse(
-                request.relayId(), exchange.user(), exchange.body(LARGEST_BODY, TriggerRequest.COPIES)));
-    }
-
-    private Runs.Accepted accept(TriggerRequest request) {
-        Trigger trigger = request.trigger();
-        Releases.Opened release;
-        try {
-            requireServing();
-            release = releases.open(trigger.relayId(), request.version());
-            List<String> functions = release.relay().manifest().functionsFor(trigger.user()).stream()
-                    .filter(name -> request.version() == null || !isBarredNow(trigger, name))
-                    .toList();
-            if (!functions.contains(trigger.function())) {
-                throw new RelayException(
-                        RelayException.Reason.NOT_FOUND,
-                        "%s has no function '%.200s'; its functions are %s"
-                                .formatted(release.release().version(), trigger.function(), functions));
-            }
-        } catch (RelayException refusal) {
-            // A caller that only repeats itself gets its run, whatever has been published since.
-            return new Runs.Accepted(runs.earlier(trigger).orElseThrow(() -> refusal), true);
-        }
-        return runs.trigger(trigger, release);
-    }
-
-    /** Naming an older version must not get a caller round the active one's {@code allowed_callers}. */
-    private boolean isBarredNow(Trigger trigger, String function) {
-        return releases.open(trigger.relayId(), null).relay().manifest().bars(function, trigger.user());
-    }
-
-    private void requireServing() {
-        if (draining.isCancelled()) {
-            throw new RelayException(RelayException.Reason.UNAVAILABLE, "the service is stopping; try again later");
         }
     }
 }

@@ -2,7 +2,7 @@ package dev.slotrun.app.relay;
 
 import dev.slotrun.app.cli.Values;
 import dev.slotrun.relay.MaxRuns;
-import dev.slotrun.relay.internal.served.EmbeddedRuns;
+import dev.slotrun.relay.ServiceSettings;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.Objects;
@@ -34,14 +34,14 @@ public final class ServedRelayOptions {
         return keepRuns != null || keepRunsSize != null;
     }
 
-    public EmbeddedRuns.Settings settings(Path docs, Path stateDir, Duration drainTime) {
-        return new EmbeddedRuns.Settings(
+    public ServiceSettings settings(Path docs, Path stateDir, Duration drainTime) {
+        return new ServiceSettings(
                 docs,
                 stateDir,
                 maxRuns(),
                 age(Objects.requireNonNullElse(keepRuns, "30d")),
                 keepRunsSize == null
-                        ? EmbeddedRuns.Settings.usualKeepBytes(docs)
+                        ? ServiceSettings.usualKeepBytes(docs)
                         : (long) Values.mebibytes("--keep-runs-size", keepRunsSize) << 20,
                 drainTime);
     }

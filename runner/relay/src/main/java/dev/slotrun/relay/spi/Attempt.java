@@ -1,7 +1,6 @@
 package dev.slotrun.relay.spi;
 
 import dev.slotrun.relay.Failure;
-import dev.slotrun.relay.internal.node.RunFolder;
 import java.util.Set;
 import org.jspecify.annotations.Nullable;
 

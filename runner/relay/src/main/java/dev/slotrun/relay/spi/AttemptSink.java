@@ -6,9 +6,9 @@ import java.util.List;
 @FunctionalInterface
 public interface AttemptSink {
 
-    /** The next piece of the log, as it is added to the log file. It may end in the middle of a character. */
-    void log(byte[] chunk);
+    /** The log file has grown. */
+    default void logged() {}
 
     /** An agent's rendered prompts, before the first is sent. */
-    default void prompt(String system, List<String> messages) {}
+    void prompt(String system, List<String> messages);
 }

@@ -2,23 +2,26 @@ package dev.slotrun.relay.spi;
 
 import dev.slotrun.Json;
 import dev.slotrun.relay.internal.load.RelayReader;
+import dev.slotrun.relay.internal.plan.Node;
 import dev.slotrun.relay.internal.plan.Plan;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
+import java.util.TreeMap;
 
 /**
  * A Relay's folder, read and validated. Immutable; the scripts stay on disk.
  *
  * @param folder the real path of the folder
+ * @param plan for this module alone. A driver asks for {@link #flow} and {@link #timeoutMillis}
  * @param variables every variable but {@code INPUT}
  * @param sampleInput the value of {@code INPUT}, or an empty object
  */
 public record Relay(Path folder, Manifest manifest, Plan plan, Map<String, String> variables, Json sampleInput) {
 
     /**
-     * Reads the folder and checks all that needs no Python. {@link RelayCheck} also compiles the scripts.
+     * Reads the folder and checks all that needs no Python.
      *
      * @throws InvalidRelayException with every problem found
      */
@@ -39,6 +42,25 @@ public record Relay(Path folder, Manifest manifest, Plan plan, Map<String, Strin
          */
         FIRST,
         CURRENT
+    }
+
+    public Flow flow() {
+        return plan.flow();
+    }
+
+    /** Of each node that has a timeout. */
+    public Map<String, Long> timeoutMillis() {
+        Map<String, Long> timeouts = new TreeMap<>();
+        for (Node node : plan.nodes()) {
+            switch (node) {
+                case Node.Script script ->
+                    timeouts.put(node.id(), script.policy().timeout().toMillis());
+                case Node.Agent agent ->
+                    timeouts.put(node.id(), agent.policy().timeout().toMillis());
+                case Node.Branch _ -> {}
+            }
+        }
+        return timeouts;
     }
 
     public Path codeRoot() {

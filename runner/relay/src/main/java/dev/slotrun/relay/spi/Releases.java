@@ -17,9 +17,9 @@ public interface Releases {
      *
      * @throws dev.slotrun.relay.InvalidRelayException with every problem found
      */
-    Publication publish(String relayId, String user);
+    Release.Publication publish(String relayId, String user);
 
-    History list(String relayId);
+    Release.History list(String relayId);
 
     /**
      * A release on this machine's disk, checked against its hash: the active one if {@code version} is null. CONFLICT
@@ -34,12 +34,6 @@ public interface Releases {
      * @param problems what keeps it from being published, Python's syntax aside
      */
     record Entry(String id, String label, String workspace, Json sampleInput, List<Problem> problems) {}
-
-    /** {@code created} is false if the active release already had this content. */
-    record Publication(Release release, boolean created) {}
-
-    /** Oldest first. The active version is null if nothing is published. */
-    record History(@Nullable String activeVersion, List<Release> releases) {}
 
     /** {@code relay} is loaded from the release's own folder. */
     record Opened(Release release, Relay relay, PackageLocks locks) {}

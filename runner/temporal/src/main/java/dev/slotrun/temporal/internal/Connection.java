@@ -1,6 +1,9 @@
 package dev.slotrun.temporal.internal;
 
+import static dev.slotrun.base.TrustedPaths.Reason.CALLERS;
+
 import com.google.common.base.Throwables;
+import dev.slotrun.base.TrustedPaths;
 import dev.slotrun.relay.RelayException;
 import dev.slotrun.temporal.TemporalSettings;
 import dev.slotrun.temporal.internal.store.Documents;
@@ -60,6 +63,7 @@ public final class Connection implements AutoCloseable {
                         .build());
     }
 
+    @TrustedPaths(CALLERS)
     private static SslContext sslContext(TemporalSettings.Tls tls) {
         try {
             SslContextBuilder context = GrpcSslContexts.forClient();

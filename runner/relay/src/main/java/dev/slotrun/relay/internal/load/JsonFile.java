@@ -106,7 +106,9 @@ final class JsonFile {
                     return root(parser);
                 } catch (JsonProcessingException error) {
                     var place = error.getLocation() == null ? parser.currentLocation() : error.getLocation();
-                    Slip slip = Slip.at(mended.toString(), (int) place.getCharOffset(), error);
+                    JsonToken last = parser.currentToken();
+                    boolean afterValue = last != null && (last.isScalarValue() || last.isStructEnd());
+                    Slip slip = Slip.at(mended.toString(), (int) place.getCharOffset(), afterValue, error);
                     report(slip.offset(), "", slip.message(), slip.fix());
                     if (slip.replacement().isEmpty()) {
                         break;

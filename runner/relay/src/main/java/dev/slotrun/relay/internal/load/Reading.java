@@ -1,6 +1,10 @@
 package dev.slotrun.relay.internal.load;
 
+import static dev.slotrun.base.TrustedPaths.Reason.CALLERS;
+import static dev.slotrun.base.TrustedPaths.Reason.OWN;
+
 import dev.slotrun.base.Descriptor;
+import dev.slotrun.base.TrustedPaths;
 import dev.slotrun.relay.spi.Relay;
 import java.io.IOException;
 import java.nio.file.NoSuchFileException;
@@ -48,6 +52,7 @@ final class Reading {
         }
     }
 
+    @TrustedPaths({CALLERS, OWN})
     private Path path(String name) throws IOException {
         return followsLinks ? folder.resolve(name).toRealPath() : folder.resolve(name);
     }

@@ -1,7 +1,11 @@
 package dev.slotrun.relay.internal.load;
 
+import static dev.slotrun.base.TrustedPaths.Reason.CALLERS;
+import static dev.slotrun.base.TrustedPaths.Reason.OWN;
+
 import com.fasterxml.jackson.core.JsonToken;
 import dev.slotrun.Json;
+import dev.slotrun.base.TrustedPaths;
 import dev.slotrun.relay.InvalidRelayException;
 import dev.slotrun.relay.Problem;
 import dev.slotrun.relay.RelayException;
@@ -76,6 +80,7 @@ public final class RelayReader {
                 });
     }
 
+    @TrustedPaths({CALLERS, OWN})
     private static Path realFolder(Path folder) {
         try {
             if (Files.exists(folder.resolve(MANIFEST)) || Files.isDirectory(folder.resolve("planning"))) {

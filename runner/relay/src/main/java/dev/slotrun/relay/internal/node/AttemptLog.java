@@ -28,7 +28,7 @@ final class AttemptLog implements AutoCloseable {
 
     AttemptLog(Path path, Secrets secrets, AttemptSink sink) throws IOException {
         try (Descriptor folder = Descriptor.openFolder(Objects.requireNonNull(path.getParent()))) {
-            this.file = RunFolder.replace(folder, path.getFileName().toString());
+            this.file = RunFiles.replace(folder, path.getFileName().toString());
         }
         this.secrets = secrets;
         this.sink = sink;
@@ -101,7 +101,7 @@ final class AttemptLog implements AutoCloseable {
             // The log ends here. A node that did its work must not fail, and run again, for the sake of its log.
             unwritable = true;
         }
-        sink.log(bytes);
+        sink.logged();
     }
 
     @Override

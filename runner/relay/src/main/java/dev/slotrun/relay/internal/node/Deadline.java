@@ -4,8 +4,6 @@ import dev.slotrun.Cancellation;
 import dev.slotrun.relay.Failure;
 import java.math.BigDecimal;
 import java.time.Duration;
-import java.util.concurrent.CountDownLatch;
-import java.util.concurrent.TimeUnit;
 
 /** The time that an agent's attempt has, for its requests, its waits and its tools together. */
 final class Deadline {
@@ -36,13 +34,7 @@ final class Deadline {
     }
 
     void sleep(Duration time) {
-        CountDownLatch cancelled = new CountDownLatch(1);
-        try (var _ = cancellation.onCancel(cancelled::countDown)) {
-            if (cancelled.await(atMost(time).toNanos(), TimeUnit.NANOSECONDS)) {
-                throw AttemptFailed.interrupted();
-            }
-        } catch (InterruptedException error) {
-            Thread.currentThread().interrupt();
+        if (!cancellation.pause(atMost(time))) {
             throw AttemptFailed.interrupted();
         }
     }

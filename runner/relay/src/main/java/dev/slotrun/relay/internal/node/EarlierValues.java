@@ -1,9 +1,11 @@
 package dev.slotrun.relay.internal.node;
 
+import static dev.slotrun.base.TrustedPaths.Reason.LOOKS;
 import static dev.slotrun.relay.Failure.Kind.PERMANENT;
 import static java.nio.file.LinkOption.NOFOLLOW_LINKS;
 
 import dev.slotrun.base.Tab;
+import dev.slotrun.base.TrustedPaths;
 import dev.slotrun.relay.Value;
 import dev.slotrun.relay.internal.plan.Node;
 import dev.slotrun.relay.internal.plan.Plan;
@@ -11,6 +13,7 @@ import dev.slotrun.relay.internal.text.Reference;
 import dev.slotrun.relay.internal.text.Template;
 import dev.slotrun.relay.internal.text.ValueText;
 import dev.slotrun.relay.spi.Attempt;
+import dev.slotrun.relay.spi.RunFolder;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.nio.file.Files;
@@ -44,7 +47,7 @@ final class EarlierValues {
         String subject = "the dependency '" + entry + "'";
         if (attempt.finished().contains(entry)) {
             List<String> declared = plan.node(entry).header().declaredFiles();
-            return file(subject, entry, declared.isEmpty() ? Node.RESULT_FILE : declared.getFirst());
+            return file(subject, entry, declared.isEmpty() ? RunFolder.RESULT_FILE : declared.getFirst());
         }
         for (Node node : plan.nodes()) {
             if (!(node instanceof Node.Branch)
@@ -56,6 +59,7 @@ final class EarlierValues {
         throw missing(subject, "the node that makes it did not run on the path that this run took");
     }
 
+    @TrustedPaths(LOOKS)
     private String file(String subject, String nodeId, String name) {
         Path file = attempt.run().folder().nodeFolder(nodeId).resolve(name);
         if (!Files.exists(file, NOFOLLOW_LINKS)) {
@@ -88,11 +92,12 @@ final class EarlierValues {
         return attempt.run()
                 .folder()
                 .output(nodeId)
-                .orElseThrow(() -> notWritten(reference.toString(), nodeId, Node.RESULT_FILE));
+                .orElseThrow(() -> notWritten(reference.toString(), nodeId, RunFolder.RESULT_FILE));
     }
 
     private static AttemptFailed notWritten(String subject, String nodeId, String name) {
-        String fix = name.equals(Node.RESULT_FILE) ? "call set_output in its script" : "write it to STEP_OUTPUT_DIR";
+        String fix =
+                name.equals(RunFolder.RESULT_FILE) ? "call set_output in its script" : "write it to STEP_OUTPUT_DIR";
         return missing(subject, "node '%s' left no %s; %s".formatted(nodeId, name, fix));
     }
 

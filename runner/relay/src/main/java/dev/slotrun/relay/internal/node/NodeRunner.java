@@ -1,5 +1,6 @@
 package dev.slotrun.relay.internal.node;
 
+import static dev.slotrun.base.TrustedPaths.Reason.LOOKS;
 import static dev.slotrun.relay.Failure.Kind.FAILED;
 import static dev.slotrun.relay.Failure.Kind.PERMANENT;
 
@@ -15,8 +16,11 @@ import dev.slotrun.base.Disk;
 import dev.slotrun.base.IoErrors;
 import dev.slotrun.base.Reopener;
 import dev.slotrun.base.Tab;
+import dev.slotrun.base.TrustedPaths;
 import dev.slotrun.relay.Failure;
+import dev.slotrun.relay.InvalidRelayException;
 import dev.slotrun.relay.Problem;
+import dev.slotrun.relay.RelayException;
 import dev.slotrun.relay.internal.plan.Node;
 import dev.slotrun.relay.internal.text.ValueText;
 import dev.slotrun.relay.spi.Attempt;
@@ -24,6 +28,7 @@ import dev.slotrun.relay.spi.AttemptResult;
 import dev.slotrun.relay.spi.AttemptSink;
 import dev.slotrun.relay.spi.Flow;
 import dev.slotrun.relay.spi.Relay;
+import dev.slotrun.relay.spi.RunFolder;
 import dev.slotrun.spi.LauncherLine;
 import java.io.IOException;
 import java.io.UncheckedIOException;
@@ -31,6 +36,7 @@ import java.lang.System.Logger.Level;
 import java.nio.file.Files;
 import java.nio.file.LinkOption;
 import java.nio.file.Path;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
@@ -99,7 +105,7 @@ public final class NodeRunner {
         }
         boolean filledIt;
         try {
-            filledIt = Disk.isLarge(own, RunFolder.diskBytes(own, reopener()));
+            filledIt = Disk.isLarge(own, RunFiles.diskBytes(own, reopener()));
         } catch (IOException tooLargeToMeasure) {
             filledIt = true;
         }
@@ -120,7 +126,7 @@ public final class NodeRunner {
     private boolean madeRoom(Attempt attempt) {
         Path own = attempt.run().folder().nodeFolder(attempt.nodeId());
         try {
-            RunFolder.remove(own, reopener());
+            RunFiles.remove(own, reopener());
         } catch (IOException error) {
             System.getLogger("dev.slotrun").log(Level.WARNING, "cannot make room: " + IoErrors.describe(error));
         }
@@ -131,7 +137,8 @@ public final class NodeRunner {
         RunFolder folder = attempt.run().folder();
         Secrets secrets = secretsOf(attempt.run().relay());
         try (var tab = new Tab(Budget.HEAP, attempt.run()::user);
-                var log = new AttemptLog(folder.prepareLog(attempt.nodeId(), attempt.number()), secrets, sink)) {
+                var log = new AttemptLog(
+                        new RunFiles(folder).prepareLog(attempt.nodeId(), attempt.number()), secrets, sink)) {
             return new AttemptResult.Done(tab.cover(() -> perform(attempt, log, cancellation)));
         } catch (AttemptFailed failed) {
             return failed(failed.kind, presentable(failed.reason(), secrets), failed.retryAfter.toMillis());
@@ -154,7 +161,7 @@ public final class NodeRunner {
 
     /** Writes a node's value where later scripts can read it. */
     public void save(RunFolder folder, String nodeId, Json value) throws IOException {
-        folder.save(nodeId, value);
+        new RunFiles(folder).save(nodeId, value);
         letRead(folder.nodeFolder(nodeId));
         letRead(folder.resultFile(nodeId));
     }
@@ -178,9 +185,36 @@ public final class NodeRunner {
         return new Secrets(environment, relay.manifest().secrets());
     }
 
-    /** Compiles every Python file under {@code codeRoot}, confined, and runs none. */
-    public List<Problem> syntaxProblems(Path codeRoot, String user) {
-        return syntax.problems(codeRoot, user);
+    /**
+     * Returns the Relay if nothing is wrong with it. Its Python is compiled, not run, in the slot of {@code user}.
+     *
+     * @throws InvalidRelayException with every problem found
+     */
+    public Relay check(Path folder, String user) {
+        Relay relay = null;
+        List<Problem> problems = new ArrayList<>();
+        try {
+            relay = Relay.load(folder);
+        } catch (InvalidRelayException invalid) {
+            problems.addAll(invalid.problems());
+        }
+        problems.addAll(syntax.problems(folder.resolve("code"), user));
+        if (relay == null || !problems.isEmpty()) {
+            throw new InvalidRelayException(folder, problems);
+        }
+        return relay;
+    }
+
+    /** How many scripts can run at once. */
+    public int capacity() {
+        return runner.capacity();
+    }
+
+    public void requireSecrets(Relay relay) {
+        List<String> missing = missingSecrets(relay);
+        if (!missing.isEmpty()) {
+            throw new RelayException(RelayException.Reason.INVALID, String.join("\n", missing));
+        }
     }
 
     /** A sentence for each selected secret that the service lacks. No script can run until it has them. */
@@ -199,11 +233,12 @@ public final class NodeRunner {
                 .toList();
     }
 
+    @TrustedPaths(LOOKS)
     private String perform(Attempt attempt, AttemptLog log, Cancellation cancellation) throws IOException {
         RunFolder folder = attempt.run().folder();
         Node node = attempt.run().relay().plan().node(attempt.nodeId());
         if (Files.exists(folder.nodeFolder(node.id()), LinkOption.NOFOLLOW_LINKS)) {
-            RunFolder.remove(folder.nodeFolder(node.id()), reopener());
+            RunFiles.remove(folder.nodeFolder(node.id()), reopener());
         }
         if (!(node instanceof Node.Branch)) {
             // The two upper ones matter where there are no mounts, and a slot has to walk to its grants.

@@ -5,8 +5,6 @@ import dev.slotrun.base.Disk;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.time.Duration;
-import java.util.concurrent.CountDownLatch;
-import java.util.concurrent.TimeUnit;
 
 /** Holds on to finished work while the disk is full. */
 public final class Room {
@@ -29,22 +27,11 @@ public final class Room {
             } catch (IOException error) {
                 // Room may have been made between the failure and this look, so one more try is free.
                 boolean full = Disk.isFull(folder);
-                if ((!full && !wasFull) || (full && !pause(PAUSE, cancellation))) {
+                if ((!full && !wasFull) || (full && !cancellation.pause(PAUSE))) {
                     throw error;
                 }
                 wasFull = full;
             }
-        }
-    }
-
-    /** False if the wait was cancelled or interrupted. */
-    public static boolean pause(Duration time, Cancellation cancellation) {
-        CountDownLatch cancelled = new CountDownLatch(1);
-        try (var _ = cancellation.onCancel(cancelled::countDown)) {
-            return !cancelled.await(time.toMillis(), TimeUnit.MILLISECONDS);
-        } catch (InterruptedException error) {
-            Thread.currentThread().interrupt();
-            return false;
         }
     }
 }

@@ -28,6 +28,6 @@ final class RoomForArtifact implements BooleanSupplier {
         Duration longer = waited.dividedBy(2).plusMillis(250);
         Duration pause = longer.compareTo(LONGEST_PAUSE) < 0 ? longer : LONGEST_PAUSE;
         waited = waited.plus(pause);
-        return waited.compareTo(patience) <= 0 && Room.pause(pause, cancellation);
+        return waited.compareTo(patience) <= 0 && cancellation.pause(pause);
     }
 }

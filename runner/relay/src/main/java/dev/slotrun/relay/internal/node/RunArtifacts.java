@@ -1,5 +1,6 @@
 package dev.slotrun.relay.internal.node;
 
+import static dev.slotrun.base.TrustedPaths.Reason.LOOKS;
 import static java.nio.file.LinkOption.NOFOLLOW_LINKS;
 
 import dev.slotrun.Cancellation;
@@ -13,6 +14,7 @@ import dev.slotrun.artifacts.Attachment;
 import dev.slotrun.base.Descriptor;
 import dev.slotrun.base.Durable;
 import dev.slotrun.base.JsonText;
+import dev.slotrun.base.TrustedPaths;
 import dev.slotrun.relay.Failure;
 import dev.slotrun.relay.internal.plan.Node;
 import dev.slotrun.relay.spi.Attempt;
@@ -42,6 +44,7 @@ final class RunArtifacts {
     private final Map<String, ArtifactRef> pinnedById = new TreeMap<>();
     private final Map<String, ArtifactRef> collectedByNode = new TreeMap<>();
 
+    @TrustedPaths(LOOKS)
     RunArtifacts(ArtifactStore store, Attempt attempt, AttemptLog log) throws IOException {
         this.artifacts = store.of(attempt.run().user());
         this.attempt = attempt;

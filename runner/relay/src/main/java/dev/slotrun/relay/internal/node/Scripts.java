@@ -1,5 +1,8 @@
 package dev.slotrun.relay.internal.node;
 
+import static dev.slotrun.base.TrustedPaths.Reason.CALLERS;
+import static dev.slotrun.base.TrustedPaths.Reason.LOOKS;
+import static dev.slotrun.base.TrustedPaths.Reason.OWN;
 import static dev.slotrun.relay.Failure.Kind.FAILED;
 import static dev.slotrun.relay.Failure.Kind.PERMANENT;
 
@@ -15,12 +18,14 @@ import dev.slotrun.RunnerException;
 import dev.slotrun.artifacts.ArtifactException;
 import dev.slotrun.artifacts.ArtifactStore;
 import dev.slotrun.artifacts.Attachment;
+import dev.slotrun.base.TrustedPaths;
 import dev.slotrun.relay.Failure;
 import dev.slotrun.relay.Value;
 import dev.slotrun.relay.internal.plan.Node;
 import dev.slotrun.relay.spi.Attempt;
 import dev.slotrun.relay.spi.PackageLocks;
 import dev.slotrun.relay.spi.Relay;
+import dev.slotrun.relay.spi.RunFolder;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -50,6 +55,7 @@ final class Scripts {
         this.artifacts = artifacts;
     }
 
+    @TrustedPaths(LOOKS)
     Command.Builder command(Attempt attempt, Node.Script script, Path outputDir) throws IOException {
         Relay relay = attempt.run().relay();
         RunFolder folder = attempt.run().folder();
@@ -121,6 +127,7 @@ final class Scripts {
     }
 
     /** As much of a command as says which packages it needs. */
+    @TrustedPaths({CALLERS, OWN})
     private static Command.Builder script(Relay relay, Node.Script script, String user, String... arguments) {
         Command.Builder command = Command.script(
                         relay.codeRoot().resolve(script.id()).resolve("main.py"), arguments)

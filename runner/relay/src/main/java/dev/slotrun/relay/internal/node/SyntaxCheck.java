@@ -1,11 +1,14 @@
 package dev.slotrun.relay.internal.node;
 
+import static dev.slotrun.base.TrustedPaths.Reason.CALLERS;
+import static dev.slotrun.base.TrustedPaths.Reason.OWN;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.slotrun.Command;
 import dev.slotrun.Engine;
 import dev.slotrun.Outcome;
 import dev.slotrun.Runner;
+import dev.slotrun.base.TrustedPaths;
 import dev.slotrun.relay.Problem;
 import java.io.IOException;
 import java.io.InputStream;
@@ -26,6 +29,7 @@ final class SyntaxCheck {
         this.engine = engine;
     }
 
+    @TrustedPaths({CALLERS, OWN})
     List<Problem> problems(Path codeRoot, String user) {
         if (!Files.isDirectory(codeRoot)) {
             return List.of();

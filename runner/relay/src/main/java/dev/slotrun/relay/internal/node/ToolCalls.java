@@ -141,7 +141,7 @@ final class ToolCalls {
         Optional<Json> set = scripts.run(attempt, script, command, log, deadline.cancellation());
         Optional<Json> answer;
         try {
-            answer = RunFolder.readValue(folder.resolve(ANSWER_FILE), LONGEST_ANSWER)
+            answer = RunFiles.readValue(folder.resolve(ANSWER_FILE), LONGEST_ANSWER)
                     .or(() -> set);
         } catch (IllegalArgumentException error) {
             throw new AttemptFailed(FAILED, ANSWER_FILE + " is refused: " + error.getMessage());

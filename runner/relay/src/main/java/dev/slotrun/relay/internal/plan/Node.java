@@ -14,8 +14,6 @@ import org.jspecify.annotations.Nullable;
 
 /** One node of a plan. */
 public sealed interface Node {
-    /** The file in a node's folder that holds its value. */
-    String RESULT_FILE = "result.json";
 
     Header header();
 

@@ -1,5 +1,7 @@
 package dev.slotrun.relay.internal.release;
 
+import static dev.slotrun.base.TrustedPaths.Reason.LOOKS;
+import static dev.slotrun.base.TrustedPaths.Reason.OWN;
 import static dev.slotrun.relay.RelayException.Reason.INVALID;
 import static dev.slotrun.relay.RelayException.Reason.NOT_FOUND;
 import static dev.slotrun.relay.RelayException.Reason.STORAGE;
@@ -8,14 +10,15 @@ import static java.nio.file.LinkOption.NOFOLLOW_LINKS;
 import dev.slotrun.Json;
 import dev.slotrun.base.Descriptor;
 import dev.slotrun.base.IoErrors;
-import dev.slotrun.base.UntrustedTree.Entry;
+import dev.slotrun.base.TrustedPaths;
 import dev.slotrun.relay.InvalidRelayException;
 import dev.slotrun.relay.Problem;
 import dev.slotrun.relay.RelayException;
+import dev.slotrun.relay.Release;
+import dev.slotrun.relay.Release.Publication;
 import dev.slotrun.relay.internal.load.RelayReader;
 import dev.slotrun.relay.internal.node.NodeRunner;
 import dev.slotrun.relay.spi.Releases;
-import dev.slotrun.relay.spi.Releases.Publication;
 import java.io.IOException;
 import java.lang.System.Logger.Level;
 import java.nio.file.Files;
@@ -41,21 +44,28 @@ public final class FolderReleases implements Releases {
     private static final Json NO_INPUT = Json.parse("{}");
 
     /** {@code seen} is when the manifest had last changed as it was read. */
-    private record Found(String id, String label, Versions shelf, Optional<FileTime> seen) {}
+    private record Found(String id, String label, Versions versions, Optional<FileTime> seen) {}
 
     private final Path workflows;
     private final NodeRunner nodes;
-    private final Map<Path, Versions> shelves = new ConcurrentHashMap<>();
+    private final Map<Path, Versions> byFolder = new ConcurrentHashMap<>();
     private volatile Map<String, Found> byId = Map.of();
 
-    public FolderReleases(Path docs, NodeRunner nodes) {
+    private FolderReleases(Path docs, NodeRunner nodes) {
         this.workflows = Versions.real(docs.resolve(WORKFLOWS));
         this.nodes = nodes;
     }
 
-    /** Publishes a folder that is named by its path, which has to be {@code <docs>/Workflow/<name>}. */
-    public static Publication publish(Path folder, NodeRunner nodes, String user) {
-        return new Publisher(new Versions(placeOf(folder), nodes)).publish(nodes, user);
+    /** For a service that starts. It closes old releases; scripts get back what they need when one is next opened. */
+    public static FolderReleases open(Path docs, NodeRunner nodes) {
+        var releases = new FolderReleases(docs, nodes);
+        releases.closeOldReleases();
+        return releases;
+    }
+
+    /** Of a folder that is named by its path, which has to be {@code <docs>/Workflow/<name>}. */
+    public static Versions versionsOf(Path folder, NodeRunner nodes) {
+        return new Versions(placeOf(folder), nodes);
     }
 
     /** The docs folder that holds a Relay's folder. Refuses one that lies where no service would find it. */
@@ -78,8 +88,7 @@ public final class FolderReleases implements Releases {
         return Versions.real(parent).resolve(source.getFileName());
     }
 
-    /** For a service that starts. Scripts get back what they need when a release is next opened. */
-    public void closeOldReleases() {
+    private void closeOldReleases() {
         for (Path shelf : entries(Versions.real(workflows.resolve(Versions.SHELVES)))) {
             for (Path copy : entries(shelf)) {
                 try {
@@ -118,11 +127,11 @@ public final class FolderReleases implements Releases {
 
     @Override
     public Publication publish(String relayId, String user) {
-        return new Publisher(find(relayId)).publish(nodes, user);
+        return find(relayId).publish(user);
     }
 
     @Override
-    public History list(String relayId) {
+    public Release.History list(String relayId) {
         return find(relayId).history();
     }
 
@@ -133,13 +142,13 @@ public final class FolderReleases implements Releases {
 
     /** As {@link #open}, by the name of the Relay's folder, so that a run outlasts a change of the id. */
     public Opened openByFolder(String name, String version) {
-        return shelf(workflows.resolve(name)).open(version);
+        return versions(workflows.resolve(name)).open(version);
     }
 
     private Versions find(String id) {
         Found found = byId.get(id);
         if (found == null
-                || !found.seen().equals(manifestTime(found.shelf().source))
+                || !found.seen().equals(manifestTime(found.versions().source))
                 || found.seen().isEmpty()) {
             found = owners(scan()).get(id);
         }
@@ -148,20 +157,22 @@ public final class FolderReleases implements Releases {
                     NOT_FOUND,
                     "there is no Relay with the id '%.200s'; GET /api/relays lists those in Workflow/".formatted(id));
         }
-        return found.shelf();
+        return found.versions();
     }
 
     /** Of folders with one id, a published one keeps it: a copy that someone is working on must not take it over. */
+    @TrustedPaths(OWN)
     private Map<String, Found> owners(List<Found> all) {
         Map<String, Found> owners = new HashMap<>();
         all.stream()
                 .sorted(Comparator.comparing(
-                        found -> !Files.exists(found.shelf().folder.resolve(Versions.ACTIVE))))
+                        found -> !Files.exists(found.versions().folder.resolve(Versions.ACTIVE))))
                 .forEach(found -> owners.putIfAbsent(found.id(), found));
         byId = owners;
         return owners;
     }
 
+    @TrustedPaths({OWN, LOOKS})
     private List<Found> scan() {
         if (!Files.isDirectory(workflows)) {
             return List.of();
@@ -179,9 +190,10 @@ public final class FolderReleases implements Releases {
     }
 
     /** While a manifest is broken, the published Relay goes on under the id that it was published with. */
+    @TrustedPaths(LOOKS)
     private Optional<Found> identify(Path folder) {
         Optional<FileTime> seen = manifestTime(folder);
-        Versions shelf = shelf(folder);
+        Versions versions = versions(folder);
         boolean link = Files.isSymbolicLink(folder);
         Optional<RelayReader.Identity> own = link ? Optional.empty() : RelayReader.identity(folder);
         if (own.isPresent() && !own.get().isRelay()) {
@@ -193,49 +205,45 @@ public final class FolderReleases implements Releases {
                 || Files.exists(folder.resolve("planning"), NOFOLLOW_LINKS)
                 || !Files.isExecutable(folder);
         return own.filter(identity -> !identity.id().isEmpty())
-                .or(() -> publishedIdentity(shelf))
-                .map(identity -> new Found(identity.id(), identity.label(), shelf, seen))
-                .or(() -> looksLikeOne ? Optional.of(new Found(name, name, shelf, seen)) : Optional.empty());
+                .or(() -> publishedIdentity(versions))
+                .map(identity -> new Found(identity.id(), identity.label(), versions, seen))
+                .or(() -> looksLikeOne ? Optional.of(new Found(name, name, versions, seen)) : Optional.empty());
     }
 
-    private static Optional<RelayReader.Identity> publishedIdentity(Versions shelf) {
+    private static Optional<RelayReader.Identity> publishedIdentity(Versions versions) {
         try {
-            return shelf.activeVersion().flatMap(version -> RelayReader.identity(shelf.folder.resolve(version)));
+            return versions.activeVersion().flatMap(version -> RelayReader.identity(versions.folder.resolve(version)));
         } catch (RelayException unreadable) {
             return Optional.empty();
         }
     }
 
     private static Entry entry(Found found, Found owner) {
-        Versions shelf = found.shelf();
-        List<Problem> problems = new ArrayList<>(shelf.placeProblems());
+        Versions versions = found.versions();
+        List<Problem> problems = new ArrayList<>(versions.placeProblems());
         if (!owner.equals(found)) {
-            String message = "the id '%s' belongs to %s".formatted(found.id(), owner.shelf().workspace);
+            String message = "the id '%s' belongs to %s".formatted(found.id(), owner.versions().workspace);
             problems.add(new Problem(MANIFEST, 0, 0, "$.id", message, "give this Relay another"));
         }
         Json sample = NO_INPUT;
         try {
-            sample = shelf.placeProblems().isEmpty()
-                    ? RelayReader.readInPlace(shelf.source).sampleInput()
+            sample = versions.placeProblems().isEmpty()
+                    ? RelayReader.readInPlace(versions.source).sampleInput()
                     : sample;
         } catch (InvalidRelayException invalid) {
             problems.addAll(invalid.problems());
         } catch (RelayException closed) {
             problems.add(new Problem(MANIFEST, 0, 0, "", "it is missing or cannot be read", "let the service read it"));
         }
-        return new Entry(found.id(), found.label(), shelf.workspace, sample, problems);
+        return new Entry(found.id(), found.label(), versions.workspace, sample, problems);
     }
 
-    private Versions shelf(Path folder) {
-        return shelves.computeIfAbsent(folder, source -> new Versions(source, nodes));
+    private Versions versions(Path folder) {
+        return byFolder.computeIfAbsent(folder, source -> new Versions(source, nodes));
     }
 
     private static Optional<FileTime> manifestTime(Path folder) {
-        try {
-            return Optional.of(Versions.changeTime(folder.resolve(MANIFEST)));
-        } catch (IOException missing) {
-            return Optional.empty();
-        }
+        return ReleaseFiles.changeTime(folder.resolve(MANIFEST));
     }
 
     private static boolean isHidden(Path folder) {

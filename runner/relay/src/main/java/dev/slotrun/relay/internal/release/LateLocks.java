@@ -1,5 +1,6 @@
 package dev.slotrun.relay.internal.release;
 
+import static dev.slotrun.base.TrustedPaths.Reason.OWN;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.slotrun.base.Descriptor;
@@ -7,6 +8,7 @@ import dev.slotrun.base.Durable;
 import dev.slotrun.base.Lease;
 import dev.slotrun.base.Mutex;
 import dev.slotrun.base.OwnFolders;
+import dev.slotrun.base.TrustedPaths;
 import dev.slotrun.relay.spi.PackageLocks;
 import java.io.IOException;
 import java.lang.System.Logger.Level;
@@ -19,6 +21,7 @@ import java.util.concurrent.ConcurrentHashMap;
 import java.util.function.Supplier;
 
 /** The locks of a release that is older than locks. They lie beside it, because nothing in it may change. */
+@TrustedPaths(OWN)
 final class LateLocks implements PackageLocks {
     private static final int LARGEST = 16 << 20;
 

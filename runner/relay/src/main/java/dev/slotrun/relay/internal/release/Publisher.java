@@ -1,5 +1,6 @@
 package dev.slotrun.relay.internal.release;
 
+import static dev.slotrun.base.TrustedPaths.Reason.OWN;
 import static dev.slotrun.relay.RelayException.Reason.INVALID;
 import static dev.slotrun.relay.RelayException.Reason.STORAGE;
 import static dev.slotrun.relay.RelayException.Reason.UNAVAILABLE;
@@ -7,6 +8,7 @@ import static java.nio.file.LinkOption.NOFOLLOW_LINKS;
 import static java.nio.file.StandardCopyOption.ATOMIC_MOVE;
 
 import dev.slotrun.RunnerException;
+import dev.slotrun.base.Descriptor;
 import dev.slotrun.base.Disk;
 import dev.slotrun.base.Durable;
 import dev.slotrun.base.Growth;
@@ -17,16 +19,16 @@ import dev.slotrun.base.Mutex;
 import dev.slotrun.base.OwnFolders;
 import dev.slotrun.base.Posix;
 import dev.slotrun.base.Reopener;
+import dev.slotrun.base.TrustedPaths;
 import dev.slotrun.base.UntrustedTree;
 import dev.slotrun.relay.InvalidRelayException;
 import dev.slotrun.relay.Problem;
-import dev.slotrun.relay.RelayCheck;
 import dev.slotrun.relay.RelayException;
 import dev.slotrun.relay.Release;
+import dev.slotrun.relay.Release.Publication;
 import dev.slotrun.relay.internal.node.NodeRunner;
 import dev.slotrun.relay.spi.Relay;
 import dev.slotrun.relay.spi.Releases;
-import dev.slotrun.relay.spi.Releases.Publication;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -39,31 +41,35 @@ import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
 import java.util.Set;
-import java.util.stream.Stream;
 
 /** One publication. It checks and hashes the copy, not the source, which someone may be editing meanwhile. */
+@TrustedPaths(OWN)
 final class Publisher {
 
-    private final Versions shelf;
+    private final Versions versions;
+    private final NodeRunner nodes;
+    private final String user;
     private final Path draft;
 
     private final List<Problem> problems = new ArrayList<>();
 
-    Publisher(Versions shelf) {
-        this.shelf = shelf;
-        this.draft = shelf.folder.resolve(".draft");
+    Publisher(Versions versions, NodeRunner nodes, String user) {
+        this.nodes = nodes;
+        this.user = user;
+        this.versions = versions;
+        this.draft = versions.folder.resolve(".draft");
     }
 
-    Publication publish(NodeRunner nodes, String user) {
+    Publication publish() {
         try {
-            Path lockFile = OwnFolders.makeReadable(shelf.folder).resolve(".lock");
+            Path lockFile = OwnFolders.makeReadable(versions.folder).resolve(".lock");
             try (Lease _ = Mutex.lock(lockFile)) {
-                handOver(Objects.requireNonNull(shelf.folder.getParent()));
-                handOver(shelf.folder);
+                handOver(Objects.requireNonNull(versions.folder.getParent()));
+                handOver(versions.folder);
                 handOver(lockFile);
                 try {
                     UntrustedTree.remove(draft, Reopener.NONE);
-                    return freeze(nodes, user);
+                    return freeze();
                 } catch (IOException error) {
                     // Asked while the draft is still there: it may be what filled the disk.
                     throw failure(error);
@@ -79,57 +85,61 @@ final class Publisher {
     private RelayException failure(IOException error) {
         if (error instanceof Growth.NoRoom) {
             return new RelayException(
-                    UNAVAILABLE, "cannot publish %s: %s".formatted(shelf.workspace, error.getMessage()), error);
+                    UNAVAILABLE, "cannot publish %s: %s".formatted(versions.workspace, error.getMessage()), error);
         }
-        return Disk.isFull(shelf.folder)
+        return Disk.isFull(versions.folder)
                 ? new RelayException(
-                        UNAVAILABLE, "cannot publish %s: %s".formatted(shelf.workspace, Disk.full(shelf.folder)), error)
+                        UNAVAILABLE,
+                        "cannot publish %s: %s".formatted(versions.workspace, Disk.full(versions.folder)),
+                        error)
                 : new RelayException(
                         STORAGE,
                         "cannot publish %s (%s); check the disk and the permissions"
-                                .formatted(shelf.workspace, IoErrors.describe(error)),
+                                .formatted(versions.workspace, IoErrors.describe(error)),
                         error);
     }
 
-    private Publication freeze(NodeRunner nodes, String user) throws IOException {
+    private Publication freeze() throws IOException {
         Draft copy = new Draft(draft);
-        problems.addAll(shelf.placeProblems());
+        problems.addAll(versions.placeProblems());
         if (problems.isEmpty()) {
-            copy.copy(shelf.source);
+            copy.copy(versions.source);
             problems.addAll(copy.problems());
         }
         List<String> files = copy.files();
-        Relay relay = checkCopy(nodes, user);
+        Relay relay = checkCopy();
         String hash = ReleaseFiles.hash(draft, files);
         Releases.Opened active = intactActive().orElse(null);
         if (active != null && active.release().hash().equals(hash) && hasSameModes(active, files)) {
             return new Publication(active.release(), false);
         }
-        int last = shelf.versions().stream().mapToInt(Versions::number).max().orElse(0);
+        int last = versions.names().stream().mapToInt(Versions::number).max().orElse(0);
         var release = new Release(
                 "v" + (last + 1),
-                shelf.workspace,
+                versions.workspace,
                 hash,
                 Instant.now().truncatedTo(ChronoUnit.MILLIS),
                 relay.manifest().functions(),
                 relay.plan().outputId(),
                 files,
                 ReleaseFiles.FORMAT,
-                lockPackages(relay, nodes, user));
+                lockPackages(relay));
         copy.writeRecord(release);
-        try (Stream<Path> all = Files.walk(draft)) {
-            for (Path path : all.toList()) {
-                settle(path);
-            }
+        try (Descriptor top = Descriptor.openFolder(draft)) {
+            ReleaseFiles.walk(top, entry -> {
+                settle(draft.resolve(entry.path()));
+                return true;
+            });
         }
-        Files.move(draft, shelf.folder.resolve(release.version()), ATOMIC_MOVE);
+        settle(draft);
+        Files.move(draft, versions.folder.resolve(release.version()), ATOMIC_MOVE);
         // On the first publication, all three are new.
-        for (Path above : List.of(shelf.folder, shelf.folder.resolve(".."), shelf.folder.resolve("../.."))) {
+        for (Path above : List.of(versions.folder, versions.folder.resolve(".."), versions.folder.resolve("../.."))) {
             Durable.sync(above);
         }
         Files.write(draft, JsonText.write(JsonText.object("version", release.version())));
-        settle(setMode(draft, "rw-r--r--"));
-        Durable.rename(draft, shelf.folder.resolve(Versions.ACTIVE));
+        settle(Files.setPosixFilePermissions(draft, PosixFilePermissions.fromString("rw-r--r--")));
+        Durable.rename(draft, versions.folder.resolve(Versions.ACTIVE));
         return new Publication(release, true);
     }
 
@@ -143,19 +153,19 @@ final class Publisher {
                 && ReleaseFiles.executables(published, files).equals(ReleaseFiles.executables(draft, files));
     }
 
-    private Relay checkCopy(NodeRunner nodes, String user) throws IOException {
+    private Relay checkCopy() throws IOException {
         if (problems.isEmpty()) {
             ReleaseAccess.openToScripts(draft, nodes);
             try {
-                return RelayCheck.load(draft, nodes, user);
+                return nodes.check(draft, user);
             } catch (InvalidRelayException invalid) {
                 problems.addAll(invalid.problems());
             }
         }
-        throw new InvalidRelayException(Path.of(shelf.workspace), problems);
+        throw new InvalidRelayException(Path.of(versions.workspace), problems);
     }
 
-    private Map<String, String> lockPackages(Relay relay, NodeRunner nodes, String user) {
+    private Map<String, String> lockPackages(Relay relay) {
         try {
             return nodes.lockPackages(relay, user);
         } catch (RunnerException refusal) {
@@ -163,15 +173,15 @@ final class Publisher {
                 throw refusal;
             }
             // The draft is gone by the time that anyone reads this.
-            String reason = String.valueOf(refusal.getMessage()).replace(draft.toString(), shelf.workspace);
-            throw new RelayException(INVALID, "%s is not published: %s".formatted(shelf.workspace, reason), refusal);
+            String reason = String.valueOf(refusal.getMessage()).replace(draft.toString(), versions.workspace);
+            throw new RelayException(INVALID, "%s is not published: %s".formatted(versions.workspace, reason), refusal);
         }
     }
 
     /** An active release that was altered or lost counts as none, so that publishing again mends it. */
     private Optional<Releases.Opened> intactActive() {
         try {
-            return Optional.of(shelf.open(null));
+            return Optional.of(versions.open(null));
         } catch (RelayException refused) {
             if (refused.reason() == INVALID || refused.reason() == RelayException.Reason.CONFLICT) {
                 return Optional.empty();
@@ -188,12 +198,8 @@ final class Publisher {
     /** What root publishes goes to the owner of {@code Workflow}, or a service without root could never publish again. */
     private void handOver(Path path) throws IOException {
         if (Posix.uid() == 0) {
-            Object owner = Files.getAttribute(Objects.requireNonNull(shelf.source.getParent()), "unix:uid");
+            Object owner = Files.getAttribute(Objects.requireNonNull(versions.source.getParent()), "unix:uid");
             Files.setAttribute(path, "unix:uid", owner, NOFOLLOW_LINKS);
         }
-    }
-
-    private static Path setMode(Path path, String mode) throws IOException {
-        return Files.setPosixFilePermissions(path, PosixFilePermissions.fromString(mode));
     }
 }

@@ -1,11 +1,11 @@
 package dev.slotrun.relay.internal.release;
 
+import static dev.slotrun.base.TrustedPaths.Reason.OWN;
 import static java.nio.file.LinkOption.NOFOLLOW_LINKS;
 
 import dev.slotrun.base.Descriptor;
 import dev.slotrun.base.FileStatus;
-import dev.slotrun.base.Reopener;
-import dev.slotrun.base.UntrustedTree;
+import dev.slotrun.base.TrustedPaths;
 import dev.slotrun.relay.internal.node.NodeRunner;
 import java.io.IOException;
 import java.nio.file.Files;
@@ -16,18 +16,18 @@ import java.util.Set;
 
 /** Who can read a release beside its owner. Its files are no command's to change. */
 final class ReleaseAccess {
-    private static final UntrustedTree.Limits ANY_SIZE = UntrustedTree.Limits.of(Integer.MAX_VALUE, Long.MAX_VALUE);
 
     private ReleaseAccess() {}
 
     /** Lets slots read the private files that scripts need: the code, and whatever requirements may name. */
+    @TrustedPaths(OWN)
     static void openToScripts(Path copy, NodeRunner nodes) throws IOException {
         boolean needsAll = Files.exists(copy.resolve("requirements.txt"));
         try (Descriptor top = Descriptor.openFolder(copy)) {
             if (!isPublic(top.status())) {
                 nodes.letRead(copy);
             }
-            walk(top, entry -> {
+            ReleaseFiles.walk(top, entry -> {
                 boolean needed = needsAll || Path.of(entry.path()).startsWith("code");
                 if (needed && !isPublic(entry.status())) {
                     nodes.letRead(copy.resolve(entry.path()));
@@ -40,7 +40,7 @@ final class ReleaseAccess {
     /** Leaves it to its owner alone. The top comes last, so that it shows whether this has been done. */
     static void close(Path copy) throws IOException {
         try (Descriptor top = Descriptor.openFolder(copy)) {
-            walk(top, entry -> {
+            ReleaseFiles.walk(top, entry -> {
                 entry.descriptor().setMode(entry.status().mode() & 0700);
                 return true;
             });
@@ -60,9 +60,5 @@ final class ReleaseAccess {
 
     static boolean isPublic(FileStatus status) {
         return (status.mode() & 04) != 0;
-    }
-
-    private static void walk(Descriptor top, UntrustedTree.Visitor visitor) throws IOException {
-        new UntrustedTree(top, ANY_SIZE, Reopener.NONE).walk(visitor);
     }
 }

@@ -1,19 +1,25 @@
 package dev.slotrun.relay.internal.release;
 
+import static dev.slotrun.base.TrustedPaths.Reason.LOOKS;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.nio.file.LinkOption.NOFOLLOW_LINKS;
 
+import dev.slotrun.base.Descriptor;
 import dev.slotrun.base.FileStatus;
 import dev.slotrun.base.JsonText;
+import dev.slotrun.base.Reopener;
 import dev.slotrun.base.Sha256;
+import dev.slotrun.base.TrustedPaths;
+import dev.slotrun.base.UntrustedTree;
 import dev.slotrun.relay.RelayException;
 import dev.slotrun.relay.Release;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.OutputStream;
+import java.nio.channels.Channels;
 import java.nio.file.Files;
-import java.nio.file.NoSuchFileException;
 import java.nio.file.Path;
+import java.nio.file.attribute.FileTime;
 import java.security.DigestOutputStream;
 import java.security.MessageDigest;
 import java.time.Instant;
@@ -22,11 +28,10 @@ import java.time.format.DateTimeParseException;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Comparator;
-import java.util.HexFormat;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.TreeMap;
-import java.util.stream.Stream;
 
 /** The stored form of a release: its hash, its {@code release.json}, and the check of a folder against them. */
 public final class ReleaseFiles {
@@ -37,25 +42,28 @@ public final class ReleaseFiles {
     /** Format 1 left every file open to every account, and knew fewer rules for a Relay. */
     static final int FORMAT = 2;
 
+    /** Publishing applies its own limits, which a release of format 1 may exceed. No path is deeper than this. */
+    private static final UntrustedTree.Limits ANY_SIZE =
+            new UntrustedTree.Limits(2048, Integer.MAX_VALUE, Long.MAX_VALUE);
+
     private ReleaseFiles() {}
 
-    public static String hash(Path folder, List<String> files) throws IOException {
+    static void walk(Descriptor copy, UntrustedTree.Visitor visitor) throws IOException {
+        new UntrustedTree(copy, ANY_SIZE, Reopener.NONE).walk(visitor);
+    }
+
+    static String hash(Path folder, List<String> files) throws IOException {
         MessageDigest digest = Sha256.newDigest();
         try (var out = new DigestOutputStream(OutputStream.nullOutputStream(), digest)) {
             for (String name : files.stream().sorted(BYTE_ORDER).toList()) {
                 out.write((name + "\0").getBytes(UTF_8));
-                try (InputStream in = Files.newInputStream(folder.resolve(name), NOFOLLOW_LINKS)) {
+                try (InputStream in = Channels.newInputStream(Descriptor.read(folder.resolve(name)))) {
                     in.transferTo(out);
                 }
                 out.write(0);
             }
         }
-        return HexFormat.of().formatHex(digest.digest());
-    }
-
-    /** The SHA-256 of a text, in hex. */
-    public static String hash(String text) {
-        return Sha256.hex(text);
+        return Sha256.hex(digest);
     }
 
     /** Those of the files that their owner may execute. The hash does not cover that. */
@@ -69,40 +77,41 @@ public final class ReleaseFiles {
         return found;
     }
 
-    /** Refuses a folder in which a file was changed, removed, added or replaced by a link. */
-    public static void verify(Path folder, Release release) throws IOException {
-        List<String> found;
-        try (Stream<Path> all = Files.walk(folder)) {
-            found = all.filter(path -> !Files.isDirectory(path, NOFOLLOW_LINKS))
-                    .map(path -> folder.relativize(path).toString())
-                    .filter(name -> !name.equals(RECORD))
-                    .sorted(BYTE_ORDER)
-                    .toList();
-        } catch (NoSuchFileException gone) {
-            throw altered(release.version());
+    /** Whether a folder holds the release and no more. Adds it, and all that is in it, to {@code seen}. */
+    public static boolean isIntact(Path copy, Release release, List<Path> seen) throws IOException {
+        List<String> files = new ArrayList<>();
+        List<String> others = new ArrayList<>();
+        try (Descriptor top = Descriptor.open(copy)) {
+            if (!top.status().isFolder()) {
+                return false;
+            }
+            seen.add(copy);
+            walk(top, entry -> {
+                seen.add(copy.resolve(entry.path()));
+                if (!entry.status().isFolder() && !entry.path().equals(RECORD)) {
+                    (entry.status().isFile() && entry.hasTextName() ? files : others).add(entry.path());
+                }
+                return true;
+            });
         }
-        if (!found.equals(release.files())
-                || !found.stream().allMatch(name -> Files.isRegularFile(folder.resolve(name), NOFOLLOW_LINKS))
-                || !hash(folder, found).equals(release.hash())) {
-            throw altered(release.version());
+        files.sort(BYTE_ORDER);
+        return others.isEmpty()
+                && files.equals(release.files())
+                && hash(copy, files).equals(release.hash());
+    }
+
+    /** Nothing if the path is missing or closed. */
+    @TrustedPaths(LOOKS)
+    public static Optional<FileTime> changeTime(Path path) {
+        try {
+            return Optional.of((FileTime) Files.getAttribute(path, "unix:ctime", NOFOLLOW_LINKS));
+        } catch (IOException missing) {
+            return Optional.empty();
         }
     }
 
-    /** The fields of {@code release.json}, which the API shows too. */
-    public static Map<String, Object> fields(Release release) {
-        return JsonText.object(
-                "version", release.version(),
-                "source_workspace", release.workspace(),
-                "hash", release.hash(),
-                "published_at", release.publishedAt(),
-                "functions", release.functions(),
-                "output_step_id", release.outputStepId(),
-                "file_count", release.files().size(),
-                "files", release.files());
-    }
-
-    public static byte[] toJson(Release release) {
-        Map<String, Object> fields = fields(release);
+    static byte[] toJson(Release release) {
+        Map<String, Object> fields = release.fields();
         fields.put("format", release.format());
         if (!release.locks().isEmpty()) {
             fields.put("locks", release.locks());
@@ -111,7 +120,7 @@ public final class ReleaseFiles {
     }
 
     /** Reads a {@code release.json}. AgentWorks writes them without a format. */
-    public static Release fromJson(byte[] json) throws IOException {
+    static Release fromJson(byte[] json) throws IOException {
         Map<String, Object> fields = JsonText.readObject(json);
         if (!(fields.getOrDefault("format", 0) instanceof Integer format) || format > FORMAT) {
             throw new RelayException(
@@ -137,12 +146,6 @@ public final class ReleaseFiles {
             stored.forEach((script, lock) -> locks.put(script.toString(), lock.toString()));
         }
         return locks;
-    }
-
-    static RelayException altered(String version) {
-        return new RelayException(
-                RelayException.Reason.INVALID,
-                "published Relay %s changed after publishing; restore it, or publish again".formatted(version));
     }
 
     private static String text(Map<String, Object> fields, String name) throws IOException {

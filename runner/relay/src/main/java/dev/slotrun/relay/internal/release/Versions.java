@@ -1,5 +1,7 @@
 package dev.slotrun.relay.internal.release;
 
+import static dev.slotrun.base.TrustedPaths.Reason.LOOKS;
+import static dev.slotrun.base.TrustedPaths.Reason.OWN;
 import static dev.slotrun.relay.RelayException.Reason.CONFLICT;
 import static dev.slotrun.relay.RelayException.Reason.STORAGE;
 import static java.nio.file.LinkOption.NOFOLLOW_LINKS;
@@ -7,52 +9,40 @@ import static java.nio.file.LinkOption.NOFOLLOW_LINKS;
 import dev.slotrun.base.FileStatus;
 import dev.slotrun.base.IoErrors;
 import dev.slotrun.base.JsonText;
+import dev.slotrun.base.Sha256;
+import dev.slotrun.base.TrustedPaths;
 import dev.slotrun.relay.Problem;
 import dev.slotrun.relay.RelayException;
 import dev.slotrun.relay.Release;
 import dev.slotrun.relay.internal.node.NodeRunner;
-import dev.slotrun.relay.spi.PackageLocks;
-import dev.slotrun.relay.spi.Relay;
+import dev.slotrun.relay.spi.ReleaseShelf;
 import dev.slotrun.relay.spi.Releases;
 import java.io.IOException;
-import java.io.UncheckedIOException;
 import java.nio.file.AccessDeniedException;
 import java.nio.file.Files;
 import java.nio.file.NoSuchFileException;
 import java.nio.file.Path;
-import java.nio.file.attribute.FileTime;
-import java.time.Duration;
-import java.time.Instant;
 import java.util.ArrayList;
 import java.util.Comparator;
-import java.util.HashMap;
 import java.util.List;
-import java.util.Map;
-import java.util.Objects;
 import java.util.Optional;
-import java.util.concurrent.ConcurrentHashMap;
 import java.util.regex.Pattern;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
-/** Reads the releases of one Relay's folder. Thread-safe. */
-final class Versions {
+/** The numbered releases of one Relay's folder, and which of them is active. Thread-safe. */
+@TrustedPaths({OWN, LOOKS})
+public final class Versions {
     static final String ACTIVE = "active.json";
     static final String SHELVES = ".relay_releases";
 
     private static final Pattern VERSION = Pattern.compile("v[1-9][0-9]{0,8}");
 
-    /** File times are coarse: a change soon after another may leave the same one. */
-    private static final Duration CLOCK_GRAIN = Duration.ofSeconds(2);
-
-    /** A checked release, with when each of its files and folders last changed. Nobody can set that time back. */
-    private record Checked(Releases.Opened opened, Map<Path, FileTime> changed) {}
-
     final Path source;
     final String workspace;
     final Path folder;
     private final NodeRunner nodes;
-    private final Map<String, Checked> checked = new ConcurrentHashMap<>();
+    private final ReleaseShelf shelf;
 
     /** {@code source} is {@code <docs>/Workflow/<name>}, with no link above its name. */
     Versions(Path source, NodeRunner nodes) {
@@ -60,7 +50,8 @@ final class Versions {
         this.nodes = nodes;
         workspace = "Workflow/" + source.getFileName();
         folder = real(source.resolveSibling(SHELVES))
-                .resolve(ReleaseFiles.hash(workspace).substring(0, 16));
+                .resolve(Sha256.hex(workspace).substring(0, 16));
+        shelf = new ReleaseShelf(folder);
     }
 
     /** Only for a path that no command can have changed. A missing one is its own real path. */
@@ -108,7 +99,7 @@ final class Versions {
     }
 
     /** The names of the version folders, oldest first. */
-    List<String> versions() {
+    List<String> names() {
         try (Stream<Path> entries = Files.list(folder)) {
             return entries.map(entry -> entry.getFileName().toString())
                     .filter(VERSION.asMatchPredicate())
@@ -126,13 +117,17 @@ final class Versions {
     }
 
     /** Leaves out a release whose record is damaged, so that the others can still be seen. */
-    Releases.History history() {
+    Release.History history() {
         List<Release> releases = new ArrayList<>();
-        versions().forEach(version -> record(version).ifPresent(releases::add));
-        return new Releases.History(activeVersion().orElse(null), releases);
+        names().forEach(version -> record(version).ifPresent(releases::add));
+        return new Release.History(activeVersion().orElse(null), releases);
     }
 
-    Releases.Opened open(@Nullable String wanted) {
+    public Release.Publication publish(String user) {
+        return new Publisher(this, nodes, user).publish();
+    }
+
+    public Releases.Opened open(@Nullable String wanted) {
         String version = wanted != null
                 ? wanted
                 : activeVersion()
@@ -140,47 +135,22 @@ final class Versions {
                                 CONFLICT,
                                 "nothing is published for %s; publish it with `slotrun relay publish`"
                                         .formatted(workspace)));
-        Checked known = checked.get(version);
-        if (known != null && isUnchanged(known.changed())) {
-            return known.opened();
-        }
-        if (!VERSION.matcher(version).matches() || !Files.isDirectory(folder.resolve(version), NOFOLLOW_LINKS)) {
-            throw new RelayException(
-                    CONFLICT,
-                    "%s has no version '%.40s'; its versions are %s".formatted(workspace, version, versions()));
-        }
-        try {
-            return check(version);
-        } catch (IOException error) {
-            throw unreadable(error);
-        } catch (UncheckedIOException error) {
-            throw unreadable(Objects.requireNonNull(error.getCause()));
-        }
+        return shelf.unchanged(version).orElseGet(() -> check(version));
     }
 
-    private Releases.Opened check(String version) throws IOException {
-        Path copy = folder.resolve(version);
-        ReleaseAccess.openToScripts(copy, nodes);
-        Instant settled = Instant.now().minus(CLOCK_GRAIN);
-        Map<Path, FileTime> changed = new HashMap<>();
-        try (Stream<Path> all = Files.walk(copy)) {
-            for (Path path : all.toList()) {
-                changed.put(path, changeTime(path));
-            }
+    private Releases.Opened check(String version) {
+        if (!VERSION.matcher(version).matches() || !Files.isDirectory(folder.resolve(version), NOFOLLOW_LINKS)) {
+            throw new RelayException(
+                    CONFLICT, "%s has no version '%.40s'; its versions are %s".formatted(workspace, version, names()));
         }
-        Release release = record(version).orElseThrow(() -> ReleaseFiles.altered(version));
-        ReleaseFiles.verify(copy, release);
-        Checked before = checked.get(version);
-        var opened = before != null && before.opened().release().equals(release)
-                ? before.opened()
-                : new Releases.Opened(
-                        release,
-                        Relay.load(copy, release.rules()),
-                        release.isOld() ? new LateLocks(copy) : PackageLocks.published(release.locks()));
-        boolean trusted =
-                changed.values().stream().allMatch(time -> time.toInstant().isBefore(settled));
-        checked.put(version, new Checked(opened, trusted ? changed : Map.of()));
-        return opened;
+        try {
+            Path copy = folder.resolve(version);
+            ReleaseAccess.openToScripts(copy, nodes);
+            Release release = record(version).orElseThrow(() -> ReleaseShelf.altered(version));
+            return shelf.check(version, release, new LateLocks(copy)).orElseThrow(() -> ReleaseShelf.altered(version));
+        } catch (IOException error) {
+            throw unreadable(error);
+        }
     }
 
     private Optional<Release> record(String version) {
@@ -193,23 +163,6 @@ final class Versions {
         } catch (IOException missingOrDamaged) {
             return Optional.empty();
         }
-    }
-
-    private static boolean isUnchanged(Map<Path, FileTime> changed) {
-        try {
-            for (Map.Entry<Path, FileTime> entry : changed.entrySet()) {
-                if (!changeTime(entry.getKey()).equals(entry.getValue())) {
-                    return false;
-                }
-            }
-            return !changed.isEmpty();
-        } catch (IOException gone) {
-            return false;
-        }
-    }
-
-    static FileTime changeTime(Path path) throws IOException {
-        return (FileTime) Files.getAttribute(path, "unix:ctime", NOFOLLOW_LINKS);
     }
 
     private RelayException unreadable(IOException error) {

@@ -9,6 +9,7 @@ import dev.slotrun.relay.RelayException;
 import dev.slotrun.relay.RunListener;
 import dev.slotrun.relay.internal.node.NodeRunner;
 import dev.slotrun.relay.internal.node.Room;
+import dev.slotrun.relay.internal.node.RunFiles;
 import dev.slotrun.relay.internal.plan.Node;
 import dev.slotrun.relay.internal.plan.Plan;
 import dev.slotrun.relay.internal.store.RunStore;
@@ -35,6 +36,7 @@ final class Drive {
     private final StoredRun run;
     private final Attempt.Run context;
     private final RunListener listener;
+    private final Pacer pacer;
     private final Cancellation cancellation;
     private final Map<String, String> finished = new HashMap<>();
 
@@ -44,12 +46,14 @@ final class Drive {
             StoredRun run,
             Attempt.Run context,
             RunListener listener,
+            Pacer pacer,
             Cancellation cancellation) {
         this.store = store;
         this.nodes = nodes;
         this.run = run;
         this.context = context;
         this.listener = listener;
+        this.pacer = pacer;
         this.cancellation = cancellation;
     }
 
@@ -62,7 +66,7 @@ final class Drive {
             String route = before.get(node.id());
             if (route != null) {
                 finished.put(node.id(), route);
-                listener.kept(node);
+                listener.kept(node.id());
                 continue;
             }
             Failure failure = complete(node, flow.step(node.id()).retry());
@@ -88,11 +92,11 @@ final class Drive {
         Failure previous = null;
         int losses = 0;
         int waits = 0;
-        while (!cancellation.isCancelled() && !Thread.currentThread().isInterrupted() && listener.awaitTurn(node)) {
+        while (!cancellation.isCancelled() && !Thread.currentThread().isInterrupted() && pacer.awaitTurn(node)) {
             Duration wait;
             try {
                 int number = store.startAttempt(run, node.id());
-                listener.started(node, number);
+                listener.started(node.id(), number);
                 var attempt = new Attempt(context, node.id(), number, Set.copyOf(finished.keySet()), previous);
                 Failure failure = switch (nodes.run(attempt, sink(node, number), cancellation)) {
                     case AttemptResult.Done(String route) -> keep(node, number, route);
@@ -105,15 +109,15 @@ final class Drive {
                 losses += failure.kind() == Failure.Kind.LOST ? 1 : 0;
                 waits += failure.kind() == Failure.Kind.BUSY ? 1 : 0;
                 wait = retry.nextAttemptIn(failure, failures, losses, waits);
-                listener.failed(node, number, failure, wait);
+                listener.failed(node.id(), failure, wait);
                 if (wait == null) {
                     return failure;
                 }
                 previous = failure.kind().usesAnAttempt() ? failure : previous;
             } finally {
-                listener.endTurn(node);
+                pacer.endTurn(node);
             }
-            Room.pause(wait, cancellation);
+            cancellation.pause(wait);
         }
         return new Failure(Failure.Kind.INTERRUPTED, "it was stopped", 0);
     }
@@ -124,18 +128,15 @@ final class Drive {
      */
     private @Nullable Failure keep(Node node, int number, String route) {
         boolean branch = node instanceof Node.Branch;
+        var files = new RunFiles(context.folder());
         Json result = null;
         try {
             if (!branch && number == 1) {
-                result = context.folder()
-                        .soleOutput(node.id(), RunStore.LARGEST_KEPT_VALUE)
-                        .orElse(null);
+                result =
+                        files.soleOutput(node.id(), RunStore.LARGEST_KEPT_VALUE).orElse(null);
             }
             if (!branch && result == null) {
-                Room.await(
-                        context.folder().root(),
-                        cancellation,
-                        () -> context.folder().syncNode(node.id(), nodes.reopener()));
+                Room.await(context.folder().root(), cancellation, () -> files.syncNode(node.id(), nodes.reopener()));
             }
         } catch (UntrustedTree.TooLarge refusal) {
             return new Failure(Failure.Kind.PERMANENT, "its folder is refused: " + refusal.getMessage(), 0);
@@ -151,7 +152,7 @@ final class Drive {
             return number;
         });
         finished.put(node.id(), route);
-        listener.finished(node, number, route);
+        listener.finished(node.id(), route);
         return null;
     }
 
@@ -162,7 +163,7 @@ final class Drive {
                 return write.get();
             } catch (RelayException refusal) {
                 if (refusal.reason() != RelayException.Reason.UNAVAILABLE
-                        || !Room.pause(Duration.ofMillis(500), cancellation)) {
+                        || !cancellation.pause(Duration.ofMillis(500))) {
                     throw refusal;
                 }
             }
@@ -172,8 +173,8 @@ final class Drive {
     private AttemptSink sink(Node node, int number) {
         return new AttemptSink() {
             @Override
-            public void log(byte[] chunk) {
-                listener.log(node, number, chunk);
+            public void logged() {
+                listener.logged();
             }
 
             @Override

@@ -1,7 +1,6 @@
 package dev.slotrun.relay.internal.run;
 
 import static dev.slotrun.relay.RelayException.Reason.CONFLICT;
-import static dev.slotrun.relay.RelayException.Reason.INVALID;
 import static dev.slotrun.relay.RelayException.Reason.NOT_FOUND;
 import static dev.slotrun.relay.RelayException.Reason.STORAGE;
 import static dev.slotrun.relay.RelayException.Reason.UNAVAILABLE;
@@ -13,9 +12,10 @@ import dev.slotrun.base.IoErrors;
 import dev.slotrun.base.Reopener;
 import dev.slotrun.relay.RelayException;
 import dev.slotrun.relay.RunListener;
+import dev.slotrun.relay.RunSummary;
 import dev.slotrun.relay.internal.node.NodeRunner;
 import dev.slotrun.relay.internal.node.Room;
-import dev.slotrun.relay.internal.node.RunFolder;
+import dev.slotrun.relay.internal.node.RunFiles;
 import dev.slotrun.relay.internal.store.OldRuns;
 import dev.slotrun.relay.internal.store.RunStore;
 import dev.slotrun.relay.internal.store.StoredRun;
@@ -23,25 +23,18 @@ import dev.slotrun.relay.spi.Attempt;
 import dev.slotrun.relay.spi.PackageLocks;
 import dev.slotrun.relay.spi.Relay;
 import dev.slotrun.relay.spi.Releases;
+import dev.slotrun.relay.spi.RunFolder;
 import dev.slotrun.relay.spi.Trigger;
 import java.io.Closeable;
 import java.io.IOException;
 import java.lang.System.Logger.Level;
 import java.nio.file.Path;
-import java.time.Instant;
-import java.time.ZoneOffset;
-import java.time.format.DateTimeFormatter;
-import java.util.HexFormat;
-import java.util.List;
 import java.util.Optional;
-import java.util.concurrent.ThreadLocalRandom;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
 /** The embedded driver: runs Relays in this process and keeps their state in a {@link RunStore}. Thread-safe. */
 public final class RunDriver {
-    private static final DateTimeFormatter ID_TIME =
-            DateTimeFormatter.ofPattern("yyyyMMdd-HHmmss-").withZone(ZoneOffset.UTC);
 
     private final RunStore store;
     private final NodeRunner nodes;
@@ -51,15 +44,9 @@ public final class RunDriver {
         this.nodes = nodes;
     }
 
-    /** An id for a run of any driver. */
-    public static String newId() {
-        return ID_TIME.format(Instant.now())
-                + HexFormat.of().toHexDigits(ThreadLocalRandom.current().nextLong(), 10);
-    }
-
-    /** Records a new run, durably, and starts nothing. Its files go under {@code runs/} in the workspace. */
-    public StoredRun create(Relay relay, Path workspace, Json input, String user) {
-        return create(relay, relay.manifest().id(), workspace, input, user, null)
+    /** Records a new run, durably, and starts nothing. Its files go under {@code runs/} in the Relay's folder. */
+    public StoredRun create(Relay relay, Json input, String user) {
+        return create(relay, relay.manifest().id(), relay.folder(), input, user, null)
                 .orElseThrow();
     }
 
@@ -70,20 +57,25 @@ public final class RunDriver {
 
     private Optional<StoredRun> create(
             Relay relay, String relayId, Path workspace, Json input, String user, StoredRun.@Nullable Call call) {
-        requireSecrets(relay);
-        String id = newId();
+        nodes.requireSecrets(relay);
+        String id = RunSummary.newId();
         Path place = call == null ? workspace : call.docs();
         try {
-            // No link is followed to a run's files, so their paths have none.
-            Path real = call == null ? workspace.toRealPath() : workspace;
             RunFolder folder = call == null
-                    ? StoredRun.inWorkspace(real, id)
+                    ? StoredRun.inWorkspace(workspace, id)
                     : new RunFolder(StoredRun.servedFolder(call.docs()).resolve(id));
             if (!Disk.hasRoom(folder.root(), input.size())) {
                 throw new RelayException(UNAVAILABLE, Disk.full(place));
             }
             var run = new RunStore.NewRun(
-                    id, relayId, real, folder, input.size(), user, relay.plan().fingerprint(), call);
+                    id,
+                    relayId,
+                    workspace,
+                    folder,
+                    input.size(),
+                    user,
+                    relay.plan().fingerprint(),
+                    call);
             try (Closeable _ = store.claim(folder.root()).orElse(null)) {
                 return create(run, input);
             }
@@ -106,15 +98,15 @@ public final class RunDriver {
         }
         Optional<StoredRun> made = Optional.empty();
         try {
-            folder.create(input);
+            new RunFiles(folder).create(input);
             if (!small) {
-                folder.syncInput();
+                new RunFiles(folder).syncInput();
             }
             made = store.create(run, small ? input : null);
             return made;
         } finally {
             if (made.isEmpty()) {
-                RunFolder.remove(folder.root(), Reopener.NONE);
+                RunFiles.remove(folder.root(), Reopener.NONE);
             }
         }
     }
@@ -127,14 +119,12 @@ public final class RunDriver {
      */
     public StoredRun drive(Relay relay, StoredRun known, RunListener listener, Cancellation cancellation) {
         String id = known.id();
-        try (Closeable _ = store.claim(known)
-                .orElseThrow(() ->
-                        new RelayException(CONFLICT, "run %s is still going; wait for it, or stop it".formatted(id)))) {
+        try (Closeable _ = store.claim(known).orElseThrow(() -> RelayException.notResumable(id, false))) {
             // Read again under the claim: its last holder may have taken the run further.
             StoredRun run =
                     store.find(id).orElseThrow(() -> new RelayException(NOT_FOUND, "run %s is gone".formatted(id)));
             if (run.status() == StoredRun.Status.COMPLETED) {
-                throw new RelayException(CONFLICT, "run %s has completed; start a new run".formatted(id));
+                throw RelayException.notResumable(id, true);
             }
             if (!run.fingerprint().equals(relay.plan().fingerprint())) {
                 throw new RelayException(
@@ -142,13 +132,13 @@ public final class RunDriver {
                         "the plan has changed since run %s started; restore planning/plan.json and relay_output_step_id, or start a new run"
                                 .formatted(id));
             }
-            Drive drive = prepare(relay, PackageLocks.NONE, run, listener, cancellation);
+            Drive drive = prepare(relay, PackageLocks.NONE, run, listener, Pacer.NONE, cancellation);
             if (run.status() != StoredRun.Status.RUNNING) {
                 store.resume(run);
             }
             return drive.toEnd();
         } catch (IOException error) {
-            throw unreadable(known, error);
+            throw RelayException.unreadable(known.id(), error);
         }
     }
 
@@ -159,7 +149,11 @@ public final class RunDriver {
      * @throws RelayException only if the store fails, which leaves the run to be taken up again
      */
     public void driveServed(
-            StoredRun known, Supplier<Releases.Opened> release, RunListener listener, Cancellation cancellation) {
+            StoredRun known,
+            Supplier<Releases.Opened> release,
+            RunListener listener,
+            Pacer pacer,
+            Cancellation cancellation) {
         try (Closeable claim = store.claim(known).orElse(null)) {
             StoredRun run = claim == null ? null : store.find(known.id()).orElse(null);
             if (run == null || run.status() != StoredRun.Status.RUNNING) {
@@ -174,7 +168,12 @@ public final class RunDriver {
             try {
                 opened = release.get();
                 drive = prepare(
-                        opened.relay(), opened.locks(), OldRuns.requireMoved(store, run), listener, cancellation);
+                        opened.relay(),
+                        opened.locks(),
+                        OldRuns.requireMoved(store, run),
+                        listener,
+                        pacer,
+                        cancellation);
                 drive.toEnd();
             } catch (RelayException refused) {
                 if (drive != null && refused.reason() != RelayException.Reason.OVER_QUOTA) {
@@ -189,51 +188,42 @@ public final class RunDriver {
                         run, StoredRun.Status.FAILED, opened == null ? message : nodes.mask(opened.relay(), message));
             }
         } catch (IOException error) {
-            throw unreadable(known, error);
-        }
-    }
-
-    public void requireSecrets(Relay relay) {
-        List<String> missing = nodes.missingSecrets(relay);
-        if (!missing.isEmpty()) {
-            throw new RelayException(INVALID, String.join("\n", missing));
+            throw RelayException.unreadable(known.id(), error);
         }
     }
 
     private Drive prepare(
-            Relay relay, PackageLocks locks, StoredRun run, RunListener listener, Cancellation cancellation) {
-        requireSecrets(relay);
+            Relay relay,
+            PackageLocks locks,
+            StoredRun run,
+            RunListener listener,
+            Pacer pacer,
+            Cancellation cancellation) {
+        nodes.requireSecrets(relay);
         RunFolder folder = run.folder();
         try {
             Room.await(folder.root(), cancellation, () -> restore(run));
             var _ = folder.input();
             var context = new Attempt.Run(
                     relay, locks, folder, run.user(), OldRuns.formerFolder(run).orElse(null));
-            return new Drive(store, nodes, run, context, listener, cancellation);
+            return new Drive(store, nodes, run, context, listener, pacer, cancellation);
         } catch (IOException error) {
-            throw unreadable(run, error);
+            throw RelayException.unreadable(run.id(), error);
         }
     }
 
     /** Puts back the files that a power cut may have taken, because only the store's copy of them was synced. */
     private void restore(StoredRun run) throws IOException {
-        RunFolder folder = run.folder();
+        var files = new RunFiles(run.folder());
         Optional<Json> kept = store.input(run);
         if (kept.isPresent()) {
-            folder.restoreInput(kept.get());
+            files.restoreInput(kept.get());
         }
         for (String nodeId : store.finishedNodes(run).keySet()) {
             Optional<Json> result = store.result(run, nodeId);
-            if (result.isPresent() && !folder.hasOutput(nodeId, result.get())) {
-                nodes.save(folder, nodeId, result.get());
+            if (result.isPresent() && !files.hasOutput(nodeId, result.get())) {
+                nodes.save(run.folder(), nodeId, result.get());
             }
         }
-    }
-
-    private static RelayException unreadable(StoredRun run, IOException error) {
-        return new RelayException(
-                STORAGE,
-                "cannot read the folder of run %s (%s); restore it, or start a new run".formatted(run.id(), error),
-                error);
     }
 }

@@ -84,7 +84,7 @@ final class Drivers {
 
     private void drive(StoredRun run, Releases.@Nullable Opened checked, LiveRun mine) {
         try {
-            driver.driveServed(run, () -> checked == null ? releaseOf.apply(run) : checked, mine, mine.stop);
+            driver.driveServed(run, () -> checked == null ? releaseOf.apply(run) : checked, mine, mine, mine.stop);
         } catch (RelayException storeFailed) {
             if (!draining().isCancelled()) {
                 EmbeddedRuns.LOG.log(

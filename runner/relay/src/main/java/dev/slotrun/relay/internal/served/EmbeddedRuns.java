@@ -1,24 +1,19 @@
 package dev.slotrun.relay.internal.served;
 
-import static dev.slotrun.relay.RelayException.Reason.CONFLICT;
-import static dev.slotrun.relay.RelayException.Reason.INVALID;
 import static dev.slotrun.relay.RelayException.Reason.NOT_FOUND;
-import static dev.slotrun.relay.RelayException.Reason.STORAGE;
 import static dev.slotrun.relay.RelayException.Reason.UNAVAILABLE;
 
 import dev.slotrun.Cancellation;
 import dev.slotrun.Json;
-import dev.slotrun.Runner;
 import dev.slotrun.base.Chore;
 import dev.slotrun.base.Descriptor;
 import dev.slotrun.base.Disk;
 import dev.slotrun.base.IoErrors;
-import dev.slotrun.relay.MaxRuns;
 import dev.slotrun.relay.RelayException;
 import dev.slotrun.relay.RunState;
 import dev.slotrun.relay.RunSummary;
 import dev.slotrun.relay.RunSummary.Status;
-import dev.slotrun.relay.Runs;
+import dev.slotrun.relay.ServiceSettings;
 import dev.slotrun.relay.Value;
 import dev.slotrun.relay.internal.node.NodeRunner;
 import dev.slotrun.relay.internal.release.FolderReleases;
@@ -27,6 +22,7 @@ import dev.slotrun.relay.internal.store.OldRuns;
 import dev.slotrun.relay.internal.store.RunStore;
 import dev.slotrun.relay.internal.store.ServedRuns;
 import dev.slotrun.relay.internal.store.StoredRun;
+import dev.slotrun.relay.spi.Driver;
 import dev.slotrun.relay.spi.Releases;
 import dev.slotrun.relay.spi.Trigger;
 import java.io.IOException;
@@ -38,14 +34,14 @@ import java.util.ArrayList;
 import java.util.Collections;
 import java.util.List;
 import java.util.Optional;
-import java.util.concurrent.CountDownLatch;
+import java.util.regex.Pattern;
 import java.util.stream.Stream;
 
-/** {@link Runs} in this process. Unfinished runs go on by themselves from the moment that it is started. */
-public final class EmbeddedRuns implements Runs, AutoCloseable {
+/** Runs in this process. Unfinished runs go on by themselves from the moment that it is started. */
+public final class EmbeddedRuns implements Driver {
     static final System.Logger LOG = System.getLogger("dev.slotrun");
 
-    private static final long USUAL_KEEP_BYTES = 10L << 30;
+    private static final Pattern CURSOR = Pattern.compile("[0-9]{1,18}");
     private static final Duration ADOPT_EVERY = Duration.ofSeconds(3);
     private static final Duration CHARGE_EVERY = Duration.ofSeconds(1);
     private static final Duration SWEEP_EVERY = Duration.ofMinutes(1);
@@ -53,27 +49,11 @@ public final class EmbeddedRuns implements Runs, AutoCloseable {
     /** How often to look at a run that another process drives. */
     private static final Duration POLL = Duration.ofMillis(200);
 
-    /**
-     * A service's choices.
-     *
-     * @param docs with no link in it
-     * @param keepFor how long a finished run is kept
-     * @param keepBytes what the runs of one user may take on disk
-     * @param drainTime how long running nodes get once the service is asked to stop
-     */
-    public record Settings(
-            Path docs, Path stateDir, MaxRuns maxRuns, Duration keepFor, long keepBytes, Duration drainTime) {
-        /** On a small disk, one user's runs must still leave room for the others'. */
-        public static long usualKeepBytes(Path docs) {
-            long total = Disk.totalBytes(docs);
-            return total == 0 ? USUAL_KEEP_BYTES : Math.min(USUAL_KEEP_BYTES, total / 4);
-        }
-    }
-
-    private final Settings settings;
+    private final ServiceSettings settings;
     private final FolderReleases releases;
     private final RunStore store;
     private final ServedRuns served;
+    private final NodeRunner nodes;
     private final RunDriver driver;
     private final Drivers drivers;
     private final Retention retention;
@@ -81,16 +61,17 @@ public final class EmbeddedRuns implements Runs, AutoCloseable {
     private final List<Chore> chores = new ArrayList<>();
     private volatile Instant drainedBy = Instant.MIN;
 
-    public EmbeddedRuns(Settings settings, FolderReleases releases, Runner runner, NodeRunner nodes) {
+    public EmbeddedRuns(ServiceSettings settings, FolderReleases releases, NodeRunner nodes) {
         this.settings = settings;
         this.releases = releases;
+        this.nodes = nodes;
         store = RunStore.open(settings.stateDir());
         served = store.servedFrom(settings.docs());
         driver = new RunDriver(store, nodes);
         Cancellation draining = new Cancellation();
         retention = new Retention(store, nodes.reopener(), settings, draining);
         drivers = new Drivers(
-                store, served, driver, this::releaseOf, LiveRun.Turns.of(runner.capacity(), retention, draining));
+                store, served, driver, this::releaseOf, LiveRun.Turns.of(nodes.capacity(), retention, draining));
     }
 
     /** Starts recovery and retention. */
@@ -144,12 +125,7 @@ public final class EmbeddedRuns implements Runs, AutoCloseable {
     @Override
     public Optional<RunSummary> earlier(Trigger trigger) {
         Optional<StoredRun> run = served.withKey(trigger.relayId(), trigger.user(), trigger.key());
-        if (run.isPresent() && !run.get().served().digest().equals(trigger.digest())) {
-            throw new RelayException(
-                    CONFLICT,
-                    "this idempotency_key started run %s with other input; send that input, or use a new key"
-                            .formatted(run.get().id()));
-        }
+        run.ifPresent(made -> trigger.requireRepeatOf(made.id(), made.served().digest()));
         return run.map(this::summary);
     }
 
@@ -165,36 +141,32 @@ public final class EmbeddedRuns implements Runs, AutoCloseable {
         while (true) {
             LiveRun mine = drivers.of(run.id());
             if (mine != null) {
-                LiveRun.awaitEither(mine.released, caller, Duration.ofNanos(deadline - System.nanoTime()));
+                mine.awaitRelease(Duration.ofNanos(deadline - System.nanoTime()), caller);
             }
             RunState state = state(run);
             Duration left = Duration.ofNanos(deadline - System.nanoTime());
             if (state.summary().status().isTerminal() || !left.isPositive() || caller.isCancelled()) {
                 return state;
             }
-            LiveRun.awaitEither(caller, caller, Collections.min(List.of(left, POLL)));
+            caller.pause(Collections.min(List.of(left, POLL)));
         }
     }
 
     @Override
     public RunState awaitChange(RunState seen, Duration limit) {
         LiveRun mine = drivers.of(seen.summary().id());
-        CountDownLatch change = mine == null ? new CountDownLatch(1) : mine.nextChange();
+        Cancellation change = mine == null ? new Cancellation() : mine.nextChange();
         RunState now = state(seen.summary());
         if (!now.equals(seen)) {
             return now;
         }
-        LiveRun.await(change, mine == null ? Collections.min(List.of(limit, POLL)) : limit);
+        change.pause(mine == null ? Collections.min(List.of(limit, POLL)) : limit);
         return state(seen.summary());
     }
 
     @Override
     public Page list(Query query) {
-        String cursor = query.cursor();
-        if (cursor != null && !cursor.matches("[0-9]{1,18}")) {
-            throw new RelayException(INVALID, "the cursor is not valid; pass the next_cursor of the page before");
-        }
-        long before = cursor == null ? Long.MAX_VALUE : Long.parseLong(cursor);
+        long before = query.cursorLike(CURSOR).map(Long::parseLong).orElse(Long.MAX_VALUE);
         List<StoredRun> found = served.page(query.relayId(), query.user(), before, query.limit() + 1);
         return new Page(
                 found.stream().limit(query.limit()).map(this::summary).toList(),
@@ -221,12 +193,12 @@ public final class EmbeddedRuns implements Runs, AutoCloseable {
         StoredRun run = stored(summary);
         if (run.status() == StoredRun.Status.FAILED || run.status() == StoredRun.Status.STOPPED) {
             Releases.Opened release = releaseOf(run);
-            driver.requireSecrets(release.relay());
+            nodes.requireSecrets(release.relay());
             var _ = OldRuns.requireMoved(store, run);
             LiveRun last = drivers.of(run.id());
             if (last != null) {
                 // Its thread has recorded the end, and is about to let go.
-                LiveRun.awaitEither(last.released, last.released, POLL);
+                last.released.pause(POLL);
             }
             synchronized (accepting) {
                 requireRoom(run.user());
@@ -236,12 +208,7 @@ public final class EmbeddedRuns implements Runs, AutoCloseable {
                 }
             }
         }
-        throw new RelayException(
-                CONFLICT,
-                "run %s %s; only a failed or stopped run can be resumed"
-                        .formatted(
-                                run.id(),
-                                run.status() == StoredRun.Status.COMPLETED ? "has completed" : "is still going"));
+        throw RelayException.notResumable(run.id(), run.status() == StoredRun.Status.COMPLETED);
     }
 
     @Override
@@ -350,10 +317,7 @@ public final class EmbeddedRuns implements Runs, AutoCloseable {
         try {
             return reading.read();
         } catch (IOException error) {
-            throw new RelayException(
-                    STORAGE,
-                    "cannot read the files of run %s (%s); restore them".formatted(run.id(), IoErrors.describe(error)),
-                    error);
+            throw RelayException.unreadable(run.id(), error);
         }
     }
 }

@@ -5,16 +5,14 @@ import dev.slotrun.RunnerException;
 import dev.slotrun.relay.Failure;
 import dev.slotrun.relay.RunListener;
 import dev.slotrun.relay.RunSummary.Status;
-import dev.slotrun.relay.internal.node.Room;
 import dev.slotrun.relay.internal.plan.Node;
+import dev.slotrun.relay.internal.run.Pacer;
 import dev.slotrun.spi.Admission;
 import java.time.Duration;
-import java.util.concurrent.CountDownLatch;
-import java.util.concurrent.TimeUnit;
 import org.jspecify.annotations.Nullable;
 
 /** A run that this process is driving: what it waits for, and the means to stop it or to follow it. */
-final class LiveRun implements RunListener {
+final class LiveRun implements RunListener, Pacer {
     private static final Duration LOOK_FOR_ROOM_EVERY = Duration.ofSeconds(1);
 
     final Cancellation stop = new Cancellation();
@@ -25,7 +23,7 @@ final class LiveRun implements RunListener {
     final String user;
     private final Turns turns;
     private volatile Status status = Status.STARTING;
-    private volatile CountDownLatch nextChange = new CountDownLatch(1);
+    private volatile Cancellation nextChange = new Cancellation();
 
     /** Where nodes wait, users in turn. An agent mostly waits for its model, so it takes no script's place. */
     record Turns(Admission scripts, Admission agents, Retention retention, Cancellation draining) {
@@ -69,7 +67,7 @@ final class LiveRun implements RunListener {
                 }
                 status = Status.WAITING_FOR_CAPACITY;
                 changed();
-                if (!Room.pause(LOOK_FOR_ROOM_EVERY, either)) {
+                if (!either.pause(LOOK_FOR_ROOM_EVERY)) {
                     break;
                 }
             }
@@ -101,23 +99,23 @@ final class LiveRun implements RunListener {
     }
 
     @Override
-    public void started(Node node, int attempt) {
+    public void started(String nodeId, int attempt) {
         status = Status.WORKFLOW_RUNNING;
         changed();
     }
 
     @Override
-    public void log(Node node, int attempt, byte[] chunk) {
+    public void logged() {
         changed();
     }
 
     @Override
-    public void finished(Node node, int attempt, String route) {
+    public void finished(String nodeId, String route) {
         changed();
     }
 
     @Override
-    public void failed(Node node, int attempt, Failure failure, @Nullable Duration retryIn) {
+    public void failed(String nodeId, Failure failure, @Nullable Duration retryIn) {
         if (failure.kind() == Failure.Kind.BUSY) {
             status = Status.WAITING_FOR_CAPACITY;
         }
@@ -130,31 +128,23 @@ final class LiveRun implements RunListener {
     }
 
     /** Take it before reading the state, so that no change falls between the reading and the wait. */
-    CountDownLatch nextChange() {
+    Cancellation nextChange() {
         return nextChange;
     }
 
-    /** Waits until one of the two is cancelled, or the time is up. */
-    static void awaitEither(Cancellation one, Cancellation other, Duration limit) {
-        CountDownLatch woken = new CountDownLatch(1);
-        try (var _ = one.onCancel(woken::countDown);
-                var _ = other.onCancel(woken::countDown)) {
-            await(woken, limit);
-        }
-    }
-
-    static void await(CountDownLatch latch, Duration limit) {
-        try {
-            var _ = latch.await(limit.toNanos(), TimeUnit.NANOSECONDS);
-        } catch (InterruptedException interrupted) {
-            Thread.currentThread().interrupt();
+    /** Waits until this process lets go of the run, the caller is cancelled, or the time is up. */
+    void awaitRelease(Duration limit, Cancellation caller) {
+        Cancellation either = new Cancellation();
+        try (var _ = released.onCancel(either::cancel);
+                var _ = caller.onCancel(either::cancel)) {
+            either.pause(limit);
         }
     }
 
     private synchronized void changed() {
-        CountDownLatch due = nextChange;
-        nextChange = new CountDownLatch(1);
-        due.countDown();
+        Cancellation due = nextChange;
+        nextChange = new Cancellation();
+        due.cancel();
     }
 
     private Admission queueOf(Node node) {

@@ -7,12 +7,13 @@ import dev.slotrun.base.IoErrors;
 import dev.slotrun.base.Reopener;
 import dev.slotrun.base.UntrustedTree;
 import dev.slotrun.relay.RelayException;
-import dev.slotrun.relay.internal.node.RunFolder;
-import dev.slotrun.relay.internal.plan.Node;
+import dev.slotrun.relay.ServiceSettings;
+import dev.slotrun.relay.internal.node.RunFiles;
 import dev.slotrun.relay.internal.store.OldRuns;
 import dev.slotrun.relay.internal.store.RunStore;
 import dev.slotrun.relay.internal.store.ServedRuns;
 import dev.slotrun.relay.internal.store.StoredRun;
+import dev.slotrun.relay.spi.RunFolder;
 import java.io.Closeable;
 import java.io.IOException;
 import java.lang.System.Logger.Level;
@@ -42,11 +43,11 @@ final class Retention {
     private final RunStore store;
     private final ServedRuns runs;
     private final Reopener reopener;
-    private final EmbeddedRuns.Settings settings;
+    private final ServiceSettings settings;
     private final Cancellation closing;
     private final long quota;
 
-    Retention(RunStore store, Reopener reopener, EmbeddedRuns.Settings settings, Cancellation closing) {
+    Retention(RunStore store, Reopener reopener, ServiceSettings settings, Cancellation closing) {
         this.store = store;
         this.runs = store.servedFrom(settings.docs());
         this.reopener = reopener;
@@ -140,7 +141,7 @@ final class Retention {
             if (claim != null && store.find(run.id()).filter(run::equals).isPresent()) {
                 try {
                     for (Path spare : spareFiles(run)) {
-                        RunFolder.remove(spare, reopener);
+                        RunFiles.remove(spare, reopener);
                     }
                 } finally {
                     runs.setTrimmed(run, sizeOf(run));
@@ -162,7 +163,7 @@ final class Retention {
                 return List.of(folder.root());
             }
             kept = Set.of(output);
-            spare.addAll(entries(folder.nodeFolder(output), Set.of(Node.RESULT_FILE)));
+            spare.addAll(entries(folder.nodeFolder(output), Set.of(RunFolder.RESULT_FILE)));
         }
         spare.addAll(entries(folder.execution(), kept));
         return spare;
@@ -170,7 +171,7 @@ final class Retention {
 
     private static List<Path> entries(Path folder, Set<String> except) throws IOException {
         try (Descriptor opened = Descriptor.openFolder(folder)) {
-            return opened.names((int) RunFolder.LIMITS.entries()).stream()
+            return opened.names((int) RunFiles.LIMITS.entries()).stream()
                     .filter(name -> !except.contains(name))
                     .map(folder::resolve)
                     .toList();
@@ -183,7 +184,7 @@ final class Retention {
         try (Closeable claim = store.claim(folder).orElse(null)) {
             // Asked again under the claim: it may have been a new run's folder, which has its run by now.
             if (claim != null && runs.isLeftover(folder)) {
-                RunFolder.remove(folder, reopener);
+                RunFiles.remove(folder, reopener);
                 runs.removed(folder);
             }
         } catch (IOException error) {
@@ -194,7 +195,7 @@ final class Retention {
     /** A tree that cannot be measured counts as too large, or a script could hide its files that way. */
     private long sizeOf(StoredRun run) {
         try {
-            return run.folder().diskBytes(reopener);
+            return new RunFiles(run.folder()).diskBytes(reopener);
         } catch (UntrustedTree.TooLarge | AccessDeniedException hidden) {
             return quota;
         } catch (IOException error) {

@@ -1,12 +1,16 @@
 package dev.slotrun.relay.internal.store;
 
+import static dev.slotrun.base.TrustedPaths.Reason.HELD;
+import static dev.slotrun.base.TrustedPaths.Reason.LOOKS;
+import static dev.slotrun.base.TrustedPaths.Reason.OWN;
 import static java.nio.file.LinkOption.NOFOLLOW_LINKS;
 
 import dev.slotrun.base.Descriptor;
 import dev.slotrun.base.Durable;
 import dev.slotrun.base.IoErrors;
+import dev.slotrun.base.TrustedPaths;
 import dev.slotrun.relay.RelayException;
-import dev.slotrun.relay.internal.node.RunFolder;
+import dev.slotrun.relay.spi.RunFolder;
 import java.io.IOException;
 import java.lang.System.Logger.Level;
 import java.nio.file.Files;
@@ -71,6 +75,7 @@ public final class OldRuns {
     }
 
     /** The place from which a run was moved, if a link there still leads to it. */
+    @TrustedPaths(LOOKS)
     public static Optional<RunFolder> formerFolder(StoredRun run) {
         RunFolder former = firstPlace(run);
         try {
@@ -106,6 +111,7 @@ public final class OldRuns {
         return place;
     }
 
+    @TrustedPaths({HELD, LOOKS})
     private static RunFolder move(StoredRun run, Path docs) {
         RunFolder moved = new RunFolder(StoredRun.servedFolder(docs).resolve(run.id()));
         RunFolder place = close(run);
@@ -136,6 +142,7 @@ public final class OldRuns {
     }
 
     /** A service's {@code Workflow} may be a link, which only its operator can have made. */
+    @TrustedPaths(OWN)
     private static Path runsOf(StoredRun run) {
         Path workspace = run.workspace();
         if (run.call() != null) {

@@ -1,5 +1,6 @@
 package dev.slotrun.relay.internal.store;
 
+import static dev.slotrun.base.TrustedPaths.Reason.OWN;
 import static dev.slotrun.database.Database.Durability.DEFERRED;
 import static dev.slotrun.database.Database.Durability.SYNCED;
 import static java.nio.charset.StandardCharsets.UTF_8;
@@ -8,12 +9,13 @@ import static java.util.stream.Collectors.joining;
 import dev.slotrun.Json;
 import dev.slotrun.base.Disk;
 import dev.slotrun.base.Leases;
+import dev.slotrun.base.TrustedPaths;
 import dev.slotrun.database.Database;
 import dev.slotrun.relay.Failure;
 import dev.slotrun.relay.RelayException;
 import dev.slotrun.relay.RunState.NodeAttempt;
-import dev.slotrun.relay.internal.node.RunFolder;
 import dev.slotrun.relay.internal.text.ValueText;
+import dev.slotrun.relay.spi.RunFolder;
 import java.io.Closeable;
 import java.io.IOException;
 import java.io.InputStream;
@@ -71,6 +73,7 @@ public final class RunStore implements AutoCloseable {
     }
 
     /** Opens the store in a state folder, making it or bringing its format up to date. */
+    @TrustedPaths(OWN)
     public static RunStore open(Path stateDir) {
         Path folder = stateDir.toAbsolutePath().resolve("relays");
         try {

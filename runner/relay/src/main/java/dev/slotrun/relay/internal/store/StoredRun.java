@@ -1,6 +1,6 @@
 package dev.slotrun.relay.internal.store;
 
-import dev.slotrun.relay.internal.node.RunFolder;
+import dev.slotrun.relay.spi.RunFolder;
 import java.nio.file.Path;
 import java.time.Instant;
 import java.util.Objects;

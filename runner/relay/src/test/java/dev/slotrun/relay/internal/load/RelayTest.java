@@ -10,7 +10,6 @@ import dev.slotrun.Json;
 import dev.slotrun.relay.BuilderGuidance;
 import dev.slotrun.relay.InvalidRelayException;
 import dev.slotrun.relay.Problem;
-import dev.slotrun.relay.RelayCheck;
 import dev.slotrun.relay.RelayException;
 import dev.slotrun.relay.Starter;
 import dev.slotrun.relay.internal.plan.Node;
@@ -81,6 +80,15 @@ class RelayTest {
     }
 
     @Test
+    void aFileThatIsCutAnywhereEndsTooEarly() throws IOException {
+        String whole = "{\"id\": \"a\\n\", \"b\": [1, {}]}";
+        for (int length = 1; length < whole.length(); length++) {
+            Files.writeString(folder.resolve("workflow.json"), whole.substring(0, length));
+            assertThat(problems()).singleElement().asString().contains("the file ends too early");
+        }
+    }
+
+    @Test
     void unknownFieldsAreIgnoredButChangeTheFingerprint() throws IOException {
         String before = Relay.load(folder).plan().fingerprint();
         addToFirstNode("\"colour\": [1]");
@@ -126,6 +134,9 @@ class RelayTest {
             "steps": [                  | "orphan_steps": [{}], "steps": [ | a Relay has no orphan steps
             Add up the prices           | C:\\prices                     | 7:25: this backslash starts no escape
             prices",                    | prices,                        | 7:41: a string holds a line break
+            Add up the prices           | C:\\users                      | 7:25: this backslash starts no escape
+            "title": "Total"            | "title" "Total"                | was expecting a colon
+            "title": "Total"            | "title": Total                 | 6:16: Unrecognized token 'Total'
             "title": "Total"            | title: "Total"                 | keys and text take double quotes
             """)
     void aMistakeInThePlanIsNamed(String from, String to, String message) throws IOException {
@@ -167,9 +178,9 @@ class RelayTest {
     @Test
     void otherUnknownFieldsAreOnlyWarnedOf() throws IOException {
         addToFirstNode("\"empty\": []");
-        assertThat(RelayCheck.warnings(folder)).isEmpty();
+        assertThat(RelayReader.warnings(folder)).isEmpty();
         addToFirstNode("\"colour\": {\"timeout\": 1}, \"output_schema\": {\"properties\": {\"limit\": true}}");
-        assertThat(RelayCheck.warnings(folder)).singleElement().asString().contains("$.steps[0].colour");
+        assertThat(RelayReader.warnings(folder)).singleElement().asString().contains("$.steps[0].colour");
     }
 
     @Test

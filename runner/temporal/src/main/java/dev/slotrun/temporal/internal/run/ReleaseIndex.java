@@ -1,50 +1,39 @@
 package dev.slotrun.temporal.internal.run;
 
-import static dev.slotrun.relay.RelayException.Reason.INVALID;
 import static dev.slotrun.relay.RelayException.Reason.STORAGE;
-import static java.nio.file.StandardCopyOption.ATOMIC_MOVE;
 
 import dev.slotrun.base.IoErrors;
-import dev.slotrun.base.OwnFolders;
-import dev.slotrun.base.Reopener;
 import dev.slotrun.base.UntrustedTree;
 import dev.slotrun.relay.RelayException;
 import dev.slotrun.relay.Release;
-import dev.slotrun.relay.internal.release.ReleaseFiles;
 import dev.slotrun.relay.spi.PackageLocks;
 import dev.slotrun.relay.spi.Relay;
+import dev.slotrun.relay.spi.ReleaseShelf;
 import dev.slotrun.relay.spi.Releases;
 import dev.slotrun.temporal.internal.store.Blobs;
 import dev.slotrun.temporal.internal.store.Documents;
 import dev.slotrun.temporal.internal.store.ObjectStore;
 import dev.slotrun.temporal.internal.store.Tree;
 import java.io.IOException;
-import java.nio.file.DirectoryStream;
-import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Instant;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
-import java.util.UUID;
-import java.util.concurrent.ConcurrentHashMap;
 import org.jspecify.annotations.Nullable;
 
-/** Releases in the store, numbered there, and their copies on this machine by hash. A Relay's newest is active. */
+/** Releases in the store, numbered there. A Relay's newest is active. */
 public final class ReleaseIndex {
     private static final String BLOBS = "release-blobs";
 
     /** Publishing has applied its own limits, which a release of format 1 may exceed. */
     private static final UntrustedTree.Limits ANY_SIZE = UntrustedTree.Limits.of(Integer.MAX_VALUE, Long.MAX_VALUE);
 
-    private static final String DRAFT = "draft-";
-
     private final ObjectStore store;
     private final Documents documents;
     private final Blobs blobs;
-    private final Path copies;
-    private final Map<String, Relay> loadedByName = new ConcurrentHashMap<>();
+    private final ReleaseShelf shelf;
 
     /** A release in the store, with what a service that lacks the Relay's folder shows of it. */
     public record Stored(
@@ -87,7 +76,7 @@ public final class ReleaseIndex {
         this.store = store;
         this.documents = documents;
         this.blobs = blobs;
-        this.copies = copies;
+        this.shelf = new ReleaseShelf(copies);
     }
 
     /** Oldest first. */
@@ -115,7 +104,7 @@ public final class ReleaseIndex {
     }
 
     /** Makes a local release the active one. Its content is written in any case, which mends what was damaged. */
-    public Releases.Publication publish(Releases.Opened local) {
+    public Release.Publication publish(Releases.Opened local) {
         Relay relay = local.relay();
         Release release = local.release();
         String relayId = relay.manifest().id();
@@ -130,7 +119,7 @@ public final class ReleaseIndex {
             if (active.isPresent()
                     && active.get().hash().equals(release.hash())
                     && active.get().tree().executables().equals(tree.executables())) {
-                return new Releases.Publication(active.get().release(), false);
+                return new Release.Publication(active.get().release(), false);
             }
             var next = new Stored(
                     relayId,
@@ -148,19 +137,25 @@ public final class ReleaseIndex {
             if (documents
                     .settle(key(relayId, next.number()), next, Stored.class)
                     .equals(next)) {
-                return new Releases.Publication(next.release(), true);
+                return new Release.Publication(next.release(), true);
             }
         }
     }
 
-    /** Fetches and checks a release the first time that this process needs it. INVALID if it was altered. */
+    /** Fetches a release unless this machine has an intact copy. INVALID if it was altered in the store. */
     public Releases.Opened open(Stored stored) {
-        Relay relay = loadedByName.get(stored.copyName());
         Release release = stored.release();
-        return new Releases.Opened(
-                release,
-                relay != null && Files.isDirectory(relay.folder()) ? relay : load(stored),
-                release.isOld() ? lateLocks(stored) : PackageLocks.published(release.locks()));
+        try {
+            return shelf.fetch(
+                    stored.copyName(),
+                    release,
+                    lateLocks(stored),
+                    draft -> stored.tree().restore(draft, blobs, BLOBS));
+        } catch (Blobs.Damaged error) {
+            throw ReleaseShelf.altered(release.version());
+        } catch (IOException error) {
+            throw unwritable(error);
+        }
     }
 
     private PackageLocks lateLocks(Stored stored) {
@@ -171,55 +166,6 @@ public final class ReleaseIndex {
                     .orElseGet(() -> documents.settle(key, new LateLock(first.get()), LateLock.class))
                     .lock();
         };
-    }
-
-    private synchronized Relay load(Stored stored) {
-        Release release = stored.release();
-        Path folder = copies.resolve(stored.copyName());
-        try {
-            if (!Files.isDirectory(folder) || !isIntact(folder, release)) {
-                removeAbandonedDrafts();
-                Path draft = copies.resolve(DRAFT + UUID.randomUUID());
-                try {
-                    stored.tree().restore(draft, blobs, BLOBS);
-                    ReleaseFiles.verify(draft, release);
-                    UntrustedTree.remove(folder, Reopener.NONE);
-                    Files.move(draft, folder, ATOMIC_MOVE);
-                } finally {
-                    UntrustedTree.remove(draft, Reopener.NONE);
-                }
-            }
-        } catch (Blobs.Damaged error) {
-            throw new RelayException(
-                    INVALID,
-                    "published Relay %s changed after publishing; publish it again".formatted(release.version()),
-                    error);
-        } catch (IOException error) {
-            throw unwritable(error);
-        }
-        Relay relay = Relay.load(folder, release.rules());
-        loadedByName.put(stored.copyName(), relay);
-        return relay;
-    }
-
-    private void removeAbandonedDrafts() throws IOException {
-        long anHourAgo = Instant.now().minusSeconds(3600).toEpochMilli();
-        try (DirectoryStream<Path> drafts = Files.newDirectoryStream(OwnFolders.makePrivate(copies), DRAFT + "*")) {
-            for (Path draft : drafts) {
-                if (draft.toFile().lastModified() < anHourAgo) {
-                    UntrustedTree.remove(draft, Reopener.NONE);
-                }
-            }
-        }
-    }
-
-    private static boolean isIntact(Path folder, Release release) throws IOException {
-        try {
-            ReleaseFiles.verify(folder, release);
-            return true;
-        } catch (RelayException altered) {
-            return false;
-        }
     }
 
     private static RelayException unwritable(IOException error) {

@@ -1,12 +1,10 @@
 package dev.slotrun.temporal.internal.run;
 
-import dev.slotrun.relay.RelayException;
 import dev.slotrun.relay.Runs;
 import dev.slotrun.relay.spi.Trigger;
 import dev.slotrun.temporal.internal.store.Documents;
 import dev.slotrun.temporal.internal.store.ObjectStore;
 import java.util.List;
-import java.util.Objects;
 import java.util.Optional;
 import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
@@ -67,11 +65,8 @@ public final class RunIndex {
 
     /** Each entry is also the cursor of those after it. */
     public List<String> entries(Runs.Query query, int limit) {
-        if (query.cursor() != null && !ENTRY.matcher(query.cursor()).matches()) {
-            throw new RelayException(
-                    RelayException.Reason.INVALID, "the cursor is not one that a list gave; start again without it");
-        }
-        return store.list(listOf(query.relayId(), query.user()), Objects.toString(query.cursor(), ""), limit);
+        return store.list(
+                listOf(query.relayId(), query.user()), query.cursorLike(ENTRY).orElse(""), limit);
     }
 
     public Optional<Journal> findEntry(String entry) {

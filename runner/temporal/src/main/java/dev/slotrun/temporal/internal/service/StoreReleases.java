@@ -15,12 +15,12 @@ import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 
 /** Publishes from this machine's folders into the store, and serves whatever any machine has published there. */
-public record StoreReleases(Releases local, ReleaseIndex shelf) implements Releases {
+public record StoreReleases(Releases local, ReleaseIndex index) implements Releases {
 
     @Override
     public List<Entry> relays() {
         List<Entry> entries = new ArrayList<>(local.relays());
-        for (Stored stored : shelf.activeOfEveryRelay()) {
+        for (Stored stored : index.activeOfEveryRelay()) {
             if (entries.stream().noneMatch(entry -> entry.id().equals(stored.relayId()))) {
                 entries.add(new Entry(
                         stored.relayId(),
@@ -35,25 +35,26 @@ public record StoreReleases(Releases local, ReleaseIndex shelf) implements Relea
     }
 
     @Override
-    public Publication publish(String relayId, String user) {
-        return shelf.publish(
+    public Release.Publication publish(String relayId, String user) {
+        return index.publish(
                 local.open(relayId, local.publish(relayId, user).release().version()));
     }
 
     @Override
-    public History list(String relayId) {
+    public Release.History list(String relayId) {
         List<Release> releases =
-                shelf.all(relayId).stream().map(Stored::release).toList();
+                index.all(relayId).stream().map(Stored::release).toList();
         if (releases.isEmpty()) {
             requireFolder(relayId);
         }
-        return new History(releases.isEmpty() ? null : releases.getLast().version(), releases);
+        return new Release.History(
+                releases.isEmpty() ? null : releases.getLast().version(), releases);
     }
 
     @Override
     public Opened open(String relayId, @Nullable String version) {
-        Optional<Stored> stored = version == null ? shelf.active(relayId) : shelf.find(relayId, version);
-        return shelf.open(stored.orElseThrow(() -> {
+        Optional<Stored> stored = version == null ? index.active(relayId) : index.find(relayId, version);
+        return index.open(stored.orElseThrow(() -> {
             String active = list(relayId).activeVersion();
             return new RelayException(
                     CONFLICT,

@@ -1,28 +1,24 @@
 package dev.slotrun.temporal.internal.service;
 
-import static dev.slotrun.relay.RelayException.Reason.CONFLICT;
-import static dev.slotrun.relay.RelayException.Reason.INVALID;
 import static dev.slotrun.relay.RelayException.Reason.NOT_FOUND;
-import static dev.slotrun.relay.RelayException.Reason.STORAGE;
 import static dev.slotrun.relay.RelayException.Reason.UNAVAILABLE;
 
 import com.google.common.cache.CacheBuilder;
 import dev.slotrun.Cancellation;
 import dev.slotrun.Json;
-import dev.slotrun.base.IoErrors;
+import dev.slotrun.base.Chore;
 import dev.slotrun.base.Parallel;
 import dev.slotrun.relay.MaxRuns;
 import dev.slotrun.relay.RelayException;
 import dev.slotrun.relay.RunState;
 import dev.slotrun.relay.RunSummary;
 import dev.slotrun.relay.RunSummary.Status;
-import dev.slotrun.relay.Runs;
 import dev.slotrun.relay.Value;
-import dev.slotrun.relay.internal.node.NodeRunner;
-import dev.slotrun.relay.internal.plan.Node;
-import dev.slotrun.relay.internal.plan.Plan;
-import dev.slotrun.relay.internal.run.RunDriver;
+import dev.slotrun.relay.spi.Driver;
+import dev.slotrun.relay.spi.DriverHost;
+import dev.slotrun.relay.spi.Relay;
 import dev.slotrun.relay.spi.Releases;
+import dev.slotrun.relay.spi.RunFolder;
 import dev.slotrun.relay.spi.Trigger;
 import dev.slotrun.temporal.internal.Watch;
 import dev.slotrun.temporal.internal.run.AttemptId;
@@ -48,7 +44,7 @@ import java.util.concurrent.Semaphore;
 import java.util.concurrent.TimeUnit;
 
 /** The runs API on Temporal. It keeps nothing of its own, so any service can answer for any run. */
-public final class TemporalRuns implements Runs {
+public final class TemporalRuns implements Driver {
     private static final Duration CHANGE_POLL = Duration.ofMillis(300);
 
     /** Temporal tells of an end at once. This is for when it cannot. */
@@ -56,6 +52,7 @@ public final class TemporalRuns implements Runs {
 
     private static final Duration AUDIT_EVERY = Duration.ofSeconds(5);
 
+    private static final Duration AUDIT_PLACES_EVERY = Duration.ofSeconds(10);
     private static final int AUDITED_AT_ONCE = 50;
 
     private final Shared shared;
@@ -63,8 +60,9 @@ public final class TemporalRuns implements Runs {
     private final Releases releases;
     private final Workflows workflows;
     private final Watch watch;
-    private final NodeRunner nodes;
+    private final DriverHost host;
     private final RunPlaces places;
+    private final Chore audit;
     private final Queue<Unfinished> toAudit = new ArrayDeque<>();
     private final Map<String, Boolean> audited = CacheBuilder.newBuilder()
             .expireAfterWrite(AUDIT_EVERY)
@@ -72,14 +70,15 @@ public final class TemporalRuns implements Runs {
             .asMap();
 
     public TemporalRuns(
-            Shared shared, Releases releases, Workflows workflows, Watch watch, NodeRunner nodes, MaxRuns maxRuns) {
-        this.nodes = nodes;
+            Shared shared, Releases releases, Workflows workflows, Watch watch, DriverHost host, MaxRuns maxRuns) {
+        this.host = host;
         this.shared = shared;
         this.index = shared.runs();
         this.releases = releases;
         this.workflows = workflows;
         this.watch = watch;
         this.places = new RunPlaces(index, maxRuns);
+        this.audit = Chore.start("places of runs", AUDIT_PLACES_EVERY, this::auditPlaces);
     }
 
     @Override
@@ -89,12 +88,9 @@ public final class TemporalRuns implements Runs {
             return new Accepted(earlier.get(), true);
         }
         // Only workers use them, but this service could not mask a secret that it does not know.
-        List<String> missing = nodes.missingSecrets(release.relay());
-        if (!missing.isEmpty()) {
-            throw new RelayException(INVALID, String.join("\n", missing));
-        }
+        host.requireSecrets(release.relay());
         requireReachable();
-        String id = RunDriver.newId();
+        String id = RunSummary.newId();
         return places.admit(trigger.user(), id, 1, () -> accept(id, trigger, release));
     }
 
@@ -122,17 +118,14 @@ public final class TemporalRuns implements Runs {
 
     /** The first call may have been cut off anywhere. Listing is its last step, so a listed run has started. */
     private RunSummary duplicate(Trigger trigger, RunRecord run) {
-        if (!run.digest().equals(trigger.digest())) {
-            throw new RelayException(
-                    CONFLICT, "the idempotency key was used with other input; send that input, or use a new key");
-        }
+        trigger.requireRepeatOf(run.id(), run.digest());
         return (index.isListed(run) ? Snapshot.of(journal(run.id())) : launch(run)).summary();
     }
 
     private Snapshot launch(RunRecord run) {
         requireReachable();
         Journal journal = index.record(run);
-        workflows.start(run, 1, plan(run));
+        workflows.start(run, 1, relay(run));
         journal.countPass(1);
         index.enlist(run);
         return Snapshot.of(journal);
@@ -149,7 +142,7 @@ public final class TemporalRuns implements Runs {
      * Frees the places of passes that are over and still count: their workflow was terminated, their run has expired,
      * or whoever ended them died. Each call looks at the next few. For one thread.
      */
-    public void auditPlaces() {
+    private void auditPlaces() {
         if (!problems().isEmpty()) {
             return;
         }
@@ -184,7 +177,7 @@ public final class TemporalRuns implements Runs {
         try {
             Optional<WorkflowExecutionStatus> status = workflows.status(run.id(), pass);
             if (status.isEmpty()) {
-                workflows.start(run, pass, plan(run));
+                workflows.start(run, pass, relay(run));
             } else if (status.get() != WorkflowExecutionStatus.WORKFLOW_EXECUTION_STATUS_RUNNING) {
                 String how = status.get().name().replace("WORKFLOW_EXECUTION_STATUS_", "");
                 journal.endPass(
@@ -277,19 +270,16 @@ public final class TemporalRuns implements Runs {
         Journal journal = journal(run.id());
         Journal.Pass pass = Snapshot.of(journal).pass();
         Entries.PassEnd end = pass.end();
-        if (end == null) {
-            throw new RelayException(CONFLICT, "run %s is still going; wait for it, or stop it".formatted(run.id()));
-        }
-        if (end.status() == Status.COMPLETED) {
-            throw new RelayException(CONFLICT, "run %s has completed; start a new run".formatted(run.id()));
+        if (end == null || end.status() == Status.COMPLETED) {
+            throw RelayException.notResumable(run.id(), end != null);
         }
         requireReachable();
-        Plan plan = plan(journal.run());
+        Relay relay = relay(journal.run());
         int next = pass.number() + 1;
         var _ = places.admit(run.user(), run.id(), next, () -> {
             journal.beginPass(next);
             journal.countPass(next);
-            workflows.start(journal.run(), next, plan);
+            workflows.start(journal.run(), next, relay);
             return next;
         });
     }
@@ -308,7 +298,7 @@ public final class TemporalRuns implements Runs {
             Optional<Entries.End> end = journal.end(new AttemptId(nodeId, number));
             if (end.isEmpty() || end.get().route() != null) {
                 return end.map(Entries.End::files)
-                        .flatMap(files -> files.file(Node.RESULT_FILE))
+                        .flatMap(files -> files.file(RunFolder.RESULT_FILE))
                         .map(content -> value(journal, content));
             }
         }
@@ -334,6 +324,13 @@ public final class TemporalRuns implements Runs {
         return watch.problems();
     }
 
+    @Override
+    public void close() {
+        audit.close();
+        watch.close();
+        workflows.close();
+    }
+
     private Value value(Journal journal, Content content) {
         return new Value(content.size(), () -> shared.blobs().open(journal.blobFolder(), content));
     }
@@ -346,15 +343,12 @@ public final class TemporalRuns implements Runs {
             in.skipNBytes(offset);
             return in.readNBytes(limit);
         } catch (IOException error) {
-            throw new RelayException(
-                    STORAGE,
-                    "cannot read a file of run %s (%s)".formatted(journal.run().id(), IoErrors.describe(error)),
-                    error);
+            throw RelayException.unreadable(journal.run().id(), error);
         }
     }
 
-    private Plan plan(RunRecord run) {
-        return releases.open(run.relayId(), run.version()).relay().plan();
+    private Relay relay(RunRecord run) {
+        return releases.open(run.relayId(), run.version()).relay();
     }
 
     private Journal journal(String runId) {

@@ -1,8 +1,7 @@
 package dev.slotrun.temporal.internal.service;
 
 import com.google.common.cache.CacheBuilder;
-import dev.slotrun.relay.internal.plan.Node;
-import dev.slotrun.relay.internal.plan.Plan;
+import dev.slotrun.relay.spi.Relay;
 import dev.slotrun.temporal.internal.Connection;
 import dev.slotrun.temporal.internal.run.RunRecord;
 import dev.slotrun.temporal.internal.store.Documents;
@@ -20,7 +19,6 @@ import io.temporal.common.Priority;
 import java.time.Duration;
 import java.util.Map;
 import java.util.Optional;
-import java.util.TreeMap;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.TimeUnit;
 
@@ -44,7 +42,7 @@ public final class Workflows {
     }
 
     /** Does nothing if this pass has been started before. */
-    void start(RunRecord run, int pass, Plan plan) {
+    void start(RunRecord run, int pass, Relay relay) {
         WorkflowOptions options = WorkflowOptions.newBuilder()
                 .setWorkflowId(id(run.id(), pass))
                 .setWorkflowIdReusePolicy(WorkflowIdReusePolicy.WORKFLOW_ID_REUSE_POLICY_REJECT_DUPLICATE)
@@ -55,7 +53,8 @@ public final class Workflows {
                         .build())
                 .setStaticSummary(run.relayId() + " " + run.version())
                 .build();
-        var argument = new RelayWorkflow.Pass(run.id(), pass, plan.flow(), timeouts(plan), heartbeatTimeout.toMillis());
+        var argument = new RelayWorkflow.Pass(
+                run.id(), pass, relay.flow(), relay.timeoutMillis(), heartbeatTimeout.toMillis());
         try {
             WorkflowClient.start(temporal.client().newWorkflowStub(RelayWorkflow.class, options)::drive, argument);
         } catch (WorkflowExecutionAlreadyStarted before) {
@@ -98,25 +97,15 @@ public final class Workflows {
                 _ -> new Poll(stub(runId, pass).getResultAsync(POLL.toMillis(), TimeUnit.MILLISECONDS, Void.class)));
     }
 
+    void close() {
+        temporal.close();
+    }
+
     private WorkflowStub stub(String runId, int pass) {
         return temporal.client().newUntypedWorkflowStub(id(runId, pass));
     }
 
     private static String id(String runId, int pass) {
         return pass == 1 ? runId : runId + "." + pass;
-    }
-
-    private static Map<String, Long> timeouts(Plan plan) {
-        Map<String, Long> timeouts = new TreeMap<>();
-        for (Node node : plan.nodes()) {
-            switch (node) {
-                case Node.Script script ->
-                    timeouts.put(node.id(), script.policy().timeout().toMillis());
-                case Node.Agent agent ->
-                    timeouts.put(node.id(), agent.policy().timeout().toMillis());
-                case Node.Branch _ -> {}
-            }
-        }
-        return timeouts;
     }
 }

@@ -6,11 +6,11 @@ import dev.slotrun.base.Disk;
 import dev.slotrun.base.IoErrors;
 import dev.slotrun.base.UntrustedTree;
 import dev.slotrun.relay.Failure;
-import dev.slotrun.relay.internal.node.NodeRunner;
-import dev.slotrun.relay.internal.node.RunFolder;
 import dev.slotrun.relay.spi.Attempt;
 import dev.slotrun.relay.spi.AttemptResult;
+import dev.slotrun.relay.spi.DriverHost;
 import dev.slotrun.relay.spi.Releases;
+import dev.slotrun.relay.spi.RunFolder;
 import dev.slotrun.temporal.internal.run.AttemptId;
 import dev.slotrun.temporal.internal.run.Entries.End;
 import dev.slotrun.temporal.internal.run.Entries.Start;
@@ -27,7 +27,6 @@ import java.time.Duration;
 import java.util.HashSet;
 import java.util.Objects;
 import java.util.Set;
-import java.util.concurrent.CountDownLatch;
 import org.jspecify.annotations.Nullable;
 
 /** One attempt on this machine: fetch the run's files, run the node, store what it left, commit. */
@@ -54,7 +53,7 @@ final class Execution {
     }
 
     /** Returns the attempt's end as the store has it, which is a loss if a newer attempt has begun meanwhile. */
-    End run(NodeRunner nodes, Releases.Opened release, Tries earlier) throws IOException {
+    End run(DriverHost host, Releases.Opened release, Tries earlier) throws IOException {
         Set<String> finished = fetchFiles(earlier.artifacts());
 
         var run = new Attempt.Run(
@@ -62,19 +61,16 @@ final class Execution {
         var attempt = new Attempt(run, start.id().node(), start.id().number(), finished, earlier.lastFailure());
         AttemptResult result;
         try (var _ = new Ticker(live::tick)) {
-            result = nodes.run(attempt, live, cancellation);
+            result = host.run(attempt, live, cancellation);
         }
         // A node that has done its work waits out a store that is away. A failure may be that very absence, and is
         // then not held against the node.
-        CountDownLatch cancelled = new CountDownLatch(1);
-        try (var _ = cancellation.onCancel(cancelled::countDown)) {
-            while (true) {
-                try {
-                    return commit(result);
-                } catch (StoreException away) {
-                    if (result instanceof AttemptResult.Failed || Ticker.await(cancelled, Duration.ofSeconds(1))) {
-                        throw away;
-                    }
+        while (true) {
+            try {
+                return commit(result);
+            } catch (StoreException away) {
+                if (result instanceof AttemptResult.Failed || !cancellation.pause(Duration.ofSeconds(1))) {
+                    throw away;
                 }
             }
         }

@@ -1,8 +1,8 @@
 package dev.slotrun.temporal.internal.worker;
 
 import dev.slotrun.base.JsonText;
-import dev.slotrun.relay.internal.node.RunFolder;
 import dev.slotrun.relay.spi.AttemptSink;
+import dev.slotrun.relay.spi.RunFolder;
 import dev.slotrun.temporal.internal.run.AttemptId;
 import dev.slotrun.temporal.internal.run.Journal;
 import dev.slotrun.temporal.internal.store.StoreException;
@@ -33,16 +33,11 @@ final class LiveOutput implements AttemptSink {
     }
 
     @Override
-    public void log(byte[] chunk) {
-        // Pieces are read from the log file, so a store that is away costs no memory.
-    }
-
-    @Override
     public void prompt(String system, List<String> messages) {
         prompt = JsonText.write(JsonText.object("system", system, "messages", messages));
     }
 
-    /** Sends what is new. Called by one thread at a time. */
+    /** Sends what is new in the log file, so a store that is away costs no memory. Called by one thread at a time. */
     void tick() {
         ticks++;
         try {

@@ -4,7 +4,7 @@ import dev.slotrun.Cancellation;
 import dev.slotrun.Runner;
 import dev.slotrun.relay.Failure;
 import dev.slotrun.relay.RelayException;
-import dev.slotrun.relay.internal.node.NodeRunner;
+import dev.slotrun.relay.spi.DriverHost;
 import dev.slotrun.relay.spi.Releases;
 import dev.slotrun.relay.spi.Retry;
 import dev.slotrun.temporal.internal.run.AttemptId;
@@ -40,16 +40,16 @@ import org.jspecify.annotations.Nullable;
  */
 public final class NodeWorker implements NodeActivities {
     private final Shared shared;
-    private final NodeRunner nodes;
+    private final DriverHost host;
     private final Workspaces workspaces;
     private final NodePlaces places;
     private final Path runs;
     private final String name;
     private final Cancellation leaving = new Cancellation();
 
-    public NodeWorker(Shared shared, Runner runner, NodeRunner nodes, Path runs, String name) {
+    public NodeWorker(Shared shared, Runner runner, DriverHost host, Path runs, String name) {
         this.shared = shared;
-        this.nodes = nodes;
+        this.host = host;
         this.workspaces = new Workspaces(runner, runs);
         this.places = new NodePlaces(runner.capacity(), Duration.ofSeconds(1));
         this.runs = runs;
@@ -166,7 +166,7 @@ public final class NodeWorker implements NodeActivities {
         Failure failure;
         try (var workspace = workspaces.take(journal.run().id(), cancellation)) {
             return new Execution(journal, shared.blobs(), start, workspace, cancellation)
-                    .run(nodes, release(journal.run()), earlier);
+                    .run(host, release(journal.run()), earlier);
         } catch (StoreException away) {
             throw away;
         } catch (RelayException refusal) {
@@ -196,12 +196,8 @@ public final class NodeWorker implements NodeActivities {
 
     private Retry retry(Journal journal, Task task) {
         try {
-            return release(journal.run())
-                    .relay()
-                    .plan()
-                    .flow()
-                    .step(task.node())
-                    .retry();
+            return release(journal.run()).relay().flow().step(task.node()).retry();
+
         } catch (StoreException away) {
             throw away;
         } catch (RelayException unusable) {

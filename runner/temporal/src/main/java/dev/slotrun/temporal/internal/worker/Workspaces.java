@@ -3,7 +3,7 @@ package dev.slotrun.temporal.internal.worker;
 import dev.slotrun.Cancellation;
 import dev.slotrun.Command;
 import dev.slotrun.Runner;
-import dev.slotrun.relay.internal.node.RunFolder;
+import dev.slotrun.relay.spi.RunFolder;
 import java.io.Closeable;
 import java.io.IOException;
 import java.io.InterruptedIOException;

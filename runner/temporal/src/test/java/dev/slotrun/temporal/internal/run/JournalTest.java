@@ -81,7 +81,7 @@ class JournalTest {
         var attempts = journal.attempts(journal.list());
         var result = attempts.getLast().end().files().file("result.json").orElseThrow();
 
-        assertThat(release.relay().plan().outputId()).isEqualTo("last");
+        assertThat(release.relay().flow().output()).isEqualTo("last");
         assertThat(shared.runs().byKey(new Trigger("sample", "user-a", "key", "run", null, "")))
                 .contains(journal.run());
         assertThat(journal.pass(journal.list()).number()).isEqualTo(2);

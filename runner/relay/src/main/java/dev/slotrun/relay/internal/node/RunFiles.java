@@ -1,5 +1,6 @@
 package dev.slotrun.relay.internal.node;
 
+import static dev.slotrun.base.TrustedPaths.Reason.LOOKS;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.nio.file.LinkOption.NOFOLLOW_LINKS;
 
@@ -8,9 +9,10 @@ import dev.slotrun.base.Descriptor;
 import dev.slotrun.base.FileStatus;
 import dev.slotrun.base.Reopener;
 import dev.slotrun.base.Tab;
+import dev.slotrun.base.TrustedPaths;
 import dev.slotrun.base.UntrustedTree;
 import dev.slotrun.relay.Value;
-import dev.slotrun.relay.internal.plan.Node;
+import dev.slotrun.relay.spi.RunFolder;
 import java.io.IOException;
 import java.io.OutputStream;
 import java.nio.channels.Channels;
@@ -24,124 +26,60 @@ import java.util.List;
 import java.util.Objects;
 import java.util.Optional;
 
-/**
- * The files of one run, closed to other accounts. Scripts write only below {@code execution/<their id>}, and are dead
- * when those files are read here. No link is followed, in the run or on the way to it.
- */
-public record RunFolder(Path root) {
+/** Writes, syncs, measures and removes a run's files, through no link. Nothing is synced unless its name says so. */
+public record RunFiles(RunFolder run) {
     /** For the folder of one node. */
     public static final UntrustedTree.Limits LIMITS = UntrustedTree.Limits.of(200_000, Long.MAX_VALUE);
 
     private static final int PRIVATE_FOLDER = 0700;
     private static final int PRIVATE_FILE = 0600;
-    private static final String INPUT = "input.json";
-    private static final String EXECUTION = "execution";
-    private static final String LOGS = "logs";
-
-    /** Makes the run's folders if they are missing, and opens the top one. Nothing is synced unless its name says so. */
-    public Descriptor make() throws IOException {
-        try (Descriptor runs = Descriptor.makeFolders(parent(), _ -> {});
-                Descriptor run = runs.makeFolder(name(), PRIVATE_FOLDER)) {
-            run.makeFolder(EXECUTION, PRIVATE_FOLDER).close();
-            return runs.folder(name());
-        }
-    }
 
     public void create(Json input) throws IOException {
-        try (Descriptor run = make()) {
-            write(run, INPUT, input);
+        try (Descriptor top = run.make()) {
+            write(top, run.inputFile().getFileName().toString(), input);
         }
     }
 
     /** Makes the folder again, if a power cut has taken it or its input. */
+    @TrustedPaths(LOOKS)
     public void restoreInput(Json input) throws IOException {
-        if (!Files.isDirectory(execution(), NOFOLLOW_LINKS) || !holds(inputFile(), input)) {
+        if (!Files.isDirectory(run.execution(), NOFOLLOW_LINKS) || !holds(run.inputFile(), input)) {
             create(input);
         }
     }
 
     public void syncInput() throws IOException {
-        sync(inputFile());
+        sync(run.inputFile());
         syncParents();
-    }
-
-    public Path inputFile() {
-        return root.resolve(INPUT);
-    }
-
-    public Value input() throws IOException {
-        return value(inputFile())
-                .orElseThrow(() -> new NoSuchFileException(inputFile().toString()));
-    }
-
-    /** The versions that the run has pinned and collected. Absent until it has any. */
-    public Path artifactsFile() {
-        return root.resolve("artifacts.json");
-    }
-
-    public Path execution() {
-        return root.resolve(EXECUTION);
-    }
-
-    public Path nodeFolder(String nodeId) {
-        return execution().resolve(nodeId);
-    }
-
-    public Path resultFile(String nodeId) {
-        return nodeFolder(nodeId).resolve(Node.RESULT_FILE);
-    }
-
-    public Path logs() {
-        return root.resolve(LOGS);
-    }
-
-    public Path logFile(String nodeId, int attempt) {
-        return logs().resolve(nodeId).resolve(attempt + ".log");
     }
 
     /** Makes the folder of a log, and returns the log's path. */
     Path prepareLog(String nodeId, int attempt) throws IOException {
-        try (Descriptor run = Descriptor.openFolder(root);
-                Descriptor logs = run.makeFolder(LOGS, PRIVATE_FOLDER)) {
+        try (Descriptor top = Descriptor.openFolder(run.root());
+                Descriptor logs = top.makeFolder(run.logs().getFileName().toString(), PRIVATE_FOLDER)) {
             logs.makeFolder(nodeId, PRIVATE_FOLDER).close();
         }
-        return logFile(nodeId, attempt);
-    }
-
-    /** The value of a node that has finished. The folder of any other may hold what a failed attempt left. */
-    public Optional<Value> output(String nodeId) throws IOException {
-        return value(resultFile(nodeId));
+        return run.logFile(nodeId, attempt);
     }
 
     public boolean hasOutput(String nodeId, Json expected) {
-        return holds(resultFile(nodeId), expected);
+        return holds(run.resultFile(nodeId), expected);
     }
 
     /** A finished node's value, if that is all that it left and is no larger than {@code limit}. */
     public Optional<Json> soleOutput(String nodeId, int limit) throws IOException {
-        try (Descriptor folder = Descriptor.openFolder(nodeFolder(nodeId))) {
+        try (Descriptor folder = Descriptor.openFolder(run.nodeFolder(nodeId))) {
             Optional<Value> value =
-                    folder.names(2).equals(List.of(Node.RESULT_FILE)) ? output(nodeId) : Optional.empty();
+                    folder.names(2).equals(List.of(RunFolder.RESULT_FILE)) ? run.output(nodeId) : Optional.empty();
             return value.isPresent() && value.get().size() <= limit
                     ? Optional.of(value.get().load())
                     : Optional.empty();
         }
     }
 
-    /** A part of a log; empty past its end, or if there is none. */
-    public byte[] log(String nodeId, int attempt, long offset, int limit) throws IOException {
-        try (FileChannel log = Descriptor.read(logFile(nodeId, attempt))) {
-            return offset >= log.size()
-                    ? new byte[0]
-                    : Channels.newInputStream(log.position(offset)).readNBytes(limit);
-        } catch (NoSuchFileException absent) {
-            return new byte[0];
-        }
-    }
-
     /** The last bytes of a log, or nothing if there is none. */
-    public String logTail(String nodeId, int attempt, int bytes) throws IOException {
-        try (FileChannel log = Descriptor.read(logFile(nodeId, attempt))) {
+    public static String tail(Path file, int bytes) throws IOException {
+        try (FileChannel log = Descriptor.read(file)) {
             log.position(Math.max(0, log.size() - bytes));
             return new String(Channels.newInputStream(log).readNBytes(bytes), UTF_8);
         } catch (NoSuchFileException absent) {
@@ -168,16 +106,16 @@ public record RunFolder(Path root) {
     }
 
     void save(String nodeId, Json value) throws IOException {
-        try (Descriptor execution = Descriptor.openFolder(execution());
+        try (Descriptor execution = Descriptor.openFolder(run.execution());
                 Descriptor node = execution.makeFolder(nodeId, PRIVATE_FOLDER)) {
             write(node, ".result", value);
-            node.rename(".result", node, Node.RESULT_FILE);
+            node.rename(".result", node, RunFolder.RESULT_FILE);
         }
     }
 
     /** After this, a power cut loses none of the node's files. */
     public void syncNode(String nodeId, Reopener reopener) throws IOException {
-        try (Descriptor folder = Descriptor.openFolder(nodeFolder(nodeId))) {
+        try (Descriptor folder = Descriptor.openFolder(run.nodeFolder(nodeId))) {
             new UntrustedTree(folder, LIMITS, reopener).walk(entry -> sync(entry.descriptor()));
             sync(folder);
         }
@@ -186,10 +124,11 @@ public record RunFolder(Path root) {
 
     /** What the run takes on disk; 0 if it is missing. Each node's folder has the limits to itself. */
     public long diskBytes(Reopener reopener) throws IOException {
-        try (Descriptor run = Descriptor.openFolder(root)) {
-            long[] total = {run.status().allocated()};
-            new UntrustedTree(run, LIMITS, reopener).walk(entry -> {
-                boolean isNode = entry.status().isFolder() && entry.path().startsWith(EXECUTION + "/");
+        try (Descriptor top = Descriptor.openFolder(run.root())) {
+            String nodes = run.execution().getFileName() + "/";
+            long[] total = {top.status().allocated()};
+            new UntrustedTree(top, LIMITS, reopener).walk(entry -> {
+                boolean isNode = entry.status().isFolder() && entry.path().startsWith(nodes);
                 total[0] += isNode
                         ? new UntrustedTree(entry.descriptor(), LIMITS, reopener).diskBytes()
                         : entry.status().allocated();
@@ -220,22 +159,6 @@ public record RunFolder(Path root) {
         }
     }
 
-    private Path parent() {
-        return Objects.requireNonNull(root.getParent());
-    }
-
-    private String name() {
-        return root.getFileName().toString();
-    }
-
-    private static Optional<Value> value(Path file) throws IOException {
-        try (FileChannel content = Descriptor.read(file)) {
-            return Optional.of(new Value(content.size(), () -> Channels.newInputStream(Descriptor.read(file))));
-        } catch (NoSuchFileException absent) {
-            return Optional.empty();
-        }
-    }
-
     private static boolean holds(Path file, Json expected) {
         try {
             // A script's own file may be longer, by its whitespace.
@@ -261,7 +184,8 @@ public record RunFolder(Path root) {
     }
 
     private void syncParents() throws IOException {
-        for (Path folder : List.of(execution(), root, parent(), Objects.requireNonNull(parent().getParent()))) {
+        Path runs = Objects.requireNonNull(run.root().getParent());
+        for (Path folder : List.of(run.execution(), run.root(), runs, Objects.requireNonNull(runs.getParent()))) {
             sync(folder);
         }
     }

@@ -1,0 +1,122 @@
+package dev.slotrun.relay;
+
+import static dev.slotrun.relay.RelayException.Reason.NOT_FOUND;
+
+import dev.slotrun.Cancellation;
+import dev.slotrun.Json;
+import dev.slotrun.relay.RunState.NodeAttempt;
+import dev.slotrun.relay.internal.load.RelayReader;
+import dev.slotrun.relay.internal.node.NodeRunner;
+import dev.slotrun.relay.internal.node.RunFiles;
+import dev.slotrun.relay.internal.plan.Node;
+import dev.slotrun.relay.internal.run.RunDriver;
+import dev.slotrun.relay.internal.store.OldRuns;
+import dev.slotrun.relay.internal.store.RunStore;
+import dev.slotrun.relay.internal.store.StoredRun;
+import dev.slotrun.relay.spi.Relay;
+import java.io.IOException;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+
+/** A checked Relay that runs from its own folder, on the calling thread. Its runs go under {@code runs/} there. */
+public final class LocalRelay {
+    private static final int LOG_TAIL_BYTES = 4000;
+
+    private final NodeRunner nodes;
+    private final Relay relay;
+    private final Path named;
+    private final Path stateDir;
+    private final String user;
+
+    /** How far a run came. */
+    public sealed interface Ending {
+        record Completed(String runId, Duration took, Value result) implements Ending {}
+
+        /** The log is that of the last attempt. */
+        record Failed(String runId, String error, Path log, String logTail) implements Ending {}
+
+        record Stopped(String runId) implements Ending {}
+    }
+
+    LocalRelay(NodeRunner nodes, Relay relay, Path named, Path stateDir, String user) {
+        this.nodes = nodes;
+        this.relay = relay;
+        this.named = named;
+        this.stateDir = stateDir;
+        this.user = user;
+    }
+
+    public List<String> nodeIds() {
+        return relay.plan().nodes().stream().map(Node::id).toList();
+    }
+
+    /** The fields that Slotrun ignores, which may be slips. */
+    public List<Problem> warnings() {
+        return RelayReader.warnings(named);
+    }
+
+    /** A sentence for each selected secret that this process lacks. No run starts without them. */
+    public List<String> missingSecrets() {
+        return nodes.missingSecrets(relay);
+    }
+
+    /** A sentence for each agent that would fail for want of a model, a key or an address. */
+    public List<String> missingModels() {
+        return nodes.missingModels(relay);
+    }
+
+    /** Without an input, the run gets the variable {@code INPUT}. */
+    public Ending run(@Nullable Json input, RunListener listener, Cancellation stop) throws IOException {
+        try (RunStore store = RunStore.open(stateDir)) {
+            OldRuns.mend(store, null);
+            StoredRun run =
+                    new RunDriver(store, nodes).create(relay, input == null ? relay.sampleInput() : input, user);
+            return drive(store, run, listener, stop);
+        }
+    }
+
+    /** Without an id, the latest unfinished run goes on. */
+    public Ending resume(@Nullable String id, RunListener listener, Cancellation stop) throws IOException {
+        try (RunStore store = RunStore.open(stateDir)) {
+            OldRuns.mend(store, null);
+            List<StoredRun> unfinished = store.unfinished(relay.folder(), 10);
+            String choices = unfinished.isEmpty()
+                    ? "there is no unfinished run of %s in the state folder %s; start one with `slotrun relay run`"
+                            .formatted(named, stateDir)
+                    : "the latest unfinished runs are "
+                            + String.join(
+                                    ", ", unfinished.stream().map(StoredRun::id).toList());
+            StoredRun run = id == null
+                    ? unfinished.stream().findFirst().orElseThrow(() -> new RelayException(NOT_FOUND, choices))
+                    : store.find(id)
+                            .filter(found ->
+                                    found.call() == null && found.workspace().equals(relay.folder()))
+                            .orElseThrow(() -> new RelayException(
+                                    NOT_FOUND, "this Relay has no run '%s'; %s".formatted(id, choices)));
+            return drive(store, run, listener, stop);
+        }
+    }
+
+    private Ending drive(RunStore store, StoredRun run, RunListener listener, Cancellation stop) throws IOException {
+        long start = System.nanoTime();
+        StoredRun ended = new RunDriver(store, nodes).drive(relay, run, listener, stop);
+        return switch (ended.status()) {
+            case COMPLETED ->
+                new Ending.Completed(
+                        run.id(),
+                        Duration.ofNanos(System.nanoTime() - start),
+                        run.folder()
+                                .output(relay.plan().outputId())
+                                .orElseThrow(() -> new IOException("the run's result has been removed")));
+            case FAILED -> {
+                NodeAttempt last = store.attempts(run).getLast();
+                Path log = run.folder().logFile(last.nodeId(), last.number());
+                yield new Ending.Failed(
+                        run.id(), String.valueOf(ended.error()), log, RunFiles.tail(log, LOG_TAIL_BYTES));
+            }
+            case RUNNING, STOPPED -> new Ending.Stopped(run.id());
+        };
+    }
+}

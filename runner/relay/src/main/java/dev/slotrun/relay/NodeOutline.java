@@ -1,0 +1,28 @@
+package dev.slotrun.relay;
+
+import dev.slotrun.relay.internal.plan.Node;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+
+/** What a person is shown of a node. {@code kind} is {@code script}, {@code branch} or {@code agent}. */
+public record NodeOutline(String id, String kind, String title, String description, List<Edge> next) {
+
+    /** A way out of a node. Only a branch's has a route. */
+    public record Edge(
+            String target,
+            @Nullable String routeId,
+            @Nullable String routeName) {}
+
+    static NodeOutline of(Node node) {
+        List<Edge> next = switch (node) {
+            case Node.Script script -> List.of(new Edge(script.next(), null, null));
+            case Node.Agent agent -> List.of(new Edge(agent.next(), null, null));
+            case Node.Branch branch ->
+                branch.routes().stream()
+                        .map(route -> new Edge(route.next(), route.id(), route.name()))
+                        .toList();
+        };
+        return new NodeOutline(
+                node.id(), node.kind(), node.header().title(), node.header().description(), next);
+    }
+}

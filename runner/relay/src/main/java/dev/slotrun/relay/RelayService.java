@@ -1,0 +1,214 @@
+package dev.slotrun.relay;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import dev.slotrun.Json;
+import dev.slotrun.base.Tab;
+import dev.slotrun.relay.internal.node.NodeRunner;
+import dev.slotrun.relay.internal.served.TriggerRequest;
+import dev.slotrun.relay.spi.Driver;
+import dev.slotrun.relay.spi.Relay;
+import dev.slotrun.relay.spi.Releases;
+import dev.slotrun.relay.spi.Trigger;
+import java.io.ByteArrayOutputStream;
+import java.io.IOException;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.stream.Collectors;
+import org.jspecify.annotations.Nullable;
+
+/** The rules of the runs API, the same on every driver. Thread-safe. Any method may block, or be UNAVAILABLE. */
+public final class RelayService implements AutoCloseable {
+    /** A trigger's body without its whitespace, and two copies of the input on their way; one of those is kept. */
+    public static final int TRIGGER_COPIES = 3;
+
+    private static final int LONGEST_EXCERPT = 200_000;
+    /** Enough for an excerpt, in any script, and for the margin. */
+    private static final int EXCERPT_BYTES = 2 << 20;
+    /** Longer than any spelling of a secret. */
+    private static final int EXCERPT_MARGIN = 256 << 10;
+
+    private final Releases releases;
+    private final Driver driver;
+    private final NodeRunner nodes;
+    private volatile boolean draining;
+
+    /** A Relay as one user sees it: its folder as it is now, and the functions of its active release, if it has one. */
+    public record Listed(
+            String id,
+            String label,
+            String workspace,
+            Json sampleInput,
+            @Nullable String activeVersion,
+            List<String> functions,
+            List<String> problems) {}
+
+    /** The masked start of a value of this many bytes. */
+    public record Excerpt(String text, boolean cut, long bytes) {}
+
+    RelayService(Releases releases, Driver driver, NodeRunner nodes) {
+        this.releases = releases;
+        this.driver = driver;
+        this.nodes = nodes;
+    }
+
+    /** Every Relay, broken ones too. Where folders share an id, the release is shown with the one that it came from. */
+    public List<Listed> relays(String user) {
+        List<Releases.Entry> all = releases.relays();
+        Map<String, Long> uses = all.stream().collect(Collectors.groupingBy(Releases.Entry::id, Collectors.counting()));
+        return all.stream()
+                .map(entry -> listed(entry, user, uses.getOrDefault(entry.id(), 1L) > 1))
+                .toList();
+    }
+
+    private Listed listed(Releases.Entry entry, String user, boolean sharesItsId) {
+        List<String> problems =
+                new ArrayList<>(entry.problems().stream().map(Problem::toString).toList());
+        String version = null;
+        List<String> functions = List.of();
+        try {
+            Releases.Opened active = releases.open(entry.id(), null);
+            if (!sharesItsId || active.release().workspace().equals(entry.workspace())) {
+                version = active.release().version();
+                functions = active.relay().manifest().functionsFor(user);
+            }
+        } catch (RelayException refusal) {
+            if (refusal.reason() != RelayException.Reason.CONFLICT) {
+                problems.add(String.valueOf(refusal.getMessage()));
+            }
+        }
+        return new Listed(
+                entry.id(), entry.label(), entry.workspace(), entry.sampleInput(), version, functions, problems);
+    }
+
+    public Release.History releases(String relayId) {
+        return releases.list(relayId);
+    }
+
+    /** Checks the Relay's folder, compiling its Python as {@code user}, and makes a copy of it the active release. */
+    public Release.Publication publish(String relayId, String user) {
+        return releases.publish(relayId, user);
+    }
+
+    /**
+     * Starts a run, or finds the one that the same call started before.
+     *
+     * @param body JSON with {@code function}, {@code input}, {@code idempotency_key} and perhaps {@code version}. The
+     *     caller's {@link Tab} holds {@link #TRIGGER_COPIES} of it, and is left with one
+     */
+    public Runs.Accepted trigger(String relayId, String user, byte[] body) {
+        TriggerRequest request = TriggerRequest.parse(relayId, user, body);
+        Tab.subtract((TRIGGER_COPIES - 1L) * body.length);
+        Releases.Opened release;
+        try {
+            requireServing();
+            release = releaseFor(request.trigger(), request.version());
+        } catch (RelayException refusal) {
+            // A caller that only repeats itself gets its run, whatever has been published since.
+            return new Runs.Accepted(driver.earlier(request.trigger()).orElseThrow(() -> refusal), true);
+        }
+        return driver.trigger(request.trigger(), release);
+    }
+
+    private Releases.Opened releaseFor(Trigger trigger, @Nullable String version) {
+        Releases.Opened release = releases.open(trigger.relayId(), version);
+        // Naming an older version must not get a caller round the active one's allowed_callers.
+        List<String> functions = release.relay().manifest().functionsFor(trigger.user()).stream()
+                .filter(name -> version == null
+                        || !releases.open(trigger.relayId(), null)
+                                .relay()
+                                .manifest()
+                                .bars(name, trigger.user()))
+                .toList();
+        if (!functions.contains(trigger.function())) {
+            throw new RelayException(
+                    RelayException.Reason.NOT_FOUND,
+                    "%s has no function '%.200s'; its functions are %s"
+                            .formatted(release.release().version(), trigger.function(), functions));
+        }
+        return release;
+    }
+
+    /** Another user's run is like one that never was. A null {@code owner} finds anyone's. */
+    public Optional<RunState> find(String relayId, String runId, @Nullable String owner) {
+        return driver.find(relayId, runId)
+                .filter(run -> owner == null || owner.equals(run.summary().user()));
+    }
+
+    /** Newest first. */
+    public Runs.Page list(Runs.Query query) {
+        Runs.Page page = driver.list(query);
+        if (page.runs().isEmpty()) {
+            // Tells a Relay without runs from one that does not exist.
+            var _ = releases.list(query.relayId());
+        }
+        return page;
+    }
+
+    /** For the runs that this service has given out. */
+    public Runs runs() {
+        return driver;
+    }
+
+    /** A failed or stopped run goes on. CONFLICT for any other. */
+    public void resume(RunSummary run) {
+        requireServing();
+        driver.resume(run);
+    }
+
+    public List<NodeOutline> graph(RunSummary run) {
+        return relayOf(run).plan().nodes().stream().map(NodeOutline::of).toList();
+    }
+
+    /** Masked before it is cut, or the cut could leave half a secret. */
+    public Excerpt excerpt(RunSummary run, Value value) {
+        Relay relay;
+        try {
+            relay = relayOf(run);
+        } catch (RelayException unknownSecrets) {
+            String note = "(not shown, because it cannot be masked: %s)".formatted(unknownSecrets.getMessage());
+            return new Excerpt(note, true, value.size());
+        }
+        // Masking makes several copies of a text.
+        Tab.add(8 * Math.min(value.size(), EXCERPT_BYTES));
+        var head = new ByteArrayOutputStream();
+        boolean whole;
+        try {
+            whole = value.writeTo(head, EXCERPT_BYTES);
+        } catch (IOException error) {
+            throw RelayException.unreadable(run.id(), error);
+        }
+        String text = nodes.mask(relay, head.toString(UTF_8));
+        int end = Math.clamp(text.length() - (whole ? 0 : EXCERPT_MARGIN), 0, LONGEST_EXCERPT);
+        end -= end > 0 && Character.isHighSurrogate(text.charAt(end - 1)) ? 1 : 0;
+        return new Excerpt(text.substring(0, end), end < text.length(), whole ? head.size() : value.size());
+    }
+
+    /** What keeps runs from working now, a sentence each. Does not block. */
+    public List<String> problems() {
+        return driver.problems();
+    }
+
+    /** From now on no run is started or resumed. */
+    public void startDraining() {
+        draining = true;
+        driver.startDraining();
+    }
+
+    @Override
+    public void close() {
+        driver.close();
+    }
+
+    private Relay relayOf(RunSummary run) {
+        return releases.open(run.relayId(), run.version()).relay();
+    }
+
+    private void requireServing() {
+        if (draining) {
+            throw new RelayException(RelayException.Reason.UNAVAILABLE, "the service is stopping; try again later");
+        }
+    }
+}

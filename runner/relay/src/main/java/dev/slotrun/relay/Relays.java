@@ -1,0 +1,86 @@
+package dev.slotrun.relay;
+
+import dev.slotrun.Cancellation;
+import dev.slotrun.Engine;
+import dev.slotrun.Runner;
+import dev.slotrun.artifacts.ArtifactStore;
+import dev.slotrun.relay.internal.node.NodeRunner;
+import dev.slotrun.relay.internal.release.FolderReleases;
+import dev.slotrun.relay.internal.served.EmbeddedRuns;
+import dev.slotrun.relay.spi.Attempt;
+import dev.slotrun.relay.spi.AttemptResult;
+import dev.slotrun.relay.spi.AttemptSink;
+import dev.slotrun.relay.spi.Driver;
+import dev.slotrun.relay.spi.DriverHost;
+import dev.slotrun.relay.spi.Relay;
+import dev.slotrun.relay.spi.Releases;
+import java.nio.file.Path;
+import java.util.Map;
+
+/** Checks, publishes and serves Relays, whose Python goes through one runner. Thread-safe. */
+public final class Relays {
+    private final NodeRunner nodes;
+
+    /** Secrets and model settings come from {@code environment}, the service's own. The runner stays the caller's. */
+    public Relays(Runner runner, Engine engine, Map<String, String> environment, ArtifactStore artifacts) {
+        this.nodes = new NodeRunner(runner, engine, environment, artifacts);
+    }
+
+    /**
+     * Checks a folder's files, its graph and its Python, which is compiled, not run, in the slot of {@code user}.
+     *
+     * @param stateDir keeps its runs
+     * @throws InvalidRelayException with every problem found
+     */
+    public LocalRelay check(Path folder, Path stateDir, String user) {
+        return new LocalRelay(nodes, nodes.check(folder, user), folder, stateDir, user);
+    }
+
+    /** The docs folder that holds a Relay's folder. Refuses one that lies where no service would find it. */
+    public static Path docsOf(Path folder) {
+        return FolderReleases.docsOf(folder);
+    }
+
+    /** As {@link RelayService#publish}, for the folder {@code <docs>/Workflow/<name>}. */
+    public Release.Publication publish(Path folder, String user) {
+        return FolderReleases.versionsOf(folder, nodes).publish(user);
+    }
+
+    /** With runs in this process. Those that an earlier one left unfinished go on at once. */
+    public RelayService serve(ServiceSettings settings) {
+        var releases = FolderReleases.open(settings.docs(), nodes);
+        var runs = new EmbeddedRuns(settings, releases, nodes);
+        runs.start();
+        return new RelayService(releases, runs, nodes);
+    }
+
+    /** For a driver that keeps its runs elsewhere. */
+    public DriverHost driverHost() {
+        return new DriverHost() {
+            @Override
+            public AttemptResult run(Attempt attempt, AttemptSink sink, Cancellation cancellation) {
+                return nodes.run(attempt, sink, cancellation);
+            }
+
+            @Override
+            public void requireSecrets(Relay relay) {
+                nodes.requireSecrets(relay);
+            }
+
+            @Override
+            public Releases releasesIn(Path docs) {
+                return FolderReleases.open(docs, nodes);
+            }
+
+            @Override
+            public Releases.Opened release(Path folder, String version) {
+                return FolderReleases.versionsOf(folder, nodes).open(version);
+            }
+
+            @Override
+            public RelayService serve(Releases releases, Driver driver) {
+                return new RelayService(releases, driver, nodes);
+            }
+        };
+    }
+}

@@ -1,0 +1,38 @@
+package dev.slotrun.relay.spi;
+
+import dev.slotrun.relay.RunState;
+import dev.slotrun.relay.RunSummary;
+import dev.slotrun.relay.Runs;
+import java.util.List;
+import java.util.Optional;
+
+/** Starts and keeps the runs behind a {@link dev.slotrun.relay.RelayService}. */
+public interface Driver extends Runs, AutoCloseable {
+
+    /**
+     * Starts a run that is durable once this returns, unless the key names one already. CONFLICT if that one has
+     * another digest, UNAVAILABLE at capacity, and OVER_QUOTA if the user's runs take too much disk.
+     */
+    Accepted trigger(Trigger trigger, Releases.Opened release);
+
+    /** The run that {@link #trigger} would call a duplicate, for when no new one could start. CONFLICT as there. */
+    Optional<RunSummary> earlier(Trigger trigger);
+
+    Optional<RunState> find(String relayId, String runId);
+
+    /** Newest first. INVALID for a cursor that it did not make. */
+    Page list(Query query);
+
+    /** A failed or stopped run is no longer terminal once this returns, and goes on. CONFLICT for any other. */
+    void resume(RunSummary run);
+
+    /** What keeps the driver from working now, a sentence each. Must not block. */
+    List<String> problems();
+
+    /** The service has been asked to stop, and sends no more triggers. */
+    default void startDraining() {}
+
+    /** Unfinished runs go on, elsewhere or at the next start. */
+    @Override
+    void close();
+}

@@ -1,0 +1,23 @@
+package dev.slotrun.relay.spi;
+
+import dev.slotrun.Cancellation;
+import dev.slotrun.relay.RelayService;
+import java.nio.file.Path;
+
+/** What this machine does for a driver. Thread-safe. */
+public interface DriverHost {
+    /** Empties the node's folder, runs the node, and writes the attempt's log. Retries are the driver's to decide. */
+    AttemptResult run(Attempt attempt, AttemptSink sink, Cancellation cancellation);
+
+    /** INVALID unless this process has each secret that the Relay selects. */
+    void requireSecrets(Relay relay);
+
+    /** The Relays in {@code <docs>/Workflow}, and the releases beside them. */
+    Releases releasesIn(Path docs);
+
+    /** One release of the folder {@code <docs>/Workflow/<name>}. */
+    Releases.Opened release(Path folder, String version);
+
+    /** Puts the rules of the runs API in front of a driver, which is closed with the service. */
+    RelayService serve(Releases releases, Driver driver);
+}
