@@ -82,6 +82,10 @@ def host(request, service_of):
     return service_of(request.param)
 
 
+def has_unix_sockets(host):
+    return not all(f"not enforced: {name}" in host.log.read_text() for name in ("slots", "socket_files"))
+
+
 def only(*kinds):
     return pytest.mark.parametrize("host", kinds, indirect=True)
 
@@ -259,7 +263,7 @@ def test_a_socket_that_changes_under_the_gate_reaches_nothing(world, host):
 import ctypes, os, struct, threading, time
 libc, ESTABLISHED, CLOSED = ctypes.CDLL(None), 1, 7
 def address(host): return struct.pack("H", 2) + struct.pack("!H", {WEB_PORT}) + socket.inet_aton(host) + bytes(8)
-tcp, unix = socket.socket(), socket.socket(socket.AF_UNIX)
+tcp, unix = socket.socket(), socket.socket(socket.AF_UNIX) if {has_unix_sockets(host)} else socket.socketpair()[0]
 tcp.setblocking(False); tcp.connect_ex(("{SILENT}", 1))
 def race(target, has_won):
     number, end = os.dup(unix.fileno()), time.monotonic() + 0.5
@@ -299,8 +303,9 @@ seen["failed"] = [quick.connect_ex(closed), quick.connect_ex(closed)]
 slow = socket.socket(); slow.setsockopt(1, socket.SO_SNDTIMEO, struct.pack("ll", 1 << 22, 0)); slow.connect(far)
 with socket.create_server(("127.0.0.1", 0)) as server:
     seen["in use"] = error_of(socket.create_connection(server.getsockname()).connect, far)
-unix, name = [socket.socket(socket.AF_UNIX) for _ in range(2)], tempfile.mkdtemp() + "/late"
-seen["unix"] = [error_of(unix[0].connect, name), unix[1].bind(name), unix[1].listen(), unix[0].connect(name)]
+if {has_unix_sockets(host)}:
+    unix, name = [socket.socket(socket.AF_UNIX) for _ in range(2)], tempfile.mkdtemp() + "/late"
+    seen["unix"] = [error_of(unix[0].connect, name), unix[1].bind(name), unix[1].listen(), unix[0].connect(name)]
 seen["interfaces"] = (1, "lo") in socket.if_nameindex()
 ctypes.CDLL(None).prctl(4, 0, 0, 0, 0)
 patient = socket.socket(); patient.setsockopt(1, socket.SO_SNDTIMEO, struct.pack("ll", 0, 50000))
@@ -323,7 +328,7 @@ set_output(seen)
 
 def test_a_steps_own_servers_work(host):
     step = f"""
-import errno, multiprocessing, os
+import errno
 def echoes(bound, dialled, **options):
     with socket.create_server(bound, **options) as server:
         client = socket.create_connection((dialled, bound[1] or server.getsockname()[1]))
@@ -335,14 +340,24 @@ seen += [echoes(("::1", 8000), "::1", **six)]
 seen += [echoes(("::", 8000), "127.0.0.1", dualstack_ipv6=True, **six), is_reached("127.0.0.1", 8000)]
 with socket.create_server(("127.0.0.1", 8000)):
     seen.append(error_of(socket.create_server, ("127.0.0.1", 8000)) == errno.EADDRINUSE)
-with multiprocessing.Manager() as manager, socket.socket(socket.AF_UNIX) as server:
+set_output(seen)
+"""
+    assert run(host, step).output == [True, True, True, True, False, True]
+
+
+def test_a_steps_own_unix_sockets_work_wherever_it_can_be_kept_from_its_users(host):
+    step = """
+import multiprocessing, os
+with socket.socket(socket.AF_UNIX) as server, multiprocessing.Manager() as manager:
     server.bind("own.sock"); server.listen()
     client = socket.socket(socket.AF_UNIX); client.connect("own.sock")
     peer = int.from_bytes(client.getsockopt(1, socket.SO_PEERCRED, 12)[4:8], "little")
-    seen += [manager.list([1])[0], peer == os.getuid()]
-set_output(seen)
+    set_output([manager.list([1])[0], peer == os.getuid()])
 """
-    assert run(host, step).output == [True, True, True, True, False, True, 1, True]
+    if has_unix_sockets(host):
+        assert run(host, step).output == [1, True]
+    else:
+        assert run(host, "set_output(error_of(socket.socket, socket.AF_UNIX))").output == errno.EACCES
 
 
 def test_a_steps_ports_are_its_own(host):

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from support import HELPER_IMPORT, ORDINARY_UID, PYTHON, as_user, require_root, wait_until, write_files
-from support.hosts import deployed, processes_naming, run_area, scratch_in
+from support.hosts import deployed, older_landlock, processes_naming, run_area, scratch_in
 
 SECRET = "kept-from-this-command"
 WITH_SLOTS = ("root", "pair", "container")
@@ -112,6 +112,22 @@ set_output([attempt(lambda: socket.create_connection({tcp.getsockname()})),
                 udp.recv(1, socket.MSG_DONTWAIT)
             bare = subprocess.check_output([PYTHON, "-c", "set_output = print" + step], text=True)
             assert bare == "['allowed', 'allowed']\n" and udp.recv(1) == b"x"
+
+
+@pytest.mark.parametrize("flags", [[], ["--egress", "host"]])
+def test_a_command_without_a_slot_or_mounts_cannot_reach_its_users_sockets(flags):
+    require_root()
+    with older_landlock(6) as env, deployed("no-userns", *flags, env=env) as service:
+        path = service.root / "bus"
+        with socket.socket(socket.AF_UNIX) as bus:
+            bus.bind(str(path))
+            bus.listen()
+            os.chown(path, ORDINARY_UID, -1)
+            connect = f"socket.socket(socket.AF_UNIX).connect({str(path)!r})"
+            subprocess.run([PYTHON, "-c", f"import socket; {connect}"], user=ORDINARY_UID, check=True)
+            step = f"{ATTEMPT}import socket\nset_output([attempt(lambda: {connect}), attempt(socket.socketpair)])"
+            for guard in ({}, {"deny_network": True}):
+                assert service.step(step, guard=guard).output == ["denied", "allowed"]
 
 
 def test_the_runners_own_files_are_out_of_reach_even_inside_a_grant(host):

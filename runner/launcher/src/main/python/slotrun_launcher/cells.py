@@ -72,7 +72,11 @@ class Cells:
         self._groups = cgroups.Pool(trees)
         self._rights = landlock.handled_rights(settings.landlock)
         self._always_allowed = _always_allowed(settings, system)
-        self._deny_list = seccomp.for_commands().steps if settings.seccomp else b""
+        # Nothing else would keep a command from its user's own sockets, and a session bus starts any program.
+        self._denies_unix = not (
+            settings.namespaces or settings.slots or settings.landlock >= landlock.SOCKET_FILES_SINCE
+        )
+        self._deny_list = seccomp.for_commands(self._denies_unix).steps if settings.seccomp else b""
         self._roots: rootfs.Roots | None = None
         if settings.namespaces:
             self._proc = kernel.new_filesystem("proc")
@@ -163,7 +167,10 @@ class Cells:
         steps = self._deny_list if shape.guarded else b""
         if shape.network != "host" and (settings.seccomp or not settings.namespaces):
             has_scopes = settings.landlock >= landlock.SCOPES_SINCE
-            steps = seccomp.for_network(shape.network, shape.guarded, settings.namespaces, has_scopes).steps
+            denies_unix = shape.guarded and self._denies_unix
+            steps = seccomp.for_network(
+                shape.network, shape.guarded, settings.namespaces, has_scopes, denies_unix
+            ).steps
         entrances = cell.group.entrances if cell.group else []
         max_processes = 0
         if settings.slots and not entrances:

@@ -129,8 +129,9 @@ def deny_list() -> Filter:
     return _program(_deny_rules())
 
 
-def for_commands() -> Filter:
-    return _program(_command_rules())
+def for_commands(denies_unix: bool) -> Filter:
+    sockets = _on_call(_SOCKET[_column()], _by_argument(0, {_AF_UNIX: _fail(errno.EACCES)}, _ALLOW))
+    return _program((sockets if denies_unix else b"") + _command_rules())
 
 
 def _command_rules() -> bytes:
@@ -176,7 +177,7 @@ def deny_setuid_files() -> Filter:
 
 
 @functools.cache
-def for_network(network: str, is_guarded: bool, has_own: bool, landlock_scopes: bool) -> Filter:
+def for_network(network: str, is_guarded: bool, has_own: bool, landlock_scopes: bool, denies_unix: bool) -> Filter:
     """The filter of a command whose network is not the host's. It `has_own` if that is a namespace."""
     is_gated, refused = network == "gated", _fail(errno.EACCES)
     if has_own:
@@ -186,7 +187,7 @@ def for_network(network: str, is_guarded: bool, has_own: bool, landlock_scopes: 
         sockets = _by_argument(0, families, _fail(errno.EAFNOSUPPORT))
     else:
         # Without Landlock's scopes, the host's abstract sockets would be within reach.
-        families = {_AF_UNIX: _ASK_GATE if is_gated else _ALLOW} if landlock_scopes else {}
+        families = {_AF_UNIX: _ASK_GATE if is_gated else _ALLOW} if landlock_scopes and not denies_unix else {}
         if is_gated and landlock_scopes:
             # For the list of interfaces.
             families[_AF_NETLINK] = _by_argument(2, {_NETLINK_ROUTE: _ALLOW}, refused)
