@@ -1,4 +1,5 @@
 package dev.slotrun.artifacts;
+
 import static dev.slotrun.base.TrustedPaths.Reason.CALLERS;
 
 import dev.slotrun.Command;
