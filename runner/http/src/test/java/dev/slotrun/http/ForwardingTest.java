@@ -125,7 +125,8 @@ class ForwardingTest {
 
     @Test
     void headersPassButForOursAndThoseOfOneHop() throws IOException {
-        try (Peer inner = ask("GET /", "x-secret: s\r\nKeep-Alive: 5\r\nX-Forwarded-Host: lie\r\nCookie: a\r\n\r\n")) {
+        String lies = "X-Forwarded-Host: lie\r\nConnection: X-Forwarded-Proto\r\n";
+        try (Peer inner = ask("GET /", lies + "x-secret: s\r\nKeep-Alive: 5\r\nCookie: a\r\n\r\n")) {
             assertThat(inner.readHead().strip().lines().skip(1))
                     .containsExactlyInAnyOrder(
                             "Host: app.test",

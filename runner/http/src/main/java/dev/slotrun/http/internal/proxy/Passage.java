@@ -72,6 +72,8 @@ public final class Passage extends Request.Wrapper {
         headers.put(HttpHeader.HOST, host.isEmpty() ? asked : host)
                 .put(HttpHeader.X_FORWARDED_HOST, asked)
                 .put(HttpHeader.X_FORWARDED_PROTO, isSecure() ? "https" : "http");
+        // The proxy drops the headers that this one names, which could be those three.
+        headers.remove(HttpHeader.CONNECTION);
         // The proxy would keep the body back until the listener asks for it, which many never do.
         headers.remove(HttpHeader.EXPECT);
         if (isHttp2() && !Set.of("GET", "HEAD").contains(getMethod())) {
