@@ -9,6 +9,7 @@ import dev.slotrun.base.JsonText;
 import dev.slotrun.base.NearMiss;
 import dev.slotrun.base.StrictJson;
 import dev.slotrun.egress.Network;
+import dev.slotrun.http.Fields;
 import dev.slotrun.spi.Safeguard;
 import java.io.IOException;
 import java.nio.file.InvalidPathException;
@@ -71,30 +72,30 @@ record ExecuteRequest(
     }
 
     /**
-     * Throws {@link IllegalArgumentException} for a malformed body.
+     * Throws {@link IllegalArgumentException}, or a 400, for a malformed body.
      *
      * @param confinesUnguarded whether a request without a guard gets the docs folder and no more
      */
     static ExecuteRequest from(Fields body, Path docs, boolean confinesUnguarded) {
-        String text = body.text("command")
-                .filter(command -> !command.isEmpty())
-                .orElseThrow(() -> new IllegalArgumentException("command is required"));
+        String text = body.text("command", "");
+        if (text.isEmpty()) {
+            throw new IllegalArgumentException("command is required");
+        }
         ArtifactRequest artifacts =
                 ArtifactRequest.fromJson(body.untyped("artifacts"), body.untyped("collect_artifact"));
-        body.flag("use_shell");
+        body.flag("use_shell", false);
         int asked = body.wholeNumber("timeout").orElse(0);
         int timeout = asked > 0 ? asked : asked == 0 ? 3600 : 60;
-        String folder =
-                body.text("working_directory").filter(path -> !path.isBlank()).orElse("");
+        String folder = body.text("working_directory", "");
         Command.Builder command = Command.shell(withoutShellPrefix(text))
-                .workingDirectory(resolve(docs, folder, "working_directory"))
+                .workingDirectory(resolve(docs, folder.isBlank() ? "" : folder, "working_directory"))
                 .timeout(Duration.ofSeconds(timeout))
                 .limits(limits(body.object("limits")))
-                .engine(engine(body.text("engine").orElse("auto")))
+                .engine(engine(body.text("engine", "auto")))
                 .outputDirFromEnv();
         Fields guard = body.object("folder_guard");
         boolean hasPaths = grant(guard, docs, command);
-        boolean enabled = guard.flag("enabled");
+        boolean enabled = guard.flag("enabled", false);
         refuseNearMisses(guard);
         if (!enabled && hasPaths) {
             throw new IllegalArgumentException(
@@ -131,7 +132,7 @@ record ExecuteRequest(
 
     /** Returns whether the guard names any path. */
     private static boolean grant(Fields guard, Path docs, Command.Builder command) {
-        guard.flag("strict_allowlist");
+        guard.flag("strict_allowlist", false);
         command.network(network(guard));
         int paths = paths(guard, "read_paths", docs, command::allowRead)
                 + paths(guard, "write_paths", docs, command::allowWrite)
@@ -141,8 +142,8 @@ record ExecuteRequest(
     }
 
     private static Network network(Fields guard) {
-        boolean denied = guard.flag("deny_network");
-        if (guard.untyped("allow_hosts") == null) {
+        boolean denied = guard.flag("deny_network", false);
+        if (!guard.has("allow_hosts")) {
             return denied ? Network.NONE : Network.PUBLIC;
         }
         List<String> hosts = guard.texts("allow_hosts");
@@ -175,9 +176,13 @@ record ExecuteRequest(
                     .map(ExecuteRequest::remedy)
                     .or(() -> NearMiss.of(name, List.of("enabled")).map(_ -> "use folder_guard.enabled"));
             if (remedy.isPresent()) {
-                throw fields.notKnown(name, remedy.get());
+                throw notKnown(fields, name, remedy.get());
             }
         }
+    }
+
+    private static IllegalArgumentException notKnown(Fields fields, String name, String remedy) {
+        return new IllegalArgumentException("there is no field " + fields.pathOf(name) + "; " + remedy);
     }
 
     private static String remedy(Safeguard meant) {
@@ -210,7 +215,7 @@ record ExecuteRequest(
                 limits.wholeNumber("tmp_mb").orElse(null),
                 limits.wholeNumber("write_mb").orElse(null));
         for (String name : limits.unknown()) {
-            throw limits.notKnown(name, "the limits are memory_mb, processes, cpus, tmp_mb and write_mb");
+            throw notKnown(limits, name, "the limits are memory_mb, processes, cpus, tmp_mb and write_mb");
         }
         return known;
     }

@@ -41,15 +41,15 @@ public final class ExecuteRoute implements Route {
     }
 
     private ExecuteReply reply(Exchange exchange) throws IOException {
+        byte[] body = exchange.body(MAX_BODY_BYTES, 0);
+        Tab.add(heapOnceParsed(body));
         ExecuteRequest request;
         try {
-            byte[] body = exchange.body(MAX_BODY_BYTES, 0);
-            Tab.add(heapOnceParsed(body));
             request = ExecuteRequest.from(ExecuteRequest.fieldsOf(body), docs, confinesUnguarded);
-            request.command().user(exchange.user());
-        } catch (IllegalArgumentException | ArtifactException malformed) {
+        } catch (IllegalArgumentException | HttpError | ArtifactException malformed) {
             return ExecuteReply.refusal(400, "Invalid request body", malformed.getMessage());
         }
+        request.command().user(exchange.user());
         if (request.text().isBlank()) {
             return ExecuteReply.refusal(400, "Command is required", "command holds only whitespace");
         }

@@ -7,6 +7,7 @@ import dev.slotrun.e2b.internal.fleet.Fleet;
 import dev.slotrun.e2b.internal.fleet.Sandbox;
 import dev.slotrun.e2b.internal.fleet.Storage;
 import dev.slotrun.e2b.internal.wire.Refusals;
+import dev.slotrun.e2b.internal.wire.Wire;
 import dev.slotrun.http.Exchange;
 import dev.slotrun.http.Route;
 import dev.slotrun.http.Routes;
@@ -44,6 +45,11 @@ public final class ControlPlane {
             exchange.query().allowOnly(parameters);
             route.answer(exchange);
         });
+    }
+
+    /** Adds a route that only looks, and answers with what {@code view} returns. */
+    void show(String template, Function<Exchange, Object> view, String... parameters) {
+        add("GET", template, exchange -> Wire.reply(exchange, 200, view.apply(exchange)), parameters);
     }
 
     public void serve(Exchange exchange) throws IOException {

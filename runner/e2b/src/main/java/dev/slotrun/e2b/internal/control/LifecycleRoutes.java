@@ -5,9 +5,9 @@ import dev.slotrun.e2b.internal.fleet.Fleet;
 import dev.slotrun.e2b.internal.fleet.Outbound;
 import dev.slotrun.e2b.internal.fleet.Sandbox;
 import dev.slotrun.e2b.internal.fleet.SandboxRecord.State;
-import dev.slotrun.e2b.internal.wire.Fields;
 import dev.slotrun.e2b.internal.wire.Wire;
 import dev.slotrun.http.Exchange;
+import dev.slotrun.http.Fields;
 import dev.slotrun.http.Route;
 import java.io.IOException;
 import java.util.List;
@@ -27,12 +27,11 @@ record LifecycleRoutes(Fleet fleet, Creation creation, Views views) {
             exchange.sendEmpty(204);
         });
         routes.add("POST", "/sandboxes/{id}/timeout", change((sandbox, body) -> {
-            body.require("timeout");
-            int seconds = body.number("timeout", 0, Integer.MAX_VALUE);
+            int seconds = body.require("timeout").wholeNumber("timeout", 0, Integer.MAX_VALUE);
             return () -> sandbox.setDeadline(seconds, true);
         }));
         routes.add("POST", "/sandboxes/{id}/refreshes", change((sandbox, body) -> {
-            int seconds = body.number("duration", DEFAULT_REFRESH_SECONDS, 3600);
+            int seconds = body.wholeNumber("duration", DEFAULT_REFRESH_SECONDS, 3600);
             return () -> sandbox.setDeadline(seconds, false);
         }));
         routes.add("POST", "/sandboxes/{id}/pause", change((sandbox, body) -> {
@@ -52,7 +51,7 @@ record LifecycleRoutes(Fleet fleet, Creation creation, Views views) {
 
     private Route change(Change change) {
         return exchange -> {
-            Fields body = Fields.of(exchange);
+            Fields body = Wire.fields(exchange);
             Runnable planned = change.plan(ControlPlane.sandboxOf(exchange, fleet), body);
             body.refuseOthers();
             planned.run();
@@ -63,14 +62,14 @@ record LifecycleRoutes(Fleet fleet, Creation creation, Views views) {
     private void create(Exchange exchange) throws IOException {
         Sandbox sandbox = creation.create(
                 exchange.user(),
-                Fields.of(exchange),
+                Wire.fields(exchange),
                 exchange.header("Idempotency-Key").orElse(null));
         Wire.reply(exchange, 201, views.connection(sandbox.record()));
     }
 
     private void connect(Exchange exchange) throws IOException {
-        Fields body = Fields.of(exchange);
-        int seconds = body.number("timeout", Creation.DEFAULT_TIMEOUT_SECONDS, Integer.MAX_VALUE);
+        Fields body = Wire.fields(exchange);
+        int seconds = body.wholeNumber("timeout", Creation.DEFAULT_TIMEOUT_SECONDS, Integer.MAX_VALUE);
         boolean keepMemory = body.flag("memory", true);
         body.refuseOthers();
         Sandbox sandbox = ControlPlane.sandboxOf(exchange, fleet);

@@ -8,7 +8,6 @@ import dev.slotrun.e2b.internal.wire.Refusals;
 import dev.slotrun.e2b.internal.wire.Wire;
 import dev.slotrun.http.Exchange;
 import dev.slotrun.http.Query;
-import java.io.IOException;
 import java.time.DateTimeException;
 import java.time.OffsetDateTime;
 import java.util.ArrayList;
@@ -25,9 +24,8 @@ record QueryRoutes(Fleet fleet, Views views) {
     private static final List<String> LEVELS = List.of("debug", "info", "warn", "error");
 
     void addTo(ControlPlane routes) {
-        routes.add("GET", "/sandboxes", this::listRunning, "metadata");
-        routes.add(
-                "GET",
+        routes.show("/sandboxes", this::listRunning, "metadata");
+        routes.show(
                 "/v2/sandboxes",
                 this::list,
                 "metadata",
@@ -37,18 +35,13 @@ record QueryRoutes(Fleet fleet, Views views) {
                 "template",
                 "startedAfter",
                 "order");
-        routes.add("GET", "/sandboxes/metrics", this::latestMetrics, "sandbox_ids");
-        routes.add(
-                "GET",
+        routes.show("/sandboxes/metrics", this::latestMetrics, "sandbox_ids");
+        routes.show(
                 "/sandboxes/{id}",
-                exchange -> Wire.reply(
-                        exchange,
-                        200,
-                        views.detail(ControlPlane.sandboxOf(exchange, fleet).record())));
-        routes.add("GET", "/sandboxes/{id}/metrics", this::metrics, "start", "end");
-        routes.add("GET", "/sandboxes/{id}/logs", this::logs, "start", "limit");
-        routes.add(
-                "GET", "/v2/sandboxes/{id}/logs", this::searchLogs, "cursor", "limit", "direction", "level", "search");
+                exchange -> views.detail(ControlPlane.sandboxOf(exchange, fleet).record()));
+        routes.show("/sandboxes/{id}/metrics", this::metrics, "start", "end");
+        routes.show("/sandboxes/{id}/logs", this::logs, "start", "limit");
+        routes.show("/v2/sandboxes/{id}/logs", this::searchLogs, "cursor", "limit", "direction", "level", "search");
     }
 
     private Stream<SandboxRecord> matching(Exchange exchange) {
@@ -62,19 +55,15 @@ record QueryRoutes(Fleet fleet, Views views) {
                 .filter(sandbox -> sandbox.spec().metadata().entrySet().containsAll(wanted.entrySet()));
     }
 
-    private void listRunning(Exchange exchange) throws IOException {
-        Wire.reply(
-                exchange,
-                200,
-                matching(exchange)
-                        .filter(sandbox -> sandbox.state() == SandboxRecord.State.RUNNING)
-                        .sorted(Comparator.comparingLong(SandboxRecord::startedAt)
-                                .reversed())
-                        .map(Views::listed)
-                        .toList());
+    private Object listRunning(Exchange exchange) {
+        return matching(exchange)
+                .filter(sandbox -> sandbox.state() == SandboxRecord.State.RUNNING)
+                .sorted(Comparator.comparingLong(SandboxRecord::startedAt).reversed())
+                .map(Views::listed)
+                .toList();
     }
 
-    private void list(Exchange exchange) throws IOException {
+    private Object list(Exchange exchange) {
         List<String> states = exchange.query().list("state");
         states.forEach(state -> choice("state", state, List.of("running", "paused")));
         String template = exchange.query().text("template");
@@ -87,7 +76,7 @@ record QueryRoutes(Fleet fleet, Views views) {
         boolean ascending = choice("order", exchange.query().text("order"), List.of("desc", "asc")) == 1;
         List<SandboxRecord> page =
                 ControlPlane.page(exchange, found, one -> ControlPlane.pageKey(one.startedAt(), one.id()), ascending);
-        Wire.reply(exchange, 200, page.stream().map(Views::listed).toList());
+        return page.stream().map(Views::listed).toList();
     }
 
     private static long startedAfter(String text) {
@@ -106,7 +95,7 @@ record QueryRoutes(Fleet fleet, Views views) {
         return Math.max(0, choices.indexOf(value));
     }
 
-    private void latestMetrics(Exchange exchange) throws IOException {
+    private Object latestMetrics(Exchange exchange) {
         Map<String, Object> latest = new TreeMap<>();
         for (String wanted : Set.copyOf(exchange.query().list("sandbox_ids"))) {
             fleet.find(wanted)
@@ -114,10 +103,10 @@ record QueryRoutes(Fleet fleet, Views views) {
                             sandbox.isRunning() && sandbox.record().owner().equals(exchange.user()))
                     .ifPresent(sandbox -> latest.put(wanted, Views.metric(sandbox.record(), sandbox.measure())));
         }
-        Wire.reply(exchange, 200, Map.of("sandboxes", latest));
+        return Map.of("sandboxes", latest);
     }
 
-    private void metrics(Exchange exchange) throws IOException {
+    private Object metrics(Exchange exchange) {
         long start = exchange.query().number("start", 0, 0, Long.MAX_VALUE);
         long end = exchange.query().number("end", Long.MAX_VALUE, 0, Long.MAX_VALUE);
         Sandbox sandbox = ControlPlane.sandboxOf(exchange, fleet);
@@ -125,16 +114,13 @@ record QueryRoutes(Fleet fleet, Views views) {
         if (sandbox.isRunning()) {
             samples.add(sandbox.measure());
         }
-        Wire.reply(
-                exchange,
-                200,
-                samples.stream()
-                        .filter(sample -> sample.time() / 1000 >= start && sample.time() / 1000 <= end)
-                        .map(sample -> Views.metric(sandbox.record(), sample))
-                        .toList());
+        return samples.stream()
+                .filter(sample -> sample.time() / 1000 >= start && sample.time() / 1000 <= end)
+                .map(sample -> Views.metric(sandbox.record(), sample))
+                .toList();
     }
 
-    private void logs(Exchange exchange) throws IOException {
+    private Object logs(Exchange exchange) {
         long start = exchange.query().number("start", 0, 0, Long.MAX_VALUE);
         List<Sandbox.LogLine> lines = ControlPlane.sandboxOf(exchange, fleet).logs().stream()
                 .filter(line -> line.time() >= start)
@@ -143,17 +129,11 @@ record QueryRoutes(Fleet fleet, Views views) {
         List<Map<String, String>> plain = lines.stream()
                 .map(line -> Map.of("timestamp", Wire.time(line.time()), "line", line.message()))
                 .toList();
-        Wire.reply(
-                exchange,
-                200,
-                Map.of(
-                        "logs",
-                        plain,
-                        "logEntries",
-                        lines.stream().map(Views::logEntry).toList()));
+        return Map.of(
+                "logs", plain, "logEntries", lines.stream().map(Views::logEntry).toList());
     }
 
-    private void searchLogs(Exchange exchange) throws IOException {
+    private Object searchLogs(Exchange exchange) {
         boolean backward = choice("direction", exchange.query().text("direction"), List.of("forward", "backward")) == 1;
         long cursor = exchange.query().number("cursor", backward ? Long.MAX_VALUE : 0, 0, Long.MAX_VALUE);
         int level = choice("level", exchange.query().text("level"), LEVELS);
@@ -166,6 +146,6 @@ record QueryRoutes(Fleet fleet, Views views) {
                         .limit(exchange.query().number("limit", 1000, 0, 1000))
                         .map(Views::logEntry)
                         .toList();
-        Wire.reply(exchange, 200, Map.of("logs", found));
+        return Map.of("logs", found);
     }
 }

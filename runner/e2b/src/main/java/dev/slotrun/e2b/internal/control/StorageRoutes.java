@@ -6,14 +6,16 @@ import dev.slotrun.artifacts.ArtifactException;
 import dev.slotrun.artifacts.ArtifactFile;
 import dev.slotrun.artifacts.ArtifactRef;
 import dev.slotrun.artifacts.ArtifactStore;
+import dev.slotrun.base.JsonText;
 import dev.slotrun.e2b.internal.fleet.Fleet;
 import dev.slotrun.e2b.internal.fleet.Sandbox;
 import dev.slotrun.e2b.internal.fleet.Storage;
-import dev.slotrun.e2b.internal.wire.Fields;
 import dev.slotrun.e2b.internal.wire.Link;
 import dev.slotrun.e2b.internal.wire.Refusals;
 import dev.slotrun.e2b.internal.wire.Wire;
 import dev.slotrun.http.Exchange;
+import dev.slotrun.http.Fields;
+import dev.slotrun.http.Query;
 import java.io.IOException;
 import java.io.InputStream;
 import java.util.Collection;
@@ -21,14 +23,13 @@ import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.stream.Stream;
-import org.jspecify.annotations.Nullable;
 
 /** The control plane's routes for snapshots, volumes and artifacts. */
 record StorageRoutes(Fleet fleet, Storage storage, ArtifactStore artifacts, int volumeMb) {
 
     void addTo(ControlPlane routes) {
         routes.add("POST", "/sandboxes/{id}/snapshots", this::takeSnapshot);
-        routes.add("GET", "/snapshots", this::listSnapshots, "sandboxID", "name", "limit", "nextToken");
+        routes.show("/snapshots", this::listSnapshots, "sandboxID", "name", "limit", "nextToken");
         routes.add("DELETE", "/templates/{id}", exchange -> {
             if (exchange.rawPath().equals("/templates/tags")) {
                 throw Refusals.unsupported(exchange.route());
@@ -37,19 +38,13 @@ record StorageRoutes(Fleet fleet, Storage storage, ArtifactStore artifacts, int 
             exchange.sendEmpty(204);
         });
         routes.add("POST", "/volumes", this::createVolume);
-        routes.add(
-                "GET",
+        routes.show(
                 "/volumes",
-                exchange -> Wire.reply(
-                        exchange,
-                        200,
-                        storage.volumes(exchange.user()).stream()
-                                .map(one -> view(one, null))
-                                .toList()));
-        routes.add("GET", "/volumes/{id}", exchange -> {
-            Storage.Volume volume = storage.ownedVolume(exchange.user(), exchange.pathParameter("id"));
-            Wire.reply(exchange, 200, view(volume, volume.token()));
-        });
+                exchange -> storage.volumes(exchange.user()).stream()
+                        .map(one -> Map.of("volumeID", one.id(), "name", one.name()))
+                        .toList());
+        routes.show(
+                "/volumes/{id}", exchange -> view(storage.ownedVolume(exchange.user(), exchange.pathParameter("id"))));
         routes.add("DELETE", "/volumes/{id}", exchange -> {
             storage.deleteVolume(exchange.user(), exchange.pathParameter("id"));
             exchange.sendEmpty(204);
@@ -58,7 +53,7 @@ record StorageRoutes(Fleet fleet, Storage storage, ArtifactStore artifacts, int 
     }
 
     private void takeSnapshot(Exchange exchange) throws IOException {
-        Fields body = Fields.of(exchange);
+        Fields body = Wire.fields(exchange);
         String name = body.text("name", "");
         if (body.flag("memory", false)) {
             throw Refusals.invalid("the option memory is not supported by Slotrun; a snapshot holds files only");
@@ -67,40 +62,36 @@ record StorageRoutes(Fleet fleet, Storage storage, ArtifactStore artifacts, int 
         Wire.reply(exchange, 201, view(storage.takeSnapshot(ControlPlane.sandboxOf(exchange, fleet), name)));
     }
 
-    private void listSnapshots(Exchange exchange) throws IOException {
+    private Object listSnapshots(Exchange exchange) {
+        Query query = exchange.query();
         Stream<Storage.Snapshot> found = storage.snapshots(exchange.user()).stream()
-                .filter(one ->
-                        List.of("", one.sandbox()).contains(exchange.query().text("sandboxID")))
-                .filter(one -> List.of("", one.name(), one.id())
-                        .contains(exchange.query().text("name")));
+                .filter(one -> List.of("", one.sandbox()).contains(query.text("sandboxID")))
+                .filter(one -> List.of("", one.name(), one.id()).contains(query.text("name")));
         List<Storage.Snapshot> page =
                 ControlPlane.page(exchange, found, one -> ControlPlane.pageKey(one.time(), one.id()), false);
-        Wire.reply(exchange, 200, page.stream().map(StorageRoutes::view).toList());
+        return page.stream().map(StorageRoutes::view).toList();
     }
 
     private void createVolume(Exchange exchange) throws IOException {
-        Fields body = Fields.of(exchange);
-        String name = body.text("name");
+        Fields body = Wire.fields(exchange);
+        String name = body.requiredText("name");
         body.refuseOthers();
         Storage.Volume volume = storage.createVolume(exchange.user(), name, volumeMb);
-        Wire.reply(exchange, 201, view(volume, volume.token()));
+        Wire.reply(exchange, 201, view(volume));
     }
 
     private void placeArtifact(Exchange exchange) throws IOException {
-        Fields body = Fields.of(exchange);
-        String artifactId = body.text("id");
-        int version = body.number("version", ArtifactRef.NEWEST, Integer.MAX_VALUE);
-        String destination = body.text("destination_path");
+        Fields body = Wire.fields(exchange);
+        String artifactId = body.requiredText("id");
+        int version = body.wholeNumber("version", ArtifactRef.NEWEST, Integer.MAX_VALUE);
+        String destination = body.requiredText("destination_path");
         body.refuseOthers();
         Sandbox sandbox = ControlPlane.sandboxOf(exchange, fleet);
         try {
             Artifact artifact = artifacts.of(exchange.user()).get(new ArtifactRef(artifactId, version));
             JsonNode paths = place(sandbox, artifact.files().values(), destination);
-            Wire.reply(
-                    exchange,
-                    201,
-                    Wire.object(
-                            "id", artifact.ref().id(), "version", artifact.ref().version(), "paths", paths));
+            ArtifactRef ref = artifact.ref();
+            Wire.reply(exchange, 201, JsonText.object("id", ref.id(), "version", ref.version(), "paths", paths));
         } catch (ArtifactException error) {
             String code = switch (error.reason()) {
                 case INVALID -> "invalid_argument";
@@ -115,7 +106,7 @@ record StorageRoutes(Fleet fleet, Storage storage, ArtifactStore artifacts, int 
     private static JsonNode place(Sandbox sandbox, Collection<ArtifactFile> files, String destination)
             throws IOException {
         List<Map<String, Object>> listed = files.stream()
-                .map(file -> Wire.object("path", file.path(), "executable", file.executable()))
+                .map(file -> JsonText.object("path", file.path(), "executable", file.executable()))
                 .toList();
         try (Link link = sandbox.open("place", "", Map.of("path", destination, "files", listed), 0)) {
             for (ArtifactFile file : files) {
@@ -132,7 +123,7 @@ record StorageRoutes(Fleet fleet, Storage storage, ArtifactStore artifacts, int 
                 "snapshotID", snapshot.id(), "names", snapshot.name().isEmpty() ? List.of() : List.of(snapshot.name()));
     }
 
-    private static Map<String, Object> view(Storage.Volume volume, @Nullable String token) {
-        return Wire.object("volumeID", volume.id(), "name", volume.name(), "token", token);
+    private static Map<String, Object> view(Storage.Volume volume) {
+        return Map.of("volumeID", volume.id(), "name", volume.name(), "token", volume.token());
     }
 }

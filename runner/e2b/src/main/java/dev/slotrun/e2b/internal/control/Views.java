@@ -1,5 +1,6 @@
 package dev.slotrun.e2b.internal.control;
 
+import dev.slotrun.base.JsonText;
 import dev.slotrun.e2b.internal.fleet.Samples;
 import dev.slotrun.e2b.internal.fleet.Sandbox;
 import dev.slotrun.e2b.internal.fleet.SandboxRecord;
@@ -17,7 +18,7 @@ record Views(String domain) {
     }
 
     private static Map<String, Object> identity(SandboxRecord sandbox) {
-        return Wire.object(
+        return JsonText.object(
                 "templateID", sandbox.spec().template(),
                 "alias", sandbox.spec().template(),
                 "sandboxID", sandbox.id(),
@@ -56,14 +57,13 @@ record Views(String domain) {
 
     Map<String, Object> detail(SandboxRecord sandbox) {
         SandboxRecord.Spec spec = sandbox.spec();
-        Map<String, Object> network = Wire.object(
+        Map<String, Object> network = JsonText.object(
                 "allowPublicTraffic", spec.access().publicTraffic(),
                 "allowOut", sandbox.outbound().allow(),
-                "denyOut", sandbox.outbound().deny(),
-                "maskRequestHost",
-                        spec.access().hostMask().isEmpty()
-                                ? null
-                                : spec.access().hostMask());
+                "denyOut", sandbox.outbound().deny());
+        if (!spec.access().hostMask().isEmpty()) {
+            network.put("maskRequestHost", spec.access().hostMask());
+        }
         Map<String, Object> view = listed(sandbox);
         view.put("envdAccessToken", spec.access().token());
         view.put("domain", domain);
@@ -76,7 +76,7 @@ record Views(String domain) {
     }
 
     static Map<String, Object> metric(SandboxRecord sandbox, Samples.Sample sample) {
-        return Wire.object(
+        return JsonText.object(
                 "timestamp", Wire.time(sample.time()),
                 "timestampUnix", sample.time() / 1000,
                 "cpuCount", sandbox.spec().size().cpus(),
@@ -89,7 +89,7 @@ record Views(String domain) {
     }
 
     static Map<String, Object> logEntry(Sandbox.LogLine line) {
-        return Wire.object(
+        return JsonText.object(
                 "timestamp",
                 Wire.time(line.time()),
                 "level",

@@ -1,5 +1,6 @@
 package dev.slotrun.e2b.internal.edge;
 
+import dev.slotrun.base.JsonText;
 import dev.slotrun.e2b.internal.control.ControlPlane;
 import dev.slotrun.e2b.internal.fleet.Fleet;
 import dev.slotrun.e2b.internal.fleet.Sandbox;
@@ -131,10 +132,10 @@ public final class Router implements Route {
     private static Map<String, Object> shape(Exchange exchange, Target target, HttpError error) {
         if (error.status() == 502) {
             String message = (error.code().equals("stopped") ? Refusals.gone() : error).getMessage();
-            return Wire.object("code", 502, "sandboxId", target.id(), "message", message);
+            return JsonText.object("code", 502, "sandboxId", target.id(), "message", message);
         }
         return Envd.isRpc(exchange) && target.port() == Envd.PORT
                 ? Refusals.forConnect(error)
-                : Wire.object("code", error.status(), "message", error.getMessage());
+                : JsonText.object("code", error.status(), "message", error.getMessage());
     }
 }

@@ -4,9 +4,9 @@ import dev.slotrun.e2b.E2bSettings;
 import dev.slotrun.e2b.internal.fleet.SandboxRecord.Access;
 import dev.slotrun.e2b.internal.fleet.SandboxRecord.Mount;
 import dev.slotrun.e2b.internal.fleet.SandboxRecord.State;
-import dev.slotrun.e2b.internal.wire.Fields;
 import dev.slotrun.e2b.internal.wire.Refusals;
 import dev.slotrun.e2b.internal.wire.Wire;
+import dev.slotrun.http.Fields;
 import dev.slotrun.http.HttpError;
 import java.util.ArrayList;
 import java.util.List;
@@ -72,7 +72,7 @@ public final class Creation {
     }
 
     private SandboxRecord parse(String owner, Fields body) {
-        String template = body.text("templateID");
+        String template = body.requiredText("templateID");
         Fields network = body.object("network");
         Fields autoResume = body.object("autoResume");
         State paused = body.flag("autoPauseMemory", true) ? State.FROZEN : State.STOPPED;
@@ -86,10 +86,10 @@ public final class Creation {
                 template,
                 storage.snapshot(owner, template).map(Storage.Snapshot::id).orElse(Machines.TEMPLATE_PREFIX + template),
                 size,
-                body.textMap("metadata"),
-                body.variables("envVars"),
+                body.object("metadata").asTexts(),
+                Wire.variables(body, "envVars"),
                 mounts(owner, body.objects("volumeMounts")),
-                body.number("timeout", DEFAULT_TIMEOUT_SECONDS, Integer.MAX_VALUE),
+                body.wholeNumber("timeout", DEFAULT_TIMEOUT_SECONDS, Integer.MAX_VALUE),
                 body.flag("autoPause", false) ? paused : null,
                 autoResume.flag("enabled", false),
                 access);
@@ -110,8 +110,8 @@ public final class Creation {
     private List<Mount> mounts(String owner, List<Fields> requested) {
         List<Mount> mounts = new ArrayList<>();
         for (Fields mount : requested) {
-            String name = mount.text("name");
-            String path = mount.text("path").replaceFirst("(?<=.)/$", "");
+            String name = mount.requiredText("name");
+            String path = mount.requiredText("path").replaceFirst("(?<=.)/$", "");
             mount.refuseOthers();
             if (mounts.size() == MAX_MOUNTS
                     || mounts.stream().anyMatch(other -> other.path().equals(path))) {

@@ -2,10 +2,10 @@ package dev.slotrun.e2b.internal.fleet;
 
 import com.fasterxml.jackson.databind.JsonNode;
 import dev.slotrun.RunnerException;
+import dev.slotrun.base.JsonText;
 import dev.slotrun.e2b.E2bSettings;
 import dev.slotrun.e2b.internal.wire.Link;
 import dev.slotrun.e2b.internal.wire.Refusals;
-import dev.slotrun.e2b.internal.wire.Wire;
 import dev.slotrun.egress.Egress;
 import dev.slotrun.http.HttpError;
 import dev.slotrun.spi.LauncherLine;
@@ -29,12 +29,14 @@ public final class Machines {
     /** Claims the sandbox folder, filters its sandboxes anew, and builds the templates that are not in the cache. */
     public void prepare(String service, boolean interpreter, Egress egress, Consumer<String> progress) {
         Map<String, Object> ranges = ClosedRanges.toMessage(egress);
-        ask(Wire.object("op", "prepare", "service", service, "interpreter", interpreter, "ranges", ranges), progress);
+        ask(
+                JsonText.object("op", "prepare", "service", service, "interpreter", interpreter, "ranges", ranges),
+                progress);
     }
 
     /** What exists. Unless it waits, a sandbox that another request is changing has the state {@code busy}. */
     public JsonNode survey(boolean wait) {
-        return ask(Wire.object("op", "survey", "wait", wait), _ -> {});
+        return ask(JsonText.object("op", "survey", "wait", wait), _ -> {});
     }
 
     /** One sandbox's state ({@code running}, {@code frozen}, {@code stopped} or {@code missing}) and usage. */
@@ -44,11 +46,11 @@ public final class Machines {
 
     /** The disk's {@code free} and {@code total} bytes, and those of {@code sandboxes} and {@code volumes} by id. */
     JsonNode space() {
-        return ask(Wire.object("op", "space"), _ -> {});
+        return ask(JsonText.object("op", "space"), _ -> {});
     }
 
     long bytesOfSnapshots(List<String> ids) {
-        return ask(Wire.object("op", "measure_snapshots", "images", ids), _ -> {})
+        return ask(JsonText.object("op", "measure_snapshots", "images", ids), _ -> {})
                 .path("bytes")
                 .asLong();
     }
@@ -67,7 +69,7 @@ public final class Machines {
         E2bSettings.Size size = spec.size();
         Map<String, String> mounts = new HashMap<>();
         spec.mounts().forEach(mount -> mounts.put(mount.path(), mount.volumeId()));
-        Map<String, Object> limits = Wire.object(
+        Map<String, Object> limits = JsonText.object(
                 "memory_mb",
                 size.memoryMb(),
                 "processes",
@@ -92,7 +94,7 @@ public final class Machines {
     }
 
     JsonNode ask(String operation, String id, Object... details) {
-        Map<String, Object> request = Wire.object(details);
+        Map<String, Object> request = JsonText.object(details);
         request.putAll(Map.of("op", operation, "id", id));
         return ask(request, _ -> {});
     }

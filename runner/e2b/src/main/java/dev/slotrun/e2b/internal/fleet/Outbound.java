@@ -1,8 +1,8 @@
 package dev.slotrun.e2b.internal.fleet;
 
-import dev.slotrun.e2b.internal.wire.Fields;
 import dev.slotrun.e2b.internal.wire.Refusals;
 import dev.slotrun.egress.AddressBlock;
+import dev.slotrun.http.Fields;
 import java.util.List;
 import java.util.Map;
 

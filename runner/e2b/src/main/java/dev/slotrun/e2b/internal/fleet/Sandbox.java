@@ -5,6 +5,7 @@ import static dev.slotrun.database.Database.Durability.SYNCED;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import com.fasterxml.jackson.databind.JsonNode;
+import dev.slotrun.base.JsonText;
 import dev.slotrun.database.Database;
 import dev.slotrun.e2b.internal.fleet.SandboxRecord.State;
 import dev.slotrun.e2b.internal.wire.Link;
@@ -205,7 +206,7 @@ public final class Sandbox {
         if (!isRunning()) {
             wake();
         }
-        Map<String, Object> message = Wire.object(
+        Map<String, Object> message = JsonText.object(
                 "op",
                 operation,
                 "user",

@@ -1,5 +1,6 @@
 package dev.slotrun.e2b.internal.traffic;
 
+import dev.slotrun.base.JsonText;
 import dev.slotrun.base.Sha256;
 import dev.slotrun.e2b.E2bSettings;
 import dev.slotrun.e2b.internal.fleet.Samples;
@@ -105,7 +106,7 @@ public final class Envd {
     private static Map<String, Object> metrics(Sandbox sandbox) {
         Samples.Sample sample = sandbox.measure();
         E2bSettings.Size size = sandbox.record().spec().size();
-        return Wire.object(
+        return JsonText.object(
                 "ts", sample.time() / 1000,
                 "cpu_count", size.cpus(),
                 "cpu_used_pct", sample.cpuPercent(),

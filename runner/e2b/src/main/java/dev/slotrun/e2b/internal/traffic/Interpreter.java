@@ -3,13 +3,14 @@ package dev.slotrun.e2b.internal.traffic;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import com.fasterxml.jackson.databind.JsonNode;
+import dev.slotrun.base.JsonText;
 import dev.slotrun.e2b.internal.fleet.Sandbox;
-import dev.slotrun.e2b.internal.wire.Fields;
 import dev.slotrun.e2b.internal.wire.Link;
 import dev.slotrun.e2b.internal.wire.Refusals;
 import dev.slotrun.e2b.internal.wire.Wire;
 import dev.slotrun.http.EventStream;
 import dev.slotrun.http.Exchange;
+import dev.slotrun.http.Fields;
 import java.io.IOException;
 import java.util.Map;
 import java.util.Objects;
@@ -41,7 +42,7 @@ public final class Interpreter {
         switch (exchange.route()) {
             case "POST /execute" -> execute(exchange, sandbox);
             case "POST /contexts" -> {
-                Fields body = Fields.of(exchange);
+                Fields body = Wire.fields(exchange);
                 Map<String, String> request =
                         Map.of("language", body.text("language", ""), "cwd", body.text("cwd", ""));
                 body.refuseOthers();
@@ -58,15 +59,15 @@ public final class Interpreter {
     }
 
     private static void execute(Exchange exchange, Sandbox sandbox) throws IOException {
-        Fields body = Fields.ofLarge(exchange);
+        Fields body = Wire.largeFields(exchange);
         if (body.has("context_id") && body.has("language")) {
             throw Refusals.invalid("context_id and language exclude each other; send one");
         }
-        Map<String, Object> request = Wire.object(
-                "code", body.text("code"),
+        Map<String, Object> request = JsonText.object(
+                "code", body.requiredText("code"),
                 "context_id", body.text("context_id", ""),
                 "language", body.text("language", ""),
-                "env_vars", body.variables("env_vars"));
+                "env_vars", Wire.variables(body, "env_vars"));
         body.refuseOthers();
         try (Link link = sandbox.open("execute", "", request, 0)) {
             EventStream events = exchange.events("application/x-ndjson");

@@ -60,7 +60,7 @@ final class Rpc {
                     "Content-Type '%s' is not supported; use %sjson or %sproto".formatted(type, prefix, prefix));
         }
         Codec codec = new Codec(method, type.endsWith("proto"));
-        byte[] body = Wire.body(exchange, Wire.MAX_BODY_BYTES);
+        byte[] body = Wire.body(exchange);
         if (method.isServerStreaming()) {
             stream(exchange, exchange.events(type), sandbox, codec, body);
             return;

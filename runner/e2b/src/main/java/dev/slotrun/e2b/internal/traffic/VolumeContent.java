@@ -1,14 +1,15 @@
 package dev.slotrun.e2b.internal.traffic;
 
 import com.fasterxml.jackson.databind.JsonNode;
+import dev.slotrun.base.JsonText;
 import dev.slotrun.e2b.internal.fleet.Machines;
 import dev.slotrun.e2b.internal.fleet.Space;
 import dev.slotrun.e2b.internal.fleet.Storage;
-import dev.slotrun.e2b.internal.wire.Fields;
 import dev.slotrun.e2b.internal.wire.Link;
 import dev.slotrun.e2b.internal.wire.Refusals;
 import dev.slotrun.e2b.internal.wire.Wire;
 import dev.slotrun.http.Exchange;
+import dev.slotrun.http.Fields;
 import java.io.IOException;
 import java.io.InterruptedIOException;
 import java.util.Map;
@@ -67,7 +68,7 @@ public final class VolumeContent {
         if (exchange.query().text("path").isEmpty()) {
             throw Refusals.invalid("path is missing");
         }
-        Map<String, Object> request = Wire.object("path", exchange.query().text("path"));
+        Map<String, Object> request = JsonText.object("path", exchange.query().text("path"));
         switch (exchange.method() + " " + resource) {
             case "GET path" -> Wire.reply(exchange, 200, ask(id, "stat", only(exchange, request)));
             case "PATCH path" ->
@@ -120,10 +121,10 @@ public final class VolumeContent {
     }
 
     private static Map<String, Object> withBody(Exchange exchange, Map<String, Object> request) throws IOException {
-        Fields body = Fields.of(exchange);
+        Fields body = Wire.fields(exchange);
         LARGEST.forEach((name, most) -> {
             if (body.has(name)) {
-                request.put(name, body.number(name, 0, most));
+                request.put(name, body.wholeNumber(name, 0, most));
             }
         });
         body.refuseOthers();
@@ -131,7 +132,7 @@ public final class VolumeContent {
     }
 
     private Link open(String id, String operation, Map<String, Object> request) {
-        return machines.attach("attach_volume", id, Wire.object("op", operation, "request", request), _ -> {});
+        return machines.attach("attach_volume", id, JsonText.object("op", operation, "request", request), _ -> {});
     }
 
     private JsonNode ask(String id, String operation, Map<String, Object> request) {
