@@ -1,18 +1,29 @@
 """`slotrun e2b-key`, which needs no service."""
 
+import os
 import re
 
-from support import require_root, slotrun
+from support import ORDINARY_UID, require_root, slotrun
 
-# Nothing is mounted over: the state folder and the checkout may lie there.
-NOEXEC_TMP = 'mount --rbind /tmp /tmp && mount -o remount,bind,noexec /tmp && mount --bind "$0" "$0" && ' + (
-    'mount -o remount,bind,exec "$0" && exec "$@"'
-)
+# The folder $0 may lie in /tmp, and stays as it was.
+NOEXEC_TMP = """
+mount --bind "$0" "$0"; mount --rbind /tmp /tmp; mount -o remount,bind,noexec /tmp
+cd /tmp; exec "$@"
+"""
 
 
 def test_keys_are_made_where_tmp_is_noexec(folder):
     require_root()
-    prefix = ["unshare", "--mount", "sh", "-c", NOEXEC_TMP, folder]
-    made = slotrun("e2b-key", "create", "ann", state=folder / "state", prefix=prefix, cwd="/tmp")
+    where = {"state": folder / "state", "prefix": ["unshare", "--mount", "sh", "-ec", NOEXEC_TMP, folder]}
+    made = slotrun("e2b-key", "create", "ann", **where)
     assert re.fullmatch("e2b_[0-9a-f]{40}\n", made.stdout), made.stderr
-    assert slotrun("e2b-key", "list", state=folder / "state", prefix=prefix, cwd="/tmp").stdout == "ann\n"
+    assert slotrun("e2b-key", "list", **where).stdout == "ann\n"
+
+
+def test_root_keeps_no_native_code_in_the_state_folder_of_an_account(folder):
+    require_root()
+    (state := folder / "state").mkdir()
+    os.chown(state, ORDINARY_UID, ORDINARY_UID)
+    made = slotrun("e2b-key", "create", "ann", state=state, env={"XDG_CACHE_HOME": str(folder / "cache")})
+    assert made.returncode == 0, made.stderr
+    assert [library.relative_to(folder).parts[0] for library in folder.rglob("*.so")] == ["cache"]

@@ -64,7 +64,7 @@ public final class Database implements AutoCloseable {
     /**
      * Opens a store, making it or bringing its format up to date. One of a later format is refused, and left alone.
      *
-     * @param file in a folder that exists, and that only this account can write: native code is loaded from there
+     * @param file in a folder that exists, and that only its owner can write: native code is loaded from there
      * @param migrations SQL scripts, of which entry N leads from format N to N + 1. A released one is never edited
      */
     public static Database open(Path file, List<String> migrations, Errors errors) {

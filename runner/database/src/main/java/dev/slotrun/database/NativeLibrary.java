@@ -3,7 +3,9 @@ package dev.slotrun.database;
 import static dev.slotrun.base.TrustedPaths.Reason.OWN;
 
 import dev.slotrun.base.Durable;
+import dev.slotrun.base.FileStatus;
 import dev.slotrun.base.TrustedPaths;
+import dev.slotrun.base.Xdg;
 import java.io.IOException;
 import java.io.InputStream;
 import java.nio.file.Files;
@@ -27,7 +29,8 @@ final class NativeLibrary {
             return;
         }
         String name = LibraryLoaderUtil.getNativeLibName();
-        Path home = folder.resolve("sqlite-" + SQLiteJDBCLoader.getVersion() + "-" + System.getProperty("os.arch"));
+        Path home = (isAnothers(folder) ? Xdg.cache() : folder)
+                .resolve("sqlite-" + SQLiteJDBCLoader.getVersion() + "-" + System.getProperty("os.arch"));
         if (!Files.exists(home.resolve(name))) {
             String resource = LibraryLoaderUtil.getNativeLibResourcePath() + "/" + name;
             try (InputStream library = SQLiteJDBCLoader.class.getResourceAsStream(resource)) {
@@ -38,5 +41,17 @@ final class NativeLibrary {
             }
         }
         System.setProperty(PATH_PROPERTY, home.toString());
+    }
+
+    /** Root may open the store of an account, but must not run code that the account could put there. */
+    private static boolean isAnothers(Path folder) throws IOException {
+        if ("root".equals(System.getProperty("user.name"))) {
+            for (Path above = folder; above != null; above = above.getParent()) {
+                if (FileStatus.of(above).uid() != 0) {
+                    return true;
+                }
+            }
+        }
+        return false;
     }
 }
