@@ -39,7 +39,7 @@ public record SandboxRecord(
 
     public record Mount(String name, String path, String volumeId) {}
 
-    /** @param hostMask what listeners see as Host, or empty for the client's own */
+    /** {@code hostMask} is what listeners see as Host, or empty for the client's own. */
     public record Access(String token, String trafficToken, boolean secure, boolean publicTraffic, String hostMask) {}
 
     SandboxRecord with(State next, long deadline) {

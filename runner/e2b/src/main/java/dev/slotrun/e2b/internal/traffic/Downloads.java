@@ -55,7 +55,7 @@ final class Downloads {
             exchange.setHeader("Content-Length", Long.toString(length));
         }
         for (ByteBuffer data = first; data.hasRemaining(); data = link.receive()) {
-            out.write(data.array(), 0, data.limit());
+            out.write(data.array(), data.arrayOffset(), data.limit());
         }
         out.close();
     }

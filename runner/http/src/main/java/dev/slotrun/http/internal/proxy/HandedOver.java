@@ -34,7 +34,7 @@ final class HandedOver implements Transport {
     public EndPoint newEndPoint(
             Scheduler scheduler, ManagedSelector selector, SelectableChannel same, SelectionKey key) {
         EndPoint made = new SocketChannelEndPoint(channel, selector, key, scheduler) {
-            /** A listener that has stopped reading may still have answered. Its end shows when that is read. */
+            // A listener that has stopped reading may still have answered. Its end shows when that is read.
             @Override
             public boolean flush(ByteBuffer... buffers) {
                 try {

@@ -115,7 +115,7 @@ public final class Proxy extends ProxyHandler {
                 copy.run();
             } else {
                 // A stream of events sends its headers long before its first byte.
-                response.write(false, BufferUtil.EMPTY_BUFFER, Callback.from(copy, reply::abort));
+                response.write(false, BufferUtil.EMPTY_BUFFER, Callback.from(copy, _ -> passage.cut()));
             }
         }
 
