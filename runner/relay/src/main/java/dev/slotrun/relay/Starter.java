@@ -1,14 +1,13 @@
 package dev.slotrun.relay;
 
 import static dev.slotrun.base.TrustedPaths.Reason.CALLERS;
-import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.nio.file.LinkOption.NOFOLLOW_LINKS;
 import static java.nio.file.StandardOpenOption.CREATE_NEW;
 
+import dev.slotrun.base.Text;
 import dev.slotrun.base.TrustedPaths;
 import dev.slotrun.relay.internal.text.ValueText;
 import java.io.IOException;
-import java.io.InputStream;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.text.Normalizer;
@@ -41,7 +40,9 @@ public final class Starter {
         String label = Objects.toString(folder.toAbsolutePath().normalize().getFileName(), "relay");
         try {
             for (String name : FILES) {
-                String text = resource(name).replace("@ID@", id(label)).replace("\"@LABEL@\"", ValueText.quoted(label));
+                String text = Text.resource(Starter.class, "starter/" + name)
+                        .replace("@ID@", id(label))
+                        .replace("\"@LABEL@\"", ValueText.quoted(label));
                 Files.createDirectories(folder.resolve(name).getParent());
                 Files.writeString(folder.resolve(name), text, CREATE_NEW);
             }
@@ -63,11 +64,5 @@ public final class Starter {
                 .replaceAll("[^a-z0-9]+", "-")
                 .replaceAll("^-|-$", "");
         return id.isEmpty() ? "relay" : id;
-    }
-
-    private static String resource(String name) throws IOException {
-        try (InputStream in = Objects.requireNonNull(Starter.class.getResourceAsStream("starter/" + name))) {
-            return new String(in.readAllBytes(), UTF_8);
-        }
     }
 }

@@ -6,7 +6,6 @@ import dev.slotrun.Cancellation;
 import dev.slotrun.Command;
 import dev.slotrun.Engine;
 import dev.slotrun.Exit;
-import dev.slotrun.Json;
 import dev.slotrun.Limits;
 import dev.slotrun.Outcome;
 import dev.slotrun.Runner;
@@ -107,7 +106,8 @@ public final class RunCommand implements Callable<Integer> {
                     command.build(), (_, chunk) -> System.err.write(chunk, 0, chunk.length), new Cancellation());
         }
         if (outcome.output().isPresent()) {
-            print(outcome.output().get());
+            outcome.output().get().writeTo(System.out);
+            Terminal.endLine("cannot write the result to stdout; it is closed or full");
         }
         attached.flatMap(Attachment::collected).ifPresent(ref -> System.err.println("slotrun: collected " + ref));
         outcome.outputError().ifPresent(RunCommand::complain);
@@ -160,14 +160,6 @@ public final class RunCommand implements Callable<Integer> {
 
     private Limits limits() {
         return memory == null ? Limits.UNSET : Limits.UNSET.withMemoryMb(Values.mebibytes("--memory", memory));
-    }
-
-    private static void print(Json value) throws IOException {
-        value.writeTo(System.out);
-        System.out.println();
-        if (System.out.checkError()) {
-            throw new IOException("cannot write the result to stdout; it is closed or full");
-        }
     }
 
     private int exitCode(Outcome outcome) {

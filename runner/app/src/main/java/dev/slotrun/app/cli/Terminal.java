@@ -1,14 +1,18 @@
 package dev.slotrun.app.cli;
 
+import static dev.slotrun.base.TrustedPaths.Reason.LOOKS;
+
+import dev.slotrun.base.TrustedPaths;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 
-/** Tells whether progress can be redrawn in place. */
+/** The process's own output. */
 public final class Terminal {
     private Terminal() {}
 
     /** The JDK can only tell whether stdin and stdout both are a terminal, and stdout is often a pipe. */
+    @TrustedPaths(LOOKS)
     public static boolean isOnStderr() {
         try {
             String device = Files.readSymbolicLink(Path.of("/proc/self/fd/2")).toString();
@@ -16,6 +20,14 @@ public final class Terminal {
                     && !"dumb".equals(System.getenv("TERM"));
         } catch (IOException noProc) {
             return false;
+        }
+    }
+
+    /** Ends the line on stdout, which keeps its errors to itself until it is asked. */
+    public static void endLine(String ifLost) throws IOException {
+        System.out.println();
+        if (System.out.checkError()) {
+            throw new IOException(ifLost);
         }
     }
 }

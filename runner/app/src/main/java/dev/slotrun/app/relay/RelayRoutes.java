@@ -7,7 +7,6 @@ import dev.slotrun.http.Route;
 import dev.slotrun.http.Routes;
 import dev.slotrun.relay.RelayException;
 import dev.slotrun.relay.RelayService;
-import java.io.IOException;
 
 /** The Relay routes and the run page. */
 public final class RelayRoutes implements AutoCloseable {
@@ -21,7 +20,7 @@ public final class RelayRoutes implements AutoCloseable {
         this.service = service;
     }
 
-    public void addTo(Routes routes) throws IOException {
+    public void addTo(Routes routes) {
         var catalog = new ReleaseRoutes(service);
         var calls = new RunRoutes(service, closed);
         var details = new DetailRoutes(service, closed);

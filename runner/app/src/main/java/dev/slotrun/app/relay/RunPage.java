@@ -1,10 +1,10 @@
 package dev.slotrun.app.relay;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import dev.slotrun.base.Text;
 import dev.slotrun.http.Routes;
-import java.io.IOException;
-import java.io.InputStream;
 import java.util.List;
-import java.util.Objects;
 
 /** The files of the run page. They hold no data, so they need no token. */
 final class RunPage {
@@ -15,7 +15,7 @@ final class RunPage {
 
     private RunPage() {}
 
-    static void addTo(Routes routes) throws IOException {
+    static void addTo(Routes routes) {
         add(routes, "/", "index.html", "text/html; charset=utf-8");
         add(routes, "/page/page.css", "page.css", "text/css; charset=utf-8");
         add(routes, "/page/icon.svg", "icon.svg", "image/svg+xml");
@@ -24,11 +24,8 @@ final class RunPage {
         }
     }
 
-    private static void add(Routes routes, String path, String name, String type) throws IOException {
-        byte[] content;
-        try (InputStream in = Objects.requireNonNull(RunPage.class.getResourceAsStream("page/" + name), name)) {
-            content = in.readAllBytes();
-        }
+    private static void add(Routes routes, String path, String name, String type) {
+        byte[] content = Text.resource(RunPage.class, "page/" + name).getBytes(UTF_8);
         routes.add("GET", path, exchange -> {
             exchange.setHeader("Content-Security-Policy", POLICY);
             exchange.setHeader("Cache-Control", "no-cache");

@@ -5,6 +5,7 @@ import static dev.slotrun.base.TrustedPaths.Reason.CALLERS;
 import dev.slotrun.Cancellation;
 import dev.slotrun.Runner;
 import dev.slotrun.app.cli.ExitCodes;
+import dev.slotrun.app.cli.Terminal;
 import dev.slotrun.app.cli.Values;
 import dev.slotrun.app.cluster.StoreOption;
 import dev.slotrun.artifacts.ArtifactLimits;
@@ -16,7 +17,6 @@ import dev.slotrun.relay.LocalRelay.Ending;
 import dev.slotrun.relay.Relays;
 import dev.slotrun.relay.Release;
 import dev.slotrun.relay.RunListener;
-import dev.slotrun.relay.Value;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -88,10 +88,7 @@ final class Session implements AutoCloseable {
                 release.workspace(),
                 release.version());
         System.out.writeBytes(JsonText.write(release.fields()));
-        System.out.println();
-        if (System.out.checkError()) {
-            throw new IOException("cannot write to stdout; the release is published all the same");
-        }
+        Terminal.endLine("cannot write to stdout; the release is published all the same");
     }
 
     /** Takes a run as far as it goes. */
@@ -109,7 +106,8 @@ final class Session implements AutoCloseable {
         return switch (ending) {
             case Ending.Completed run -> {
                 System.err.printf("Run %s completed in %s.%n", run.runId(), Progress.time(run.took()));
-                print(run.result());
+                run.result().writeTo(System.out);
+                Terminal.endLine("cannot write the result to stdout; it is still in the run's folder");
                 yield 0;
             }
             case Ending.Failed run -> {
@@ -135,14 +133,6 @@ final class Session implements AutoCloseable {
             System.err.printf("The end of %s:%n", run.log());
             lines.subList(Math.max(0, lines.size() - LOG_LINES_SHOWN), lines.size())
                     .forEach(line -> System.err.println("  | " + Progress.printable(line)));
-        }
-    }
-
-    private static void print(Value result) throws IOException {
-        result.writeTo(System.out);
-        System.out.println();
-        if (System.out.checkError()) {
-            throw new IOException("cannot write the result to stdout; it is still in the run's folder");
         }
     }
 

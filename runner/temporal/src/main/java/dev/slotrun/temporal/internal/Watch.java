@@ -4,6 +4,7 @@ import dev.slotrun.base.Chore;
 import dev.slotrun.relay.RelayException;
 import java.time.Duration;
 import java.util.List;
+import java.util.Objects;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
@@ -23,12 +24,8 @@ public final class Watch implements AutoCloseable {
 
     public List<String> problems() {
         return probes.stream()
-                .<String>mapMulti((probe, problems) -> {
-                    String problem = probe.problem;
-                    if (problem != null) {
-                        problems.accept(problem);
-                    }
-                })
+                .map(probe -> probe.problem)
+                .filter(Objects::nonNull)
                 .toList();
     }
 

@@ -4,6 +4,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.slotrun.LogListener;
 import dev.slotrun.base.Descriptor;
+import dev.slotrun.base.JsonText;
 import dev.slotrun.relay.spi.AttemptSink;
 import java.io.ByteArrayOutputStream;
 import java.io.IOException;
@@ -43,7 +44,11 @@ final class AttemptLog implements AutoCloseable {
     }
 
     void prompt(String system, List<String> messages) {
-        sink.prompt(shown(system), messages.stream().map(this::shown).toList());
+        sink.prompt(JsonText.write(JsonText.object(
+                "system",
+                shown(system),
+                "messages",
+                messages.stream().map(this::shown).toList())));
     }
 
     /** Masked before it is cut, or the cut could leave half a secret. */

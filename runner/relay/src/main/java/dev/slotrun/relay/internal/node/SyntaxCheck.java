@@ -2,22 +2,20 @@ package dev.slotrun.relay.internal.node;
 
 import static dev.slotrun.base.TrustedPaths.Reason.CALLERS;
 import static dev.slotrun.base.TrustedPaths.Reason.OWN;
-import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.slotrun.Command;
 import dev.slotrun.Engine;
 import dev.slotrun.Outcome;
 import dev.slotrun.Runner;
+import dev.slotrun.base.Text;
 import dev.slotrun.base.TrustedPaths;
 import dev.slotrun.relay.Problem;
 import java.io.IOException;
-import java.io.InputStream;
 import java.io.UncheckedIOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.List;
-import java.util.Objects;
 
 /** Compiles a Relay's Python with the interpreter that will run it. Confined, since a compiler can be crashed. */
 final class SyntaxCheck {
@@ -35,9 +33,9 @@ final class SyntaxCheck {
             return List.of();
         }
         Outcome outcome;
-        try (InputStream checker = Objects.requireNonNull(SyntaxCheck.class.getResourceAsStream("check_syntax.py"))) {
+        try {
             Path root = codeRoot.toRealPath();
-            outcome = runner.run(Command.source(new String(checker.readAllBytes(), UTF_8))
+            outcome = runner.run(Command.source(Text.resource(SyntaxCheck.class, "check_syntax.py"))
                     .user(user)
                     .engine(engine)
                     .allowRead(root)

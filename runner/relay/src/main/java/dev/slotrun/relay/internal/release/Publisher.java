@@ -146,11 +146,12 @@ final class Publisher {
     /** The hash covers neither which files can be executed, nor which of them other accounts can read. */
     private boolean hasSameModes(Releases.Opened active, List<String> files) throws IOException {
         Path published = active.relay().folder();
-        Set<String> wasOpen = ReleaseAccess.publicFiles(published, files);
-        Set<String> isOpen = ReleaseAccess.publicFiles(draft, files);
+        Set<String> wasOpen = ReleaseAccess.filesWith(ReleaseAccess.PUBLIC, published, files);
+        Set<String> isOpen = ReleaseAccess.filesWith(ReleaseAccess.PUBLIC, draft, files);
         // A release of format 1 is closed whole, whatever its files were.
         return (active.release().isOld() ? isOpen.containsAll(wasOpen) : isOpen.equals(wasOpen))
-                && ReleaseFiles.executables(published, files).equals(ReleaseFiles.executables(draft, files));
+                && ReleaseAccess.filesWith(ReleaseAccess.EXECUTABLE, published, files)
+                        .equals(ReleaseAccess.filesWith(ReleaseAccess.EXECUTABLE, draft, files));
     }
 
     private Relay checkCopy() throws IOException {

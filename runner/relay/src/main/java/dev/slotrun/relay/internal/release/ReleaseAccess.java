@@ -17,6 +17,9 @@ import java.util.Set;
 /** Who can read a release beside its owner. Its files are no command's to change. */
 final class ReleaseAccess {
 
+    static final int PUBLIC = 04;
+    static final int EXECUTABLE = 0100;
+
     private ReleaseAccess() {}
 
     /** Lets slots read the private files that scripts need: the code, and whatever requirements may name. */
@@ -48,17 +51,18 @@ final class ReleaseAccess {
         }
     }
 
-    static Set<String> publicFiles(Path copy, List<String> files) throws IOException {
-        Set<String> open = new HashSet<>();
+    /** Those of the files whose mode has this bit. */
+    static Set<String> filesWith(int bit, Path copy, List<String> files) throws IOException {
+        Set<String> found = new HashSet<>();
         for (String name : files) {
-            if (isPublic(FileStatus.of(copy.resolve(name), NOFOLLOW_LINKS))) {
-                open.add(name);
+            if ((FileStatus.of(copy.resolve(name), NOFOLLOW_LINKS).mode() & bit) != 0) {
+                found.add(name);
             }
         }
-        return open;
+        return found;
     }
 
     static boolean isPublic(FileStatus status) {
-        return (status.mode() & 04) != 0;
+        return (status.mode() & PUBLIC) != 0;
     }
 }

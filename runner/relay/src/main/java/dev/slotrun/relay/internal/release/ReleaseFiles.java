@@ -5,7 +5,6 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.nio.file.LinkOption.NOFOLLOW_LINKS;
 
 import dev.slotrun.base.Descriptor;
-import dev.slotrun.base.FileStatus;
 import dev.slotrun.base.JsonText;
 import dev.slotrun.base.Reopener;
 import dev.slotrun.base.Sha256;
@@ -64,17 +63,6 @@ public final class ReleaseFiles {
             }
         }
         return Sha256.hex(digest);
-    }
-
-    /** Those of the files that their owner may execute. The hash does not cover that. */
-    static List<String> executables(Path folder, List<String> files) throws IOException {
-        List<String> found = new ArrayList<>();
-        for (String name : files) {
-            if ((FileStatus.of(folder.resolve(name), NOFOLLOW_LINKS).mode() & 0100) != 0) {
-                found.add(name);
-            }
-        }
-        return found;
     }
 
     /** Whether a folder holds the release and no more. Adds it, and all that is in it, to {@code seen}. */

@@ -22,7 +22,6 @@ import dev.slotrun.relay.spi.Retry;
 import java.io.IOException;
 import java.time.Duration;
 import java.util.HashMap;
-import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
@@ -178,8 +177,8 @@ final class Drive {
             }
 
             @Override
-            public void prompt(String system, List<String> messages) {
-                store.savePrompt(run, node.id(), number, system, messages);
+            public void prompt(byte[] json) {
+                store.savePrompt(run, node.id(), number, json);
             }
         };
     }

@@ -4,21 +4,19 @@ import static dev.slotrun.base.TrustedPaths.Reason.OWN;
 import static dev.slotrun.database.Database.Durability.DEFERRED;
 import static dev.slotrun.database.Database.Durability.SYNCED;
 import static java.nio.charset.StandardCharsets.UTF_8;
-import static java.util.stream.Collectors.joining;
 
 import dev.slotrun.Json;
 import dev.slotrun.base.Disk;
 import dev.slotrun.base.Leases;
+import dev.slotrun.base.Text;
 import dev.slotrun.base.TrustedPaths;
 import dev.slotrun.database.Database;
 import dev.slotrun.relay.Failure;
 import dev.slotrun.relay.RelayException;
 import dev.slotrun.relay.RunState.NodeAttempt;
-import dev.slotrun.relay.internal.text.ValueText;
 import dev.slotrun.relay.spi.RunFolder;
 import java.io.Closeable;
 import java.io.IOException;
-import java.io.InputStream;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.attribute.PosixFilePermissions;
@@ -28,7 +26,6 @@ import java.time.Instant;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.Objects;
 import java.util.Optional;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
@@ -63,7 +60,8 @@ public final class RunStore implements AutoCloseable {
 
     private RunStore(Path folder) throws IOException {
         this.folder = folder;
-        this.database = Database.open(folder.resolve("runs.db"), List.of(migration(1), migration(2)), RunStore::error);
+        var migrations = List.of(Text.resource(RunStore.class, "1.sql"), Text.resource(RunStore.class, "2.sql"));
+        this.database = Database.open(folder.resolve("runs.db"), migrations, RunStore::error);
         try {
             this.claims = new Leases(folder.resolve("runs.lock"));
         } catch (IOException error) {
@@ -81,12 +79,6 @@ public final class RunStore implements AutoCloseable {
                     folder, PosixFilePermissions.asFileAttribute(PosixFilePermissions.fromString("rwx------"))));
         } catch (IOException error) {
             throw unusable(folder, error);
-        }
-    }
-
-    private static String migration(int format) throws IOException {
-        try (InputStream in = Objects.requireNonNull(RunStore.class.getResourceAsStream(format + ".sql"))) {
-            return new String(in.readAllBytes(), UTF_8);
         }
     }
 
@@ -275,11 +267,8 @@ public final class RunStore implements AutoCloseable {
         });
     }
 
-    public void savePrompt(StoredRun run, String nodeId, int attempt, String system, List<String> messages) {
-        String prompt = "{\"system\":%s,\"messages\":[%s]}"
-                .formatted(
-                        ValueText.quoted(system),
-                        messages.stream().map(ValueText::quoted).collect(joining(",")));
+    public void savePrompt(StoredRun run, String nodeId, int attempt, byte[] json) {
+        String prompt = new String(json, UTF_8);
         database.commit(
                 DEFERRED, "UPDATE attempts SET prompt = ?" + ONE_ATTEMPT, prompt, run.number(), nodeId, attempt);
     }

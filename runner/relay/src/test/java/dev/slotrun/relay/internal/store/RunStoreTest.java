@@ -4,6 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.slotrun.Json;
+import dev.slotrun.base.JsonText;
 import dev.slotrun.relay.Failure;
 import dev.slotrun.relay.Starter;
 import dev.slotrun.relay.spi.Relay;
@@ -43,7 +44,8 @@ class RunStoreTest {
             store.finishNode(run, "total", store.startAttempt(run, "total"), "", Json.parse("[1]"), true);
             assertThat(store.failAttempt(run, "invoice", store.startAttempt(run, "invoice"), FAILED))
                     .isEqualTo(1);
-            store.savePrompt(run, "invoice", store.startAttempt(run, "invoice"), "be \"brief\"", List.of("a", "b"));
+            var prompt = JsonText.object("system", "be \"brief\"", "messages", List.of("a", "b"));
+            store.savePrompt(run, "invoice", store.startAttempt(run, "invoice"), JsonText.write(prompt));
         }
         assertThat(state.resolve("relays/runs.db")).isNotEmptyFile();
         try (RunStore store = RunStore.open(state)) {

@@ -1,13 +1,11 @@
 package dev.slotrun.temporal.internal.worker;
 
-import dev.slotrun.base.JsonText;
 import dev.slotrun.relay.spi.AttemptSink;
 import dev.slotrun.relay.spi.RunFolder;
 import dev.slotrun.temporal.internal.run.AttemptId;
 import dev.slotrun.temporal.internal.run.Journal;
 import dev.slotrun.temporal.internal.store.StoreException;
 import java.io.IOException;
-import java.util.List;
 import org.jspecify.annotations.Nullable;
 
 /** Shows a running attempt's log and prompt in the store. The attempt itself never waits for the store. */
@@ -33,8 +31,8 @@ final class LiveOutput implements AttemptSink {
     }
 
     @Override
-    public void prompt(String system, List<String> messages) {
-        prompt = JsonText.write(JsonText.object("system", system, "messages", messages));
+    public void prompt(byte[] json) {
+        prompt = json;
     }
 
     /** Sends what is new in the log file, so a store that is away costs no memory. Called by one thread at a time. */
