@@ -32,7 +32,7 @@ public record Release(
         return format < 2;
     }
 
-    /** The fields of {@code json}, which the API shows too. */
+    /** The fields of {@code release.json}, which the API shows too. */
     public Map<String, Object> fields() {
         return JsonText.object(
                 "version", version,
