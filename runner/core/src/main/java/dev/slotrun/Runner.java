@@ -162,9 +162,10 @@ public final class Runner extends Facade<Engines> implements AutoCloseable {
     }
 
     /**
-     * Removes a folder that commands have written, whatever modes they left in it. It follows no link. No command may
-     * be using the folder.
+     * Removes a folder that commands have written, whatever modes they left in it. It follows no link inside. No command
+     * may be using the folder, or be able to write above it.
      */
+    @TrustedPaths(CALLERS)
     public void removeTree(Path folder) throws IOException {
         // Only a launcher that root started makes files that this process cannot reopen itself.
         UntrustedTree.remove(folder, settings.launcherSocket() == null ? Reopener.NONE : inner.launcher());

@@ -1,12 +1,16 @@
 package dev.slotrun.app;
 
+import static dev.slotrun.base.TrustedPaths.Reason.OWN;
+
 import dev.slotrun.base.Reopener;
+import dev.slotrun.base.TrustedPaths;
 import dev.slotrun.base.UntrustedTree;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 
 /** Does what commands usually do, so that the JDK's AOT cache holds their classes and profiles. */
+@TrustedPaths(OWN)
 public final class Training {
     private Training() {}
 

@@ -1,8 +1,10 @@
 package dev.slotrun.app;
 
+import static dev.slotrun.base.TrustedPaths.Reason.OWN;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.slotrun.base.JsonText;
+import dev.slotrun.base.TrustedPaths;
 import java.io.BufferedReader;
 import java.io.IOException;
 import java.io.InputStream;
@@ -21,6 +23,7 @@ import java.util.Map;
 import java.util.Objects;
 
 /** Serves real requests on loopback while the AOT cache is recorded, so that a young service is fast. */
+@TrustedPaths(OWN)
 final class TrainingService {
     private static final int STEPS = 400;
     private static final String ANNOUNCEMENT = "DynamicPort: ";

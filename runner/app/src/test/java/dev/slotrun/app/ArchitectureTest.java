@@ -61,6 +61,10 @@ class ArchitectureTest {
             "java.io.FileWriter",
             "java.io.RandomAccessFile");
 
+    /** Given a path first, these of {@code base} trust the folders above it. */
+    private static final Set<String> FOLLOW_LINKS_ABOVE =
+            Set.of("Durable", "Lease", "Leases", "Mutex", "OwnFolders", "UntrustedTree");
+
     @Test
     void everyModuleIsOnTheMap() {
         assertThat(PRODUCT.stream().map(ArchitectureTest::moduleOf).distinct())
@@ -131,7 +135,10 @@ class ArchitectureTest {
                         && call.getName().equals("<init>")
                         && !call.getTarget().getFullName().contains("FileDescriptor"))
                 || is(call, Path.class.getName(), "toRealPath", "toFile")
-                || is(call, "java.nio.channels.FileChannel", "open");
+                || is(call, "java.nio.channels.FileChannel", "open")
+                || (FOLLOW_LINKS_ABOVE.contains(owner.getSimpleName())
+                        && owner.getPackageName().equals("dev.slotrun.base")
+                        && call.getTarget().getFullName().contains("(java.nio.file.Path"));
     }
 
     private static boolean hasReason(JavaAccess<?> call) {

@@ -1,8 +1,11 @@
 package dev.slotrun.database;
 
+import static dev.slotrun.base.TrustedPaths.Reason.OWN;
+
 import dev.slotrun.base.Disk;
 import dev.slotrun.base.FileStatus;
 import dev.slotrun.base.Mutex;
+import dev.slotrun.base.TrustedPaths;
 import java.io.Closeable;
 import java.io.IOException;
 import java.nio.file.Path;
@@ -67,6 +70,7 @@ public final class Database implements AutoCloseable {
      * @param file in a folder that exists, and that only its owner can write: native code is loaded from there
      * @param migrations SQL scripts, of which entry N leads from format N to N + 1. A released one is never edited
      */
+    @TrustedPaths(OWN)
     public static Database open(Path file, List<String> migrations, Errors errors) {
         Path absolute = file.toAbsolutePath();
         // SQLite does not wait its turn to switch a new file to WAL.

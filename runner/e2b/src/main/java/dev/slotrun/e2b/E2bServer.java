@@ -1,9 +1,12 @@
 package dev.slotrun.e2b;
 
+import static dev.slotrun.base.TrustedPaths.Reason.OWN;
+
 import com.fasterxml.jackson.databind.JsonNode;
 import dev.slotrun.Runner;
 import dev.slotrun.artifacts.ArtifactStore;
 import dev.slotrun.base.Lease;
+import dev.slotrun.base.TrustedPaths;
 import dev.slotrun.database.Database;
 import dev.slotrun.e2b.internal.control.ControlPlane;
 import dev.slotrun.e2b.internal.edge.Certificates;
@@ -59,6 +62,7 @@ public final class E2bServer implements AutoCloseable {
         }
     }
 
+    @TrustedPaths(OWN)
     private void assemble(E2bSettings settings, Machines machines, ArtifactStore artifacts, Consumer<String> progress)
             throws IOException {
         Path folder = Records.folderIn(settings.stateDir());

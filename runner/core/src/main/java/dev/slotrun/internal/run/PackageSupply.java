@@ -1,10 +1,13 @@
 package dev.slotrun.internal.run;
 
+import static dev.slotrun.base.TrustedPaths.Reason.OWN;
+
 import dev.slotrun.Cancellation;
 import dev.slotrun.Command;
 import dev.slotrun.LogListener;
 import dev.slotrun.RunnerException;
 import dev.slotrun.RunnerException.Reason;
+import dev.slotrun.base.TrustedPaths;
 import dev.slotrun.base.UntrustedTree;
 import dev.slotrun.egress.Network;
 import dev.slotrun.internal.Facades;
@@ -74,6 +77,7 @@ public final class PackageSupply implements Confinement {
     }
 
     @Override
+    @TrustedPaths(OWN)
     public void remove(Path tree) throws IOException {
         UntrustedTree.remove(tree, execution.reopener());
     }

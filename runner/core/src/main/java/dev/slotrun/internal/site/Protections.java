@@ -55,7 +55,10 @@ public record Protections(LauncherInfo launcher) {
                         "socket_files",
                         namespaces || landlock >= 9,
                         "ungranted Unix sockets are out of reach",
-                        (launcher.slots() ? "only their modes guard Unix sockets; " : "a command has no Unix sockets but pairs; ") + NEEDS_NAMESPACES),
+                        (launcher.slots()
+                                        ? "only their modes guard Unix sockets; "
+                                        : "a command has no Unix sockets but pairs; ")
+                                + NEEDS_NAMESPACES),
                 protection(
                         "scopes",
                         landlock >= 6,

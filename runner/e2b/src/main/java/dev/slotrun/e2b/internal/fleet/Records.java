@@ -1,6 +1,9 @@
 package dev.slotrun.e2b.internal.fleet;
 
+import static dev.slotrun.base.TrustedPaths.Reason.OWN;
+
 import dev.slotrun.base.OwnFolders;
+import dev.slotrun.base.TrustedPaths;
 import dev.slotrun.database.Database;
 import dev.slotrun.e2b.internal.wire.Refusals;
 import dev.slotrun.http.HttpError;
@@ -35,6 +38,7 @@ public final class Records {
 
     private Records() {}
 
+    @TrustedPaths(OWN)
     public static Path folderIn(Path stateDir) throws IOException {
         return OwnFolders.makePrivate(OwnFolders.makePrivate(stateDir).resolve("e2b"));
     }

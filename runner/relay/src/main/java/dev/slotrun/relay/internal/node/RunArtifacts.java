@@ -1,5 +1,6 @@
 package dev.slotrun.relay.internal.node;
 
+import static dev.slotrun.base.TrustedPaths.Reason.HELD;
 import static dev.slotrun.base.TrustedPaths.Reason.LOOKS;
 import static java.nio.file.LinkOption.NOFOLLOW_LINKS;
 
@@ -115,6 +116,7 @@ final class RunArtifacts {
         return pinnedById.computeIfAbsent(ref.id(), _ -> artifacts.get(ref).ref());
     }
 
+    @TrustedPaths(HELD)
     private void save() throws IOException {
         try (Descriptor folder = Descriptor.openFolder(attempt.run().folder().root())) {
             Durable.replace(

@@ -63,6 +63,7 @@ public final class OldRuns {
         return store.find(run.id()).orElse(run);
     }
 
+    @TrustedPaths(OWN)
     private static void record(RunStore store, @Nullable Path docs, Map<StoredRun, RunFolder> folders) {
         if (docs != null) {
             try {

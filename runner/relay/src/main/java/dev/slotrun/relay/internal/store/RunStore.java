@@ -58,6 +58,7 @@ public final class RunStore implements AutoCloseable {
     /** Number N is held while run N is driven. */
     private final Leases claims;
 
+    @TrustedPaths(OWN)
     private RunStore(Path folder) throws IOException {
         this.folder = folder;
         var migrations = List.of(Text.resource(RunStore.class, "1.sql"), Text.resource(RunStore.class, "2.sql"));
