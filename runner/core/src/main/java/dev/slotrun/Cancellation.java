@@ -1,15 +1,12 @@
 package dev.slotrun;
 
-import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.concurrent.CountDownLatch;
-import java.util.concurrent.TimeUnit;
 
 /** Ends commands from another thread. One instance may serve many commands; once cancelled, it stays so. */
 public final class Cancellation {
     private final List<Runnable> actions = new ArrayList<>();
-    private final CountDownLatch cancelled = new CountDownLatch(1);
+    private boolean cancelled;
 
     /** One that is not cancelled yet. Thread-safe. */
     public Cancellation() {}
@@ -18,7 +15,7 @@ public final class Cancellation {
     public void cancel() {
         List<Runnable> due;
         synchronized (this) {
-            cancelled.countDown();
+            cancelled = true;
             due = List.copyOf(actions);
             actions.clear();
         }
@@ -26,24 +23,14 @@ public final class Cancellation {
     }
 
     /** Whether {@link #cancel} has been called. */
-    public boolean isCancelled() {
-        return cancelled.getCount() == 0;
-    }
-
-    /** Sleeps, and returns whether it did so to the end: neither cancelled nor interrupted. An interrupt stays set. */
-    public boolean pause(Duration time) {
-        try {
-            return !cancelled.await(TimeUnit.NANOSECONDS.convert(time), TimeUnit.NANOSECONDS);
-        } catch (InterruptedException _) {
-            Thread.currentThread().interrupt();
-            return false;
-        }
+    public synchronized boolean isCancelled() {
+        return cancelled;
     }
 
     /** Runs the action on cancellation, or now if that has happened, unless the registration is closed first. */
     public Registration onCancel(Runnable action) {
         synchronized (this) {
-            if (!isCancelled()) {
+            if (!cancelled) {
                 actions.add(action);
                 return () -> forget(action);
             }

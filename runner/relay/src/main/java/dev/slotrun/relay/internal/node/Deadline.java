@@ -2,6 +2,7 @@ package dev.slotrun.relay.internal.node;
 
 import dev.slotrun.Cancellation;
 import dev.slotrun.relay.Failure;
+import dev.slotrun.spi.Pause;
 import java.math.BigDecimal;
 import java.time.Duration;
 
@@ -34,7 +35,7 @@ final class Deadline {
     }
 
     void sleep(Duration time) {
-        if (!cancellation.pause(atMost(time))) {
+        if (!Pause.sleep(atMost(time), cancellation)) {
             throw AttemptFailed.interrupted();
         }
     }

@@ -2,6 +2,7 @@ package dev.slotrun.relay.internal.node;
 
 import dev.slotrun.Cancellation;
 import dev.slotrun.base.Disk;
+import dev.slotrun.spi.Pause;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.time.Duration;
@@ -27,7 +28,7 @@ public final class Room {
             } catch (IOException error) {
                 // Room may have been made between the failure and this look, so one more try is free.
                 boolean full = Disk.isFull(folder);
-                if ((!full && !wasFull) || (full && !cancellation.pause(PAUSE))) {
+                if ((!full && !wasFull) || (full && !Pause.sleep(PAUSE, cancellation))) {
                     throw error;
                 }
                 wasFull = full;

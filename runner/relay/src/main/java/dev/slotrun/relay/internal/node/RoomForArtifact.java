@@ -1,6 +1,7 @@
 package dev.slotrun.relay.internal.node;
 
 import dev.slotrun.Cancellation;
+import dev.slotrun.spi.Pause;
 import java.time.Duration;
 import java.util.function.BooleanSupplier;
 
@@ -28,6 +29,6 @@ final class RoomForArtifact implements BooleanSupplier {
         Duration longer = waited.dividedBy(2).plusMillis(250);
         Duration pause = longer.compareTo(LONGEST_PAUSE) < 0 ? longer : LONGEST_PAUSE;
         waited = waited.plus(pause);
-        return waited.compareTo(patience) <= 0 && cancellation.pause(pause);
+        return waited.compareTo(patience) <= 0 && Pause.sleep(pause, cancellation);
     }
 }

@@ -19,6 +19,7 @@ import dev.slotrun.relay.spi.AttemptResult;
 import dev.slotrun.relay.spi.AttemptSink;
 import dev.slotrun.relay.spi.Flow;
 import dev.slotrun.relay.spi.Retry;
+import dev.slotrun.spi.Pause;
 import java.io.IOException;
 import java.time.Duration;
 import java.util.HashMap;
@@ -116,7 +117,7 @@ final class Drive {
             } finally {
                 pacer.endTurn(node);
             }
-            cancellation.pause(wait);
+            Pause.sleep(wait, cancellation);
         }
         return new Failure(Failure.Kind.INTERRUPTED, "it was stopped", 0);
     }
@@ -162,7 +163,7 @@ final class Drive {
                 return write.get();
             } catch (RelayException refusal) {
                 if (refusal.reason() != RelayException.Reason.UNAVAILABLE
-                        || !cancellation.pause(Duration.ofMillis(500))) {
+                        || !Pause.sleep(Duration.ofMillis(500), cancellation)) {
                     throw refusal;
                 }
             }

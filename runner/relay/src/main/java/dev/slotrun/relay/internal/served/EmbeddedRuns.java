@@ -25,6 +25,7 @@ import dev.slotrun.relay.internal.store.StoredRun;
 import dev.slotrun.relay.spi.Driver;
 import dev.slotrun.relay.spi.Releases;
 import dev.slotrun.relay.spi.Trigger;
+import dev.slotrun.spi.Pause;
 import java.io.IOException;
 import java.lang.System.Logger.Level;
 import java.nio.file.Path;
@@ -148,7 +149,7 @@ public final class EmbeddedRuns implements Driver {
             if (state.summary().status().isTerminal() || !left.isPositive() || caller.isCancelled()) {
                 return state;
             }
-            caller.pause(Collections.min(List.of(left, POLL)));
+            Pause.sleep(Collections.min(List.of(left, POLL)), caller);
         }
     }
 
@@ -160,7 +161,7 @@ public final class EmbeddedRuns implements Driver {
         if (!now.equals(seen)) {
             return now;
         }
-        change.pause(mine == null ? Collections.min(List.of(limit, POLL)) : limit);
+        Pause.sleep(mine == null ? Collections.min(List.of(limit, POLL)) : limit, change);
         return state(seen.summary());
     }
 
@@ -198,7 +199,7 @@ public final class EmbeddedRuns implements Driver {
             LiveRun last = drivers.of(run.id());
             if (last != null) {
                 // Its thread has recorded the end, and is about to let go.
-                last.released.pause(POLL);
+                Pause.sleep(POLL, last.released);
             }
             synchronized (accepting) {
                 requireRoom(run.user());

@@ -8,6 +8,7 @@ import dev.slotrun.relay.RunSummary.Status;
 import dev.slotrun.relay.internal.plan.Node;
 import dev.slotrun.relay.internal.run.Pacer;
 import dev.slotrun.spi.Admission;
+import dev.slotrun.spi.Pause;
 import java.time.Duration;
 import org.jspecify.annotations.Nullable;
 
@@ -67,7 +68,7 @@ final class LiveRun implements RunListener, Pacer {
                 }
                 status = Status.WAITING_FOR_CAPACITY;
                 changed();
-                if (!either.pause(LOOK_FOR_ROOM_EVERY)) {
+                if (!Pause.sleep(LOOK_FOR_ROOM_EVERY, either)) {
                     break;
                 }
             }
@@ -137,7 +138,7 @@ final class LiveRun implements RunListener, Pacer {
         Cancellation either = new Cancellation();
         try (var _ = released.onCancel(either::cancel);
                 var _ = caller.onCancel(either::cancel)) {
-            either.pause(limit);
+            Pause.sleep(limit, either);
         }
     }
 

@@ -11,6 +11,7 @@ import dev.slotrun.relay.spi.AttemptResult;
 import dev.slotrun.relay.spi.DriverHost;
 import dev.slotrun.relay.spi.Releases;
 import dev.slotrun.relay.spi.RunFolder;
+import dev.slotrun.spi.Pause;
 import dev.slotrun.temporal.internal.run.AttemptId;
 import dev.slotrun.temporal.internal.run.Entries.End;
 import dev.slotrun.temporal.internal.run.Entries.Start;
@@ -69,7 +70,7 @@ final class Execution {
             try {
                 return commit(result);
             } catch (StoreException away) {
-                if (result instanceof AttemptResult.Failed || !cancellation.pause(Duration.ofSeconds(1))) {
+                if (result instanceof AttemptResult.Failed || !Pause.sleep(Duration.ofSeconds(1), cancellation)) {
                     throw away;
                 }
             }

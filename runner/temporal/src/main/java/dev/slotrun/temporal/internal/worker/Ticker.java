@@ -1,6 +1,7 @@
 package dev.slotrun.temporal.internal.worker;
 
 import dev.slotrun.Cancellation;
+import dev.slotrun.spi.Pause;
 import java.lang.System.Logger.Level;
 import java.time.Duration;
 
@@ -13,7 +14,7 @@ final class Ticker implements AutoCloseable {
 
     Ticker(Runnable action) {
         thread = Thread.startVirtualThread(() -> {
-            while (closed.pause(PERIOD)) {
+            while (Pause.sleep(PERIOD, closed)) {
                 try {
                     action.run();
                 } catch (RuntimeException | Error fault) {
