@@ -23,7 +23,7 @@ public final class Json implements JsonText.Verbatim {
     private final byte[] utf8;
 
     /** Takes bytes that {@link StrictJson#compact} returned. */
-    public Json(byte[] utf8) {
+    Json(byte[] utf8) {
         this.utf8 = utf8;
     }
 
