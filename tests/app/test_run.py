@@ -136,6 +136,16 @@ def test_a_private_script_in_a_container_is_copied(run, folder):
     assert (done.returncode, done.stdout, folder.stat().st_mode & 0o777) == (0, "3\n", 0o700)
 
 
+def test_a_script_that_is_a_slots_link_is_not_copied(folder):
+    require_root()
+    write_files(folder, {"closed/other.py": "print('ran')"})
+    (folder / "closed").chmod(0o700)
+    (folder / "main.py").symlink_to(folder / "closed/other.py")
+    os.lchown(folder / "main.py", 50001, -1)
+    done = slotrun("run", "main.py", state=folder / "state", cwd=folder, prefix=restricted("container"))
+    assert done.returncode == 2 and "is a link that a command may have made" in done.stderr, done.stderr
+
+
 def test_a_script_cannot_make_the_state_folder_itself(run, folder):
     done = run(
         "import os; os.makedirs('state', exist_ok=True); open('state/token', 'w')",

@@ -21,7 +21,7 @@ import org.jspecify.annotations.Nullable;
  * @param sealedDir a folder inside a grant that is hidden, and is made if it is missing
  * @param persistentDir the write path named {@code .sandbox-cache}
  * @param covers blocked paths that need a placeholder if they are missing
- * @param copiesScript whether the command runs a {@link ScriptCopy}
+ * @param scriptToCopy the script's real path, if the command runs a {@link ScriptCopy}
  */
 public record Plan(
         CommandSpec command,
@@ -39,4 +39,4 @@ public record Plan(
         Limits limits,
         Network network,
         @Nullable Harvest harvest,
-        boolean copiesScript) {}
+        @Nullable Path scriptToCopy) {}

@@ -1,6 +1,7 @@
 package dev.slotrun.internal.plan;
 
 import static dev.slotrun.base.TrustedPaths.Reason.LOOKS;
+import static dev.slotrun.base.TrustedPaths.Reason.OWN;
 
 import dev.slotrun.Engine;
 import dev.slotrun.Limits;
@@ -31,7 +32,7 @@ import java.util.Optional;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
-/** Turns one command's paths into a plan, or refuses it. It reads the disk and writes nothing. */
+/** Turns one command's paths into a plan, or refuses it. It writes nothing of the command's. */
 @TrustedPaths(LOOKS)
 public final class Planner {
     private static final String PERSISTENT_NAME = ".sandbox-cache";
@@ -60,8 +61,7 @@ public final class Planner {
     }
 
     public static Plan plan(Site site, CommandSpec command) {
-        Plan plan = new Planner(site, command).plan(Demands.require(site, command));
-        return madePackageCacheIn(plan.grants(), site) ? plan(site, command) : plan;
+        return new Planner(site, command).plan(Demands.require(site, command));
     }
 
     private Plan plan(Network network) {
@@ -74,10 +74,18 @@ public final class Planner {
         if (command.output() instanceof Output.Folder(Path folder)) {
             writable.add(writePath(folder));
         }
-        boolean copiesScript = ScriptCopy.isNeeded(command, host, docs);
         GrantPlan access = new GrantPlan(readPaths(), writable, host.systemPaths());
-        if (command.program() instanceof Program.Script script && !copiesScript) {
-            grantScript(script.file(), access);
+        Path scriptToCopy = null;
+        if (command.program() instanceof Program.Script script) {
+            Path file = existing(script.file())
+                    .orElseThrow(() -> new RunnerException(
+                            Reason.INVALID,
+                            "the script %s is a link that a command may have made".formatted(script.file())));
+            if (ScriptCopy.isNeeded(file, command.engine(), site)) {
+                scriptToCopy = requireGrantable(file, Reason.INVALID);
+            } else {
+                grantScript(script.file(), file, access);
+            }
         }
         Path sealed = null;
         if (docs != null) {
@@ -123,7 +131,7 @@ public final class Planner {
                         command.ownGrants().isEmpty() ? caps : caps.withWriteMb(INSTALLERS_WRITE_MB), command.limits()),
                 network,
                 harvest,
-                copiesScript);
+                scriptToCopy);
     }
 
     private @Nullable Path workingDirectory() {
@@ -178,10 +186,7 @@ public final class Planner {
     }
 
     /** Python imports from beside the real file; a script that is a link may also use what lies beside that. */
-    private void grantScript(Path script, GrantPlan access) {
-        Path file = existing(script)
-                .orElseThrow(() -> new RunnerException(
-                        Reason.INVALID, "the script %s is a link that a command may have made".formatted(script)));
+    private void grantScript(Path script, Path file, GrantPlan access) {
         Path parent = Objects.requireNonNull(file.getParent());
         List<Path> folders = Stream.concat(Stream.of(parent), existing(script.resolveSibling(".")).stream())
                 .map(folder -> folder.getParent() == null ? file : folder)
@@ -227,19 +232,8 @@ public final class Planner {
         }
     }
 
-    private static boolean madePackageCacheIn(List<Grant> grants, Site site) {
-        boolean made = false;
-        for (Path cache : site.packageCaches()) {
-            if (grants.stream().anyMatch(grant -> grant.access().isWritable() && cache.startsWith(grant.path()))
-                    && !Files.exists(cache)) {
-                makePrivate(cache);
-                made |= Files.exists(cache);
-            }
-        }
-        return made;
-    }
-
     /** The one write of planning: only what exists can be covered, and a command must not be the one to make it. */
+    @TrustedPaths(OWN)
     private static void makePrivate(Path runnersOwn) {
         try {
             OwnFolders.makePrivate(runnersOwn);

@@ -212,10 +212,10 @@ public final class Stager implements AutoCloseable {
     private List<Call> calls(PythonPrograms python) throws IOException {
         return switch (command.program()) {
             case Program.Script script
-            when plan.copiesScript() -> {
+            when plan.scriptToCopy() != null -> {
                 List<Path> leftOut = Stream.concat(stage.site.privatePaths().stream(), command.blockedPaths().stream())
                         .toList();
-                Path copy = ScriptCopy.stage(script.file(), scratch, leftOut);
+                Path copy = ScriptCopy.stage(plan.scriptToCopy(), scratch, leftOut);
                 granted(Objects.requireNonNull(copy.getParent()), Access.READ);
                 yield List.of(python.script(copy, script.arguments()));
             }
