@@ -1,21 +1,21 @@
 package dev.slotrun.staging;
 
 import static dev.slotrun.base.TrustedPaths.Reason.OWN;
+import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.nio.file.StandardOpenOption.CREATE_NEW;
 
+import dev.slotrun.base.Text;
 import dev.slotrun.base.TrustedPaths;
 import dev.slotrun.staging.Sharing.Use;
 import java.io.IOException;
-import java.io.InputStream;
-import java.io.UncheckedIOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
-import java.util.Objects;
 
 /** The helper's source. Slots cannot change the service's files, so they all get links to one copy in the run area. */
 @TrustedPaths(OWN)
 final class HelperFile {
-    static final byte[] SOURCE = read();
+    static final byte[] SOURCE =
+            Text.resource(Scratch.class, Scratch.HELPER_FILE).getBytes(UTF_8);
 
     private final Path original;
     private volatile boolean hasOriginal;
@@ -41,15 +41,6 @@ final class HelperFile {
             return true;
         } catch (IOException | UnsupportedOperationException refused) {
             return false;
-        }
-    }
-
-    private static byte[] read() {
-        String name = Scratch.HELPER_FILE;
-        try (InputStream in = Objects.requireNonNull(Scratch.class.getResourceAsStream(name), name)) {
-            return in.readAllBytes();
-        } catch (IOException error) {
-            throw new UncheckedIOException(error);
         }
     }
 }

@@ -70,7 +70,7 @@ public final class Posix {
         return result;
     }
 
-    public static FileSystemException lastError(Path path) {
+    static FileSystemException lastError(Path path) {
         int errno = LIBC.errno();
         return switch (errno) {
             case ENOENT -> new NoSuchFileException(path.toString());

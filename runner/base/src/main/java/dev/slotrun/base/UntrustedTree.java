@@ -1,26 +1,19 @@
 package dev.slotrun.base;
 
-import static java.nio.file.StandardOpenOption.CREATE_NEW;
-
 import java.io.IOException;
 import java.io.InputStream;
-import java.io.OutputStream;
 import java.io.UncheckedIOException;
 import java.nio.file.AccessDeniedException;
 import java.nio.file.Files;
 import java.nio.file.NoSuchFileException;
 import java.nio.file.NotDirectoryException;
 import java.nio.file.Path;
-import java.nio.file.attribute.PosixFilePermission;
-import java.nio.file.attribute.PosixFilePermissions;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.Deque;
 import java.util.Iterator;
 import java.util.List;
 import java.util.Objects;
-import java.util.Set;
-import java.util.function.Predicate;
 import java.util.stream.Stream;
 
 /**
@@ -86,32 +79,6 @@ public final class UntrustedTree {
         return total[0];
     }
 
-    /**
-     * Copies what is wanted into a folder that only this process can write, with its permissions, less others' right to
-     * write. A wanted entry that is no file or folder, or whose name is not UTF-8, is refused. Nothing is synced.
-     */
-    public void copyTo(Path folder, Predicate<Entry> wanted) throws IOException {
-        walk(entry -> {
-            if (!wanted.test(entry)) {
-                return false;
-            }
-            if (!entry.hasTextName()) {
-                throw new IOException("'%s' has a name that is not UTF-8; rename it".formatted(entry.path()));
-            }
-            Path copy = folder.resolve(entry.path());
-            if (entry.status().isFolder()) {
-                Files.createDirectory(copy);
-            } else {
-                try (InputStream in = entry.open();
-                        OutputStream out = Files.newOutputStream(copy, CREATE_NEW)) {
-                    in.transferTo(out);
-                }
-            }
-            copyPermissions(entry, copy);
-            return true;
-        });
-    }
-
     /** The regular files of a tree that is this process's own, as paths from its top. */
     public static List<String> filesIn(Path folder) throws IOException {
         List<String> files = new ArrayList<>();
@@ -138,21 +105,6 @@ public final class UntrustedTree {
             try (Descriptor folder = Descriptor.open(above.toRealPath())) {
                 remove(folder, tree.getFileName().toString(), reopener);
             }
-        }
-    }
-
-    private static void copyPermissions(Entry entry, Path copy) throws IOException {
-        if (copy.getFileSystem().supportedFileAttributeViews().contains("posix")) {
-            Set<PosixFilePermission> kept =
-                    PosixFilePermissions.fromString(entry.status().isFolder() ? "rwx------" : "rw-------");
-            int bit = 0400;
-            for (PosixFilePermission permission : PosixFilePermission.values()) {
-                if ((entry.status().mode() & 0755 & bit) != 0) {
-                    kept.add(permission);
-                }
-                bit >>= 1;
-            }
-            Files.setPosixFilePermissions(copy, kept);
         }
     }
 

@@ -32,7 +32,7 @@ class UntrustedTreeTest {
 
     @BeforeEach
     void open() throws Exception {
-        shell("mkdir top copy outside; echo secret >outside/f");
+        shell("mkdir top outside; echo secret >outside/f");
         top = Descriptor.open(folder.toRealPath().resolve("top"));
     }
 
@@ -81,15 +81,13 @@ class UntrustedTreeTest {
     }
 
     @Test
-    void aCopyKeepsContentAndPrivacy() throws Exception {
-        shell("cd top; mkdir a; echo 1 >a/key; chmod 600 a/key; echo 2 >run; chmod 4777 run; ln -s ../outside .l");
+    void aNameThatIsNotTextIsMarked() throws Exception {
+        shell("cd top; touch a $(printf 'x\\351')");
+        List<Boolean> text = new ArrayList<>();
 
-        tree(ROOMY).copyTo(folder.resolve("copy"), entry -> !entry.name().startsWith("."));
+        tree(ROOMY).walk(entry -> text.add(entry.hasTextName()));
 
-        assertThat(folder.resolve("copy").toFile().list()).containsExactlyInAnyOrder("a", "run");
-        assertThat(folder.resolve("copy/a/key")).hasContent("1");
-        assertThat(FileStatus.of(folder.resolve("copy/a/key")).permissions()).isEqualTo(0600);
-        assertThat(FileStatus.of(folder.resolve("copy/run")).permissions()).isEqualTo(0755);
+        assertThat(text).containsExactly(true, false);
     }
 
     @ParameterizedTest
@@ -99,15 +97,19 @@ class UntrustedTreeTest {
             value = {
                 "ln -s ../outside/f l | 'l' is a symbolic link",
                 "mkfifo p | 'p' is a FIFO",
-                "touch $(printf 'x\\351') | not UTF-8",
                 "touch 1 2 3 4 5 6 | more files and folders than the limit of 5",
                 "mkdir -p 1/2/3/4 | deeper than the limit of 3",
                 "truncate -s 20G sparse | more than the limit of 100 bytes"
             })
-    void aCopyRefusesByName(String script, String reason) throws Exception {
+    void readingATreeRefusesByName(String script, String reason) throws Exception {
         shell("cd top; " + script);
 
-        assertThatThrownBy(() -> tree(new Limits(3, 5, 100)).copyTo(folder.resolve("copy"), _ -> true))
+        assertThatThrownBy(() -> tree(new Limits(3, 5, 100)).walk(entry -> {
+                    if (!entry.status().isFolder()) {
+                        entry.open().close();
+                    }
+                    return true;
+                }))
                 .hasMessageContaining(reason);
     }
 

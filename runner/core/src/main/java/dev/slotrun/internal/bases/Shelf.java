@@ -24,7 +24,7 @@ final class Shelf {
 
     private record Key(String user, Recipe recipe) {}
 
-    public Shelf(long budget) {
+    Shelf(long budget) {
         this.budget = budget;
     }
 

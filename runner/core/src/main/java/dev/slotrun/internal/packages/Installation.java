@@ -8,6 +8,7 @@ import dev.slotrun.RunnerException;
 import dev.slotrun.RunnerException.Reason;
 import dev.slotrun.base.Disk;
 import dev.slotrun.base.Growth;
+import dev.slotrun.base.Text;
 import dev.slotrun.base.TrustedPaths;
 import dev.slotrun.internal.command.Report;
 import dev.slotrun.spi.LauncherInfo;
@@ -84,7 +85,7 @@ final class Installation {
     private Job job(String task, Path work, String user, Environment place) throws IOException {
         return new Job(task, work, user, host, confinement)
                 .with("python", place.python())
-                .with("font_hook", Job.resource("_slotrun_fonts.py"));
+                .with("font_hook", Text.resource(Job.class, "_slotrun_fonts.py"));
     }
 
     /** To wait for room costs nothing before the installer has run. After that, each try would download it all again. */

@@ -2,10 +2,10 @@ package dev.slotrun.internal.packages;
 
 import static dev.slotrun.base.TrustedPaths.Reason.CALLERS;
 import static dev.slotrun.base.TrustedPaths.Reason.OWN;
-import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.slotrun.Command;
 import dev.slotrun.Engine;
+import dev.slotrun.base.Text;
 import dev.slotrun.base.TrustedPaths;
 import dev.slotrun.egress.Network;
 import dev.slotrun.internal.command.Report;
@@ -15,7 +15,6 @@ import dev.slotrun.spi.LauncherInfo;
 import dev.slotrun.staging.FolderSink;
 import dev.slotrun.staging.Sharing;
 import java.io.IOException;
-import java.io.InputStream;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
@@ -23,7 +22,6 @@ import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.Objects;
 
 /** One confined run of {@code install.py}. Its folder holds what it is given, and what it writes. */
 final class Job {
@@ -34,7 +32,7 @@ final class Job {
     private final Confinement confinement;
     private final Path given;
     private final Path written;
-    private final Command.Builder command = Command.source(resource("install.py"));
+    private final Command.Builder command = Command.source(Text.resource(Job.class, "install.py"));
     private final Map<String, Object> input = new HashMap<>();
     private final List<Grant> grants = new ArrayList<>();
 
@@ -110,14 +108,6 @@ final class Job {
     /** What the task made. */
     FolderSink.Source left() {
         return confinement.left(user, written, target());
-    }
-
-    static String resource(String name) {
-        try (InputStream text = Objects.requireNonNull(Job.class.getResourceAsStream(name), name)) {
-            return new String(text.readAllBytes(), UTF_8);
-        } catch (IOException damagedJar) {
-            throw new IllegalStateException(damagedJar);
-        }
     }
 
     private Path target() {

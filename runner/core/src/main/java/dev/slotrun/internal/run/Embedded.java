@@ -28,7 +28,7 @@ import org.jspecify.annotations.Nullable;
 
 /** Finds the graalpy engine, and says whom its steps act as. */
 @TrustedPaths(LOOKS)
-public final class Embedded {
+final class Embedded {
     private static final Path SELF = Path.of("/proc/self");
     private static final boolean LINUX = "Linux".equals(System.getProperty("os.name")) && Files.exists(SELF);
 

@@ -21,7 +21,7 @@ import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** Which words name a command's interpreter, and which program each of them starts. */
-public final class PythonPrograms {
+final class PythonPrograms {
     static final Path SHELL = Path.of("/bin/sh");
 
     private final LauncherInfo host;

@@ -24,7 +24,7 @@ import java.util.stream.Stream;
  * read-only, and leaves a log beside it that the first cannot write. So before a command starts, other slots' databases
  * in its write paths get that right. Thread-safe.
  */
-public final class SharedDatabases {
+final class SharedDatabases {
     private static final byte[] HEADER = "SQLite format 3\0".getBytes(US_ASCII);
     private static final UntrustedTree.Limits LIMITS = UntrustedTree.Limits.of(20_000, Long.MAX_VALUE);
     private static final int MAX_REMEMBERED = 256;

@@ -16,7 +16,7 @@ import java.nio.file.Path;
 import java.util.Optional;
 
 /** What is refused as a result, and in which words, on every file system. */
-public final class ResultRules {
+final class ResultRules {
     static final Collected DISPUTED = new Refused("result.json may be the work of another command that used this "
             + "folder at the same time; give each command its own STEP_OUTPUT_DIR");
 

@@ -153,11 +153,7 @@ record Changes(Mounts mounts) {
     private static void syncIfDraft(Place place) throws IOException {
         if (place.fileName().startsWith(".result-") && FileStatus.isOnUnixDisk(place.real())) {
             try (Descriptor draft = place.open()) {
-                if (draft.status().isFile()) {
-                    try (FileChannel channel = FileChannel.open(draft.path())) {
-                        channel.force(true);
-                    }
-                }
+                draft.sync();
             }
         }
     }

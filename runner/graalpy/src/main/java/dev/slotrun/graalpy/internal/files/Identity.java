@@ -55,8 +55,7 @@ record Identity(Kind kind, int uid, int gid) {
     }
 
     boolean may(int rights, FileStatus file) {
-        int shift = file.uid() == uid ? 6 : file.gid() == gid ? 3 : 0;
-        return kind == Kind.PROCESS || ((file.mode() >> shift) & rights) == rights;
+        return kind == Kind.PROCESS || file.allows(rights, file.uid() == uid, gid);
     }
 
     boolean owns(FileStatus file) {
