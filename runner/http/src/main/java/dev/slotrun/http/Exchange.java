@@ -189,7 +189,7 @@ public final class Exchange {
         out.close();
     }
 
-    public void sendText(int status, String text) throws IOException {
+    void sendText(int status, String text) throws IOException {
         send(status, "text/plain; charset=utf-8", text.getBytes(UTF_8));
     }
 
@@ -263,6 +263,9 @@ public final class Exchange {
             // A broken connection is the only way left to say that the reply is not whole.
             throw new EofException(error.getMessage());
         }
+        stopWatching();
+        // First, since a shape may claim memory for its reply ahead of other requests.
+        body.discard();
         response.getHeaders().remove(HttpHeader.CONTENT_LENGTH);
         response.getHeaders().remove(HttpHeader.CONTENT_ENCODING);
         errorShape.send(this, error);
@@ -277,9 +280,6 @@ public final class Exchange {
     private void begin(int status, String type) {
         stopWatching();
         begun = true;
-        if (status >= 400) {
-            body.discard();
-        }
         response.setStatus(status);
         setHeader("Content-Type", type);
     }
