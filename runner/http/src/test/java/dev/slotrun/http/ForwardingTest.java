@@ -1,6 +1,7 @@
 package dev.slotrun.http;
 
 import static java.nio.charset.StandardCharsets.ISO_8859_1;
+import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.awaitility.Awaitility.await;
 
@@ -121,6 +122,12 @@ class ForwardingTest {
         try (Peer inner = ask("GET " + target, "\r\n")) {
             assertThat(inner.readHead()).startsWith("GET " + target + " HTTP/1.1\r\n");
         }
+    }
+
+    @ParameterizedTest
+    @ValueSource(strings = {"/é?q=é日本😀", "/?q=%ff%e9"})
+    void aTargetKeepsItsBytes(String text) throws IOException {
+        theTargetArrivesAsItWasSent(new String(text.getBytes(UTF_8), ISO_8859_1));
     }
 
     @Test

@@ -1,5 +1,8 @@
 package dev.slotrun.http.internal.proxy;
 
+import static java.nio.charset.StandardCharsets.ISO_8859_1;
+import static java.nio.charset.StandardCharsets.UTF_8;
+
 import java.net.URI;
 import org.eclipse.jetty.client.HttpClient;
 import org.eclipse.jetty.client.ProcessingProtocolHandler;
@@ -17,6 +20,7 @@ import org.eclipse.jetty.server.Response;
 import org.eclipse.jetty.server.Server;
 import org.eclipse.jetty.util.BufferUtil;
 import org.eclipse.jetty.util.Callback;
+import org.jspecify.annotations.Nullable;
 
 /** Jetty's proxy, set to change as little as it can. Each request that it handles is a {@link Passage}. */
 public final class Proxy extends ProxyHandler {
@@ -70,15 +74,20 @@ public final class Proxy extends ProxyHandler {
         var sent = new HttpRequest(getHttpClient(), new HttpConversation(), UPSTREAM) {
             @Override
             public String getPath() {
-                return uri.getPath();
+                return asBytes(uri.getPath());
             }
 
             @Override
-            public String getQuery() {
-                return uri.getQuery();
+            public @Nullable String getQuery() {
+                return uri.getQuery() == null ? null : asBytes(uri.getQuery());
             }
         };
         return ((Passage) passage).carry(sent.method(passage.getMethod()));
+    }
+
+    /** The server read the target as UTF-8, which curl sends unescaped, but the client writes one byte a character. */
+    private static String asBytes(String text) {
+        return new String(text.getBytes(UTF_8), ISO_8859_1);
     }
 
     @Override
