@@ -3,6 +3,8 @@
 import os
 import re
 
+import pytest
+
 from support import ORDINARY_UID, require_root, slotrun
 
 # The folder $0 may lie in /tmp, and stays as it was.
@@ -20,10 +22,14 @@ def test_keys_are_made_where_tmp_is_noexec(folder):
     assert slotrun("e2b-key", "list", **where).stdout == "ann\n"
 
 
-def test_root_keeps_no_native_code_in_the_state_folder_of_an_account(folder):
+@pytest.mark.parametrize(("owner", "mode"), [(ORDINARY_UID, 0o755), (0, 0o770)])
+def test_root_keeps_no_native_code_below_a_folder_that_an_account_can_write(folder, owner, mode):
     require_root()
-    (state := folder / "state").mkdir()
-    os.chown(state, ORDINARY_UID, ORDINARY_UID)
+    (above := folder / "above").mkdir()
+    (above / "state").mkdir()
+    os.chown(above, owner, ORDINARY_UID)
+    above.chmod(mode)
+    (state := folder / "link").symlink_to(above / "state")
     made = slotrun("e2b-key", "create", "ann", state=state, env={"XDG_CACHE_HOME": str(folder / "cache")})
     assert made.returncode == 0, made.stderr
     assert [library.relative_to(folder).parts[0] for library in folder.rglob("*.so")] == ["cache"]

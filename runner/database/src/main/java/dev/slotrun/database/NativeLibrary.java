@@ -4,6 +4,7 @@ import static dev.slotrun.base.TrustedPaths.Reason.OWN;
 
 import dev.slotrun.base.Durable;
 import dev.slotrun.base.FileStatus;
+import dev.slotrun.base.OwnFolders;
 import dev.slotrun.base.TrustedPaths;
 import dev.slotrun.base.Xdg;
 import java.io.IOException;
@@ -19,17 +20,19 @@ import org.sqlite.util.LibraryLoaderUtil;
  */
 final class NativeLibrary {
     private static final String PATH_PROPERTY = "org.sqlite.lib.path";
+    private static final int STICKY = 01000;
 
     private NativeLibrary() {}
 
-    /** The caller keeps other processes from doing the same meanwhile. */
     @TrustedPaths(OWN)
     static synchronized void keepIn(Path folder) throws IOException {
         if (System.getProperty(PATH_PROPERTY) != null) {
             return;
         }
         String name = LibraryLoaderUtil.getNativeLibName();
-        Path home = (isAnothers(folder) ? Xdg.cache() : folder)
+        Path real = folder.toRealPath();
+        boolean isRoot = "root".equals(System.getProperty("user.name"));
+        Path home = (isRoot && isOpenToOthers(real) ? Xdg.cache() : real)
                 .resolve("sqlite-" + SQLiteJDBCLoader.getVersion() + "-" + System.getProperty("os.arch"));
         if (!Files.exists(home.resolve(name))) {
             String resource = LibraryLoaderUtil.getNativeLibResourcePath() + "/" + name;
@@ -37,19 +40,20 @@ final class NativeLibrary {
                 if (library == null) {
                     return;
                 }
-                Durable.replace(Files.createDirectories(home).resolve(name), library::transferTo);
+                Durable.replace(OwnFolders.makeReadable(home).resolve(name), library::transferTo);
             }
         }
         System.setProperty(PATH_PROPERTY, home.toString());
     }
 
     /** Root may open the store of an account, but must not run code that the account could put there. */
-    private static boolean isAnothers(Path folder) throws IOException {
-        if ("root".equals(System.getProperty("user.name"))) {
-            for (Path above = folder; above != null; above = above.getParent()) {
-                if (FileStatus.of(above).uid() != 0) {
-                    return true;
-                }
+    private static boolean isOpenToOthers(Path real) throws IOException {
+        for (Path above = real; above != null; above = above.getParent()) {
+            FileStatus status = FileStatus.of(above);
+            // In a folder such as /tmp, others can add a name but replace none.
+            boolean keepsItsEntries = !above.equals(real) && (status.mode() & STICKY) != 0;
+            if (status.uid() != 0 || ((status.mode() & 022) != 0 && !keepsItsEntries)) {
+                return true;
             }
         }
         return false;
