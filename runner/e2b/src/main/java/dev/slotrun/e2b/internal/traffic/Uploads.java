@@ -33,6 +33,7 @@ final class Uploads implements MultiPart.Parser.Listener {
 
     private final Exchange exchange;
     private final Sandbox sandbox;
+    private final String queriedPath;
     private final Map<String, String> metadata;
     private final List<JsonNode> written = new ArrayList<>();
     private String disposition = "";
@@ -43,6 +44,7 @@ final class Uploads implements MultiPart.Parser.Listener {
     private Uploads(Exchange exchange, Sandbox sandbox) {
         this.exchange = exchange;
         this.sandbox = sandbox;
+        this.queriedPath = exchange.query().text("path");
         this.metadata = metadata(exchange);
     }
 
@@ -57,7 +59,7 @@ final class Uploads implements MultiPart.Parser.Listener {
                 receiveParts(MultiPart.extractBoundary(type));
             } else {
                 InputStream content = exchange.bodyStream();
-                Link link = begin(exchange.query().text("path"));
+                Link link = begin(queriedPath);
                 link.sendData(content);
                 written.add(link.receiveJson());
             }
@@ -126,13 +128,10 @@ final class Uploads implements MultiPart.Parser.Listener {
                 throw Refusals.invalid("every part must be named file, but one has: " + disposition);
             }
             // Only the parameter is signed, so with it no part may choose a path of its own.
-            if (!exchange.query().text("path").isEmpty() && !written.isEmpty()) {
+            if (!queriedPath.isEmpty() && !written.isEmpty()) {
                 throw Refusals.invalid("the parameter path names one file; leave it out to upload several");
             }
-            begin(
-                    exchange.query().text("path").isEmpty()
-                            ? parameter(disposition, "filename")
-                            : exchange.query().text("path"));
+            begin(queriedPath.isEmpty() ? parameter(disposition, "filename") : queriedPath);
         });
     }
 
