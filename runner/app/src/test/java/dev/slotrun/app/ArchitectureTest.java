@@ -15,6 +15,8 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
+import java.util.Optional;
 import java.util.Set;
 import java.util.function.Predicate;
 import java.util.stream.Stream;
@@ -59,11 +61,17 @@ class ArchitectureTest {
             "java.io.FileOutputStream",
             "java.io.FileReader",
             "java.io.FileWriter",
-            "java.io.RandomAccessFile");
+            "java.io.RandomAccessFile",
+            "java.util.jar.JarFile",
+            "java.util.zip.ZipFile");
+
+    /** All that {@code LOOKS} can excuse. */
+    private static final String LOOKING =
+            "exists|notExists|is[A-Z].*|list|newDirectoryStream|readSymbolicLink|readAttributes|getAttribute|toRealPath";
 
     /** Given a path first, these of {@code base} trust the folders above it. */
     private static final Set<String> FOLLOW_LINKS_ABOVE =
-            Set.of("Durable", "Lease", "Leases", "Mutex", "OwnFolders", "UntrustedTree");
+            Set.of("Durable", "Lease", "Leases", "Mutex", "OwnFolders", "Posix", "UntrustedTree");
 
     @Test
     void everyModuleIsOnTheMap() {
@@ -136,21 +144,28 @@ class ArchitectureTest {
                         && !call.getTarget().getFullName().contains("FileDescriptor"))
                 || is(call, Path.class.getName(), "toRealPath", "toFile")
                 || is(call, "java.nio.channels.FileChannel", "open")
+                || is(call, "java.nio.channels.AsynchronousFileChannel", "open")
+                || is(call, "java.nio.file.FileSystem", "provider")
+                || call.getTarget().getFullName().matches("java.io.Print\\w+.<init>\\(java.lang.String.*")
                 || (FOLLOW_LINKS_ABOVE.contains(owner.getSimpleName())
                         && owner.getPackageName().equals("dev.slotrun.base")
                         && call.getTarget().getFullName().contains("(java.nio.file.Path"));
     }
 
     private static boolean hasReason(JavaAccess<?> call) {
-        return call.getOrigin().isAnnotatedWith(TrustedPaths.class)
-                || Stream.iterate(
-                                call.getOriginOwner(),
-                                type -> type != null,
-                                type -> type.getEnclosingClass().orElse(null))
-                        .anyMatch(type -> type.isAnnotatedWith(TrustedPaths.class)
-                                || type.getEnclosingCodeUnit()
-                                        .filter(method -> method.isAnnotatedWith(TrustedPaths.class))
-                                        .isPresent());
+        Stream<Optional<TrustedPaths>> around = Stream.iterate(
+                        call.getOriginOwner(),
+                        Objects::nonNull,
+                        type -> type.getEnclosingClass().orElse(null))
+                .flatMap(type -> Stream.of(
+                        type.tryGetAnnotationOfType(TrustedPaths.class),
+                        type.getEnclosingCodeUnit()
+                                .flatMap(method -> method.tryGetAnnotationOfType(TrustedPaths.class))));
+        return Stream.concat(Stream.of(call.getOrigin().tryGetAnnotationOfType(TrustedPaths.class)), around)
+                .flatMap(Optional::stream)
+                .flatMap(given -> Stream.of(given.value()))
+                .anyMatch(reason ->
+                        reason != TrustedPaths.Reason.LOOKS || call.getName().matches(LOOKING));
     }
 
     private static boolean is(JavaAccess<?> call, String owner, String... names) {

@@ -46,7 +46,7 @@ public final class Execution implements AutoCloseable {
         results = new ResultCollector(site.settings().maxResultBytes());
     }
 
-    /** Every refusal comes before the first write, and each staged thing removes itself. */
+    /** The plan is made before anything is staged, and each staged thing removes itself. */
     public Report run(CommandSpec command, LogCapture logs, Cancellation stop, Stopwatch clock) {
         Plan plan = Planner.plan(site, command);
         PackageNeeds needs = PackageNeeds.of(site, plan);
