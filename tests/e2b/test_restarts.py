@@ -16,7 +16,7 @@ from pathlib import Path
 
 import pytest
 
-from support import ORDINARY_UID, SLOTRUN, clean_env, new_folder, require_root, slotrun, wait_until
+from support import ORDINARY_UID, SLOTRUN, clean_env, new_folder, require_root, slotrun, soak_size, wait_until
 from support.e2b import E2bService, cgroups_of, processes_of, vouches_for
 
 pytestmark = pytest.mark.slow
@@ -72,6 +72,7 @@ def test_sandboxes_outlive_the_service_and_start_up_reconciles():
         assert server.stop() == 0 and processes_of(frozen.sandbox_id)
 
 
+@pytest.mark.soak
 def test_kill_9_during_pause_snapshot_and_delete():
     """Each round kills the service, and so its launcher, while all of these are under way."""
     chance = random.Random(9)
@@ -111,7 +112,7 @@ def test_kill_9_during_pause_snapshot_and_delete():
                 if not crashed.is_set():
                     early.append(error)
 
-        for _ in range(int(os.environ.get("CRASH_ROUNDS", 4))):
+        for _ in range(soak_size(2, 12)):
             crashed, early = threading.Event(), []
             actions = (lambda: pause(sandboxes[0], True), lambda: pause(sandboxes[1], False), snapshot, delete)
             threads = [threading.Thread(target=repeat, args=[action]) for action in actions]

@@ -12,7 +12,7 @@ from contextlib import closing, contextmanager
 
 import pytest
 
-from support import Service, require_root, slotrun, wait_until
+from support import Service, require_root, slotrun, soak_size, wait_until
 from support.model_server import Say
 from support.relay_api import HOLD, new_relay
 from support.relays import agent, script
@@ -47,8 +47,10 @@ def store_of(server):
 
 
 @pytest.mark.slow
-def test_200_runs_survive_kill_9_and_no_finished_node_runs_twice():
-    seeded = random.Random(7)
+@pytest.mark.soak
+def test_many_runs_survive_kill_9_and_no_finished_node_runs_twice():
+    seeded, first = random.Random(7), soak_size(60, 200)
+    total = first + 30
     with witness() as (port, reports), Service("--max-concurrent", 4, "--egress", "host") as server:
 
         def node(name, value):
@@ -86,11 +88,11 @@ def test_200_runs_survive_kill_9_and_no_finished_node_runs_twice():
                 finished_at_kill.append((set(finished), len(reports)))
 
         with ThreadPoolExecutor(8) as pool:
-            list(pool.map(trigger, range(200)))
-            assert len(accepted) == 200 and not reports
+            list(pool.map(trigger, range(first)))
+            assert len(accepted) == first and not reports
             for run in holders:
                 hold.ok("POST", f"/runs/{run}/stop")
-            for moment in sorted(seeded.sample(range(20, 500), 3)):
+            for moment in sorted(seeded.sample(range(first // 10, first * 5 // 2), 3)):
                 wait_until(lambda moment=moment: len(reports) >= moment, "more nodes", 150)
                 # Each kill also falls among new triggers, whose callers then send them again.
                 late = range(len(accepted), len(accepted) + 10)
@@ -101,19 +103,19 @@ def test_200_runs_survive_kill_9_and_no_finished_node_runs_twice():
                 server.start()
                 list(pool.map(trigger, late))
 
-        assert len(accepted) == 230
+        assert len(accepted) == total
         for n, run in accepted.items():
             assert relay.as_user(f"user-{n % 5}").end(run)["result"] == (n + 1) * 2 + 3
         with store_of(server) as store:
-            assert store.execute("SELECT count(*) FROM runs WHERE relay_id = ?", [relay.id]).fetchone() == (230,)
-    assert finished_at_kill[-1][0] and len(finished_at_kill[0][0]) < 600
+            assert store.execute("SELECT count(*) FROM runs WHERE relay_id = ?", [relay.id]).fetchone() == (total,)
+    assert finished_at_kill[-1][0] and len(finished_at_kill[0][0]) < 3 * first
     for finished, seen in finished_at_kill:
         assert not finished & set(reports[seen:])
     # Seen from outside alone: once a node's successor has started, it never starts again.
     for run in accepted.values():
         order = [name for reporter, name in reports if reporter == run]
         assert order == sorted(order) and set(order) == set("abc")
-    assert len(reports) <= 3 * 230 + 4 * len(finished_at_kill)
+    assert len(reports) <= 3 * total + 4 * len(finished_at_kill)
 
 
 def test_a_run_outlives_sigterm_and_the_loss_of_unsynced_files(models):

@@ -33,6 +33,11 @@ def require_root():
     require(os.geteuid() == 0, "root, for real uids")
 
 
+def soak_size(usual, full):
+    """The size of a test with the mark `soak`. `bin/soak --crashes` asks for the full one."""
+    return full if os.environ.get("SLOTRUN_FULL_SIZE") else usual
+
+
 def wait_until(condition, what="the condition", seconds=60, pause=0.02):
     deadline = time.monotonic() + seconds
     while not (result := condition()):

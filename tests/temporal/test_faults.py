@@ -6,17 +6,18 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from support import require_root, wait_until
+from support import require_root, soak_size, wait_until
 from support.cluster import Cluster, Temporal
 from support.relay_api import new_relay
 from support.relays import script
 
 pytestmark = pytest.mark.slow
-RUNS = 100
+RUNS = soak_size(24, 100)
 NODES = ("double", "add", "report")
 
 
-def test_100_runs_outlast_a_killed_worker_and_restarts_of_serve_and_temporal(s3, witness):
+@pytest.mark.soak
+def test_many_runs_outlast_a_killed_worker_and_restarts_of_serve_and_temporal(s3, witness):
     require_root()
     values = {
         "double": "get_input()['n'] * 2",
@@ -40,7 +41,7 @@ def test_100_runs_outlast_a_killed_worker_and_restarts_of_serve_and_temporal(s3,
         service = cluster.serve("--worker-timeout", 6)
         api = new_relay(service, *nodes)
         doomed.ready(), survivor.ready()
-        fault_after(40)
+        fault_after(RUNS * 0.4)
         with ThreadPoolExecutor(4) as callers:
             runs = list(callers.map(lambda n: api.start({"n": n}), range(RUNS)))
 
@@ -48,7 +49,7 @@ def test_100_runs_outlast_a_killed_worker_and_restarts_of_serve_and_temporal(s3,
         doomed.kill()
         cut_off = [visit.name for visit in held() if visit.is_on(doomed)]
         witness.release_all()
-        fault_after(150)
+        fault_after(RUNS * 1.5)
         service.kill()
         service.start()
 
