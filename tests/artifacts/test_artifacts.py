@@ -240,7 +240,8 @@ def test_awkward_names_load_and_run_nothing(user, engine):
     reply = user.step(READ_TREE, engine=engine)
     assert reply.output == AWKWARD
     assert reply.data["artifacts"] == [{"id": "mail", "version": 2}]
-    assert not list(user.service.docs.rglob("ran"))
+    # Other tests leave folders there that are too deep for `rglob`.
+    assert subprocess.check_output(["find", user.service.docs, "-name", "ran"]) == b""
 
 
 def test_the_artifacts_file_names_every_file(user):
