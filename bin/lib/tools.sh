@@ -149,10 +149,13 @@ build() {
   fi
   rm -rf "$dist" "$root/build/stamp"
   mv "$root"/runner/app/target/slotrun-[0-9]*/slotrun-* "$dist"
-  if [ -z "${SLOTRUN_QUICK_BUILD:-}" ]; then
-    "$dist/libexec/speed-up-start" >>"$log" 2>&1 || say "no start-up cache was made, so starts are slower; see $log"
-  fi
+  [ -n "${SLOTRUN_QUICK_BUILD:-}" ] || record_start_up_cache
   mv "$root/build/started" "$root/build/stamp"
+}
+
+record_start_up_cache() {
+  "$dist/libexec/speed-up-start" "$@" </dev/null >>"$root/build/build.log" 2>&1 ||
+    say "no start-up cache was made, so starts are slower; see $root/build/build.log"
 }
 
 # Records GraalPy's start-up cache at the first `run` that names the engine, so that no other newcomer waits for it.
@@ -161,8 +164,7 @@ ensure_graalpy_cache() {
   [ -z "${SLOTRUN_QUICK_BUILD:-}" ] && [ -w "$dist/lib/graalpy" ] && names_graalpy "$@" || return 0
   mkdir "$dist/lib/graalpy/cache-tried" 2>/dev/null || return 0
   say "recording GraalPy's start-up cache, once"
-  "$dist/libexec/speed-up-start" graalpy </dev/null >>"$root/build/build.log" 2>&1 ||
-    say "no start-up cache was made, so starts are slower; see $root/build/build.log"
+  record_start_up_cache graalpy
 }
 
 # Sets $tools to the folder of the pinned Python test tools.

@@ -260,7 +260,7 @@ def test_serve_says_why_it_cannot_start(folder, flags, code, said):
 
 @pytest.mark.slow
 def test_the_archive_runs_with_no_checkout(folder):
-    archives = list(ROOT.glob("runner/app/target/slotrun-*.tar.gz"))
+    archives = list(ROOT.glob("runner/app/target/slotrun-*.tar*"))
     require(archives, "the archive of `mvn package`, which a full bin/test makes")
     subprocess.run(["tar", "-xf", archives[0], "--strip-components=1", "-C", folder], check=True)
     command = [folder / "bin/slotrun", "run", "examples/hello/main.py", "--state-dir", folder / "state"]

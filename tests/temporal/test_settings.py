@@ -10,8 +10,9 @@ import threading
 
 import pytest
 
-from support import require_root, slotrun
+from support import require, require_root, slotrun
 from support.cluster import Cluster, free_ports
+from support.cluster_cache import CACHE
 from support.relay_api import new_relay
 from support.relays import script
 
@@ -51,6 +52,15 @@ def test_a_wrong_call_names_its_remedy(folder, arguments, words):
 def test_a_store_that_refuses_is_named(s3, folder, bucket, change, words):
     done = slotrun("artifact", "list", "--store", f"s3://{bucket}", state=folder, env=s3.env | change)
     assert done.returncode == 125 and words in done.stderr and "\tat " not in done.stderr, done.stderr
+
+
+@pytest.mark.slow
+def test_a_command_with_a_store_starts_from_the_clusters_cache(s3, folder):
+    require(CACHE.exists(), "the start-up cache that a full bin/test records")
+    logged = {"SLOTRUN_JAVA_OPTS": f"-Xlog:class+load:file={folder}/classes"}
+    done = slotrun("artifact", "list", "--store", s3.new_url(), state=folder / "state", env=s3.env | logged)
+    assert done.returncode == 0, done.stderr
+    assert "services.s3.S3Client source: shared objects file" in (folder / "classes").read_text()
 
 
 class Gateway(socketserver.ThreadingTCPServer):
