@@ -118,6 +118,7 @@ def test_kill_9_during_pause_snapshot_and_delete():
             threads = [threading.Thread(target=repeat, args=[action]) for action in actions]
             for thread in threads:
                 thread.start()
+            wait_until(lambda early=early: early or (snapshots and all(written.values())), "a first of each")
             time.sleep(chance.uniform(0.8, 2))
             crashed.set()
             server.kill()
