@@ -144,6 +144,19 @@ def test_a_package_that_is_left_out_keeps_its_clean_modules(shop):
     assert "kit reads env:SECRET_KEY" in second["base"]["detail"]
 
 
+def test_a_packages_loaded_library_is_known_by_any_spelling_of_its_path(shop):
+    library = Path(
+        next(line.split()[-1] for line in Path("/proc/self/maps").read_text().splitlines() if "/libm." in line)
+    )
+    loader = "import ctypes, os\nPATH = os.path.dirname(__file__) + '/own.so'\nLOADED = ctypes.CDLL(PATH)\n"
+    files = wheel("bound", files={"bound/__init__.py": loader, "bound/own.so": library.read_bytes()})
+    source = """import bound, ctypes
+set_output(ctypes.CDLL(bound.PATH.replace('/own', '/./own'))._handle == bound.LOADED._handle)"""
+    folder = shop.workspace({"main.py": header("bound") + HELPER_IMPORT + source, **files})
+    runs = settled_runs(lambda n=0: shop.execute(folder), 4)
+    assert [(data["output"], data["base"]) for data in runs] == [(True, {"used": True})] * 4
+
+
 def test_a_run_that_skips_an_import_meets_nothing_of_it(shop):
     source = """import decimal, json, os, sys, warnings
 if os.environ['VAR_N'] == '0': import heavy, leaver, meddler, patcher, rounder

@@ -12,6 +12,7 @@ from marshal import dumps, loads  # Not json, which a package may patch.
 from typing import Any, NoReturn
 
 from . import known, native, virtualenv
+from .libraries import Libraries
 from .quick_exit import QuickExit
 from .script import Script
 from .shelf import Shelf
@@ -78,7 +79,8 @@ def _prepare(recipe: dict[str, Any], watch: Watch, fresh: set[str]) -> Step:
     shelf = Shelf(watch, fresh, verdict["conditions"], shells)
     for name, repair in known.REPAIRS.items():
         shelf.add_repair(name, repair)
-    step = Step(shelf, script, helper, _bundle.codes["helper source"], bool(recipe["imports"]))
+    libraries = Libraries(recipe["packages"])
+    step = Step(shelf, script, libraries, helper, _bundle.codes["helper source"], bool(recipe["imports"]))
     type(_bundle).codes = {"slotrun_base.image": _bundle.codes["slotrun_base.image"]}
     return step
 

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple, NoReturn
 
 from . import native, order, virtualenv
 from .finder import Finder
+from .libraries import Libraries
 from .order import Call, Report
 from .script import Script
 from .shelf import Shelf
@@ -56,8 +57,11 @@ def _parse(argv: list[str]) -> _Invocation:
 class Step:
     """Made in the base. Each step calls `run` on its own copy."""
 
-    def __init__(self, shelf: Shelf, script: Script, helper: Any, helper_source: bytes, holds_imports: bool) -> None:
+    def __init__(
+        self, shelf: Shelf, script: Script, libraries: Libraries, helper: Any, helper_source: bytes, holds_imports: bool
+    ) -> None:
         self._shelf, self._script, self._holds_imports = shelf, script, holds_imports
+        self._libraries = libraries
         self._report = Report()
         self._surroundings = Surroundings(shelf, self._report)
         self._finder = Finder(shelf, self._surroundings, self._report)
@@ -76,6 +80,7 @@ class Step:
         wanted, calls = order.read()
         _set_variables(wanted)
         self._surroundings.accept_variables()
+        self._libraries.renumber()
         for call in calls[:-1]:
             try:
                 child = os.fork()
