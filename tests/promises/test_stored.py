@@ -12,7 +12,7 @@ from promises.shown import SHOWN, Shell, adapted
 from support import HELPER_IMPORT, PYTHON, Client, Service, require_root, slotrun, wait_until, write_files
 from support.dumps import restore
 from support.e2b import E2bService, installed
-from support.relay_api import RelayApi, new_relay
+from support.relay_api import HOLD, RelayApi, new_relay
 from support.relays import script
 from support.strangers import run_as_bob, seen_by_a_stranger
 from support.wheels import offline
@@ -108,6 +108,31 @@ def test_a_run_that_ended_under_the_first_release_stays_whole_under_any_quota(fo
         log = server.docs / large.end(large.start())["run_folder"] / "logs"
         wait_until(lambda: not log.exists(), "retention to trim a new run")
         assert table_of_the_completed_run(server) == "a,b"
+
+
+def test_the_link_to_a_moved_run_shows_it_to_nobody_else(folder):
+    restore(STORED / "788ef56/service.json", folder)
+    with Service(*FOR_EVER, "--max-concurrent", "1", root=folder, env=READY) as server:
+        relay = RelayApi(server, "old")
+        relay.end(stored_run(relay, "half-done")["run_id"])
+        own, other = (stored_run(relay, key)["run_id"] for key in ("failed", "stopped"))
+        links = relay.folder / "runs"
+        (links / other / "execution/first/table.csv").write_text("OTHER")
+
+        run_as_bob(server, f"cd {links}; mv {other} notes", write_paths=["Workflow/old/runs"])
+        assert (links / "notes").is_symlink()
+        seen = run_as_bob(server, f"cat {links}/notes/execution/first/*", read_paths=[f"{links}/notes/execution"])
+
+        # The run has found its own link in place, and waits for its turn.
+        busy = new_relay(server, script("out", HOLD + "set_output(1)"))
+        holding = busy.start()
+        busy.await_hold(holding, "out")
+        relay.call("POST", f"/runs/{own}/resume")
+        wait_until(lambda: relay.get(own)["status"] == "waiting_for_capacity", "the run to wait")
+        (links / "notes").replace(links / own)
+        busy.let_go(holding, "out")
+        ended = relay.end(own)
+        assert (seen, ended.get("result")) == ("", None) and "table.csv" in ended["error"]
 
 
 @EACH_RELEASE

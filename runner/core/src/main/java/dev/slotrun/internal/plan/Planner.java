@@ -74,7 +74,8 @@ public final class Planner {
         if (command.output() instanceof Output.Folder(Path folder)) {
             writable.add(writePath(folder));
         }
-        GrantPlan access = new GrantPlan(readPaths(), writable, host.systemPaths());
+        RelayFolders relays = docs == null ? null : new RelayFolders(docs, resolver);
+        GrantPlan access = new GrantPlan(readPaths(relays), writable, host.systemPaths());
         Path scriptToCopy = null;
         if (command.program() instanceof Program.Script script) {
             Path file = existing(script.file())
@@ -88,8 +89,7 @@ public final class Planner {
             }
         }
         Path sealed = null;
-        if (docs != null) {
-            RelayFolders relays = new RelayFolders(docs, resolver);
+        if (relays != null) {
             for (int index = 0; index < writable.size(); index++) {
                 relays.requireUntouched(writable.get(index), index >= asked);
             }
@@ -177,10 +177,12 @@ public final class Planner {
         return requireGrantable(real, Reason.WRITE_PATH);
     }
 
-    private List<Path> readPaths() {
+    private List<Path> readPaths(@Nullable RelayFolders relays) {
         List<Path> readable = new ArrayList<>();
         for (Path path : command.guarded() ? command.readPaths() : List.<Path>of()) {
-            existing(path).ifPresent(real -> readable.add(requireGrantable(real, Reason.INVALID)));
+            existing(path)
+                    .filter(real -> relays == null || !relays.isSideDoor(path, real))
+                    .ifPresent(real -> readable.add(requireGrantable(real, Reason.INVALID)));
         }
         return readable;
     }

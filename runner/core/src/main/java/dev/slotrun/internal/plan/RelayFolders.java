@@ -19,6 +19,8 @@ import org.jspecify.annotations.Nullable;
  */
 @TrustedPaths(LOOKS)
 final class RelayFolders {
+    private static final String RUNS = ".relay_runs";
+
     private final PathResolver resolver;
     private final Path releases;
     private final Path runs;
@@ -26,11 +28,19 @@ final class RelayFolders {
     RelayFolders(Path docs, PathResolver commands) {
         resolver = commands.withoutLinks();
         releases = real(docs.resolve("Workflow/.relay_releases"));
-        runs = real(docs.resolve(".relay_runs"));
+        runs = real(docs.resolve(RUNS));
     }
 
     List<Path> paths() {
         return List.of(releases, runs);
+    }
+
+    /**
+     * Whether a read path gets into the runs only by a link, and so grants nothing. The service's own links to moved runs
+     * lie where a command may rename them.
+     */
+    boolean isSideDoor(Path named, Path real) {
+        return real.startsWith(runs) && !(named + "/").contains("/" + RUNS + "/");
     }
 
     /** Only a command's output folder may lie among the runs. */

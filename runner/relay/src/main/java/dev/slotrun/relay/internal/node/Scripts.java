@@ -44,14 +44,12 @@ final class Scripts {
     private final Runner runner;
     private final Engine engine;
     private final Map<String, String> environment;
-
     private final ArtifactStore artifacts;
 
     Scripts(Runner runner, Engine engine, Map<String, String> environment, ArtifactStore artifacts) {
         this.runner = runner;
         this.engine = engine;
         this.environment = environment;
-
         this.artifacts = artifacts;
     }
 
@@ -88,6 +86,7 @@ final class Scripts {
         }
         RunFolder former = attempt.run().formerFolder();
         if (former != null) {
+            // This only keeps the link in sight. Whichever run it leads to by now, no grant follows it there.
             command.allowRead(former.execution()).allowRead(former.inputFile());
         }
         for (String name : relay.manifest().secrets()) {
