@@ -8,6 +8,8 @@ import java.io.ByteArrayOutputStream;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 
@@ -22,6 +24,11 @@ final class Secrets {
     private static final int SHORTEST_PART = 4;
 
     private static final int PIECE_BYTES = 1 << 16;
+
+    /** How a {@link dev.slotrun.base.MalformedJsonException} begins. The parser's own words follow. */
+    private static final Pattern PLACE_IN_JSON = Pattern.compile("line -?\\d+, column -?\\d+: ");
+
+    private static final Pattern QUOTE = Pattern.compile(" ?\\(?['\"`]");
 
     /** One char a byte. */
     private final List<String> patterns;
@@ -64,9 +71,14 @@ final class Secrets {
         return shown.toString(UTF_8);
     }
 
-    /** As {@link #mask}, and drops the word that a JSON parser quotes, which may be the start of a secret. */
+    /** As {@link #mask}, and ends a parser's complaint before it quotes anything, which may be a part of a secret. */
     String maskError(String message) {
-        return patterns.isEmpty() ? message : mask(message).replaceAll("(Unrecognized token) '[^']*'", "$1");
+        String masked = mask(message);
+        Matcher place = PLACE_IN_JSON.matcher(masked);
+        Matcher quote = QUOTE.matcher(masked);
+        return !patterns.isEmpty() && place.find() && quote.find(place.end())
+                ? masked.substring(0, quote.start())
+                : masked;
     }
 
     StreamMasker masker() {

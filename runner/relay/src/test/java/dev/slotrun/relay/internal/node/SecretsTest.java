@@ -2,7 +2,9 @@ package dev.slotrun.relay.internal.node;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.catchIllegalArgumentException;
 
+import dev.slotrun.Json;
 import dev.slotrun.LogListener.Stream;
 import java.io.ByteArrayOutputStream;
 import java.io.IOException;
@@ -65,6 +67,17 @@ class SecretsTest {
         }
         shown.writeBytes(masker.finish());
         assertThat(shown.toString(UTF_8)).isEqualTo(secrets.mask(log)).doesNotContain(first, second);
+    }
+
+    @ParameterizedTest
+    @ValueSource(strings = {"QZXJ-rest", "[1, xQZXJ-rest]", "{QZXJ-rest}", "[1 QZXJ-rest]", "\"\\QZXJ-rest\""})
+    void aParsersComplaintKeepsItsPlaceAndShowsNoPartOfASecret(String text) {
+        String error = "not JSON at "
+                + catchIllegalArgumentException(() -> Json.parse(text)).getMessage();
+        assertThat(given().maskError(error)).isEqualTo(error).contains("Q");
+        assertThat(given("QZXJ-rest").maskError(error))
+                .matches("not JSON at line 1, column \\d+: [A-Za-z ]+")
+                .doesNotContain("Q");
     }
 
     @Test
