@@ -115,6 +115,10 @@ public final class ReleaseShelf {
         Path draft = folder.resolve(DRAFT + UUID.randomUUID());
         try {
             source.writeTo(draft);
+            // Before it takes the name, under which another release's node may be running.
+            if (!ReleaseFiles.isIntact(draft.toRealPath(), release, new ArrayList<>())) {
+                throw altered(release.version());
+            }
             UntrustedTree.remove(folder.resolve(name), Reopener.NONE);
             Files.move(draft, folder.resolve(name), ATOMIC_MOVE);
         } finally {

@@ -87,9 +87,10 @@ class ReleaseShelfTest {
     }
 
     @Test
-    void anAlteredSourceIsRefusedEachTime() throws IOException {
+    void anAlteredSourceIsRefusedEachTimeAndNeverPutInPlace() throws IOException {
         Files.writeString(source.resolve(SCRIPT), "print(1)");
         assertThatThrownBy(this::fetch).hasMessageContaining("v1 changed after publishing");
         assertThatThrownBy(this::fetch).hasMessageContaining("v1 changed after publishing");
+        assertThat(root.resolve("state/copies")).isEmptyDirectory();
     }
 }
