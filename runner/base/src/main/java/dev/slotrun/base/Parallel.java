@@ -1,9 +1,13 @@
 package dev.slotrun.base;
 
 import java.io.IOException;
-import java.io.UncheckedIOException;
+import java.io.InterruptedIOException;
 import java.util.Collection;
 import java.util.List;
+import java.util.concurrent.ExecutionException;
+import java.util.concurrent.ExecutorService;
+import java.util.concurrent.Executors;
+import java.util.concurrent.Future;
 import java.util.function.Function;
 import java.util.stream.Gatherers;
 
@@ -24,19 +28,32 @@ public final class Parallel {
         return items.stream().gather(Gatherers.mapConcurrent(REQUESTS, request)).toList();
     }
 
+    /** On a few threads: a virtual one for each of many syncs takes nearly twice the processor time. */
     public static <T> void forEach(Collection<T> items, int atOnce, Action<T> action) throws IOException {
-        Function<T, T> unchecked = item -> {
+        try (ExecutorService threads = Executors.newFixedThreadPool(atOnce)) {
+            List<Future<T>> tasks = items.stream()
+                    .map(item -> threads.submit(() -> {
+                        action.on(item);
+                        return item;
+                    }))
+                    .toList();
             try {
-                action.on(item);
-                return item;
-            } catch (IOException failure) {
-                throw new UncheckedIOException(failure);
+                for (Future<T> task : tasks) {
+                    task.get();
+                }
+            } finally {
+                threads.shutdownNow();
             }
-        };
-        try {
-            items.stream().gather(Gatherers.mapConcurrent(atOnce, unchecked)).forEach(_ -> {});
-        } catch (UncheckedIOException failure) {
-            throw failure.getCause();
+        } catch (ExecutionException failure) {
+            switch (failure.getCause()) {
+                case IOException cause -> throw cause;
+                case RuntimeException cause -> throw cause;
+                case Error cause -> throw cause;
+                case null, default -> throw new IOException(failure);
+            }
+        } catch (InterruptedException _) {
+            Thread.currentThread().interrupt();
+            throw new InterruptedIOException("interrupted while waiting for a disk or a store");
         }
     }
 }
