@@ -40,6 +40,14 @@ def test_a_wrong_call_names_its_remedy(folder, arguments, words):
     assert done.returncode == 2 and words in done.stderr and "\tat " not in done.stderr, done.stderr
 
 
+def test_a_store_that_a_command_could_replace_is_refused(folder):
+    (folder / "docs").mkdir()
+    (folder / "alias").symlink_to("docs")
+    flags = ("--docs-dir", folder / "docs", "--temporal", "127.0.0.1:1", "--store", f"file://{folder}/alias/store")
+    done = slotrun("serve", *flags, state=folder / "state", env={"PORT": "0"})
+    assert done.returncode == 2 and "--store lies in the docs folder" in done.stderr, done.stderr
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("bucket", "change", "words"),

@@ -1,15 +1,19 @@
 package dev.slotrun.temporal;
 
+import static dev.slotrun.base.TrustedPaths.Reason.CALLERS;
+
 import dev.slotrun.artifacts.ArtifactLimits;
 import dev.slotrun.artifacts.ArtifactStore;
 import dev.slotrun.artifacts.Storage;
 import dev.slotrun.base.Chore;
+import dev.slotrun.base.TrustedPaths;
 import dev.slotrun.relay.Relays;
 import dev.slotrun.relay.Release;
 import dev.slotrun.relay.spi.Releases;
 import dev.slotrun.temporal.internal.Watch;
 import dev.slotrun.temporal.internal.run.Shared;
 import dev.slotrun.temporal.internal.store.ObjectStore;
+import java.io.IOException;
 import java.lang.System.Logger.Level;
 import java.nio.file.Path;
 import java.time.Duration;
@@ -43,6 +47,24 @@ public final class SharedStore implements AutoCloseable {
         Releases.Opened release = relays.driverHost().release(folder, version);
         shared.documents().check();
         return shared.releases().publish(release);
+    }
+
+    /** A command with a write grant above the store could put its own in its place. {@code docs} has no link in it. */
+    @TrustedPaths(CALLERS)
+    void requireOutside(Path docs) {
+        if (objects.url().startsWith("file://")) {
+            Path folder = Path.of(objects.url().substring("file://".length()));
+            for (Path above = folder; above != null; above = above.getParent()) {
+                try {
+                    if (above.toRealPath().startsWith(docs)) {
+                        throw new IllegalArgumentException(
+                                "--store lies in the docs folder, which commands may write; move one");
+                    }
+                } catch (IOException notMountedYet) {
+                    // The folders above it still tell.
+                }
+            }
+        }
     }
 
     /** Removes, now and then, the uploads that a killed process left. */

@@ -33,6 +33,7 @@ public record TemporalDriver(TemporalSettings settings, Duration workerTimeout) 
      * @param notices hears, a sentence at a time, when Temporal or the store goes away or comes back
      */
     public RelayService serve(SharedStore store, Path docs, Relays relays, MaxRuns maxRuns, Consumer<String> notices) {
+        store.requireOutside(docs);
         DriverHost host = relays.driverHost();
         var temporal = new Connection(settings);
         var watch = new Watch(List.of(new Watch.Subject(temporal.name(), temporal::check), store.subject()), notices);
