@@ -143,7 +143,7 @@ public final class RunStore implements AutoCloseable {
     }
 
     /** Runs of format 1 whose folders are as it left them: those of one service, or with null the command line's. */
-    public List<StoredRun> unmended(@Nullable Path docs, int limit) {
+    List<StoredRun> unmended(@Nullable Path docs, int limit) {
         return database.query(
                 SELECT_RUN + "INDEXED BY runs_unmended WHERE folder IS NULL AND docs IS ? LIMIT ?",
                 RunStore::run,
@@ -151,7 +151,7 @@ public final class RunStore implements AutoCloseable {
                 limit);
     }
 
-    public void setFolders(Map<StoredRun, RunFolder> folders) {
+    void setFolders(Map<StoredRun, RunFolder> folders) {
         database.transaction(SYNCED, () -> {
             folders.forEach((run, folder) -> database.update(
                     "UPDATE runs SET folder = ? WHERE number = ?", folder.root().toString(), run.number()));
