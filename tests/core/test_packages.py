@@ -23,6 +23,7 @@ from support import (
     wait_until,
     write_files,
 )
+from support.bases import until_settled
 from support.hosts import deployed, restricted
 from support.wheels import UV, header, offline, sdist, wheel, write_first_format
 
@@ -128,6 +129,9 @@ set_output([matplotlib.font_manager.listed_now, matplotlib.get_cachedir() == os.
     files = {"main.py": header("matplotlib") + HELPER_IMPORT + source, **wheel("matplotlib", files=contents)}
     folder = served.workspace(files)
     assert served.execute(folder).output == [False, True]
+    assert served.execute(folder, "python3 main.py '~/.fonts'", engine="cold").output == [True, True]
+    warm = until_settled(lambda: served.execute(folder))
+    assert (warm["output"], warm["base"]["used"]) == ([False, True], True)
     assert served.execute(folder, "python3 main.py '~/.fonts'").output == [True, True]
 
 

@@ -56,14 +56,15 @@ class _Finder:
             return
         names = vars(sys.modules["matplotlib"])
         usual = names.get("get_cachedir")
-        if usual is None or not _is_current(names["__file__"]):
+        if usual is None:
             return
 
         def get_cachedir() -> object:
             if sys._getframe(1).f_globals.get("__name__") != _READER:
                 return usual()
             names["get_cachedir"] = usual
-            return _LISTS
+            # Asked while the reader loads, so that a base keeps it only for steps with the same fonts.
+            return _LISTS if _is_current(names["__file__"]) else usual()
 
         names["get_cachedir"] = get_cachedir
 
