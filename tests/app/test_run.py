@@ -320,5 +320,7 @@ def test_a_host_with_no_inotify_left_is_told_what_to_raise(folder):
     lowered = 'echo 0 > /proc/sys/user/max_inotify_instances && exec setpriv --ambient-caps=-all --inh-caps=-all "$@"'
     ids = [f"--map-user={ORDINARY_UID}", f"--map-group={ORDINARY_UID}"]
     prefix = ["unshare", *ids, "--keep-caps", "sh", "-c", lowered, "-"]
-    done = slotrun("run", folder / "s/main.py", state=folder / "state", prefix=prefix)
+    # Root's shared run folder looks like this user's own there, and would be closed to other tests' slots.
+    own = {"XDG_RUNTIME_DIR": str(folder), "SLOTRUN_LOAD_DIR": str(folder)}
+    done = slotrun("run", folder / "s/main.py", state=folder / "state", prefix=prefix, env=own)
     assert done.returncode == 125 and "raise fs.inotify.max_user_instances" in done.stderr, done.stderr

@@ -255,8 +255,9 @@ class Fitting:
 
 
 def _closed_to_slot(grant: Grant, why: str) -> Refusal:
+    use = "write" if grant.writable else "read"
     return Refusal(
         "unreachable",
-        f"a slot cannot {grant.access} {grant.path}, and {why}; open it and its parents to other users, move it, "
+        f"a slot cannot {use} {grant.path}, and {why}; open it and its parents to other users, move it, "
         "or run as an ordinary user",
     )
