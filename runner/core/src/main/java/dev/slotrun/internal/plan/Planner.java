@@ -112,7 +112,7 @@ public final class Planner {
                 .orElse(null);
         List<Grant> grants = command.guarded() ? grants(access, blocks, sealed) : List.of();
         Harvest harvest = command.collect() == null ? null : harvest(command.collect(), access, writable, outputDir);
-        Limits caps = Caps.of(site.settings().limits());
+        Limits caps = site.caps();
         // The slot is asked for last, so that a refused command takes none.
         return new Plan(
                 command,

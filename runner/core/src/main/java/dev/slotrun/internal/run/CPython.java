@@ -8,7 +8,6 @@ import dev.slotrun.base.Posix;
 import dev.slotrun.egress.Network;
 import dev.slotrun.internal.bases.Bases;
 import dev.slotrun.internal.launcher.Launcher;
-import dev.slotrun.internal.site.Caps;
 import dev.slotrun.internal.site.Protections;
 import dev.slotrun.internal.site.Settings;
 import dev.slotrun.internal.site.Site;
@@ -56,9 +55,9 @@ record CPython(Launcher launcher, Bases bases, Execution execution) {
         Optional<DiskArea> disk = DiskArea.ofThisHost(Posix.uid());
         List<Path> own = new ArrayList<>(launcher.privatePaths());
         disk.map(DiskArea::base).ifPresent(own::add);
-        Bases bases = new Bases(launcher, settings.warmMemory(), Caps.of(settings.limits()), Posix.uid());
-        bases.requirePreloads(host);
         Site site = Site.of(settings, host, slots, own);
+        Bases bases = new Bases(launcher, settings.warmMemory(), site.caps(), Posix.uid());
+        bases.requirePreloads(host);
         return new CPython(launcher, bases, new Execution(site, new Workers(launcher, bases), disk.orElse(null)));
     }
 }

@@ -10,7 +10,7 @@ public final class Caps {
     private Caps() {}
 
     /** Every limit is set: as the runner was told, or else to its default. */
-    public static Limits of(Limits told) {
+    static Limits of(Limits told) {
         return new Limits(
                 requireNonNullElse(told.memoryMb(), 2048),
                 requireNonNullElse(told.processes(), 512),

@@ -1,5 +1,6 @@
 package dev.slotrun.internal.site;
 
+import dev.slotrun.Limits;
 import dev.slotrun.internal.packages.PackageCache;
 import dev.slotrun.spi.LauncherInfo;
 import java.nio.file.Path;
@@ -10,11 +11,17 @@ import org.jspecify.annotations.Nullable;
 /**
  * Where commands run.
  *
+ * @param caps every limit, worked out once
  * @param privatePaths the runner's own, which no grant may expose. They have no link in them
  * @param packageCaches those among them that hold packages
  */
 public record Site(
-        Settings settings, LauncherInfo host, SlotDirectory slots, List<Path> privatePaths, List<Path> packageCaches) {
+        Settings settings,
+        LauncherInfo host,
+        SlotDirectory slots,
+        Limits caps,
+        List<Path> privatePaths,
+        List<Path> packageCaches) {
 
     /** {@code enginesOwn} are the private paths that the settings do not name. */
     public static Site of(Settings settings, LauncherInfo host, SlotDirectory slots, List<Path> enginesOwn) {
@@ -23,7 +30,7 @@ public record Site(
         List<Path> privatePaths = new ArrayList<>(enginesOwn);
         privatePaths.add(PathResolver.real(settings.stateDir()));
         privatePaths.addAll(caches);
-        return new Site(settings, host, slots, List.copyOf(privatePaths), caches);
+        return new Site(settings, host, slots, Caps.of(settings.limits()), List.copyOf(privatePaths), caches);
     }
 
     public @Nullable Path docs() {
