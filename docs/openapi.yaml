@@ -90,6 +90,50 @@ paths:
           content:
             application/x-tar: {}
         default: { $ref: "#/components/responses/ArtifactError" }
+  /api/artifacts/{id}/loads:
+    post:
+      operationId: loadArtifact
+      summary: Replace the data of running environment servers
+      parameters:
+        - $ref: "#/components/parameters/User"
+        - $ref: "#/components/parameters/ArtifactId"
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [into]
+              additionalProperties: false
+              properties:
+                into:
+                  description: A base URL, or one for each environment name
+                  type: [string, object]
+                  additionalProperties: { type: string }
+                version: { type: [integer, "null"], minimum: 1 }
+                timeout: { type: [number, "null"], exclusiveMinimum: 0, maximum: 86400 }
+      responses:
+        "200": { $ref: "#/components/responses/Load" }
+        "403": { $ref: "#/components/responses/ArtifactError", description: A target is not on the operator's list }
+        "502": { $ref: "#/components/responses/Load", description: A call to a server failed }
+        default: { $ref: "#/components/responses/ArtifactError" }
+  /downloads/{ticket}/{filename}:
+    get:
+      operationId: download
+      summary: One file of a load, by its signed URL
+      security: []
+      parameters:
+        - { name: ticket, in: path, required: true, schema: { type: string } }
+        - { name: filename, in: path, required: true, schema: { type: string } }
+        - { name: expires, in: query, required: true, schema: { type: integer } }
+        - { name: signature, in: query, required: true, schema: { type: string } }
+        - { name: Range, in: header, schema: { type: string } }
+      responses:
+        "200": { description: The file, content: { application/octet-stream: {} } }
+        "206": { description: The range, content: { application/octet-stream: {} } }
+        default:
+          $ref: "#/components/responses/Unauthorized"
+          description: "403 altered or expired, 416 a range outside the file, 500 damaged content"
   /api/execute:
     post:
       operationId: execute
@@ -419,6 +463,38 @@ components:
       content:
         application/json:
           schema: { $ref: "#/components/schemas/ArtifactRef", required: [version] }
+    Load:
+      description: What was loaded, and what failed
+      content:
+        application/json:
+          schema:
+            type: object
+            required: [id, version, loaded, failed]
+            properties:
+              id: { type: string }
+              version: { type: integer }
+              loaded:
+                type: array
+                items:
+                  type: object
+                  required: [environment_name, url, files, size]
+                  properties:
+                    environment_name: { type: string }
+                    url: { type: string }
+                    files: { type: integer }
+                    size: { type: integer }
+              failed:
+                type: array
+                items:
+                  type: object
+                  required: [environment_name, url, method, code, message, reset]
+                  properties:
+                    environment_name: { type: string }
+                    url: { type: string }
+                    method: { type: string }
+                    code: { type: [string, integer] }
+                    message: { type: string }
+                    reset: { enum: ["no", "yes", unknown] }
     ArtifactError:
       $ref: "#/components/responses/Unauthorized"
       description: "400 bad input, 401 no token, 404 unknown, 409 a refused export, 413 past a limit, 429 no memory free, 500 damaged content"
@@ -664,7 +740,10 @@ components:
         engine: { enum: [auto, cold, graalpy, null] }
         artifacts:
           type: [array, "null"]
-          items: { $ref: "#/components/schemas/ArtifactRef" }
+          items:
+            $ref: "#/components/schemas/ArtifactRef"
+            properties:
+              unpack: { type: [boolean, "null"], description: "Give the step its one file, a zip or a JSON list of files, unpacked" }
         collect_artifact:
           type: [object, "null"]
           required: [id, path]

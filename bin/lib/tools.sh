@@ -169,11 +169,12 @@ ensure_graalpy_cache() {
 
 # Sets $tools to the folder of the pinned Python test tools.
 need_test_tools() {
-  venv=$own_tools/test-tools-$(cksum <"$root/tests/requirements.txt" | cut -d ' ' -f 1)
+  venv=$own_tools/test-tools-$(cat "$root/tests/requirements.txt" "$root/tests/requirements-bare.txt" | cksum | cut -d ' ' -f 1)
   if [ ! -e "$venv/complete" ]; then
     say "installing the Python test tools into $venv"
     /usr/bin/python3 -m venv "$venv"
     "$venv/bin/pip" install -q -r "$root/tests/requirements.txt" >&2
+    "$venv/bin/pip" install -q --no-deps --no-compile --ignore-requires-python -r "$root/tests/requirements-bare.txt" >&2
     touch "$venv/complete"
   fi
   # shellcheck disable=SC2034

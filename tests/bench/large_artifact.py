@@ -16,14 +16,20 @@ with open(artifact_path("large") + "/data", "rb") as file:
 """
 
 
+def write_large_file(path):
+    """Returns its SHA-256."""
+    path.parent.mkdir()
+    digest, block = hashlib.sha256(), os.urandom(1 << 20)
+    with path.open("wb") as file:
+        for _ in range(MEBIBYTES):
+            file.write(block)
+            digest.update(block)
+    return digest.hexdigest()
+
+
 def main():
     with Service(env=HEAP) as service:
-        (service.root / "in").mkdir()
-        digest, block = hashlib.sha256(), os.urandom(1 << 20)
-        with (service.root / "in/data").open("wb") as file:
-            for _ in range(MEBIBYTES):
-                file.write(block)
-                digest.update(block)
+        digest = write_large_file(service.root / "in/data")
 
         def artifact(*arguments):
             done = slotrun("artifact", *arguments, "--user", "user-a", state=service.state, env=HEAP, cwd=service.root)
@@ -38,7 +44,7 @@ def main():
             assert up.getresponse().status == 200, "the upload was not the same as the download"
 
         def load():
-            assert service.step(HASH_STEP, artifacts=[{"id": "large"}]).output == digest.hexdigest()
+            assert service.step(HASH_STEP, artifacts=[{"id": "large"}]).output == digest
 
         actions = {
             "artifact put": lambda: artifact("put", "in", "--id", "large"),

@@ -43,6 +43,14 @@ set_output([read("rows"), read("rates")])
     assert cli.result("relay", "run", relay) == ["another run's++", "new rates"]
 
 
+def test_a_node_gets_a_payload_unpacked(cli, tmp_path):
+    asked = [{"id": "rows", "unpack": True}]
+    relay = write_relay(tmp_path / "relay", script("only", READ + "set_output(read('rows'))", artifacts=asked))
+    put(cli, tmp_path, "rows", '{"files":[{"path":"data.txt","content":"unpacked"}]}')
+
+    assert cli.result("relay", "run", relay) == "unpacked"
+
+
 def test_a_retry_does_not_load_what_its_failed_attempt_collected(cli, tmp_path):
     never_fits = {"output_schema": {"type": "number"}, "retry": {"max_attempts": 2, "backoff_seconds": 0}}
     relay = write_relay(tmp_path / "relay", script("only", APPEND + "set_output('text')", **PASS_ON, **never_fits))

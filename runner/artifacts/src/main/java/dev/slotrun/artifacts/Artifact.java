@@ -20,7 +20,7 @@ public final class Artifact {
         return resolved.ref();
     }
 
-    /** {@code environment}, {@code environment_universe} or {@code file}. */
+    /** {@code environment}, {@code environment_universe}, {@code file} or {@code file_artifact_universe}. */
     public String type() {
         return resolved.document.type();
     }
@@ -33,6 +33,11 @@ public final class Artifact {
     /** The files by path, for every shape. A universe's paths start with the environment's name. */
     public SortedMap<String, ArtifactFile> files() {
         return Collections.unmodifiableSortedMap(resolved.files);
+    }
+
+    /** A universe's metadata files, by key. They are not among its {@link #files}. */
+    public SortedMap<String, ArtifactFile> metadata() {
+        return Collections.unmodifiableSortedMap(resolved.metadata);
     }
 
     /** The file of a one-file artifact. Refuses a collection and a universe. */
@@ -53,13 +58,16 @@ public final class Artifact {
         return new Artifacts.Summary(ref().id(), ref().version(), type(), resolved.files.size(), size());
     }
 
-    /** The files with an {@code artifact.toml}. Refused unless they would import back as the same thing. */
+    /** The files and the metadata, with an {@code artifact.toml}. Refused unless they would import back as the same thing. */
     public Export export() {
-        return new Export(this, FolderRules.manifestThatRestores(resolved).toToml());
+        return new Export(
+                ref(),
+                resolved.filesAndMetadata(),
+                FolderRules.manifestThatRestores(resolved).toToml());
     }
 
     /** The files alone, at their exact paths. Never refused, but an import may skip or move some. */
     public Export exportFilesOnly() {
-        return new Export(this, null);
+        return new Export(ref(), resolved.files.values(), null);
     }
 }

@@ -21,4 +21,11 @@ public interface ArtifactFile {
      * {@link ArtifactException} instead, so publish nothing before the end.
      */
     InputStream open() throws IOException;
+
+    /** Reads from an offset that lies within the content. The digest is checked only if that is 0. */
+    default InputStream open(long from) throws IOException {
+        InputStream content = open();
+        content.skipNBytes(from);
+        return content;
+    }
 }

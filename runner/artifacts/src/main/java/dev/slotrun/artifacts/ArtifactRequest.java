@@ -10,9 +10,13 @@ import java.util.Map;
 import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
-/** What a step asks for: artifacts to load, and a folder to store once it has succeeded. */
+/**
+ * What a step asks for: artifacts to load, and a folder to store once it has succeeded.
+ *
+ * @param unpacked the ids of those loads whose one file, a zip or a JSON list of files, is given unpacked
+ */
 public record ArtifactRequest(
-        List<ArtifactRef> loads, @Nullable Collect collect) {
+        List<ArtifactRef> loads, @Nullable Collect collect, Set<String> unpacked) {
     public static final ArtifactRequest NONE = new ArtifactRequest(List.of(), null);
 
     private static final String LOADS_SHAPE =
@@ -34,7 +38,11 @@ public record ArtifactRequest(
         }
     }
 
-    /** Throws {@link ArtifactException} if an id is loaded twice. */
+    public ArtifactRequest(List<ArtifactRef> loads, @Nullable Collect collect) {
+        this(loads, collect, Set.of());
+    }
+
+    /** Throws {@link ArtifactException} if an id is loaded twice, or is unpacked and not loaded. */
     public ArtifactRequest {
         loads = List.copyOf(loads);
         Set<String> ids = new HashSet<>();
@@ -44,23 +52,33 @@ public record ArtifactRequest(
                         .formatted(PlainPaths.quote(ref.id())));
             }
         }
+        unpacked = Set.copyOf(unpacked);
+        if (!ids.containsAll(unpacked)) {
+            throw Refusals.invalid("an artifact to unpack is not among the loads; add it there");
+        }
     }
 
     /** Reads the fields {@code artifacts} and {@code collect_artifact}, given as maps, lists, strings and numbers. */
     public static ArtifactRequest fromJson(@Nullable Object artifacts, @Nullable Object collectArtifact) {
         List<ArtifactRef> loads = new ArrayList<>();
+        Set<String> unpacked = new HashSet<>();
         if (artifacts instanceof List<?> items) {
-            items.forEach(item -> loads.add(load(item)));
+            for (Object item : items) {
+                loads.add(load(item));
+                if (isUnpacked(item)) {
+                    unpacked.add(loads.getLast().id());
+                }
+            }
         } else if (artifacts != null) {
             throw Refusals.invalid(LOADS_SHAPE);
         }
         if (collectArtifact == null) {
-            return new ArtifactRequest(loads, null);
+            return new ArtifactRequest(loads, null, unpacked);
         }
         if (collectArtifact instanceof Map<?, ?> fields
                 && fields.get("id") instanceof String id
                 && fields.get("path") instanceof String path) {
-            return new ArtifactRequest(loads, new Collect(id, path));
+            return new ArtifactRequest(loads, new Collect(id, path), unpacked);
         }
         throw Refusals.invalid(
                 "collect_artifact has the wrong shape; write it as {\"id\":\"report\",\"path\":\"out\"}");
@@ -68,6 +86,14 @@ public record ArtifactRequest(
 
     public boolean isEmpty() {
         return loads.isEmpty() && collect == null;
+    }
+
+    private static boolean isUnpacked(@Nullable Object item) {
+        return switch (item instanceof Map<?, ?> fields ? fields.get("unpack") : null) {
+            case null -> false;
+            case Boolean unpack -> unpack;
+            default -> throw Refusals.invalid("unpack is neither true nor false; write it as one, with no quotes");
+        };
     }
 
     private static ArtifactRef load(@Nullable Object item) {

@@ -1,6 +1,8 @@
 package dev.slotrun.artifacts;
 
 import dev.slotrun.artifacts.internal.catalog.ArtifactCache;
+import dev.slotrun.artifacts.internal.download.Signer;
+import dev.slotrun.artifacts.internal.download.SigningKey;
 import dev.slotrun.artifacts.internal.model.Bounds;
 import dev.slotrun.artifacts.internal.model.Refusals;
 import dev.slotrun.artifacts.internal.store.FolderStorage;
@@ -15,6 +17,7 @@ import java.lang.System.Logger.Level;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.function.Function;
+import java.util.function.Supplier;
 import java.util.regex.Pattern;
 import org.apache.commons.io.function.IOSupplier;
 
@@ -24,11 +27,16 @@ public final class ArtifactStore {
 
     private final Function<String, Holdings> holdings;
     private final IOSupplier<List<String>> usersToSweep;
+    private final Supplier<SigningKey> signingKey;
     private final Bounds limits;
     private final ArtifactCache cache = new ArtifactCache();
 
     private ArtifactStore(
-            Function<String, Holdings> holdings, IOSupplier<List<String>> usersToSweep, ArtifactLimits limits) {
+            Function<String, Holdings> holdings,
+            IOSupplier<List<String>> usersToSweep,
+            Supplier<SigningKey> signingKey,
+            ArtifactLimits limits) {
+        this.signingKey = signingKey;
         this.holdings = holdings;
         this.usersToSweep = usersToSweep;
         this.limits = new Bounds(limits.files(), limits.bytes());
@@ -37,14 +45,21 @@ public final class ArtifactStore {
     /** The store that the command line and the server use with this state folder. */
     public static ArtifactStore inStateFolder(Path stateFolder, ArtifactLimits limits) {
         var folder = new FolderStorage(stateFolder.resolve("artifacts/parts"), false);
-        return new ArtifactStore(user -> new LocalHoldings(folder, user), () -> folder.list(""), limits);
+        return new ArtifactStore(
+                user -> new LocalHoldings(folder, user),
+                () -> folder.list(""),
+                () -> SigningKey.keptIn(new FolderStorage(stateFolder.resolve("artifacts"), false), ""),
+                limits);
     }
 
     /** A store below {@code artifacts/} in a storage that machines share. Puts pass through a private local folder. */
     public static ArtifactStore inShared(Storage storage, Path workFolder, ArtifactLimits limits) {
         // All users share the work folder, so any one of them can sweep it.
         return new ArtifactStore(
-                user -> new SharedHoldings(storage, user, workFolder), () -> List.of("default"), limits);
+                user -> new SharedHoldings(storage, user, workFolder),
+                () -> List.of("default"),
+                () -> SigningKey.keptIn(storage, "artifacts/"),
+                limits);
     }
 
     /** Removes what killed puts have left, for every user. Safe while others put and load. */
@@ -59,6 +74,16 @@ public final class ArtifactStore {
                 }
             }
         }
+    }
+
+    /** Downloads whose URLs hold for every process with this store, also after a restart. The key is made at first use. */
+    public Downloads downloads() {
+        return new Downloads(new Signer(signingKey.get(), holdings));
+    }
+
+    /** Downloads under a key of their own, which is stored nowhere. */
+    public Downloads temporaryDownloads() {
+        return new Downloads(new Signer(SigningKey.temporary(), holdings));
     }
 
     /** One user's artifacts. No other user can read, list or load them. */

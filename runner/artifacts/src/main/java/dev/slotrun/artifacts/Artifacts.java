@@ -10,6 +10,7 @@ import dev.slotrun.artifacts.internal.intake.FolderRules;
 import dev.slotrun.artifacts.internal.intake.Importer;
 import dev.slotrun.artifacts.internal.intake.Importer.Imported;
 import dev.slotrun.artifacts.internal.intake.Intake;
+import dev.slotrun.artifacts.internal.intake.Payload;
 import dev.slotrun.artifacts.internal.intake.Verification;
 import dev.slotrun.artifacts.internal.model.Blob;
 import dev.slotrun.artifacts.internal.model.Bounds;
@@ -23,6 +24,7 @@ import dev.slotrun.base.Growth;
 import dev.slotrun.base.Tab;
 import dev.slotrun.base.TrustedPaths;
 import dev.slotrun.spi.CommandFolders;
+import dev.slotrun.staging.FileTree;
 import dev.slotrun.staging.FolderSink;
 import dev.slotrun.staging.PlainPaths;
 import java.io.IOException;
@@ -118,6 +120,7 @@ public final class Artifacts {
      * @return why the export was not tried, for an artifact whose export is refused
      */
     public Optional<String> verify(Artifact artifact, Progress progress) {
+        new Export(artifact.ref(), artifact.resolved.filesAndMetadata(), null).checkContent(progress);
         try {
             return new Verification(artifact, artifact.resolved, holdings, progress).run();
         } catch (IOException failure) {
@@ -148,7 +151,10 @@ public final class Artifacts {
             BooleanSupplier awaitRoom) {
         List<Resolved> loads = request.loads().stream().map(this::resolve).toList();
         Attachment attachment = new Attachment(loads.stream().map(Resolved::ref).toList());
-        loads.forEach(artifact -> CommandFolders.load(command, artifact.ref().id(), artifact.tree()));
+        for (Resolved artifact : loads) {
+            String id = artifact.ref().id();
+            CommandFolders.load(command, id, request.unpacked().contains(id) ? unpack(artifact) : artifact.tree());
+        }
         ArtifactRequest.Collect collect = request.collect();
         if (collect != null) {
             // Before the command does its work, not after it.
@@ -170,6 +176,14 @@ public final class Artifacts {
             });
         }
         return attachment;
+    }
+
+    private FileTree unpack(Resolved artifact) {
+        try {
+            return Payload.unpack(artifact, holdings, limits);
+        } catch (IOException failure) {
+            throw Refusals.io("unpack " + artifact.ref(), failure);
+        }
     }
 
     /** Deletes content that no version names, which a killed put leaves. Safe while others put and load. */
@@ -239,13 +253,26 @@ public final class Artifacts {
     private Put put(Progress progress, IOFunction<Importer, Imported> source) {
         try (Intake intake = new Intake(holdings, limits, progress)) {
             Imported imported = source.apply(new Importer(intake, limits, progress));
-            Layout layout = imported.layout() instanceof Layout.Universe universe ? pin(universe) : imported.layout();
+            Layout layout = switch (imported.layout()) {
+                case Layout.Universe universe -> pin(universe);
+                case Layout.Wrapper wrapper -> pin(wrapper);
+                default -> imported.layout();
+            };
             progress.begin("Storing", -1);
             return catalog.put(
                     imported.id(), layout, intake.filesOf(imported.files().values()), true, null);
         } catch (IOException failure) {
             throw Refusals.io("store the artifact", failure);
         }
+    }
+
+    private Layout.Wrapper pin(Layout.Wrapper wrapper) {
+        Resolved file = resolve(wrapper.file());
+        if (!(file.document instanceof Document.File)) {
+            throw Refusals.invalid("file names %s, which has the type %s; name an artifact of the type file"
+                    .formatted(file.ref(), file.document.type()));
+        }
+        return new Layout.Wrapper(wrapper.name(), file.ref());
     }
 
     /** Pins the stored environments that a universe names, and checks that all its files fit in one folder. */
@@ -280,6 +307,6 @@ public final class Artifacts {
         if (!problems.isEmpty()) {
             throw Refusals.listing(ArtifactException.Reason.INVALID, "the universe was not stored", problems);
         }
-        return new Layout.Universe(universe.environments(), pinned);
+        return new Layout.Universe(universe.environments(), pinned, universe.metadata());
     }
 }

@@ -24,6 +24,7 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.attribute.PosixFilePermissions;
 import java.util.ArrayList;
+import java.util.Collection;
 import java.util.List;
 import java.util.Set;
 import java.util.stream.Stream;
@@ -35,30 +36,32 @@ import org.jspecify.annotations.Nullable;
 /** An artifact's files, ready to be written out. Methods throw {@link ArtifactException}. */
 @TrustedPaths({CALLERS, OWN})
 public final class Export {
-    private final Artifact artifact;
+    private final ArtifactRef ref;
+    private final Collection<? extends ArtifactFile> files;
     private final byte @Nullable [] manifest;
 
-    Export(Artifact artifact, byte @Nullable [] manifest) {
-        this.artifact = artifact;
+    Export(ArtifactRef ref, Collection<? extends ArtifactFile> files, byte @Nullable [] manifest) {
+        this.ref = ref;
+        this.files = files;
         this.manifest = manifest;
     }
 
     /** Reads all content, and reports each file that no longer matches its digest. */
     public void checkContent(Progress progress) {
-        progress.begin("Checking", artifact.size());
+        progress.begin("Checking", bytes());
         List<String> problems = new ArrayList<>();
         byte[] buffer = Blob.newBuffer();
-        for (ArtifactFile file : artifact.files().values()) {
+        for (ArtifactFile file : files) {
             try (InputStream in = file.open()) {
                 copy(in, OutputStream.nullOutputStream(), buffer, progress);
             } catch (ArtifactException damage) {
                 problems.add(String.valueOf(damage.getMessage()));
             } catch (IOException failure) {
-                throw Refusals.io("read " + artifact.ref(), failure);
+                throw Refusals.io("read " + ref, failure);
             }
         }
         if (!problems.isEmpty()) {
-            throw Refusals.listing(Reason.DAMAGED, artifact.ref() + " is damaged", problems);
+            throw Refusals.listing(Reason.DAMAGED, ref + " is damaged", problems);
         }
     }
 
@@ -66,10 +69,7 @@ public final class Export {
     public void toFolder(Path folder, Progress progress) {
         try {
             boolean existed = Files.exists(folder, NOFOLLOW_LINKS);
-            if (existed && !(Files.isDirectory(folder) && PathUtils.isEmptyDirectory(folder))) {
-                throw Refusals.invalid(PlainPaths.quote(folder.toString())
-                        + " exists and is not an empty folder; export to a new one");
-            }
+            requireEmpty(folder);
             Files.createDirectories(folder);
             // A killed export must not look like a whole one, so the files appear only once all are written.
             Path partial = Files.createTempDirectory(folder, ".partial-export-");
@@ -88,7 +88,7 @@ public final class Export {
                 UntrustedTree.remove(whole || existed ? partial : folder, Reopener.NONE);
             }
         } catch (IOException failure) {
-            throw Refusals.io("export " + artifact.ref(), failure);
+            throw Refusals.io("export " + ref, failure);
         }
     }
 
@@ -113,8 +113,20 @@ public final class Export {
                     progress);
             tar.finish();
         } catch (IOException failure) {
-            throw Refusals.io("export " + artifact.ref(), failure);
+            throw Refusals.io("export " + ref, failure);
         }
+    }
+
+    static void requireEmpty(Path folder) throws IOException {
+        if (Files.exists(folder, NOFOLLOW_LINKS)
+                && !(Files.isDirectory(folder) && PathUtils.isEmptyDirectory(folder))) {
+            throw Refusals.invalid(
+                    PlainPaths.quote(folder.toString()) + " exists and is not an empty folder; export to a new one");
+        }
+    }
+
+    private long bytes() {
+        return files.stream().mapToLong(ArtifactFile::size).sum();
     }
 
     private interface Target {
@@ -122,13 +134,13 @@ public final class Export {
     }
 
     private void write(Target target, Progress progress) throws IOException {
-        progress.begin("Exporting", artifact.size());
+        progress.begin("Exporting", bytes());
         byte[] toml = manifest;
         if (toml != null) {
             target.add(Manifest.NAME, toml.length, false, out -> out.write(toml));
         }
         byte[] buffer = Blob.newBuffer();
-        for (ArtifactFile file : artifact.files().values()) {
+        for (ArtifactFile file : files) {
             target.add(file.path(), file.size(), file.executable(), out -> {
                 try (InputStream in = file.open()) {
                     copy(in, out, buffer, progress);

@@ -3,10 +3,13 @@ package dev.slotrun.artifacts;
 import dev.slotrun.artifacts.internal.store.FolderStorage;
 import java.io.IOException;
 import java.io.InputStream;
+import java.net.URI;
 import java.nio.file.Path;
+import java.time.Duration;
 import java.time.Instant;
 import java.util.List;
 import java.util.Optional;
+import org.apache.commons.io.IOUtils;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -29,6 +32,25 @@ public interface Storage extends AutoCloseable {
     Optional<byte[]> read(String key) throws Unavailable;
 
     Optional<InputStream> open(String key) throws Unavailable;
+
+    /** The bytes from an offset on, which is at most their number. */
+    default Optional<InputStream> open(String key, long from) throws Unavailable {
+        Optional<InputStream> content = open(key);
+        if (content.isPresent()) {
+            try {
+                content.get().skipNBytes(from);
+            } catch (IOException failure) {
+                IOUtils.closeQuietly(content.get());
+                throw new Unavailable(url(), key + " cannot be read from byte " + from, failure);
+            }
+        }
+        return content;
+    }
+
+    /** A URL at which anyone can download the bytes for that long, if the storage makes such. Opens no connection. */
+    default Optional<URI> presign(String key, Duration validFor) throws Unavailable {
+        return Optional.empty();
+    }
 
     void write(String key, byte[] content) throws Unavailable;
 

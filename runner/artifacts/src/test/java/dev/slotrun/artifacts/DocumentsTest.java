@@ -10,7 +10,6 @@ import dev.slotrun.artifacts.internal.model.Layout;
 import java.io.IOException;
 import java.io.InputStream;
 import java.nio.file.Files;
-import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
 import java.util.stream.IntStream;
@@ -71,11 +70,11 @@ class DocumentsTest extends StoreFixture {
     @Test
     void aMalformedDocumentSaysWhatItLacks() throws IOException {
         plant("mail", 1, "{\"id\":\"mail\",\"version\":1,\"type\":\"environment\",\"environment_name\":\"email\"}");
-        plant("later", 1, "{\"format\":2}");
+        plant("later", 1, "{\"format\":3}");
 
         refusal(Reason.DAMAGED, () -> get("mail"))
                 .contains("malformed", "none of file_artifact_ref, file_artifact_refs and file_artifact_id");
-        refusal(Reason.DAMAGED, () -> get("later")).contains("format 2", "upgrade");
+        refusal(Reason.DAMAGED, () -> get("later")).contains("format 3", "upgrade");
         assertThat(artifacts.list()).extracting(Artifacts.Summary::type).containsExactly("damaged", "damaged");
     }
 
@@ -160,15 +159,6 @@ class DocumentsTest extends StoreFixture {
 
     private static String partOfM(String path) {
         return "m__" + Trees.sha256(path).substring(0, 16);
-    }
-
-    private Path place(String id, int version) {
-        return state.resolve("artifacts/parts/ann/documents/%s/%d.json".formatted(id, version));
-    }
-
-    private void plant(String id, int version, String document) throws IOException {
-        Files.createDirectories(place(id, version).getParent());
-        Files.writeString(place(id, version), document);
     }
 
     private static Json golden(String name) throws IOException {

@@ -1,6 +1,7 @@
 package dev.slotrun.artifacts;
 
 import java.io.IOException;
+import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.Map;
 import org.junit.jupiter.api.BeforeEach;
@@ -30,6 +31,15 @@ abstract class StoreFixture {
 
     Artifact get(String ref) {
         return artifacts.get(ArtifactRef.parse(ref));
+    }
+
+    Path place(String id, int version) {
+        return state.resolve("artifacts/parts/ann/documents/%s/%d.json".formatted(id, version));
+    }
+
+    void plant(String id, int version, String document) throws IOException {
+        Files.createDirectories(place(id, version).getParent());
+        Files.writeString(place(id, version), document);
     }
 
     /** Every file of the store. */

@@ -17,7 +17,8 @@ public final class Routes implements Route {
     private record Entry(String method, PathSpec path, Route route) {
         /** An encoded slash would turn into a real one inside what a template takes for one name. */
         boolean matches(String target) {
-            return path.matches(target) && !(path instanceof UriTemplatePathSpec && target.contains("%2F"));
+            return path.matches(target)
+                    && !(path instanceof UriTemplatePathSpec && (target.contains("%2F") || target.contains("%25")));
         }
 
         void answer(Exchange exchange, String target) throws IOException {

@@ -76,10 +76,18 @@ public final class WebServer implements AutoCloseable {
 
     /** For plain HTTP/1. Takes the port at once, so that one in use is found before anything else is started. */
     public static WebServer bind(String host, int port) throws IOException {
+        return bind(host, port, "--port");
+    }
+
+    /** As above. The flag is where the port came from, for errors. */
+    public static WebServer bind(String host, int port, String portFlag) throws IOException {
         HttpConfiguration http = configuration();
-        // For artifact ids. Routes keeps an encoded slash out of every other parameter.
-        http.setUriCompliance(UriCompliance.DEFAULT.with("slotrun", UriCompliance.Violation.AMBIGUOUS_PATH_SEPARATOR));
-        return new WebServer(host, port, "--port", MAX_CONNECTIONS, new HttpConnectionFactory(http));
+        // For artifacts' ids and filenames. Routes keeps an encoded slash or percent sign out of every other parameter.
+        http.setUriCompliance(UriCompliance.DEFAULT.with(
+                "slotrun",
+                UriCompliance.Violation.AMBIGUOUS_PATH_SEPARATOR,
+                UriCompliance.Violation.AMBIGUOUS_PATH_ENCODING));
+        return new WebServer(host, port, portFlag, MAX_CONNECTIONS, new HttpConnectionFactory(http));
     }
 
     /**
@@ -106,6 +114,10 @@ public final class WebServer implements AutoCloseable {
 
     public int port() {
         return connector.getLocalPort();
+    }
+
+    public InetAddress address() {
+        return address;
     }
 
     public boolean isLoopback() {

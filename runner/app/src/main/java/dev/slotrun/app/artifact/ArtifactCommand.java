@@ -9,6 +9,9 @@ import dev.slotrun.artifacts.ArtifactLimits;
 import dev.slotrun.artifacts.ArtifactRef;
 import dev.slotrun.artifacts.ArtifactStore;
 import dev.slotrun.artifacts.Artifacts;
+import dev.slotrun.artifacts.LoadReport;
+import dev.slotrun.artifacts.Servers;
+import dev.slotrun.artifacts.Validation;
 import dev.slotrun.base.JsonText;
 import dev.slotrun.base.TrustedPaths;
 import java.io.IOException;
@@ -24,7 +27,7 @@ import picocli.CommandLine.Parameters;
 
 /** {@code slotrun artifact}. */
 @Command(
-        description = "Stores, shows and exports versioned file trees for steps.",
+        description = "Stores, shows, exports and loads versioned file trees.",
         footer = "%nA REF is ID for the newest version, or ID:VERSION.",
         usageHelpWidth = 100)
 public final class ArtifactCommand {
@@ -45,11 +48,14 @@ public final class ArtifactCommand {
         @Mixin
         private StoreOption shared;
 
-        Artifacts open(ArtifactLimits limits) {
-            ArtifactStore store = shared.isGiven()
+        ArtifactStore store(ArtifactLimits limits) {
+            return shared.isGiven()
                     ? shared.inStateFolder(common.stateDir()).artifacts(limits)
                     : ArtifactStore.inStateFolder(common.stateDir(), limits);
-            return store.of(user);
+        }
+
+        Artifacts open(ArtifactLimits limits) {
+            return store(limits).of(user);
         }
 
         Artifacts open() {
@@ -115,6 +121,56 @@ public final class ArtifactCommand {
         var report = Replies.summary(artifact.summary());
         report.put("exportable", exportRefusal.isEmpty());
         print(JsonText.write(report));
+    }
+
+    @Command(
+            description = "Replaces the data of running agentenv environment servers.",
+            sortOptions = false,
+            abbreviateSynopsis = true,
+            usageHelpWidth = 100)
+    int load(@Parameters(paramLabel = "REF") String ref, @Mixin LoadOptions options, @Mixin Place place)
+            throws IOException {
+        Servers servers = options.servers();
+        ArtifactStore store = place.store(ArtifactLimits.DEFAULT);
+        Artifact artifact = store.of(place.user).get(ArtifactRef.parse(ref));
+        LoadReport report = options.run(store, (loader, bar) -> loader.load(artifact, servers, options.timeout(), bar));
+        report.failed().forEach(failure -> System.err.println("slotrun: " + failure.describe()));
+        if (report.loaded().isEmpty()
+                && report.failed().stream().allMatch(failure -> failure.reset() == LoadReport.Reset.NO)) {
+            System.err.println("slotrun: no server was changed");
+        }
+        print(JsonText.write(LoadReplies.load(report)));
+        return report.failed().isEmpty() ? 0 : 1;
+    }
+
+    @Command(
+            description = "Loads, exports, loads the export and exports again, and compares.",
+            sortOptions = false,
+            abbreviateSynopsis = true,
+            usageHelpWidth = 100)
+    int validate(
+            @Parameters(paramLabel = "REF") String ref,
+            @Mixin LoadOptions options,
+            @Option(
+                            names = "--bundle",
+                            paramLabel = "DIR",
+                            description = "Write a judge's files to this new or empty folder.")
+                    @Nullable
+                    Path bundle,
+            @Mixin Place place)
+            throws IOException {
+        Servers servers = options.servers();
+        ArtifactStore store = place.store(ArtifactLimits.DEFAULT);
+        Artifact artifact = store.of(place.user).get(ArtifactRef.parse(ref));
+        Validation result =
+                options.run(store, (loader, bar) -> loader.validate(artifact, servers, options.timeout(), bundle, bar));
+        result.failed().forEach(failure -> System.err.println("slotrun: " + failure.describe()));
+        result.uncompared()
+                .forEach(name -> System.err.printf(
+                        "slotrun: %s is not one JSON object, so only its two exports were compared; --bundle lets a judge check the first load%n",
+                        name));
+        print(JsonText.write(LoadReplies.validation(result)));
+        return result.isCompatible() ? 0 : 1;
     }
 
     @Command(description = "Deletes content that no version names.")

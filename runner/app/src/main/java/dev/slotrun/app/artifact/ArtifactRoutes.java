@@ -18,14 +18,17 @@ import java.io.IOException;
 import java.io.OutputStream;
 import java.util.Objects;
 
-/** The routes under {@code /api/artifacts}. */
+/** The routes under {@code /api/artifacts}, and the downloads of their loads. */
 public final class ArtifactRoutes {
     private static final String PREFIX = "/api/artifacts";
     private static final String ARCHIVE = "/archive";
+    private static final String LOADS = "/loads";
 
     private final ArtifactStore store;
+    private final LoadRoute loads;
 
-    public ArtifactRoutes(ArtifactStore store) {
+    public ArtifactRoutes(ArtifactStore store, LoadRoute loads) {
+        this.loads = loads;
         this.store = store;
     }
 
@@ -34,6 +37,17 @@ public final class ArtifactRoutes {
         // An id such as @local/team/mail spans several segments.
         routes.addBelow("PUT", PREFIX, answeringInJson(this::put));
         routes.addBelow("GET", PREFIX, answeringInJson(this::get));
+        routes.addBelow("POST", PREFIX, answeringInJson(this::load));
+        DownloadRoute.addTo(routes, loads.downloads, Progress.NONE);
+    }
+
+    private void load(Exchange exchange) throws IOException {
+        String rest = exchange.pathParameter(Routes.REST);
+        if (!exchange.path().endsWith(LOADS) || !rest.endsWith(LOADS)) {
+            exchange.setHeader("Allow", "PUT, GET");
+            throw new HttpError(405, "this route takes PUT, GET");
+        }
+        loads.answer(exchange, store.of(exchange.user()), rest.substring(0, rest.length() - LOADS.length()));
     }
 
     private void list(Exchange exchange) throws IOException {

@@ -10,6 +10,8 @@ import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Option;
@@ -18,6 +20,12 @@ import picocli.CommandLine.Option;
 public final class StepArtifactOptions {
     @Option(names = "--artifact", paramLabel = "ID[:VERSION]", description = "Load it, for artifact_path(ID).")
     private List<String> loads = new ArrayList<>();
+
+    @Option(
+            names = "--unpack-artifact",
+            paramLabel = "ID[:VERSION]",
+            description = "Load it with its one file, a zip or a JSON list of files, unpacked.")
+    private List<String> unpacks = new ArrayList<>();
 
     @Option(
             names = "--collect-artifact",
@@ -31,10 +39,15 @@ public final class StepArtifactOptions {
     /** Nothing if no artifact was asked for. */
     public Optional<Attachment> attach(Path stateDir, String user, Command.Builder command) {
         ArtifactLimits bounds = limits.limits();
-        if (loads.isEmpty() && collect == null) {
+        if (loads.isEmpty() && unpacks.isEmpty() && collect == null) {
             return Optional.empty();
         }
-        var request = new ArtifactRequest(loads.stream().map(ArtifactRef::parse).toList(), collect());
+        var request = new ArtifactRequest(
+                Stream.concat(loads.stream(), unpacks.stream())
+                        .map(ArtifactRef::parse)
+                        .toList(),
+                collect(),
+                unpacks.stream().map(ref -> ArtifactRef.parse(ref).id()).collect(Collectors.toSet()));
         return Optional.of(
                 ArtifactStore.inStateFolder(stateDir, bounds).of(user).attach(request, null, command));
     }

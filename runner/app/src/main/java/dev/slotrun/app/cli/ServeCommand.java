@@ -8,6 +8,7 @@ import dev.slotrun.Runner;
 import dev.slotrun.Slots;
 import dev.slotrun.app.artifact.ArtifactLimitOptions;
 import dev.slotrun.app.artifact.ArtifactRoutes;
+import dev.slotrun.app.artifact.ServedLoadOptions;
 import dev.slotrun.app.cluster.ClusterOptions;
 import dev.slotrun.app.e2b.E2bOptions;
 import dev.slotrun.app.execute.ExecuteRoute;
@@ -83,6 +84,9 @@ public final class ServeCommand implements Callable<Integer> {
     private ArtifactLimitOptions artifactLimits;
 
     @Mixin
+    private ServedLoadOptions loads;
+
+    @Mixin
     private E2bOptions e2b;
 
     @Mixin
@@ -108,6 +112,7 @@ public final class ServeCommand implements Callable<Integer> {
         e2b.apply(settings, common.stateDir(), service.hasOwnLauncher());
         try (Shutdown shutdown = new Shutdown()) {
             WebServer server = shutdown.closing(WebServer.bind(bindHost, port));
+            var artifactRoutes = new ArtifactRoutes(artifacts, loads.route(artifacts, server));
             Path docs = Files.createDirectories(docsDir.toAbsolutePath().normalize());
             requireApart(docs, OwnFolders.makePrivate(common.stateDir()));
             Runner runner = shutdown.closing(settings.docsDir(docs).build());
@@ -130,7 +135,7 @@ public final class ServeCommand implements Callable<Integer> {
             routes.add("GET", "/api/guidance/{name}", new GuidanceRoute());
             routes.add(
                     "POST", "/api/execute", new ExecuteRoute(runner, docs, artifacts, service.confinesUnguarded(host)));
-            new ArtifactRoutes(artifacts).addTo(routes);
+            artifactRoutes.addTo(routes);
             shutdown.closing(new RelayRoutes(relays)).addTo(routes);
 
             // Closed in reverse order, so this comes first.

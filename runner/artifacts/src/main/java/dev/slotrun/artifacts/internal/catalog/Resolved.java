@@ -9,6 +9,7 @@ import dev.slotrun.staging.PlainPaths;
 import java.util.List;
 import java.util.SortedMap;
 import java.util.TreeMap;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** One version of an artifact, with every ref followed. Immutable. */
@@ -18,12 +19,33 @@ public final class Resolved {
     public final Layout layout;
     public final SortedMap<String, StoredFile> files = new TreeMap<>(PlainPaths.ORDER);
 
+    /** A universe's metadata files by key. Each has the path that it has in the universe's folder. */
+    public final SortedMap<String, StoredFile> metadata;
+
+    /** The environments that it seeds: itself, those of a universe, or none. */
+    public final List<Member> members;
+
     /** Whether its own version says all there is to know, so that equal bytes mean an equal artifact. */
     final boolean selfContained;
 
     private @Nullable FileTree tree;
 
-    Resolved(Catalog.Found found, Layout layout, List<StoredFile> files, boolean selfContained) {
+    /**
+     * One environment.
+     *
+     * @param prefix what its files' paths start with in a universe
+     */
+    public record Member(ArtifactRef ref, String name, boolean isOneFile, String prefix, List<StoredFile> files) {}
+
+    Resolved(
+            Catalog.Found found,
+            Layout layout,
+            List<StoredFile> files,
+            SortedMap<String, StoredFile> metadata,
+            List<Member> members,
+            boolean selfContained) {
+        this.metadata = metadata;
+        this.members = members;
         this.document = found.document();
         this.version = found.version();
         this.layout = layout;
@@ -37,6 +59,12 @@ public final class Resolved {
 
     public boolean isOneFile() {
         return document instanceof Document.File || document instanceof Document.OneFile;
+    }
+
+    /** All that its folder holds. */
+    public List<StoredFile> filesAndMetadata() {
+        return Stream.concat(files.values().stream(), metadata.values().stream())
+                .toList();
     }
 
     public synchronized FileTree tree() {

@@ -21,6 +21,8 @@ final class Resolver {
     private final Catalog catalog;
     private final Found top;
     private final List<StoredFile> files = new ArrayList<>();
+    private final SortedMap<String, StoredFile> metadata = new TreeMap<>(PlainPaths.ORDER);
+    private final List<Resolved.Member> members = new ArrayList<>();
     private boolean selfContained = true;
 
     Resolver(Catalog catalog, Found top) {
@@ -38,34 +40,63 @@ final class Resolver {
                     environments.add(environment(follow(top, ref), true));
                 }
                 environments.sort(Comparator.comparing(Layout.Environment::name, PlainPaths.ORDER));
-                yield new Layout.Universe(environments, List.of());
+                yield new Layout.Universe(environments, List.of(), metadata(universe));
             }
+            case Document.FileSet set -> new Layout.FileSet(filesByPath(top, "", set.files()));
         };
         List<String> problems =
                 PlainPaths.problems(files.stream().map(StoredFile::path).toList());
         if (!problems.isEmpty()) {
             throw malformed(problems.getFirst());
         }
-        return new Resolved(top, layout, files, selfContained);
+        return new Resolved(top, layout, files, metadata, members, selfContained);
     }
 
     private Layout.Environment environment(Found found, boolean inUniverse) throws IOException {
-        SortedMap<String, Blob> blobs = new TreeMap<>(PlainPaths.ORDER);
-        return switch (found.document()) {
+        int first = files.size();
+        Layout.Environment environment = switch (found.document()) {
             case Document.OneFile(var _, String name, ArtifactRef ref) -> {
                 Document.File file = file(found, ref);
-                blobs.put(filename(file), add((inUniverse ? name + "/" : "") + file.filename(), file));
+                SortedMap<String, Blob> blobs = new TreeMap<>(PlainPaths.ORDER);
+                blobs.put(filename(file), add(prefix(name, inUniverse) + file.filename(), file));
                 yield Layout.Environment.of(name, blobs, file.description());
             }
-            case Document.Collection(var _, String name, var refs) -> {
-                for (var entry : refs.entrySet()) {
-                    String path = entry.getKey();
-                    blobs.put(path, add(inUniverse ? name + "/" + path : path, file(found, entry.getValue())));
-                }
-                yield Layout.Environment.of(name, blobs, null);
-            }
+            case Document.Collection(var _, String name, var refs) ->
+                Layout.Environment.of(name, filesByPath(found, prefix(name, inUniverse), refs), null);
             default -> throw malformed(found.document().ref() + " is not an environment");
         };
+        members.add(new Resolved.Member(
+                found.document().ref(),
+                environment.name(),
+                found.document() instanceof Document.OneFile,
+                prefix(environment.name(), inUniverse),
+                List.copyOf(files.subList(first, files.size()))));
+        return environment;
+    }
+
+    private static String prefix(String name, boolean inUniverse) {
+        return inUniverse ? name + "/" : "";
+    }
+
+    private SortedMap<String, Blob> filesByPath(Found from, String prefix, SortedMap<String, ArtifactRef> refs)
+            throws IOException {
+        SortedMap<String, Blob> blobs = new TreeMap<>(PlainPaths.ORDER);
+        for (var entry : refs.entrySet()) {
+            String path = entry.getKey();
+            blobs.put(path, add(prefix.isEmpty() ? path : prefix + path, file(from, entry.getValue())));
+        }
+        return blobs;
+    }
+
+    private SortedMap<String, Layout.File> metadata(Document.Universe universe) throws IOException {
+        SortedMap<String, Layout.File> layouts = new TreeMap<>(PlainPaths.ORDER);
+        for (var entry : universe.metadata().entrySet()) {
+            Document.File file = file(top, entry.getValue());
+            String path = String.join("/", Layout.Universe.METADATA, entry.getKey(), filename(file));
+            metadata.put(entry.getKey(), stored(path, file));
+            layouts.put(entry.getKey(), new Layout.File(file.filename(), file.description(), file.blob()));
+        }
+        return layouts;
     }
 
     private Document.File file(Found from, ArtifactRef ref) throws IOException {
@@ -92,8 +123,12 @@ final class Resolver {
     }
 
     private Blob add(String path, Document.File file) {
-        files.add(new StoredFile(catalog.holdings, top.document().ref(), path, file.contentType(), file.blob()));
+        files.add(stored(path, file));
         return file.blob();
+    }
+
+    private StoredFile stored(String path, Document.File file) {
+        return new StoredFile(catalog.holdings, top.document().ref(), path, file.contentType(), file.blob());
     }
 
     private ArtifactException malformed(String problem) {

@@ -39,6 +39,20 @@ public record StoredFile(Holdings holdings, ArtifactRef artifact, String path, S
         });
     }
 
+    @Override
+    public InputStream open(long from) throws IOException {
+        return from == 0
+                ? open()
+                : holdings.openBlob(sha256(), from).orElseThrow(() -> damaged("is missing from the store"));
+    }
+
+    /** Reads no content. */
+    public void requirePresent() throws IOException {
+        if (!holdings.hasBlob(sha256(), size())) {
+            throw damaged("is missing from the store, or has another size");
+        }
+    }
+
     private ArtifactException damaged(String problem) {
         return new ArtifactException(
                 Reason.DAMAGED,

@@ -33,7 +33,7 @@ import org.jspecify.annotations.Nullable;
  * is imported as any folder is. The content goes to the intake.
  */
 @TrustedPaths(OWN)
-final class ArchiveTree implements Closeable {
+final class ArchiveTree implements ZipMembers, Closeable {
     /** What an entry takes here, in the scan and in the intake, beside its name. */
     private static final int HEAP_AN_ENTRY = 1024;
 
@@ -62,7 +62,8 @@ final class ArchiveTree implements Closeable {
         return Objects.requireNonNull(blobs.get(file));
     }
 
-    void addFile(String name, InputStream content, long size, boolean executable) throws IOException {
+    @Override
+    public void addFile(String name, InputStream content, long size, boolean executable) throws IOException {
         countFile(name);
         intake.expect(size);
         // Even a refused file is read, so that what it unpacks to counts against the limit.
@@ -85,7 +86,8 @@ final class ArchiveTree implements Closeable {
         });
     }
 
-    void addSymbolicLink(String name, String target) {
+    @Override
+    public void addSymbolicLink(String name, String target) {
         if (target.isEmpty() || target.indexOf(0) >= 0) {
             refuse(name, "is a link that dangles; remove it");
             return;
@@ -99,7 +101,8 @@ final class ArchiveTree implements Closeable {
         });
     }
 
-    void addFolder(String name) {
+    @Override
+    public void addFolder(String name) {
         String path = name.endsWith("/") ? name.substring(0, name.length() - 1) : name;
         note(path, () -> {
             Path place = path.equals(".") ? null : place(path, true);
@@ -109,7 +112,8 @@ final class ArchiveTree implements Closeable {
         });
     }
 
-    void refuse(String name, String problem) {
+    @Override
+    public void refuse(String name, String problem) {
         note(name, () -> report(name, problem));
     }
 

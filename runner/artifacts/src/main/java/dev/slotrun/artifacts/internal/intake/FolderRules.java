@@ -2,6 +2,7 @@ package dev.slotrun.artifacts.internal.intake;
 
 import dev.slotrun.artifacts.ArtifactException.Reason;
 import dev.slotrun.artifacts.internal.catalog.Resolved;
+import dev.slotrun.artifacts.internal.catalog.StoredFile;
 import dev.slotrun.artifacts.internal.model.Blob;
 import dev.slotrun.artifacts.internal.model.Document;
 import dev.slotrun.artifacts.internal.model.Ids;
@@ -12,7 +13,7 @@ import java.text.Normalizer;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
-import java.util.Map;
+import java.util.Objects;
 import java.util.Set;
 import java.util.SortedMap;
 import java.util.TreeMap;
@@ -41,16 +42,19 @@ public final class FolderRules {
         return PlainPaths.name(id);
     }
 
-    /** Why files with these keys do not fit the manifest. */
-    static List<String> problems(Manifest manifest, Set<String> keys) {
+    /** Why files and folders with these keys do not fit the manifest. */
+    static List<String> problems(Manifest manifest, Set<String> keys, Set<String> folders) {
         List<String> problems = new ArrayList<>();
-        if (keys.isEmpty() && manifest.environmentArtifacts().isEmpty()) {
+        if (manifest.file() != null && manifest.type().equals(Document.ENVIRONMENT)) {
+            if (manifest.description() != null) {
+                problems.add(Manifest.NAME + ": the file that file names has its own description; remove this one");
+            }
+            keys.forEach(key -> problems.add("%s lies beside an %s that names the one file; remove it, or the key file"
+                    .formatted(PlainPaths.quote(key), Manifest.NAME)));
+        } else if (keys.isEmpty() && manifest.environmentArtifacts().isEmpty()) {
             problems.add("it holds no files; an artifact needs at least one");
         } else if (manifest.type().equals(Document.UNIVERSE)) {
-            keys.stream()
-                    .filter(key -> !key.contains("/"))
-                    .forEach(key -> problems.add(PlainPaths.quote(key)
-                            + " lies at the top of a universe; move it into a folder named after its environment"));
+            problems.addAll(UniverseFolder.problems(keys, folders, manifest.environmentArtifacts()));
         } else if (keys.size() > 1 && manifest.type().equals(Document.FILE)) {
             problems.add("%s: the type file takes one file, and there are %d; use the type environment"
                     .formatted(Manifest.NAME, keys.size()));
@@ -64,7 +68,13 @@ public final class FolderRules {
     /** For files that have no {@link #problems}. */
     static Layout layout(String id, Manifest manifest, SortedMap<String, Blob> files) {
         if (manifest.type().equals(Document.UNIVERSE)) {
-            return new Layout.Universe(environments(files), manifest.environmentArtifacts());
+            return UniverseFolder.layout(files, manifest.environmentArtifacts());
+        } else if (manifest.type().equals(Document.FILE_SET)) {
+            return new Layout.FileSet(files);
+        }
+        String name = Objects.requireNonNullElse(manifest.environmentName(), defaultName(id));
+        if (manifest.file() != null) {
+            return new Layout.Wrapper(name, manifest.file());
         }
         SortedMap<String, Blob> placed = files;
         if (files.size() == 1) {
@@ -79,8 +89,7 @@ public final class FolderRules {
                     description == null ? filename : description,
                     placed.firstEntry().getValue());
         }
-        String name = manifest.environmentName();
-        return Layout.Environment.of(name == null ? defaultName(id) : name, placed, description);
+        return Layout.Environment.of(name, placed, description);
     }
 
     /** Imports the artifact's files in thought, and refuses unless the same thing would come back. */
@@ -88,7 +97,8 @@ public final class FolderRules {
         Manifest manifest = manifest(artifact);
         SortedMap<String, Blob> files = new TreeMap<>(PlainPaths.ORDER);
         List<String> problems = new ArrayList<>();
-        artifact.files.forEach((path, file) -> {
+        artifact.filesAndMetadata().forEach(file -> {
+            String path = file.path();
             files.put(path, file.blob());
             if (liesInSkipped(path)) {
                 problems.add("an import would skip " + PlainPaths.quote(path));
@@ -96,11 +106,13 @@ public final class FolderRules {
                 problems.add("an import would rename " + PlainPaths.quote(path) + " to its NFC form");
             }
         });
-        problems.addAll(problems(manifest, files.keySet()));
+        problems.addAll(PlainPaths.problems(
+                artifact.filesAndMetadata().stream().map(StoredFile::path).toList()));
+        problems.addAll(problems(manifest, files.keySet(), Set.of()));
         if (problems.isEmpty() && !layout(artifact.ref().id(), manifest, files).equals(artifact.layout)) {
             problems.add(
                     artifact.layout instanceof Layout.Universe
-                            ? "a universe's folder cannot keep a description, a name with / or a name used twice"
+                            ? "a universe's folder cannot keep a description, a name with /, the name metadata or a name used twice"
                             : "an import would move its only file, %s, out of its folder"
                                     .formatted(PlainPaths.quote(files.firstKey())));
         }
@@ -117,22 +129,12 @@ public final class FolderRules {
         // A part's id cannot be chosen, so whoever imports it names it anew.
         String id = Ids.isDerived(artifact.ref().id()) ? null : artifact.ref().id();
         return switch (artifact.layout) {
-            case Layout.File file -> new Manifest(Document.FILE, id, null, file.description(), List.of());
+            case Layout.File file -> new Manifest(Document.FILE, id, null, file.description());
             case Layout.Environment environment ->
-                new Manifest(Document.ENVIRONMENT, id, environment.name(), environment.description(), List.of());
-            case Layout.Universe _ -> new Manifest(Document.UNIVERSE, id, null, null, List.of());
+                new Manifest(Document.ENVIRONMENT, id, environment.name(), environment.description());
+            case Layout.Universe _ -> new Manifest(Document.UNIVERSE, id, null, null);
+            case Layout.FileSet _ -> new Manifest(Document.FILE_SET, id, null, null);
+            case Layout.Wrapper _ -> throw new AssertionError("once stored, it reads as an environment");
         };
-    }
-
-    private static List<Layout.Environment> environments(SortedMap<String, Blob> files) {
-        Map<String, SortedMap<String, Blob>> byName = new TreeMap<>(PlainPaths.ORDER);
-        files.forEach((key, blob) -> {
-            int slash = key.indexOf('/');
-            byName.computeIfAbsent(key.substring(0, slash), _ -> new TreeMap<>(PlainPaths.ORDER))
-                    .put(key.substring(slash + 1), blob);
-        });
-        return byName.entrySet().stream()
-                .map(environment -> Layout.Environment.of(environment.getKey(), environment.getValue(), null))
-                .toList();
     }
 }

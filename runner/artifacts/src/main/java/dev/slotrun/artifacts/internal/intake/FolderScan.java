@@ -37,6 +37,9 @@ final class FolderScan {
     /** Real paths, by key. */
     final SortedMap<String, Path> files = new TreeMap<>(PlainPaths.ORDER);
 
+    /** The folders' keys. */
+    final Set<String> folders = new HashSet<>();
+
     final List<String> problems = new ArrayList<>();
 
     @Nullable
@@ -104,6 +107,7 @@ final class FolderScan {
         } else if (!Files.isReadable(real) || (status.isFolder() && !Files.isExecutable(real))) {
             refuse(path, "cannot be read; check its permissions");
         } else if (status.isFolder()) {
+            folders.add(key);
             return true;
         } else if (path.equals(Manifest.NAME)) {
             manifest = real;

@@ -31,7 +31,7 @@ import org.jspecify.annotations.Nullable;
 
 /** Reads a folder or an archive into an intake. Every problem of its names is reported before the store is touched. */
 public final class Importer {
-    private static final int ZIP_MAGIC_BYTES = 4;
+    static final int ZIP_MAGIC_BYTES = 4;
     /** What a zip's own headers may add to its files, for each entry. */
     private static final long ZIP_OVERHEAD = 1024;
 
@@ -94,7 +94,7 @@ public final class Importer {
         problems.addAll(scan.problems);
         boolean unreadable = problems.stream().anyMatch(problem -> problem.startsWith(Manifest.NAME));
         if (problems.isEmpty() || !scan.files.isEmpty()) {
-            problems.addAll(FolderRules.problems(manifest, scan.files.keySet()));
+            problems.addAll(FolderRules.problems(manifest, scan.files.keySet(), scan.folders));
         }
         String chosen = id != null ? id : manifest.id();
         if (chosen != null) {
@@ -135,7 +135,7 @@ public final class Importer {
         }
     }
 
-    private static boolean isZip(byte[] magic) {
+    static boolean isZip(byte[] magic) {
         return magic.length == ZIP_MAGIC_BYTES && magic[0] == 'P' && magic[1] == 'K' && magic[2] < ' ' && magic[3] > 0;
     }
 

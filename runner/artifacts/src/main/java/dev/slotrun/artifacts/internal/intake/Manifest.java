@@ -24,6 +24,7 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 
 /** A folder's {@code artifact.toml}. */
@@ -32,12 +33,18 @@ public record Manifest(
         @Nullable String id,
         @Nullable String environmentName,
         @Nullable String description,
+        @Nullable ArtifactRef file,
         List<ArtifactRef> environmentArtifacts) {
 
     public static final String NAME = "artifact.toml";
-    static final Manifest ABSENT = new Manifest(Document.ENVIRONMENT, null, null, null, List.of());
+    static final Manifest ABSENT = new Manifest(Document.ENVIRONMENT, null, null, null);
 
     private static final int MAX_BYTES = 1 << 16;
+
+    /** One that names nothing in the store. */
+    Manifest(String type, @Nullable String id, @Nullable String environmentName, @Nullable String description) {
+        this(type, id, environmentName, description, null, List.of());
+    }
 
     /** Adds what is wrong to the problems, and answers with what could be read. */
     @TrustedPaths({CALLERS, OWN})
@@ -82,13 +89,14 @@ public record Manifest(
         String given = text(table, "type", problems);
         String type = given == null ? Document.ENVIRONMENT : given;
         List<String> keys = switch (type) {
-            case Document.ENVIRONMENT -> List.of("type", "id", "environment_name", "description");
+            case Document.ENVIRONMENT -> List.of("type", "id", "environment_name", "description", "file");
             case Document.FILE -> List.of("type", "id", "description");
             case Document.UNIVERSE -> List.of("type", "id", "environment_artifacts");
+            case Document.FILE_SET -> List.of("type", "id");
             default -> List.of();
         };
         if (keys.isEmpty()) {
-            problems.add("the type %s is unknown; use environment, environment_universe or file"
+            problems.add("the type %s is unknown; use environment, environment_universe, file or file_artifact_universe"
                     .formatted(PlainPaths.quote(type)));
             return ABSENT;
         }
@@ -103,11 +111,13 @@ public record Manifest(
             PlainPaths.problem(name)
                     .ifPresent(problem -> problems.add("environment_name " + PlainPaths.quote(name) + " " + problem));
         }
+        String file = text(table, "file", problems);
         return new Manifest(
                 type,
                 text(table, "id", problems),
                 name,
                 text(table, "description", problems),
+                file == null ? null : ref(file, problems).orElse(null),
                 refs(table.path("environment_artifacts"), problems));
     }
 
@@ -125,12 +135,17 @@ public record Manifest(
             return refs;
         }
         for (JsonNode ref : list) {
-            try {
-                refs.add(ArtifactRef.parse(ref.textValue()));
-            } catch (ArtifactException error) {
-                problems.add(String.valueOf(error.getMessage()));
-            }
+            ref(ref.textValue(), problems).ifPresent(refs::add);
         }
         return refs;
+    }
+
+    private static Optional<ArtifactRef> ref(String text, List<String> problems) {
+        try {
+            return Optional.of(ArtifactRef.parse(text));
+        } catch (ArtifactException error) {
+            problems.add(String.valueOf(error.getMessage()));
+            return Optional.empty();
+        }
     }
 }

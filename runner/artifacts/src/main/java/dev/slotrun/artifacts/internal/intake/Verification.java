@@ -45,7 +45,6 @@ public final class Verification {
 
     /** Answers with the reason why export is refused, if it is. That is no damage. */
     public Optional<String> run() throws IOException {
-        artifact.exportFilesOnly().checkContent(progress);
         checkLoad();
         try {
             checkExport(artifact.export());

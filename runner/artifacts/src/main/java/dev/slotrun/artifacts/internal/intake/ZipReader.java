@@ -41,7 +41,7 @@ final class ZipReader {
     private ZipReader() {}
 
     @TrustedPaths(OWN)
-    static void read(Path file, ArchiveTree tree, Bounds limits) throws IOException {
+    static void read(Path file, ZipMembers tree, Bounds limits) throws IOException {
         limits.requireEntries(statedEntries(file));
         try (Metered channel = new Metered(Files.newByteChannel(file), limits);
                 ZipFile zip = ZipFile.builder().setSeekableByteChannel(channel).get()) {
@@ -85,7 +85,7 @@ final class ZipReader {
         return 0;
     }
 
-    private static void add(ZipFile zip, ZipArchiveEntry entry, ArchiveTree tree) throws IOException {
+    private static void add(ZipFile zip, ZipArchiveEntry entry, ZipMembers tree) throws IOException {
         // The library's own name has a / for each backslash, and a ? for each byte that is not UTF-8.
         boolean named = entry.getNameSource() == ZipArchiveEntry.NameSource.UNICODE_EXTRA_FIELD;
         String name = named ? entry.getName() : new String(entry.getRawName(), UTF_8);

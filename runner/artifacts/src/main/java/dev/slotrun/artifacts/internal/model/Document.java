@@ -9,6 +9,7 @@ public sealed interface Document {
     String FILE = "file";
     String ENVIRONMENT = "environment";
     String UNIVERSE = "environment_universe";
+    String FILE_SET = "file_artifact_universe";
 
     ArtifactRef ref();
 
@@ -17,6 +18,7 @@ public sealed interface Document {
             case File _ -> FILE;
             case OneFile _, Collection _ -> ENVIRONMENT;
             case Universe _ -> UNIVERSE;
+            case FileSet _ -> FILE_SET;
         };
     }
 
@@ -29,5 +31,10 @@ public sealed interface Document {
     /** An environment with files by path. */
     record Collection(ArtifactRef ref, String name, SortedMap<String, ArtifactRef> files) implements Document {}
 
-    record Universe(ArtifactRef ref, List<ArtifactRef> environments) implements Document {}
+    /** Its metadata is a file for each key. In a legacy document no ref is pinned. */
+    record Universe(ArtifactRef ref, List<ArtifactRef> environments, SortedMap<String, ArtifactRef> metadata)
+            implements Document {}
+
+    /** Files by path that seed no environment. */
+    record FileSet(ArtifactRef ref, SortedMap<String, ArtifactRef> files) implements Document {}
 }

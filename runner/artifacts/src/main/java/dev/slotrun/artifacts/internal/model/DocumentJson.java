@@ -8,7 +8,9 @@ import dev.slotrun.artifacts.ArtifactRef;
 import dev.slotrun.staging.PlainPaths;
 import java.io.IOException;
 import java.util.ArrayList;
+import java.util.HashMap;
 import java.util.List;
+import java.util.Map;
 import java.util.SortedMap;
 import java.util.TreeMap;
 import org.jspecify.annotations.Nullable;
@@ -30,6 +32,10 @@ final class DocumentJson {
     private @Nullable String legacyFile;
     private @Nullable SortedMap<String, ArtifactRef> files;
     private @Nullable List<ArtifactRef> environments;
+    private @Nullable List<ArtifactRef> legacyEnvironments;
+    private @Nullable SortedMap<String, ArtifactRef> metadata;
+    private Map<String, String> legacyMetadata = Map.of();
+    private Map<String, String> legacyFiles = Map.of();
 
     private DocumentJson(JsonParser in) {
         this.in = in;
@@ -56,12 +62,7 @@ final class DocumentJson {
             }
             case Document.Collection environment -> {
                 writeName(environment.name(), out);
-                out.writeObjectFieldStart("file_artifact_refs");
-                for (var file : environment.files().entrySet()) {
-                    out.writeFieldName(file.getKey());
-                    writeRef(file.getValue(), out);
-                }
-                out.writeEndObject();
+                writeRefs("file_artifact_refs", environment.files(), out);
             }
             case Document.Universe universe -> {
                 for (String key : List.of("service_artifact_refs", "environment_artifact_refs")) {
@@ -71,6 +72,17 @@ final class DocumentJson {
                     }
                     out.writeEndArray();
                 }
+                if (!universe.metadata().isEmpty()) {
+                    writeRefs("metadata_refs", universe.metadata(), out);
+                }
+            }
+            case Document.FileSet set -> {
+                writeRefs("file_artifact_refs", set.files(), out);
+                out.writeObjectFieldStart("file_artifact_ids");
+                for (var file : set.files().entrySet()) {
+                    out.writeStringField(file.getKey(), file.getValue().id());
+                }
+                out.writeEndObject();
             }
         }
         out.writeEndObject();
@@ -114,6 +126,10 @@ final class DocumentJson {
             case "file_artifact_ref" -> file = ref();
             case "file_artifact_refs" -> files = refsByPath();
             case "service_artifact_refs", "environment_artifact_refs" -> environments = refs();
+            case "metadata_refs" -> metadata = refsByPath();
+            case "service_artifact_ids" -> legacyEnvironments = newestOfEach();
+            case "metadata" -> legacyMetadata = texts();
+            case "file_artifact_ids" -> legacyFiles = texts();
             default -> in.skipChildren();
         }
     }
@@ -130,10 +146,20 @@ final class DocumentJson {
             }
             case Document.ENVIRONMENT -> toEnvironment(ref);
             case Document.UNIVERSE -> {
-                if (environments == null) {
-                    throw malformed(ref, "has neither environment_artifact_refs nor service_artifact_refs");
+                List<ArtifactRef> members = environments != null ? environments : legacyEnvironments;
+                if (members == null) {
+                    throw malformed(
+                            ref,
+                            "has none of environment_artifact_refs, service_artifact_refs and service_artifact_ids");
                 }
-                yield new Document.Universe(ref, environments);
+                yield new Document.Universe(ref, members, pinnedOrNewest(metadata, legacyMetadata));
+            }
+            case Document.FILE_SET -> {
+                SortedMap<String, ArtifactRef> members = pinnedOrNewest(files, legacyFiles);
+                if (members.isEmpty()) {
+                    throw malformed(ref, "has neither file_artifact_refs nor file_artifact_ids");
+                }
+                yield new Document.FileSet(ref, members);
             }
             default -> throw malformed(ref, "has the unknown type " + PlainPaths.quote(type));
         };
@@ -195,6 +221,49 @@ final class DocumentJson {
             refs.add(ref());
         }
         return refs;
+    }
+
+    private List<ArtifactRef> newestOfEach() throws IOException {
+        expect(in, JsonToken.START_ARRAY);
+        List<ArtifactRef> refs = new ArrayList<>();
+        while (in.nextToken() != JsonToken.END_ARRAY) {
+            refs.add(new ArtifactRef(text(), ArtifactRef.NEWEST));
+        }
+        return refs;
+    }
+
+    /** An object's strings. Any other value is passed over, since another type may use the same key for anything. */
+    private Map<String, String> texts() throws IOException {
+        Map<String, String> texts = new HashMap<>();
+        if (in.currentToken() == JsonToken.START_OBJECT) {
+            for (String key; (key = in.nextFieldName()) != null; in.skipChildren()) {
+                if (in.nextToken() == JsonToken.VALUE_STRING) {
+                    texts.put(key, in.getText());
+                }
+            }
+        }
+        in.skipChildren();
+        return texts;
+    }
+
+    private static SortedMap<String, ArtifactRef> pinnedOrNewest(
+            @Nullable SortedMap<String, ArtifactRef> pinned, Map<String, String> ids) {
+        if (pinned != null && !pinned.isEmpty()) {
+            return pinned;
+        }
+        SortedMap<String, ArtifactRef> refs = new TreeMap<>(PlainPaths.ORDER);
+        ids.forEach((key, id) -> refs.put(key, new ArtifactRef(id, ArtifactRef.NEWEST)));
+        return refs;
+    }
+
+    private static void writeRefs(String key, SortedMap<String, ArtifactRef> refs, JsonGenerator out)
+            throws IOException {
+        out.writeObjectFieldStart(key);
+        for (var ref : refs.entrySet()) {
+            out.writeFieldName(ref.getKey());
+            writeRef(ref.getValue(), out);
+        }
+        out.writeEndObject();
     }
 
     private static void writeName(String name, JsonGenerator out) throws IOException {

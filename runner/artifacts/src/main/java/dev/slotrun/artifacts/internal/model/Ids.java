@@ -66,6 +66,10 @@ public final class Ids {
         return id + "__" + shortHash(path);
     }
 
+    static String ofMetadata(String universe, String key) {
+        return ofEnvironment(universe + "__" + Layout.Universe.METADATA, key);
+    }
+
     static String ofEnvironment(String universe, String name) {
         boolean fits = name.length() <= MAX_NAME_IN_ID
                 && PLAIN.matcher(name).matches()

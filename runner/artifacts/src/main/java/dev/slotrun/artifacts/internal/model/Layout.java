@@ -15,7 +15,12 @@ public sealed interface Layout {
             case File _ -> 1;
             case Environment environment -> environment.files().size();
             case Universe universe ->
-                universe.environments().stream().mapToLong(Layout::fileCount).sum();
+                universe.metadata().size()
+                        + universe.environments().stream()
+                                .mapToLong(Layout::fileCount)
+                                .sum();
+            case FileSet set -> set.files().size();
+            case Wrapper _ -> 0;
         };
     }
 
@@ -41,5 +46,14 @@ public sealed interface Layout {
      * @param environments sorted by name
      * @param stored further environments, which are in the store already
      */
-    record Universe(List<Environment> environments, List<ArtifactRef> stored) implements Layout {}
+    record Universe(List<Environment> environments, List<ArtifactRef> stored, SortedMap<String, File> metadata)
+            implements Layout {
+        /** The folder that holds {@code <key>/<file>} for each key of the metadata. */
+        public static final String METADATA = "metadata";
+    }
+
+    record FileSet(SortedMap<String, Blob> files) implements Layout {}
+
+    /** An environment whose one file is in the store already. Once stored, it reads as an {@link Environment}. */
+    record Wrapper(String name, ArtifactRef file) implements Layout {}
 }

@@ -49,8 +49,14 @@ public final class Numbering {
                     environments.add(part(id, environment(id, environment)));
                 }
                 environments.addAll(universe.stored());
-                yield new Document.Universe(ref, environments);
+                SortedMap<String, ArtifactRef> metadata = new TreeMap<>(PlainPaths.ORDER);
+                universe.metadata()
+                        .forEach((key, file) ->
+                                metadata.put(key, part(Ids.ofMetadata(ref.id(), key), own -> file(own, file))));
+                yield new Document.Universe(ref, environments, metadata);
             }
+            case Layout.FileSet set -> new Document.FileSet(ref, filesByPath(ref.id(), set.files()));
+            case Layout.Wrapper wrapper -> new Document.OneFile(ref, wrapper.name(), wrapper.file());
         };
     }
 
@@ -80,12 +86,17 @@ public final class Numbering {
             ArtifactRef file = part(Ids.ofLoneFile(id), ref -> file(ref, lone));
             return ref -> new Document.OneFile(ref, environment.name(), file);
         }
+        SortedMap<String, ArtifactRef> refs = filesByPath(id, files);
+        return ref -> new Document.Collection(ref, environment.name(), refs);
+    }
+
+    private SortedMap<String, ArtifactRef> filesByPath(String id, SortedMap<String, Blob> files) {
         SortedMap<String, ArtifactRef> refs = new TreeMap<>(PlainPaths.ORDER);
         files.forEach((path, blob) -> {
             var file = new Layout.File(PlainPaths.name(path), PlainPaths.name(path), blob);
             refs.put(path, part(Ids.ofCollectionFile(id, path), ref -> file(ref, file)));
         });
-        return ref -> new Document.Collection(ref, environment.name(), refs);
+        return refs;
     }
 
     private ArtifactRef part(String id, Function<ArtifactRef, Document> describe) {
@@ -107,7 +118,7 @@ public final class Numbering {
     }
 
     /** The JDK's own table, so that the answer does not depend on the host. It would cut a whole name at # or ?. */
-    private static String contentType(String filename) {
+    public static String contentType(String filename) {
         int dot = filename.lastIndexOf('.');
         String extension = dot <= 0 ? "" : filename.substring(dot);
         String type = extension.chars().skip(1).allMatch(Character::isLetterOrDigit) && !extension.isEmpty()

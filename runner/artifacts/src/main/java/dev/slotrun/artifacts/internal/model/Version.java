@@ -28,12 +28,16 @@ import org.jspecify.annotations.Nullable;
  *
  * <pre>{"format":1,"documents":[the artifact's, then its parts'],"retired":{id:version},"retired_floor":0}</pre>
  *
+ * <p>Format 2 has the same envelope, and is written only if a document has what a reader of format 1 would drop or
+ * misread: a universe's metadata, or the type {@code file_artifact_universe}.
+ *
  * <p>A put that may be repeated adds {@code "token"}, by which the repeat knows it.
  *
  * <p>A bare document, as an earlier tool wrote it, reads as a version with no parts of its own.
  */
 public final class Version {
-    private static final int FORMAT = 1;
+    private static final int FIRST_FORMAT = 1;
+    private static final int FORMAT = 2;
     private static final JsonFactory JSON = JsonFactory.builder()
             .disable(JsonFactory.Feature.INTERN_FIELD_NAMES)
             .build();
@@ -58,7 +62,7 @@ public final class Version {
         ByteArrayOutputStream bytes = new ByteArrayOutputStream();
         try (JsonGenerator out = JSON.createGenerator(bytes)) {
             out.writeStartObject();
-            out.writeNumberField("format", FORMAT);
+            out.writeNumberField("format", fitsFirstFormat(documents.getFirst()) ? FIRST_FORMAT : FORMAT);
             out.writeArrayFieldStart("documents");
             for (Document document : documents) {
                 DocumentJson.write(document, out);
@@ -137,6 +141,14 @@ public final class Version {
         return bare;
     }
 
+    private static boolean fitsFirstFormat(Document document) {
+        return switch (document) {
+            case Document.File _, Document.OneFile _, Document.Collection _ -> true;
+            case Document.Universe universe -> universe.metadata().isEmpty();
+            case Document.FileSet _ -> false;
+        };
+    }
+
     private void readEnvelope() throws IOException {
         bare = true;
         try (JsonParser in = JSON.createParser(bytes)) {
@@ -169,10 +181,10 @@ public final class Version {
 
     private void requireKnownFormat(int format) {
         bare = false;
-        if (format != FORMAT) {
+        if (format < FIRST_FORMAT || format > FORMAT) {
             throw new ArtifactException(
                     Reason.DAMAGED,
-                    "%s is stored in format %d, and this release reads format %d; upgrade Slotrun"
+                    "%s is stored in format %d, and this release reads up to format %d; upgrade Slotrun"
                             .formatted(ref, format, FORMAT));
         }
     }

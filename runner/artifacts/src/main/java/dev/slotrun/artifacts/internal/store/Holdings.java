@@ -5,7 +5,9 @@ import dev.slotrun.artifacts.Storage;
 import dev.slotrun.staging.PlainPaths;
 import java.io.IOException;
 import java.io.InputStream;
+import java.net.URI;
 import java.nio.file.Path;
+import java.time.Duration;
 import java.time.Instant;
 import java.util.List;
 import java.util.Map;
@@ -15,6 +17,8 @@ import org.apache.commons.io.function.IOSupplier;
 
 /** One user's part of a storage: blobs by SHA-256, and documents that are written once. */
 public abstract sealed class Holdings permits LocalHoldings, SharedHoldings {
+    public final String user;
+
     /** What of it lies on this machine's disk. It need not exist yet. */
     public final Path localFolder;
 
@@ -25,7 +29,8 @@ public abstract sealed class Holdings permits LocalHoldings, SharedHoldings {
     final String blobs;
     private final String documents;
 
-    Holdings(Storage storage, String folder, Path localFolder, Path workFolder) {
+    Holdings(Storage storage, String user, String folder, Path localFolder, Path workFolder) {
+        this.user = user;
         this.storage = storage;
         this.blobs = folder + "/blobs";
         this.documents = folder + "/documents";
@@ -48,6 +53,20 @@ public abstract sealed class Holdings permits LocalHoldings, SharedHoldings {
     /** The caller checks the digest. */
     public Optional<InputStream> openBlob(String sha256) throws IOException {
         return storage.open(blob(sha256));
+    }
+
+    public Optional<InputStream> openBlob(String sha256, long from) throws IOException {
+        return storage.open(blob(sha256), from);
+    }
+
+    public boolean hasBlob(String sha256, long size) throws IOException {
+        return storage.status(blob(sha256))
+                .filter(found -> found.size() == size)
+                .isPresent();
+    }
+
+    public Optional<URI> presignBlob(String sha256, Duration validFor) throws IOException {
+        return storage.presign(blob(sha256), validFor);
     }
 
     public Optional<byte[]> readDocument(String key) throws IOException {

@@ -27,7 +27,7 @@ public final class LocalHoldings extends Holdings {
     private final FolderStorage folder;
 
     public LocalHoldings(FolderStorage folder, String user) {
-        super(folder, user, folder.path(user), folder.path(user + "/work"));
+        super(folder, user, user, folder.path(user), folder.path(user + "/work"));
         this.folder = folder;
     }
 

@@ -19,7 +19,7 @@ public final class SharedHoldings extends Holdings {
     private static final int UPLOADS = 8;
 
     public SharedHoldings(Storage storage, String user, Path workFolder) {
-        super(storage, "artifacts/" + user, workFolder, workFolder);
+        super(storage, user, "artifacts/" + user, workFolder, workFolder);
     }
 
     @Override

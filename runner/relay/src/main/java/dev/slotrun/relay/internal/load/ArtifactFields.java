@@ -12,8 +12,7 @@ final class ArtifactFields {
     private ArtifactFields() {}
 
     static ArtifactRequest read(Element step) {
-        var loads = read(step.get(LOADS), value -> ArtifactRequest.fromJson(value, null))
-                .loads();
+        var asked = read(step.get(LOADS), value -> ArtifactRequest.fromJson(value, null));
         var collect = read(step.get(COLLECT), value -> ArtifactRequest.fromJson(null, value))
                 .collect();
         if (collect != null && collect.path().startsWith("/")) {
@@ -22,7 +21,7 @@ final class ArtifactFields {
                     .get("path")
                     .report("it is absolute", "name a folder inside STEP_OUTPUT_DIR, such as \"out\"");
         }
-        return new ArtifactRequest(loads, collect);
+        return new ArtifactRequest(asked.loads(), collect, asked.unpacked());
     }
 
     /** Reports those of the fields that are present. */

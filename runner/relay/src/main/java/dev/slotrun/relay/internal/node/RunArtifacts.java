@@ -72,7 +72,7 @@ final class RunArtifacts {
         // A node that is cut off between collecting and being recorded runs again, and then finds its version.
         String token = attempt.run().folder().root().getFileName() + "/" + script.id();
         Attachment attachment = artifacts.attach(
-                new ArtifactRequest(loads, request.collect()),
+                new ArtifactRequest(loads, request.collect(), request.unpacked()),
                 null,
                 command,
                 token,

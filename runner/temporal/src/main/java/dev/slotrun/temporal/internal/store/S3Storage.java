@@ -3,6 +3,7 @@ package dev.slotrun.temporal.internal.store;
 import static dev.slotrun.base.TrustedPaths.Reason.HELD;
 import static dev.slotrun.base.TrustedPaths.Reason.OWN;
 
+import com.google.common.base.Suppliers;
 import com.google.common.base.Throwables;
 import dev.slotrun.artifacts.Storage;
 import dev.slotrun.base.Budget;
@@ -43,11 +44,13 @@ import software.amazon.awssdk.profiles.ProfileFile;
 import software.amazon.awssdk.regions.Region;
 import software.amazon.awssdk.services.s3.S3Client;
 import software.amazon.awssdk.services.s3.S3ClientBuilder;
+import software.amazon.awssdk.services.s3.S3Configuration;
 import software.amazon.awssdk.services.s3.model.CommonPrefix;
 import software.amazon.awssdk.services.s3.model.CompletedPart;
 import software.amazon.awssdk.services.s3.model.NoSuchBucketException;
 import software.amazon.awssdk.services.s3.model.S3Exception;
 import software.amazon.awssdk.services.s3.model.S3Object;
+import software.amazon.awssdk.services.s3.presigner.S3Presigner;
 
 /**
  * A storage in an S3 bucket whose service has conditional writes. Its settings come from the {@code AWS_*} variables
@@ -71,11 +74,13 @@ final class S3Storage implements Storage {
     private static final int MOST_CONFLICTS = 20;
 
     private final S3Client s3;
+    private final Supplier<S3Presigner> presigner;
     private final String bucket;
     private final String prefix;
     private final String service;
 
-    private S3Storage(S3Client s3, String bucket, String prefix, String service) {
+    private S3Storage(S3Client s3, Supplier<S3Presigner> presigner, String bucket, String prefix, String service) {
+        this.presigner = presigner;
         this.s3 = s3;
         this.bucket = bucket;
         this.prefix = prefix;
@@ -93,8 +98,9 @@ final class S3Storage implements Storage {
                 first(environment, "AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL").map(S3Storage::endpoint);
         // The JDK keeps only five idle connections to a host.
         System.getProperties().putIfAbsent("http.maxConnections", "64");
+        var credentials = StaticCredentialsProvider.create(credentials(environment));
         S3ClientBuilder client = S3Client.builder()
-                .credentialsProvider(StaticCredentialsProvider.create(credentials(environment)))
+                .credentialsProvider(credentials)
                 .region(Region.of(region))
                 .defaultsMode(DefaultsMode.STANDARD)
                 .overrideConfiguration(settings ->
@@ -112,9 +118,26 @@ final class S3Storage implements Storage {
         String prefix = parts.group(2).isEmpty() ? "" : parts.group(2).substring(1) + "/";
         return new S3Storage(
                 client.build(),
+                Suppliers.memoize(() -> presigner(credentials, region, endpoint))::get,
                 parts.group(1),
                 prefix,
                 endpoint.map(URI::toString).orElse("S3 in " + region));
+    }
+
+    /** It only computes, and so holds nothing to close. */
+    private static S3Presigner presigner(StaticCredentialsProvider credentials, String region, Optional<URI> endpoint) {
+        S3Presigner.Builder presigner = S3Presigner.builder()
+                .credentialsProvider(credentials)
+                .region(Region.of(region))
+                .dualstackEnabled(false)
+                .fipsEnabled(false)
+                .disableS3ExpressSessionAuth(true)
+                .serviceConfiguration(S3Configuration.builder()
+                        .profileFile(ProfileFile.aggregator().build())
+                        .pathStyleAccessEnabled(endpoint.isPresent())
+                        .build());
+        endpoint.ifPresent(presigner::endpointOverride);
+        return presigner.build();
     }
 
     private static AwsCredentials credentials(Map<String, String> environment) {
@@ -157,6 +180,25 @@ final class S3Storage implements Storage {
     @Override
     public Optional<InputStream> open(String key) throws Unavailable {
         return ifPresent(() -> s3.getObject(get -> get.bucket(bucket).key(prefix + key)));
+    }
+
+    @Override
+    public Optional<InputStream> open(String key, long from) throws Unavailable {
+        return ifPresent(
+                () -> s3.getObject(get -> get.bucket(bucket).key(prefix + key).range("bytes=" + from + "-")));
+    }
+
+    @Override
+    public Optional<URI> presign(String key, Duration validFor) throws Unavailable {
+        URL signed = call(() -> presigner
+                .get()
+                .presignGetObject(sign -> sign.signatureDuration(validFor)
+                        .getObjectRequest(get -> get.bucket(bucket)
+                                .key(prefix + key)
+                                .responseContentType("application/octet-stream")
+                                .responseContentDisposition("attachment")))
+                .url());
+        return Optional.of(URI.create(signed.toString()));
     }
 
     @Override
