@@ -9,7 +9,6 @@ import runpy
 import signal
 import subprocess
 import sys
-import tarfile
 import threading
 import time
 import zipfile
@@ -21,7 +20,7 @@ from openapi_core.testing import MockRequest, MockResponse
 from promises.shown import SHOWN, Shell, adapted
 from support import ROOT, SLOTRUN, Service, clean_env, require_root, slotrun, wait_until, write_files
 from support.cluster import free_ports, http_status
-from support.environments import Environment, digests
+from support.environments import Environment, digests, put
 
 NAMED_MAIL = {"artifact.toml": 'environment_name = "mail"'}
 TREE = {
@@ -77,16 +76,6 @@ def site(servers, example):
         put(started, "tree", TREE | NAMED_MAIL)
         put(started, "office", OFFICE | {"artifact.toml": 'type = "environment_universe"', "metadata/notes/n.md": "hi"})
         yield started
-
-
-def put(site, name, files):
-    packed = io.BytesIO()
-    with tarfile.open(fileobj=packed, mode="w") as tar:
-        for path, text in files.items():
-            entry, content = tarfile.TarInfo(path), text if isinstance(text, bytes) else text.encode()
-            entry.size = len(content)
-            tar.addfile(entry, io.BytesIO(content))
-    assert site.call("PUT", f"/api/artifacts/{name}", packed.getvalue()).status == 201
 
 
 def load(site, name, into, **fields):
@@ -358,17 +347,3 @@ def test_a_step_gets_a_payload_unpacked_only_if_it_asks(site):
     assert site.step(source, artifacts=[{"id": "payload"}]).output == ["seed.zip"]
     assert site.step(source, artifacts=[{"id": "payload", "unpack": True}]).output == ["a.txt", "b.txt", "in"]
     assert site.step(source, artifacts=[{"id": "tree", "unpack": True}]).status == 400
-
-
-@pytest.mark.slow
-def test_s3_presigns_the_urls(s3, mail, folder):
-    write_files(folder / "tree", TREE | NAMED_MAIL)
-    store = s3.new_url()
-    for words in (["put", folder / "tree", "--id", "tree"], ["load", "tree", "--into", mail.url]):
-        done = slotrun("artifact", *words, "--store", store, state=folder / "state", env=s3.env)
-        assert done.returncode == 0, done.stderr + done.stdout
-
-    path = mail.uris["deep/large.txt"].removeprefix(s3.env["AWS_ENDPOINT_URL"])
-    assert mail.digests == digests(TREE) and "X-Amz-Expires=1800" in path and "disposition=attachment" in path
-    altered = path.replace("X-Amz-Expires=1800", "X-Amz-Expires=1801")
-    assert [http_status(s3.ports["-s3.port"], "GET", each) for each in (path, altered)] == [200, 403]

@@ -1,17 +1,16 @@
 """What loading an artifact adds to a step, beside `cp -r`."""
 
-import io
 import itertools
 import json
 import os
 import statistics
 import subprocess
-import tarfile
 import time
 from pathlib import Path
 
 from bench import SMALL_STEP, report, timed
 from support import Service
+from support.environments import put
 
 ROUNDS = 13
 WARM_UP = 7
@@ -20,17 +19,6 @@ WARM_UP = 7
 def small_files(count):
     """Distinct files of 1 KiB, 100 to a folder."""
     return {f"box-{n // 100}/message-{n}.json": json.dumps({"n": n}).ljust(1024).encode() for n in range(count)}
-
-
-def put(service, name, files):
-    packed = io.BytesIO()
-    with tarfile.open(fileobj=packed, mode="w") as tar:
-        for path, content in files.items():
-            entry = tarfile.TarInfo(path)
-            entry.size = len(content)
-            tar.addfile(entry, io.BytesIO(content))
-    assert service.call("PUT", f"/api/artifacts/{name}", packed.getvalue()).status == 201
-    return packed.getvalue()
 
 
 def first_loads(service, count, step):

@@ -8,11 +8,10 @@ import sys
 from pathlib import Path
 
 from bench import medians, report, timed
-from bench.artifacts import put
 from bench.large_artifact import HEAP, write_large_file
 from support import ROOT, Service, clean_env, slotrun, write_files
 from support.cluster import BUCKET, S3
-from support.environments import Environment, digests
+from support.environments import Environment, digests, put
 
 ROUNDS = 7
 S3_CLIENT = "boto3==1.45.11"
@@ -47,21 +46,24 @@ def small_files(server, service, s3):
         done = slotrun("artifact", *words, "--user", "user-a", state=service.state, env=s3.env)
         assert done.returncode == 0, done.stderr
 
+    def load(name, *flags):
+        command("load", name, "--into", f"{name}={server.url}", *flags)
+
     def route(name):
-        assert service.call("POST", f"/api/artifacts/{name}/loads", {"into": {"mail": server.url}}).status == 200
+        reply = service.call("POST", f"/api/artifacts/{name}/loads", {"into": {name: server.url}})
+        assert reply.status == 200, reply.raw
 
     def checked(files, action):
         expected = digests(files)
 
-        def load():
+        def run():
             server.forget()
             action()
             assert server.digests == expected
 
-        return load
+        return run
 
     command("put", source, "--id", "few", "--store", store)
-    into = ("--into", f"mail={server.url}")
     with subprocess.Popen(**peer, stdin=subprocess.PIPE, bufsize=0) as running:
         median = medians(
             {
@@ -69,9 +71,9 @@ def small_files(server, service, s3):
                 "route": checked(few, lambda: route("few")),
                 "route 5000": checked(many, lambda: route("many")),
                 "theirs": checked(few, lambda: subprocess.run(**peer, input=b"load\n", check=True)),
-                "command": checked(few, lambda: command("load", "few", *into)),
-                "command on S3": checked(few, lambda: command("load", "few", *into, "--store", store)),
-                "command 5000": checked(many, lambda: command("load", "many", *into)),
+                "command": checked(few, lambda: load("few")),
+                "command on S3": checked(few, lambda: load("few", "--store", store)),
+                "command 5000": checked(many, lambda: load("many")),
             },
             ROUNDS,
             warm_up=2,
@@ -94,9 +96,9 @@ def large_file(server, service):
 
     command("put", service.root / "in", "--id", "large")
     (service.root / "in/data").unlink()
-    by_command = ("load", "large", "--into", f"mail={server.url}")
+    by_command = ("load", "large", "--into", f"large={server.url}")
     for name, action in {
-        "the route": lambda: service.call("POST", "/api/artifacts/large/loads", {"into": {"mail": server.url}}),
+        "the route": lambda: service.call("POST", "/api/artifacts/large/loads", {"into": {"large": server.url}}),
         "artifact load": lambda: command(*by_command),
         "artifact load --data-dir": lambda: command(*by_command, "--data-dir", service.root / "in"),
     }.items():

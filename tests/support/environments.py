@@ -1,8 +1,10 @@
 """Environments on agentenv's own server package, on loopback, that note what they are sent."""
 
 import hashlib
+import io
 import json
 import socket
+import tarfile
 import threading
 import urllib.parse
 import urllib.request
@@ -90,3 +92,15 @@ def digests(files):
         path: hashlib.sha256(content if isinstance(content, bytes) else content.encode()).hexdigest()
         for path, content in files.items()
     }
+
+
+def put(service, name, files):
+    """Uploads a new version, and returns its tar."""
+    packed = io.BytesIO()
+    with tarfile.open(fileobj=packed, mode="w") as tar:
+        for path, text in files.items():
+            entry, content = tarfile.TarInfo(path), text if isinstance(text, bytes) else text.encode()
+            entry.size = len(content)
+            tar.addfile(entry, io.BytesIO(content))
+    assert service.call("PUT", f"/api/artifacts/{name}", packed.getvalue()).status == 201
+    return packed.getvalue()

@@ -10,7 +10,8 @@ from types import SimpleNamespace
 import pytest
 
 from support import ORDINARY_UID, require_root, slotrun, wait_until
-from support.cluster import Cluster
+from support.cluster import Cluster, http_status
+from support.environments import Environment, digests, put
 from support.hosts import RootLauncher
 from support.model_server import ModelServer, Say
 from support.relay_api import RelayApi, new_relay
@@ -20,11 +21,19 @@ pytestmark = pytest.mark.slow
 
 
 @pytest.fixture(scope="module")
-def site(temporal, s3):
+def mail():
+    with Environment("mail") as server:
+        yield server
+
+
+@pytest.fixture(scope="module")
+def site(temporal, s3, mail):
     require_root()
     with RootLauncher() as launcher, ModelServer() as models, Cluster(temporal.address, s3.new_url(), s3.env) as made:
         worker = made.worker("--launcher", launcher.socket, uid=ORDINARY_UID, umask=0o077, env=models.env(), wait=False)
-        yield SimpleNamespace(cluster=made, models=models, one=made.serve(), other=made.serve(), worker=worker.ready())
+        one = made.serve("--load-target", mail.address)
+        other = made.serve("--load-target", mail.address, "--public-url", s3.env["AWS_ENDPOINT_URL"] + "/none")
+        yield SimpleNamespace(cluster=made, models=models, one=one, other=other, worker=worker.ready())
 
 
 def on_both(site, *nodes):
@@ -141,6 +150,23 @@ def test_the_command_line_publishes_and_puts_artifacts_in_the_store(site, folder
         assert done.returncode == 0, done.stderr
     api = RelayApi(site.other, "from-cli")
     assert api.result() == "7%"
+
+
+def test_s3_presigns_a_loads_urls_and_one_service_honours_anothers(site, s3, mail):
+    files = {"50% é.txt": "0123456789", "in/empty": ""}
+    put(site.one, "mail", files)
+    assert site.one.call("POST", "/api/artifacts/mail/loads", {"into": mail.url}).status == 200
+    path = mail.uris["50% é.txt"].removeprefix(s3.env["AWS_ENDPOINT_URL"])
+    assert mail.digests == digests(files) and "X-Amz-Expires=1800" in path and "disposition=attachment" in path
+    altered = path.replace("X-Amz-Expires=1800", "X-Amz-Expires=1801")
+    assert [http_status(s3.ports["-s3.port"], "GET", each) for each in (path, altered)] == [200, 403]
+
+    # No proxy stands at the other's public URL, so its load fails once the server has seen the first file's.
+    failed = site.other.call("POST", "/api/artifacts/mail/loads", {"into": mail.url}).json["failed"]
+    assert "HTTP Error" in failed[0]["message"]
+    path = mail.uris["50% é.txt"].removeprefix(s3.env["AWS_ENDPOINT_URL"] + "/none")
+    part = site.one.call("GET", path, headers={"Range": "bytes=7-8"})
+    assert (part.status, part.raw) == (206, b"78")
 
 
 def test_without_a_worker_runs_wait_and_can_be_stopped_and_an_altered_release_is_refused(temporal, folder):
