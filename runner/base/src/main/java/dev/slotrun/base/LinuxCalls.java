@@ -6,7 +6,8 @@ import jnr.ffi.annotations.Out;
 
 /** The calls that jnr-posix lacks, through the binding that it has already loaded. */
 public interface LinuxCalls {
-    LinuxCalls LIBC = LibraryLoader.create(LinuxCalls.class).load("libc.so.6");
+    String LIBRARY = "libc.so.6";
+    LinuxCalls LIBC = LibraryLoader.create(LinuxCalls.class).load(LIBRARY);
 
     long syscall(long number, long folder, String path, @In byte[] how, long size);
 

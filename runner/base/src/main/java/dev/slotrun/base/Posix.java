@@ -11,12 +11,11 @@ import java.util.Objects;
 import java.util.OptionalInt;
 import jnr.posix.Group;
 import jnr.posix.POSIX;
-import jnr.posix.POSIXFactory;
 import jnr.posix.Passwd;
 
-/** Modes, groups and identity. The first use takes a good part of a second, so callers start other work before it. */
+/** Modes, groups and identity. The first use is slow, so callers start other work before it. */
 public final class Posix {
-    public static final POSIX LIBC = POSIXFactory.getNativePOSIX();
+    public static final POSIX LIBC = LazyPosix.load();
 
     private static final int ENOENT = 2;
     private static final int EACCES = 13;
