@@ -71,6 +71,8 @@ public final class Main {
     static int execute(String... arguments) {
         // Converters for java.sql and java.time cost start-up time, and no option has those types.
         System.setProperty("picocli.converters.excludes", "java.sql.*,java.time.*");
+        // Its search for Groovy would open every jar.
+        System.setProperty("picocli.disable.closures", "true");
         CommandSpec spec = CommandSpec.create()
                 .name("slotrun")
                 .version("slotrun " + Objects.toString(Main.class.getPackage().getImplementationVersion(), "dev"))

@@ -7,12 +7,15 @@ import java.util.Comparator;
 import java.util.List;
 import java.util.Locale;
 import java.util.Optional;
+import java.util.regex.Pattern;
 
 /** Finds the name that someone meant, when they wrote one that is not known. */
 public final class NearMiss {
     private static final int LONGEST_NAME = 100;
     private static final int LONGEST_WITH_ONE_SLIP = 7;
     private static final int SHORTEST_ABBREVIATION = 3;
+    private static final Pattern ACCENT = Pattern.compile("\\p{M}");
+    private static final Pattern BETWEEN_WORDS = Pattern.compile("(?<=\\p{Ll})(?=\\p{Lu})|[^\\p{L}\\p{N}]+");
 
     private NearMiss() {}
 
@@ -30,10 +33,14 @@ public final class NearMiss {
     }
 
     private static List<String> words(String name) {
-        String spaced = Normalizer.normalize(name, Normalizer.Form.NFKD)
-                .replaceAll("\\p{M}", "")
-                .replaceAll("(?<=\\p{Ll})(?=\\p{Lu})|[^\\p{L}\\p{N}]+", " ");
-        return List.of(spaced.strip().toLowerCase(Locale.ROOT).split(" +"));
+        String plain =
+                ACCENT.matcher(Normalizer.normalize(name, Normalizer.Form.NFKD)).replaceAll("");
+        return List.of(BETWEEN_WORDS
+                .matcher(plain)
+                .replaceAll(" ")
+                .strip()
+                .toLowerCase(Locale.ROOT)
+                .split(" ", -1));
     }
 
     private static boolean hasTheWords(List<String> written, List<String> meant) {
