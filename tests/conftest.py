@@ -1,3 +1,4 @@
+import contextlib
 import os
 import subprocess
 
@@ -15,6 +16,18 @@ os.umask(0o022)
 @pytest.hookimpl(tryfirst=True)  # pytest-xdist reads the groups in the same hook
 def pytest_collection_modifyitems(items):
     schedule.arrange(items)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_teardown(item, nextitem):
+    try:
+        return (yield)
+    finally:
+        schedule.after(item, nextitem)
+
+
+def pytest_sessionfinish():
+    schedule.end_shared()
 
 
 @pytest.fixture
@@ -44,14 +57,24 @@ def graalpy_service():
         yield started
 
 
-@pytest.fixture(scope="session")
-def temporal():
-    """A Temporal server, for every test that leaves it running."""
+@contextlib.contextmanager
+def _temporal():
     with Temporal() as server:
         yield server.start()
 
 
-@pytest.fixture(scope="session")
-def s3():
+@contextlib.contextmanager
+def _s3():
     with S3() as server:
         yield server.start()
+
+
+@pytest.fixture(scope="module")
+def temporal():
+    """A Temporal server, for every test that leaves it running."""
+    return schedule.shared_in_group(_temporal)
+
+
+@pytest.fixture(scope="module")
+def s3():
+    return schedule.shared_in_group(_s3)

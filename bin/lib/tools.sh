@@ -173,7 +173,9 @@ need_test_tools() {
   if [ ! -e "$venv/complete" ]; then
     say "installing the Python test tools into $venv"
     /usr/bin/python3 -m venv "$venv"
-    "$venv/bin/pip" install -q -r "$root/tests/requirements.txt" >&2
+    "$venv/bin/pip" install -q --no-compile -r "$root/tests/requirements.txt" >&2
+    # Most of pip's time would go into compiling what is never imported.
+    "$venv/bin/python" -m compileall -q -x '/(tests|mypy|mypyc|lexers|f2py|distutils)/' "$venv/lib"
     "$venv/bin/pip" install -q --no-deps --no-compile --ignore-requires-python -r "$root/tests/requirements-bare.txt" >&2
     touch "$venv/complete"
   fi

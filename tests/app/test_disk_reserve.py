@@ -20,7 +20,7 @@ from support.relay_api import HOLD, new_relay
 from support.relays import script
 from support.wheels import header, offline, wheel
 
-sys.path.insert(0, str(ROOT / "runner/launcher/src/main/python"))
+sys.path.insert(0, str(ROOT / "build/slotrun/lib/python"))
 from slotrun_launcher.sandboxes import space, tools
 from slotrun_launcher.sandboxes.store import Store
 from slotrun_launcher.wire import Refusal

@@ -6,8 +6,6 @@ import socket
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from openapi_core import OpenAPI
-from openapi_core.testing import MockRequest, MockResponse
 
 from support import ROOT, Service, require_root, wait_until, write_files
 from support.hosts import deployed, processes_naming, run_area, scratch_in
@@ -236,6 +234,9 @@ def test_slow_clients_are_refused_while_others_are_served(service):
 
 
 def test_replies_fit_the_openapi_file(service):
+    from openapi_core import OpenAPI  # slow, and every process collects this file
+    from openapi_core.testing import MockRequest, MockResponse
+
     api = OpenAPI.from_file_path(str(ROOT / "docs/openapi.yaml"))
     folder = service.workspace()
     good = service.request(folder, "echo [1] > result.json", env={"X": ""}, limits={"tmp_mb": 1}, engine="cold")

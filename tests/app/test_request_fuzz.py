@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from support import ROOT
 
-sys.path.insert(0, str(ROOT / "runner/launcher/src/main/python"))
+sys.path.insert(0, str(ROOT / "build/slotrun/lib/python"))
 from slotrun_launcher import wire
 
 GOLDEN = (ROOT / "runner/core/src/test/resources/slot-request-v1.json").read_bytes()

@@ -39,7 +39,7 @@ def served():
     root = new_folder()
     write_files(root, wheel("operators"))
     env = offline(root / "cache", PIP_FIND_LINKS=str(root / "wheels"))
-    with Service("--max-concurrent", "1", "--preload", "pip", "--allow-graalpy", env=env) as service:
+    with Service("--max-concurrent", "1", "--preload", "pip", env=env) as service:
         service.cache = root / "cache/slotrun/packages"
         yield service
     shutil.rmtree(root)
@@ -210,10 +210,6 @@ def test_the_service_reads_only_what_the_command_could(served):
         reply = served.execute(folder, f"python3 {script}", guard={"blocked_paths": [str(folder / "blocked.py")]})
         assert reply.status == 200 and "can't open file" in reply.data["stderr"], (script, reply.raw)
     assert served.execute(folder, "python3 pipe.py", timeout=1).status == 408
-
-
-def test_graalpy_refuses_packages(served):
-    assert "graalpy engine cannot install packages" in run(served, header("greet"), engine="graalpy").json["error"]
 
 
 @pytest.mark.parametrize("kind", ["user", "pair", "container", "no-userns"])

@@ -12,6 +12,7 @@ import pytest
 
 from support import HELPER_IMPORT, JAVA_OPTIONS, ORDINARY_UID, ROOT, Service, require_root, slotrun, write_files
 from support.hosts import deployed
+from support.wheels import header
 
 HELLO = [ROOT / "examples/hello/main.py", "--input", '{"name":"wörld"}']
 GREETING = '{"greeting":"Hello, wörld!"}\n'
@@ -111,6 +112,11 @@ def test_anything_but_a_plain_python_call_is_refused_by_name(with_slots):
         assert reply.status == 400 and words in reply.json["error"] and "graalpy" in reply.json["error"]
     limited = with_slots.step("", engine="graalpy", limits={"memory_mb": 64})
     assert limited.status == 500 and "limit on memory" in limited.json["error"]
+
+
+def test_packages_are_refused(graalpy_service):
+    reply = graalpy_service.execute(graalpy_service.workspace({"main.py": header("greet")}), engine="graalpy")
+    assert "graalpy engine cannot install packages" in reply.json["error"]
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ import pytest
 
 from support import ROOT
 
-sys.path.insert(0, str(ROOT / "runner/launcher/src/main/python"))
+sys.path.insert(0, str(ROOT / "build/slotrun/lib/python"))
 from slotrun_launcher import kernel
 from slotrun_launcher.images import Image, Origin
 from slotrun_launcher.wire import Refusal

@@ -1,9 +1,10 @@
+import contextlib
 import json
 import subprocess
 
 import pytest
 
-from support import SLOTRUN, Service, clean_env, require_root, slotrun
+from support import SLOTRUN, Service, clean_env, require_root, schedule, slotrun
 from support.cluster import Cluster
 from support.model_server import ModelServer
 
@@ -52,14 +53,19 @@ def embedded_relay_server():
         yield server
 
 
-@pytest.fixture(scope="session")
-def temporal_relay_server(temporal, s3):
-    require_root()
+@contextlib.contextmanager
+def _on_temporal(temporal, s3):
     with Cluster(temporal.address, s3.new_url(), s3.env | {"SECRET_PIN": "hunter2-hunter2"}) as cluster:
         worker = cluster.worker(wait=False)
         server = cluster.serve()
         server.worker = worker.ready()
         yield server
+
+
+@pytest.fixture(scope="module")
+def temporal_relay_server(temporal, s3):
+    require_root()
+    return schedule.shared_in_group(_on_temporal, temporal, s3)
 
 
 @pytest.fixture(scope="module")

@@ -5,8 +5,6 @@ from concurrent.futures import ThreadPoolExecutor
 from threading import Barrier
 
 import pytest
-from openapi_core import Config, OpenAPI
-from openapi_core.testing import MockRequest, MockResponse
 
 from support import ROOT
 from support.cluster import ON_BOTH_DRIVERS
@@ -191,6 +189,9 @@ def test_events_come_while_the_node_runs_and_again_afterwards(relay_server):
 
 
 def test_every_relay_route_fits_the_openapi_file(relay_server):
+    from openapi_core import Config, OpenAPI  # slow, and every process collects this file
+    from openapi_core.testing import MockRequest, MockResponse
+
     as_text = dict.fromkeys(["text/markdown", "text/event-stream"], lambda content, **_: content.decode())
     api = OpenAPI.from_file_path(str(ROOT / "docs/openapi.yaml"), Config(extra_media_type_deserializers=as_text))
     relay = new_relay(

@@ -39,10 +39,12 @@ def soak_size(usual, full):
 
 
 def wait_until(condition, what="the condition", seconds=60, pause=0.02):
-    deadline = time.monotonic() + seconds
+    """Asks less often as the wait goes on: most questions cost a service or the kernel some milliseconds."""
+    start = time.monotonic()
     while not (result := condition()):
-        assert time.monotonic() < deadline, f"gave up waiting for {what}"
-        time.sleep(pause)
+        waited = time.monotonic() - start
+        assert waited < seconds, f"gave up waiting for {what}"
+        time.sleep(max(pause, min(waited / 8, 0.25)))
     return result
 
 

@@ -17,7 +17,8 @@ from support import Service, as_user, clean_env, new_folder, require, slotrun_fo
 ON_BOTH_DRIVERS = pytest.mark.parametrize(
     "relay_server", ["embedded", pytest.param("temporal", marks=pytest.mark.slow)], indirect=True, scope="module"
 )
-SELDOM_COLLECTING = {"GOGC": "400"}  # both servers are in Go, and memory is cheaper here than processor time
+# Both servers are in Go, whose collector and spinning threads take processor time, which is scarcer here than memory.
+FRUGAL_GO = {"GOGC": "400", "GOMAXPROCS": "1"}
 BUCKET = "slotrun"
 ACCESS_KEY, SECRET_KEY = "test-access-key", "test-secret-key-of-the-store"
 
@@ -89,7 +90,7 @@ class Temporal(Process):
         super().__init__()
         self.port, self.http_port, self.metrics_port = free_ports(3)
         self.address = f"127.0.0.1:{self.port}"
-        self.env = {"HOME": str(self.root), "TEMPORAL_VERSION_CHECK_DISABLED": "true", **SELDOM_COLLECTING}
+        self.env = {"HOME": str(self.root), "TEMPORAL_VERSION_CHECK_DISABLED": "true", **FRUGAL_GO}
 
     def start(self):
         ports = ["--port", self.port, "--http-port", self.http_port, "--metrics-port", self.metrics_port]
@@ -149,7 +150,7 @@ class S3(Process):
             "-s3.config": self.root / "s3.json",
             "-s3.port.iceberg": 0,
         }
-        env = {"HOME": str(self.root), "TMPDIR": str(self.root), **SELDOM_COLLECTING}
+        env = {"HOME": str(self.root), "TMPDIR": str(self.root), **FRUGAL_GO}
         self.launch([self.program, "server", "-s3", *(f"{flag}={value}" for flag, value in flags.items())], env)
         self.wait_for(lambda: http_status(self.ports["-s3.port"], "GET", "/status") == 200, "SeaweedFS")
         # A bucket is a folder of the filer, which takes no signature.

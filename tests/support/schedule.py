@@ -1,5 +1,7 @@
 """Which test files run in one process, and which start first."""
 
+import contextlib
+
 import pytest
 
 from . import ROOT
@@ -34,6 +36,8 @@ FIRST = {
 }
 _GROUPS = {ROOT / "tests" / file: group for group, files in FIRST.items() for file in files}
 _RANKS = {path: rank for rank, path in enumerate(_GROUPS)}
+_running = contextlib.ExitStack()
+_shared = {}
 
 
 def arrange(items):
@@ -41,4 +45,25 @@ def arrange(items):
     assert not missing, f"{__file__} names files that are gone: {missing}"
     items.sort(key=lambda item: _RANKS.get(item.path, len(_RANKS)))
     for item in items:
-        item.add_marker(pytest.mark.xdist_group(_GROUPS.get(item.path, item.path.stem)))
+        item.add_marker(pytest.mark.xdist_group(_group_of(item)))
+
+
+def shared_in_group(server, *arguments):
+    """Enters the context manager `server(*arguments)` once for a group. An idle server still takes processor time."""
+    if server not in _shared:
+        _shared[server] = _running.enter_context(server(*arguments))
+    return _shared[server]
+
+
+def after(item, following):
+    if following is None or _group_of(following) != _group_of(item):
+        end_shared()
+
+
+def end_shared():
+    _shared.clear()
+    _running.close()
+
+
+def _group_of(item):
+    return _GROUPS.get(item.path, item.path.stem)
