@@ -151,7 +151,9 @@ for file in /etc/resolv.conf /etc/hosts; do
   [ ! -e $file ] || { touch merged$file; mount --bind $file merged$file; }
 done
 as_user() { HOME=/home/user PIP_CONFIG_FILE=/tmp/pip.conf chroot --userspec=1000:1000 merged "$@"; }
-as_user pip install --cert /tmp/ca.crt --no-cache-dir --only-binary :all: --progress-bar off "$@"
+as_user pip install --cert /tmp/ca.crt --no-cache-dir --only-binary :all: --progress-bar off --no-compile "$@"
+# Half of pip's compiling would go into the packages' own tests. Like pip, this bears a file that does not compile.
+as_user python3 -m compileall -qq -x /tests/ /usr/local/lib || true
 as_user python3 -c 'import matplotlib.pyplot'
 """
 
