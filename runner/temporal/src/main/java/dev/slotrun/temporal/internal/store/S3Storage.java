@@ -45,6 +45,7 @@ import software.amazon.awssdk.regions.Region;
 import software.amazon.awssdk.services.s3.S3Client;
 import software.amazon.awssdk.services.s3.S3ClientBuilder;
 import software.amazon.awssdk.services.s3.S3Configuration;
+import software.amazon.awssdk.services.s3.endpoints.S3EndpointProvider;
 import software.amazon.awssdk.services.s3.model.CommonPrefix;
 import software.amazon.awssdk.services.s3.model.CompletedPart;
 import software.amazon.awssdk.services.s3.model.NoSuchBucketException;
@@ -126,7 +127,13 @@ final class S3Storage implements Storage {
 
     /** It only computes, and so holds nothing to close. */
     private static S3Presigner presigner(StaticCredentialsProvider credentials, String region, Optional<URI> endpoint) {
-        S3Presigner.Builder presigner = S3Presigner.builder()
+        // Given no endpoint, it would take one from the default profile, whatever its settings say.
+        URI service = endpoint.orElseGet(() -> S3EndpointProvider.defaultProvider()
+                .resolveEndpoint(where -> where.region(Region.of(region)))
+                .join()
+                .url());
+        return S3Presigner.builder()
+                .endpointOverride(service)
                 .credentialsProvider(credentials)
                 .region(Region.of(region))
                 .dualstackEnabled(false)
@@ -135,9 +142,8 @@ final class S3Storage implements Storage {
                 .serviceConfiguration(S3Configuration.builder()
                         .profileFile(ProfileFile.aggregator().build())
                         .pathStyleAccessEnabled(endpoint.isPresent())
-                        .build());
-        endpoint.ifPresent(presigner::endpointOverride);
-        return presigner.build();
+                        .build())
+                .build();
     }
 
     private static AwsCredentials credentials(Map<String, String> environment) {
