@@ -240,4 +240,4 @@ def test_the_systemd_units_are_valid(folder):
         (folder / unit.name).write_text(unit.read_text().replace("/opt/slotrun", str(ROOT / "build/slotrun")))
     units = sorted(folder.iterdir())
     checked = subprocess.run(["systemd-analyze", "verify", *units], capture_output=True, text=True)
-    assert (len(units), checked.returncode, "slotrun" in checked.stderr) == (2, 0, False), checked.stderr
+    assert (len(units), checked.returncode, "slotrun" in checked.stderr) == (3, 0, False), checked.stderr

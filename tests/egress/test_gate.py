@@ -12,7 +12,7 @@ from contextlib import ExitStack, contextmanager
 import pytest
 
 from support import HELPER_IMPORT, PYTHON, as_user, clean_env, wait_until
-from support.hosts import deployed, gate_of, older_landlock
+from support.hosts import deployed, gate_of
 from support.world import (
     FAR,
     FAR_V6,
@@ -34,7 +34,7 @@ from support.world import (
 
 WITH_NAMESPACES = ("root", "pair", "user")
 KINDS = (*WITH_NAMESPACES, "container", "no-userns")
-OLDER_KINDS = ("root, Landlock 3", "container, Landlock 3")
+OLDER_KINDS = ("root, Landlock 1", "user, Landlock 3", "container, Landlock 1")
 REACHED = f"""
 import socket
 def is_reached(host, port={WEB_PORT}):
@@ -68,10 +68,8 @@ def service_of(world):
 
         @functools.cache
         def start(name):
-            kind, _, landlock = name.partition(", Landlock ")
-            env = stack.enter_context(older_landlock(landlock)) if landlock else None
-            service = stack.enter_context(deployed(kind, env=env))
-            assert not landlock or "not enforced: scopes" in service.log.read_text()
+            service = stack.enter_context(deployed(name))
+            assert "Landlock" not in name or "not enforced: scopes" in service.log.read_text()
             return service
 
         yield start
@@ -257,7 +255,7 @@ set_output([error_of(way) for way in (fast_open, anew, routed, data_in_syn, list
     assert vsock in (errno.EAFNOSUPPORT, errno.EACCES)
 
 
-@only(*KINDS, "root, Landlock 3")
+@only(*KINDS, *OLDER_KINDS[:2])
 def test_a_socket_that_changes_under_the_gate_reaches_nothing(world, host):
     step = f"""
 import ctypes, os, struct, threading, time
@@ -280,6 +278,34 @@ set_output(state() == ESTABLISHED)
 """
     world.far.reached.clear()
     assert run(host, step).output is False and world.far.reached == []
+
+
+@only("root", *OLDER_KINDS[:2])
+def test_sockets_that_stay_inside_connect_as_ever(host):
+    step = """
+import errno, os, struct
+def listener(name):
+    made = socket.socket(socket.AF_UNIX); made.bind(name); made.listen(); return made
+def unix(name): return error_of(socket.socket(socket.AF_UNIX).connect, name)
+os.mkdir("é"); os.symlink("/tmp/s", "link"); os.symlink("../../outside", "é/out")
+kept = [listener(name) for name in ("é/s", "/tmp/s", "\\0abstract")]
+os.chdir("é")
+reached = [unix(name) for name in ("s", "../é/s", "/tmp/s", "../link", "\\0abstract")]
+peer = struct.unpack("3i", kept[0].accept()[0].getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))[1:]
+server, client = socket.socket(type=socket.SOCK_DGRAM), socket.socket(type=socket.SOCK_DGRAM)
+server.bind(("127.0.0.1", 0)); client.connect(server.getsockname()); client.send(b"x")
+missed = [errno.errorcode[unix(name)] for name in ("gone", "../main.py", "out", "../../outside", OUTSIDE)]
+set_output([reached, peer == (os.getuid(), os.getgid()), server.recv(1).decode(), missed])
+"""
+    folder = host.workspace()
+    outside = folder.parent / "outside"
+    (folder / "main.py").write_text(f"{HELPER_IMPORT}{REACHED}OUTSIDE = {str(outside)!r}{step}")
+    (folder / "main.py").chmod(0o666)
+    with socket.socket(socket.AF_UNIX) as ungranted:
+        ungranted.bind(str(outside))
+        ungranted.listen()
+        outside.chmod(0o777)
+        assert host.execute(folder).output == [[None] * 5, True, "x", ["ENOENT", "ECONNREFUSED", *["ENOENT"] * 3]]
 
 
 def test_connect_behaves_as_it_does_on_the_host(host):

@@ -10,11 +10,13 @@ from pathlib import Path
 import pytest
 
 from support import HELPER_IMPORT, ORDINARY_UID, PYTHON, as_user, require_root, wait_until, write_files
-from support.hosts import deployed, older_landlock, processes_naming, run_area, scratch_in
+from support.hosts import deployed, landlock_of, processes_naming, run_area, scratch_in
 
 SECRET = "kept-from-this-command"
-WITH_SLOTS = ("root", "pair", "container")
-WITH_MOUNTS = ("root", "pair", "user")
+# On Linux 5.13 to 5.18, mounts guard files alone.
+OLDEST = ("root, Landlock 1", "user, Landlock 1", "container, Landlock 1")
+WITH_SLOTS = ("root", "pair", "container", OLDEST[0], OLDEST[2])
+WITH_MOUNTS = ("root", "pair", "user", *OLDEST[:2])
 ATTEMPT = """
 def attempt(action):
     try: action(); return "allowed"
@@ -22,7 +24,7 @@ def attempt(action):
 """
 
 
-@pytest.fixture(scope="module", params=["root", "pair", "user", "container", "no-userns"])
+@pytest.fixture(scope="module", params=["root", "pair", "user", "container", "no-userns", *OLDEST])
 def host(request):
     require_root()
     with deployed(request.param) as service:
@@ -117,7 +119,7 @@ set_output([attempt(lambda: socket.create_connection({tcp.getsockname()})),
 @pytest.mark.parametrize("flags", [[], ["--egress", "host"]])
 def test_a_command_without_a_slot_or_mounts_cannot_reach_its_users_sockets(flags):
     require_root()
-    with older_landlock(6) as env, deployed("no-userns", *flags, env=env) as service:
+    with deployed("no-userns, Landlock 6", *flags) as service:
         path = service.root / "bus"
         with socket.socket(socket.AF_UNIX) as bus:
             bus.bind(str(path))
@@ -199,7 +201,7 @@ def test_users_keep_their_own_uids_and_cannot_reach_each_other(host):
         first = pool.submit(host.execute, folder, hold, user="ann")
         temp, pid = wait_until(lambda: (folder / "up").exists() and (folder / "up").read_text().split())
         look = f"cat {folder}/note {temp}/{mark} /proc/{pid}/cwd/note; ls /dev/shm /tmp; id -u > result.json"
-        second = host.shell(look + ("" if host.kind == "container" else "; ps ax -o uid= | sort -u"), user="bob")
+        second = host.shell(look + ("; ps ax -o uid= | sort -u" if host.kind in WITH_MOUNTS else ""), user="bob")
         (folder / "go").touch()
     assert SECRET not in second.data["stdout"] and mark not in second.data["stdout"]
     assert str(first.result().output) not in second.data["stdout"]
@@ -348,15 +350,19 @@ def test_a_write_to_the_helper_is_a_permission_error(host, engine):
     step = """
 import agentworks_output, contextlib, os
 file = agentworks_output.__file__
-with contextlib.suppress(PermissionError):
+with contextlib.suppress(OSError):
     os.chmod(file, 0o777)
 def error(action, *arguments):
     try: action(*arguments)
-    except OSError as error: return type(error).__name__
+    except OSError as error: return type(error).__name__ if error.errno != 30 else "read-only"
 errors = [error(open, file, "w"), error(open, file, "a"), error(open, file + "2", "w"), error(os.truncate, file, 0)]
 set_output([*errors, error(os.unlink, file), error(os.mkdir, os.environ["PYTHONPATH"] + "/x")])
 """
-    assert host.step(step, engine=engine).output == ["PermissionError"] * 6
+    errors = host.step(step, engine=engine).output
+    # With no slot, and no Landlock that judges a truncation, it takes a read-only mount.
+    if host.kind.startswith("user") and landlock_of(host.kind) < 3:
+        errors = [error.replace("read-only", "PermissionError") for error in errors]
+    assert errors == ["PermissionError"] * 6
 
 
 def test_the_write_limit_counts_all_of_a_commands_files_and_processes(host):

@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from support import Service, new_folder, require_root, wait_until
+from support.hosts import limited_cgroup, restricted
 
 HOLD = "touch up; until [ -e go ]; do sleep 0.02; done"
 
@@ -104,6 +105,29 @@ def test_a_disk_that_two_write_paths_reach_by_two_devices_is_charged_once(crampe
     finally:
         subprocess.run(["umount", "-l", layers / "low"], check=True)
         shutil.rmtree(folder)
+
+
+@pytest.mark.parametrize("prefix", [[], restricted("container")], ids=["own cgroups", "container"])
+def test_a_hungry_step_is_ended_before_the_kernel_has_to_choose_a_victim(prefix):
+    require_root()
+    # In many small processes, so that the service would be the kernel's choice.
+    hungry = """import os, time
+for _ in range(40):
+    if not os.fork(): x = b'm' * (40 << 20); time.sleep(99)
+    time.sleep(0.03)
+os.wait()
+"""
+    with limited_cgroup(900 << 20) as joining, Service(prefix=[*joining, *prefix]) as service:
+        folder = service.workspace()
+        with ThreadPoolExecutor() as pool:
+            modest = pool.submit(service.execute, folder, HOLD, user="modest")
+            wait_until((folder / "up").exists)
+            data = service.step(hungry).data
+            (folder / "go").touch()
+        assert (data["exit_code"], data["limit_exceeded"]) == (137, "memory") and "limit of 900" in data["stderr"]
+        assert modest.result().data["exit_code"] == 0
+        # The page cache is no reason to end one.
+        assert service.shell("head -c 900M /dev/zero > x && rm x").data["exit_code"] == 0
 
 
 def test_a_cpu_limit_throttles(service):

@@ -1,11 +1,11 @@
 """The kernel's own answer to every call number, under the deny list."""
 
+import ctypes
 import errno
 import json
-import os
 import subprocess
 
-from support import PYTHON, ROOT, require
+from support import PYTHON, ROOT
 
 # An earlier filter stops every call that carries the mark, with an answer that yields to the deny list's. So no call
 # is ever made, and EPERM can only come from the list.
@@ -25,10 +25,11 @@ def is_denied(number):
 # No filter sees the two calls of uprobes.
 print(json.dumps([number for number in range(600) if number not in (335, 336) and is_denied(number)]))
 """
-DENIED_ON_X86_64 = [
-    *(101, 103, 155, 161, 163, 165, 166, 167, 168, 169, 175, 176, 179, 246, 248, 249, 250, 272, 298, 300, 304, 308),
-    *(310, 311, 313, 320, 321, 323, 425, 426, 427, 428, 429, 430, 431, 432, 433, 438, 442, 443, 457, 458),
-]
+DENIED = """ptrace syslog pivot_root chroot acct mount umount2 swapon swapoff reboot init_module delete_module quotactl
+kexec_load add_key request_key keyctl unshare perf_event_open fanotify_init open_by_handle_at setns process_vm_readv
+process_vm_writev finit_module kexec_file_load bpf userfaultfd"""
+# These have one number on every processor.
+DENIED_SINCE_LINUX_5_1 = [*range(425, 434), 438, 442, 443, 457, 458]
 
 
 def test_a_call_that_is_newer_than_the_list_is_refused(service):
@@ -39,6 +40,6 @@ def test_a_call_that_is_newer_than_the_list_is_refused(service):
 
 
 def test_exactly_the_listed_calls_are_denied():
-    require(os.uname().machine == "x86_64", "x86_64, whose call numbers are listed here")
+    numbers = map(ctypes.CDLL("libseccomp.so.2").seccomp_syscall_resolve_name, DENIED.encode().split())
     found = subprocess.check_output([PYTHON, "-B", "-c", PROBE], cwd=ROOT / "runner/launcher/src/main/python")
-    assert json.loads(found) == DENIED_ON_X86_64
+    assert json.loads(found) == sorted(numbers) + DENIED_SINCE_LINUX_5_1

@@ -1,6 +1,8 @@
 """The ways that Slotrun is deployed, and a look at what it leaves on the host."""
 
+import ctypes
 import os
+import secrets
 import shutil
 import subprocess
 from collections import defaultdict
@@ -43,6 +45,12 @@ class RootLauncher:
 
 @contextmanager
 def deployed(kind, *flags, env=None):
+    """A kind such as "root, Landlock 1" uses no more of Landlock than a kernel with that ABI has."""
+    kind, _, abi = kind.partition(", Landlock ")
+    if abi:
+        with _older_landlock(abi) as capped, deployed(kind, *flags, env=capped | (env or {})) as service:
+            yield service
+        return
     if kind == "pair":
         with (
             RootLauncher() as launcher,
@@ -61,17 +69,37 @@ def deployed(kind, *flags, env=None):
         yield service
 
 
+def landlock_of(kind):
+    """The ABI that such a deployment uses."""
+    real = ctypes.CDLL(None).syscall(444, None, 0, 1)
+    return min(real, int(kind.partition(", Landlock ")[2] or real))
+
+
 @contextmanager
-def older_landlock(abi):
-    """The variables of a service whose launcher uses no more of Landlock than a kernel with that ABI has."""
+def _older_landlock(abi):
     folder = new_folder()
     try:
         shutil.copytree(ROOT / "build/slotrun/lib/python", folder, dirs_exist_ok=True)
         with (folder / "slotrun_launcher/landlock.py").open("a") as module:
-            module.write(f"\nversion = lambda: {abi}\n")
+            module.write(f"\nversion = lambda real=version: min(real(), {abi})\n")
         yield {"SLOTRUN_JAVA_OPTS": f"{os.environ.get('SLOTRUN_JAVA_OPTS', '')} -Dslotrun.launcher.dir={folder}"}
     finally:
         shutil.rmtree(folder)
+
+
+@contextmanager
+def limited_cgroup(most_bytes):
+    """A prefix that starts a command in a cgroup with that much memory, as a container's is."""
+    lines = [line.split(":", 2) for line in Path("/proc/self/cgroup").read_text().splitlines()]
+    on_v1 = next((path for _, names, path in lines if names == "memory"), None)
+    group = Path(f"/sys/fs/cgroup/memory{on_v1}" if on_v1 else "/sys/fs/cgroup", f"test-{secrets.token_hex(6)}")
+    group.mkdir()
+    try:
+        (group / ("memory.limit_in_bytes" if on_v1 else "memory.max")).write_text(str(most_bytes))
+        yield ["sh", "-c", f'echo 0 > {group}/cgroup.procs && exec "$@"', "-"]
+    finally:
+        for folder, _, _ in os.walk(group, topdown=False):
+            os.rmdir(folder)
 
 
 def _proc_files(name):

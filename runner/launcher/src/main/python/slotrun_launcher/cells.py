@@ -7,7 +7,7 @@ import os
 import resource
 from typing import NamedTuple
 
-from . import cgroups, departure, kernel, landlock, rootfs, seccomp, ticket
+from . import cgroups, departure, kernel, landlock, processes, rootfs, seccomp, ticket
 from .egress.networks import Network, Networks
 from .egress.passages import Passage
 from .grants import Fitting
@@ -70,13 +70,14 @@ class Cells:
     def __init__(self, settings: Settings, system: SystemPaths, trees: list[cgroups.Tree], starter: Starter) -> None:
         self._settings, self._starter = settings, starter
         self._groups = cgroups.Pool(trees)
-        self._rights = landlock.handled_rights(settings.landlock)
+        # Its first version lets no file move between folders. The mounts say all that its rules would.
+        mounts_alone = settings.namespaces and settings.landlock < landlock.MOVES_SINCE
+        self._rights = 0 if mounts_alone else landlock.handled_rights(settings.landlock)
         self._always_allowed = _always_allowed(settings, system)
         # Nothing else would keep a command from its user's own sockets, and a session bus starts any program.
         self._denies_unix = not (
             settings.namespaces or settings.slots or settings.landlock >= landlock.SOCKET_FILES_SINCE
         )
-        self._deny_list = seccomp.for_commands(self._denies_unix).steps if settings.seccomp else b""
         self._roots: rootfs.Roots | None = None
         if settings.namespaces:
             self._proc = kernel.new_filesystem("proc")
@@ -116,6 +117,14 @@ class Cells:
     def counters_of(self, cell: Cell) -> WriteCounters:
         return WriteCounters(cell.worker, cell.shape.uid, self._settings, self._proc)
 
+    def memory_of(self, cell: Cell) -> int:
+        try:
+            if cell.group and cell.group.memory:
+                return cell.group.memory.held()
+            return processes.memory_below(processes.parent_of(cell.worker, self._proc), self._proc)
+        except OSError:
+            return 0
+
     def release(self, cell: Cell) -> None:
         """Call once every process of the cell is dead."""
         cell.control.close()
@@ -133,7 +142,7 @@ class Cells:
         shape, settings = cell.shape, self._settings
         owner = cgroups.Pool.BACKGROUND if shape.is_background else f"uid-{shape.uid}"
         cell.group = self._groups.take(owner, shape.limits)
-        if shape.guarded:
+        if shape.guarded and self._rights:
             cell.rules = landlock.new_ruleset(settings.landlock, self._rights, shape.network == "gated")
         rules = landlock.Ruleset(cell.rules, self._rights if shape.guarded else 0)
         for path, rights, is_folder in self._always_allowed:
@@ -162,15 +171,18 @@ class Cells:
             os.fchown(theirs, shape.uid, self._settings.group)
         return ours
 
-    def _ticket(self, cell: Cell, first: list[int], passed: list[int]) -> Ticket:
-        shape, settings = cell.shape, self._settings
-        steps = self._deny_list if shape.guarded else b""
+    def _filter(self, shape: Shape) -> bytes:
+        settings, denies_unix = self._settings, shape.guarded and self._denies_unix
+        files = seccomp.file_rules(settings.gate, settings.landlock) if settings.lacks_file_rights else b""
         if shape.network != "host" and (settings.seccomp or not settings.namespaces):
             has_scopes = settings.landlock >= landlock.SCOPES_SINCE
-            denies_unix = shape.guarded and self._denies_unix
-            steps = seccomp.for_network(
-                shape.network, shape.guarded, settings.namespaces, has_scopes, denies_unix
+            return seccomp.for_network(
+                shape.network, shape.guarded, settings.namespaces, has_scopes, denies_unix, files
             ).steps
+        return seccomp.for_commands(denies_unix, files).steps if shape.guarded else b""
+
+    def _ticket(self, cell: Cell, first: list[int], passed: list[int]) -> Ticket:
+        shape, settings = cell.shape, self._settings
         entrances = cell.group.entrances if cell.group else []
         max_processes = 0
         if settings.slots and not entrances:
@@ -186,8 +198,8 @@ class Cells:
             # A base's observer reads its children there, and narrows the rule again before any package runs.
             sees_all_proc=settings.namespaces or shape.makes_base,
             proc_rights=self._rights & (landlock.DEVICE if settings.namespaces else landlock.READ),
-            is_gated=shape.network == "gated",
-            filter=steps,
+            is_gated=shape.network == "gated" or (shape.guarded and settings.gate_serves_files),
+            filter=self._filter(shape),
             descriptors=[*first, cell.rules, cell.mounts, cell.network.namespace if cell.network else -1, *image],
             cgroups=entrances,
             passed=passed,

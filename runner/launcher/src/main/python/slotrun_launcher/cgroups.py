@@ -9,11 +9,11 @@ import time
 from contextlib import suppress
 from typing import NamedTuple
 
-from . import kernel
+from . import hierarchies, kernel, memory
 from .wire import Limits
 
 CONTROLLERS = ("memory", "pids", "cpu")
-VIEW = "/sys/fs/cgroup"
+_VIEW = "/sys/fs/cgroup"
 _PREFIX = "slotrun-"
 _CPU_PERIOD = 100_000
 _REUSABLE_BELOW_BYTES = 16 << 20
@@ -32,61 +32,15 @@ class Tree(NamedTuple):
 def claim_trees() -> list[Tree]:
     """Makes a folder in each hierarchy that can be written, and removes those of dead launchers."""
     trees = []
-    for version, controllers, parents in hierarchies(CONTROLLERS):
-        for parent in parents:
-            try:
-                trees.append(_claim(parent, version, controllers))
+    for hierarchy in hierarchies.find(CONTROLLERS):
+        for home in hierarchies.homes(hierarchy):
+            with suppress(OSError):
+                trees.append(_claim(home, hierarchy.version, hierarchies.open_up(home, hierarchy)))
                 break
-            except OSError:
-                continue
     return trees
 
 
-def hierarchies(wanted: tuple[str, ...]) -> list[tuple[int, list[str], list[str]]]:
-    """Each one's version, controllers, and the folders where a cgroup of ours could go, nearest first."""
-    lines = (line.split(":", 2) for line in kernel.read_file("/proc/self/cgroup").decode().splitlines())
-    own = {controller: path for _, names, path in lines for controller in names.split(",")}
-    found: list[tuple[int, list[str], list[str]]] = []
-    for line in os.fsdecode(kernel.read_file("/proc/self/mountinfo")).splitlines():
-        before, _, after = line.partition(" - ")
-        kind, (root, point) = after.split(" ")[0], before.split(" ")[3:5]
-        taken = {name for _, names, _ in found for name in names}
-        if kind == "cgroup":
-            names = [name for name in wanted if name in after.split(" ")[-1].split(",") and name not in taken]
-            if names:
-                found.append((1, names, [_below(point, root, own[names[0]])]))
-        elif kind == "cgroup2" and os.access(point, os.X_OK):
-            offered = kernel.read_file(f"{point}/cgroup.controllers").decode().split()
-            names = [name for name in wanted if name in offered and name not in taken]
-            # A v2 cgroup with processes cannot give its children limits, so an ancestor may have to do.
-            parents = [_below(point, root, own.get("", "/"))]
-            while parents[-1] != point:
-                parents.append(os.path.dirname(parents[-1]))
-            if names:
-                found.append((2, names, parents))
-    return found
-
-
-def _below(point: str, root: str, path: str) -> str:
-    relative = os.path.relpath(path, root)
-    return point if relative == "." or relative.startswith("..") else os.path.join(point, relative)
-
-
-def delegate(parent: str, version: int, controllers: list[str]) -> list[str]:
-    """Returns those of the controllers that children of `parent` now have."""
-    if not os.access(parent, os.W_OK):
-        raise PermissionError(parent)
-    if version == 2:
-        offered = kernel.read_file(f"{parent}/cgroup.controllers").decode().split()
-        controllers = [name for name in controllers if name in offered]
-        if not controllers:
-            raise OSError("no controller is delegated")
-        _enable_for_children(parent, controllers)
-    return controllers
-
-
 def _claim(parent: str, version: int, controllers: list[str]) -> Tree:
-    controllers = delegate(parent, version, controllers)
     with kernel.closing(os.open(parent, os.O_RDONLY)) as guard:
         # Held until the new folder is locked, so that no other launcher takes it for a dead one's.
         fcntl.flock(guard, fcntl.LOCK_EX)
@@ -96,20 +50,8 @@ def _claim(parent: str, version: int, controllers: list[str]) -> Tree:
         lock = os.open(path, os.O_RDONLY)
         fcntl.flock(lock, fcntl.LOCK_EX)
     if version == 2:
-        _enable_for_children(path, controllers)
+        hierarchies.enable_for_children(path, controllers)
     return Tree(path, version, controllers, lock)
-
-
-def _enable_for_children(path: str, controllers: list[str]) -> None:
-    # Only the true root, which has no cgroup.type, may have both processes and limited children.
-    members = kernel.read_file(f"{path}/cgroup.procs").split() if os.path.exists(f"{path}/cgroup.type") else []
-    if members == [b"%d" % os.getpid()]:
-        # Alone in it, as under systemd's Delegate=. Moving to a leaf keeps every command inside the unit.
-        os.makedirs(f"{path}/launcher", 0o755, exist_ok=True)
-        kernel.write_file(f"{path}/launcher/cgroup.procs", "0")
-    elif members:
-        raise OSError("the cgroup has processes")
-    kernel.write_file(f"{path}/cgroup.subtree_control", " ".join("+" + name for name in controllers))
 
 
 def _sweep(parent: str) -> None:
@@ -144,6 +86,7 @@ class Group:
         self._descriptors: list[int] = []
         self._usage = self._kills = self._refused_forks = -1
         self.entrances: list[int] = []
+        self.memory: memory.Account | None = None
         try:
             for tree in trees:
                 self._make(tree, f"{tree.path}/{name}", limits)
@@ -156,11 +99,11 @@ class Group:
         self.paths.append(path)
         v2 = tree.version == 2
         for controller in {"memory", "cpu"}.intersection(tree.controllers):
-            self.views[VIEW if v2 else f"{VIEW}/{controller}"] = path
+            self.views[_VIEW if v2 else f"{_VIEW}/{controller}"] = path
         # On v1, moving one thread through `tasks` avoids a lock on every fork of the host.
         self.entrances.append(self._open(f"{path}/{'cgroup.procs' if v2 else 'tasks'}", os.O_WRONLY))
         if "memory" in tree.controllers:
-            size = str(limits.memory_mb << 20)
+            self.memory, size = memory.Account(path, tree.version), str(limits.memory_mb << 20)
             kernel.write_file(f"{path}/{'memory.max' if v2 else 'memory.limit_in_bytes'}", size)
             swap = f"{path}/{'memory.swap.max' if v2 else 'memory.memsw.limit_in_bytes'}"
             if os.path.exists(swap):
@@ -238,7 +181,7 @@ class Pool:
             path = f"{tree.path}/{owner}"
             os.makedirs(path, exist_ok=True)
             if tree.version == 2:
-                _enable_for_children(path, tree.controllers)
+                hierarchies.enable_for_children(path, tree.controllers)
             if owner == self.BACKGROUND and "cpu" in tree.controllers:
                 # A quarter of one user's share.
                 kernel.write_file(

@@ -71,6 +71,7 @@ def _settings(arguments: argparse.Namespace) -> Settings:
         last_uid=int(bounds[2]),
         preload=[name for listed in arguments.preload for name in listed.split(",")],
         system_paths=[path for path in os.environ.get("SANDBOX_EXTRA_SYSTEM_PATHS", "").split(":") if path],
+        notify_socket=os.environ.get("NOTIFY_SOCKET", ""),
         run_area=socket + ".d",
         sandbox_dir=os.path.abspath(arguments.sandbox_dir),
         sandbox_cache=os.path.join(cache if cache.startswith("/") else "/root/.cache", "slotrun/sandbox-templates"),

@@ -65,6 +65,8 @@ class Fitting:
         """Returns the further seccomp filter that the grants call for."""
         if request.guarded:
             self.add(request.grants, request)
+            if self._settings.lacks_file_rights:
+                return seccomp.deny_openat2().steps
         return seccomp.deny_setuid_files().steps if self._writes_as_owner else b""
 
     def _held(self, descriptor: int) -> int:

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import os
 import sys
-from contextlib import suppress
 
-from . import cgroups, identity, kernel, landlock, programs, seccomp
+from . import cgroups, identity, kernel, landlock, memory, programs, seccomp
 from .egress.probe import try_gate
 from .settings import HOME, Settings
 from .system_paths import SystemPaths, python_names
@@ -63,7 +62,7 @@ def _try_namespaces(settings: Settings) -> None:
         os._exit(kernel.exit_code(os.waitpid(pid, 0)[1]))
     kernel.unshare(kernel.CLONE_NEWNS | kernel.CLONE_NEWIPC | kernel.CLONE_NEWNET)
     kernel.mount("", "/", flags=kernel.MS_REC | kernel.MS_PRIVATE)
-    kernel.new_filesystem("proc")
+    kernel.set_mount_attributes(kernel.new_filesystem("proc"), kernel.ATTR_RDONLY)
     kernel.mount("tmpfs", "/dev", "tmpfs")
     kernel.pivot_into("/dev")
 
@@ -79,16 +78,9 @@ def _require_reachable_python(settings: Settings) -> None:
             path = os.path.dirname(path)
 
 
-def _memory() -> int:
-    """The host's, or its container's."""
-    sizes = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]
-    for limit in ("memory.max", "memory/memory.limit_in_bytes"):
-        with suppress(OSError, ValueError):
-            sizes.append(int(kernel.read_file(f"{cgroups.VIEW}/{limit}")))
-    return min(sizes)
-
-
-def describe(settings: Settings, system: SystemPaths, trees: list[cgroups.Tree]) -> dict[str, object]:
+def describe(
+    settings: Settings, system: SystemPaths, trees: list[cgroups.Tree], ceiling: memory.Account | None
+) -> dict[str, object]:
     return {
         "slots": settings.slots,
         "group": settings.group,
@@ -106,6 +98,6 @@ def describe(settings: Settings, system: SystemPaths, trees: list[cgroups.Tree])
         "python_version": sys.version.split()[0],
         "python_names": sorted(python_names()),
         "preload": settings.preload,
-        "memory": _memory(),
+        "memory": memory.available(ceiling),
         "bases": programs.can_make_bases(),
     }

@@ -31,7 +31,7 @@ _PR_CAP_AMBIENT = 47
 
 AT_FDCWD = -100
 _AT_EACCESS, _AT_EMPTY_PATH, _AT_RECURSIVE = 0x200, 0x1000, 0x8000
-_RESOLVE_NO_SYMLINKS = 4
+_RESOLVE_NO_MAGICLINKS, _RESOLVE_NO_SYMLINKS, _RESOLVE_IN_ROOT = 2, 4, 16
 _MFD_CLOEXEC, _MFD_ALLOW_SEALING, _ADD_SEALS, _ALL_SEALS = 1, 2, 1033, 15
 _SIGCHLD = 17
 _FIONREAD = 0x541B
@@ -127,7 +127,21 @@ def new_filesystem(kind: str, **options: str) -> int:
 
 
 def open_without_links(path: str, flags: int = os.O_PATH, folder: int = AT_FDCWD) -> int:
-    how = struct.pack("QQQ", flags | os.O_CLOEXEC, 0, _RESOLVE_NO_SYMLINKS)
+    return _open(path, flags, folder, _RESOLVE_NO_SYMLINKS)
+
+
+def open_for_another(path: str, folder: int) -> int:
+    """It follows no link of /proc's, which would lead to this process's own files."""
+    return _open(path, os.O_PATH, folder, _RESOLVE_NO_MAGICLINKS)
+
+
+def open_in_root(path: str, root: int) -> int:
+    """As a process would that has `root` as its own."""
+    return _open(path, os.O_PATH, root, _RESOLVE_NO_MAGICLINKS | _RESOLVE_IN_ROOT)
+
+
+def _open(path: str, flags: int, folder: int, resolve: int) -> int:
+    how = struct.pack("QQQ", flags | os.O_CLOEXEC, 0, resolve)
     return syscall(f"open {path}", 437, folder, encoded(path), how, len(how))
 
 

@@ -41,6 +41,8 @@ def _guard(settings: Settings) -> int:
     listener = _listen(settings)
     trees = cgroups.claim_trees()
     try:
+        if settings.notify_socket:
+            _tell_systemd_ready(settings.notify_socket)
         _signal.pthread_sigmask(_signal.SIG_BLOCK, {*_STOP_SIGNALS, _signal.SIGCHLD})
         return _wait_for(_start_supervisor(settings, listener, trees))
     finally:
@@ -71,6 +73,12 @@ def _listen(settings: Settings) -> _socket.socket:
         os.chown(settings.socket, settings.service_uid, -1, follow_symlinks=False)
     listener.listen(1024)
     return listener
+
+
+def _tell_systemd_ready(address: str) -> None:
+    notice = _socket.socket(_socket.AF_UNIX, _socket.SOCK_DGRAM)
+    notice.sendto(b"READY=1", "\0" + address[1:] if address.startswith("@") else address)
+    notice.close()
 
 
 def _claim_run_area(settings: Settings) -> None:

@@ -7,8 +7,9 @@ import errno
 import functools
 import os
 import struct
+from collections.abc import Mapping
 
-from . import kernel
+from . import kernel, landlock
 
 _ARCHITECTURES = {"x86_64": (0, 0xC000003E), "aarch64": (1, 0xC00000B7)}
 
@@ -69,9 +70,14 @@ _SENDS, _FAST_OPEN = {(44, 206): 3, (46, 211): 2, (307, 269): 3}, 0x20000000
 # IP_OPTIONS and IPv6's routing headers send packets by way of any other host. TCP Fast Open puts data in a SYN.
 _SETSOCKOPT, _REFUSED_OPTIONS = (54, 208), {0: (4,), 41: (5, 6, 57), _TCP: (30, 34)}
 _PRCTL, _SET_DUMPABLE = (157, 167), 4
+# Each of these is on x86_64 alone if it has one number.
+_MOVES = {"rename": (82,), "renameat": (264, 38), "renameat2": (316, 276), "link": (86,), "linkat": (265, 37)}
+_TRUNCATE = (76, 45)
+# open and openat, with the index of their flags.
+_OPENS, _ACCESS_MODE = ({2: 1, 257: 2}, {56: 2}), 3
 _SECCOMP, _NEW_LISTENER = (317, 277), 8
 
-_LOAD, IF_EQUAL, _IF_AT_LEAST, _IF_ANY_BIT, _AND, RETURN = 0x20, 0x15, 0x35, 0x45, 0x54, 0x06
+_LOAD, _IF_EQUAL, _IF_AT_LEAST, _IF_ANY_BIT, _AND, _RETURN = 0x20, 0x15, 0x35, 0x45, 0x54, 0x06
 
 
 class Filter:
@@ -79,34 +85,38 @@ class Filter:
         self.steps = program
 
     def install(self) -> None:
-        kernel.prctl(kernel.PR_SET_SECCOMP, 2, self.header())
+        kernel.prctl(kernel.PR_SET_SECCOMP, 2, self._header())
 
     def install_with_listener(self) -> int:
-        return kernel.syscall("seccomp", _SECCOMP[_column()], 1, _NEW_LISTENER, self.header())
+        return kernel.syscall("seccomp", _SECCOMP[_column()], 1, _NEW_LISTENER, self._header())
 
-    def header(self) -> bytes:
+    def _header(self) -> bytes:
         """It points into this object."""
         return struct.pack("H0P", len(self.steps) // 8) + bytes(ctypes.c_char_p(self.steps))
 
 
-def step(code: int, operand: int, skip_if_true: int = 0, skip_if_false: int = 0) -> bytes:
+def _step(code: int, operand: int, skip_if_true: int = 0, skip_if_false: int = 0) -> bytes:
     return struct.pack("HBBI", code, skip_if_true, skip_if_false, operand)
 
 
 def _fail(number: int) -> bytes:
-    return step(RETURN, 0x50000 | number)
+    return _step(_RETURN, 0x50000 | number)
 
 
-_ALLOW = step(RETURN, 0x7FFF0000)
-_ASK_GATE = step(RETURN, 0x7FC00000)
+_ALLOW = _step(_RETURN, 0x7FFF0000)
+_ASK_GATE = _step(_RETURN, 0x7FC00000)
 
 
 def _on_call(number: int, body: bytes) -> bytes:
-    return step(IF_EQUAL, number, 0, len(body) // 8) + body
+    return _step(_IF_EQUAL, number, 0, len(body) // 8) + body
+
+
+# It hides its flags and its mode behind a pointer.
+_OPENAT2_RULE = _on_call(_OPENAT2, _fail(errno.ENOSYS))
 
 
 def _deny_bits(argument: int, bits: int, error: int = errno.EPERM) -> bytes:
-    return step(_LOAD, 16 + 8 * argument) + step(_IF_ANY_BIT, bits, 0, 1) + _fail(error) + _ALLOW
+    return _step(_LOAD, 16 + 8 * argument) + _step(_IF_ANY_BIT, bits, 0, 1) + _fail(error) + _ALLOW
 
 
 def supported() -> bool:
@@ -116,8 +126,8 @@ def supported() -> bool:
 def _program(rules: bytes) -> Filter:
     # A call made through another ABI has other numbers, and would slip past every rule.
     native = _ARCHITECTURES[os.uname().machine][1]
-    prologue = step(_LOAD, 4) + step(IF_EQUAL, native, 1) + _fail(errno.ENOSYS)
-    prologue += step(_LOAD, 0) + step(_IF_AT_LEAST, _FIRST_UNKNOWN, 0, 1) + _fail(errno.ENOSYS)
+    prologue = _step(_LOAD, 4) + _step(_IF_EQUAL, native, 1) + _fail(errno.ENOSYS)
+    prologue += _step(_LOAD, 0) + _step(_IF_AT_LEAST, _FIRST_UNKNOWN, 0, 1) + _fail(errno.ENOSYS)
     return Filter(prologue + rules + _ALLOW)
 
 
@@ -129,14 +139,15 @@ def deny_list() -> Filter:
     return _program(_deny_rules())
 
 
-def for_commands(denies_unix: bool) -> Filter:
+@functools.cache
+def for_commands(denies_unix: bool, files: bytes) -> Filter:
     sockets = _on_call(_SOCKET[_column()], _by_argument(0, {_AF_UNIX: _fail(errno.EACCES)}, _ALLOW))
-    return _program((sockets if denies_unix else b"") + _command_rules())
+    return _program((sockets if denies_unix else b"") + files + _command_rules())
 
 
 def _command_rules() -> bytes:
     # It takes a disk's room at once, and no counter shows by whom. On this answer libc and others write the blocks.
-    unless_freeing = step(_LOAD, 24) + step(_IF_ANY_BIT, _PUNCH_HOLE, 1, 0) + _fail(errno.EOPNOTSUPP) + _ALLOW
+    unless_freeing = _step(_LOAD, 24) + _step(_IF_ANY_BIT, _PUNCH_HOLE, 1, 0) + _fail(errno.EOPNOTSUPP) + _ALLOW
     return _on_call(_FALLOCATE[_column()], unless_freeing) + _deny_rules()
 
 
@@ -162,7 +173,7 @@ def _deny_sorted(numbers: list[int]) -> bytes:
         to_answers = below + above + after
         if_at_least = below if above else to_answers + high % 2
         if_less = 0 if below else to_answers + low % 2
-        test = step(_IF_AT_LEAST, edges[middle], if_at_least, if_less)
+        test = _step(_IF_AT_LEAST, edges[middle], if_at_least, if_less)
         return test + search(low, middle, above + after) + search(middle + 1, high, after)
 
     return search(0, len(edges), 0) + _ALLOW + _fail(errno.EPERM)
@@ -173,11 +184,19 @@ def deny_setuid_files() -> Filter:
     """For idmapped grants, where a new file belongs to the folder's owner, who may be root."""
     calls = _MODE_ARGUMENTS[_column()].items()
     rules = b"".join(_on_call(number, _deny_bits(argument, 0o6000)) for number, argument in calls)
-    return _program(rules + _on_call(_OPENAT2, _fail(errno.ENOSYS)))
+    return _program(rules + _OPENAT2_RULE)
 
 
 @functools.cache
-def for_network(network: str, is_guarded: bool, has_own: bool, landlock_scopes: bool, denies_unix: bool) -> Filter:
+def deny_openat2() -> Filter:
+    """The rest of `file_rules`, for when the worker has made that call itself."""
+    return _program(_OPENAT2_RULE)
+
+
+@functools.cache
+def for_network(
+    network: str, is_guarded: bool, has_own: bool, landlock_scopes: bool, denies_unix: bool, files: bytes
+) -> Filter:
     """The filter of a command whose network is not the host's. It `has_own` if that is a namespace."""
     is_gated, refused = network == "gated", _fail(errno.EACCES)
     if has_own:
@@ -196,11 +215,28 @@ def for_network(network: str, is_guarded: bool, has_own: bool, landlock_scopes: 
             families |= dict.fromkeys(_AF_INETS, _by_argument(1, {_STREAM: tcp}, refused, _TYPE_BITS))
         sockets = _by_argument(0, families, refused)
     rules = _on_call(_SOCKET[_column()], sockets) + (_gate_rules() if is_gated else b"")
-    return _program(rules + (_command_rules() if is_guarded else b""))
+    return _program(rules + (files + _command_rules() if is_guarded else b""))
+
+
+@functools.cache
+def file_rules(has_gate: bool, abi: int) -> bytes:
+    """What stands in for the rights that an older Landlock lacks."""
+    # Opening for anything but writing is not checked as a write, and still truncates.
+    truncations = dict.fromkeys((os.O_TRUNC, os.O_TRUNC | _ACCESS_MODE), _fail(errno.EACCES))
+    opens = _OPENS[_column()].items()
+    rules = b"".join(_on_call(n, _by_argument(at, truncations, _ALLOW, os.O_TRUNC | _ACCESS_MODE)) for n, at in opens)
+    rules += _on_call(_TRUNCATE[_column()], _ASK_GATE if has_gate else _fail(errno.EACCES))
+    if has_gate and abi < landlock.MOVES_SINCE:
+        rules += b"".join(_on_call(number, _ASK_GATE) for number in _numbers(_MOVES).values())
+    return rules + _listener_rules()
 
 
 def gated_calls() -> dict[str, int]:
-    return {name: numbers[_column()] for name, numbers in (_GATED | {"socket": _SOCKET}).items()}
+    return _numbers({**_GATED, **_MOVES, "socket": _SOCKET, "truncate": _TRUNCATE})
+
+
+def _numbers(calls: Mapping[str, tuple[int, ...]]) -> dict[str, int]:
+    return {name: numbers[_column()] for name, numbers in calls.items() if _column() < len(numbers)}
 
 
 def _gate_rules() -> bytes:
@@ -210,14 +246,17 @@ def _gate_rules() -> bytes:
         rules += _on_call(numbers[_column()], _deny_bits(flags_at, _FAST_OPEN, errno.EOPNOTSUPP))
     lacked = _fail(errno.ENOPROTOOPT)
     levels = {level: _by_argument(2, dict.fromkeys(names, lacked), _ALLOW) for level, names in _REFUSED_OPTIONS.items()}
-    rules += _on_call(_SETSOCKOPT[_column()], _by_argument(1, levels, _ALLOW))
+    return rules + _on_call(_SETSOCKOPT[_column()], _by_argument(1, levels, _ALLOW)) + _listener_rules()
+
+
+def _listener_rules() -> bytes:
     # A gate that is not root could no longer look into the process. Landlock still keeps other commands out of it.
     stays_dumpable = _by_argument(1, {0: _fail(0)}, _ALLOW)
-    rules += _on_call(_PRCTL[_column()], _by_argument(0, {_SET_DUMPABLE: stays_dumpable}, _ALLOW))
+    rules = _on_call(_PRCTL[_column()], _by_argument(0, {_SET_DUMPABLE: stays_dumpable}, _ALLOW))
     # A listener of the command's own could take over if the gate's were ever closed.
     return rules + _on_call(_SECCOMP[_column()], _deny_bits(1, _NEW_LISTENER))
 
 
 def _by_argument(argument: int, cases: dict[int, bytes], otherwise: bytes, bits: int = 0) -> bytes:
-    load = step(_LOAD, 16 + 8 * argument) + (step(_AND, bits) if bits else b"")
+    load = _step(_LOAD, 16 + 8 * argument) + (_step(_AND, bits) if bits else b"")
     return load + b"".join(_on_call(value, body) for value, body in cases.items()) + otherwise

@@ -19,6 +19,7 @@ from .egress.passages import Passage
 from .loans import Folder, Loans
 from .logs import Logs, Pace
 from .loop import Loop
+from .memory import MemoryWatch, Watched
 from .peer import Peer
 from .settings import Settings
 from .spares import Spares
@@ -53,6 +54,7 @@ class Workshop(NamedTuple):
     changes: Changes
     loans: Loans
     disks: dict[int, DiskShares]
+    memory: MemoryWatch
     gate: _socket.socket
 
 
@@ -70,6 +72,8 @@ class Session:
         self._meter: WriteMeter | None = None
         self._borrowed: Folder | None = None
         self._lost_block = self._excess = ""
+        self._excess_of = "write"
+        self._watched = Watched(functools.partial(shop.cells.memory_of, cell), self._on_full_memory)
         peer.hold(self._cancel)
         shop.loop.watch(cell.control.fileno(), self._on_news)
 
@@ -87,6 +91,10 @@ class Session:
     def _on_excess(self, why: str) -> None:
         self._excess = why
         self._cancel()
+
+    def _on_full_memory(self, why: str) -> None:
+        self._excess_of = "memory"
+        self._on_excess(why)
 
     def _blocks_hold(self) -> bool:
         if self._blocks:
@@ -136,6 +144,7 @@ class Session:
             self._borrowed = self._shop.loans.lend(folder, self._request.uid)
 
     def _stop_guarding(self) -> None:
+        self._shop.memory.remove(self._watched)
         if self._blocks:
             self._blocks.close()
         if self._meter:
@@ -196,6 +205,7 @@ class Session:
             # It died while it waited. Its socket's end comes next, and has the service ask again.
             return
         self._peer.send(_STARTED)
+        shop.memory.add(self._watched)
         rest = functools.partial(shop.pace.rest_after, self._request.uid)
         self._logs = Logs(shop.loop, self._peer, (cell.stdout, cell.stderr), rest, self._on_logs_end, self._blocks_hold)
         if cell.listener >= 0:
@@ -218,7 +228,7 @@ class Session:
         elif code and self._meter and not self._cancelled:
             self._excess = self._meter.barred
         self._stop_guarding()
-        limit = None if self._lost_block or not code else "write" if self._excess else cell.exceeded()
+        limit = None if self._lost_block or not code else self._excess_of if self._excess else cell.exceeded()
         if self._failure and not limit:
             self._peer.answer(wire.refusal_frame(self._failure))
         elif self._logs or limit or self._cancelled:

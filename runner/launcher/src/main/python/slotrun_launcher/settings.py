@@ -6,6 +6,7 @@ import os
 import sys
 from typing import NamedTuple
 
+from .landlock import TRUNCATE_SINCE
 from .wire import Refusal
 
 # Where a command's private folders are mounted. Only root could make this folder on the host, so an interpreter that
@@ -27,6 +28,7 @@ class Settings(NamedTuple):
     preload: list[str]
     system_paths: list[str]  # the operator's extras; the supervisor has them all, resolved
     follows_service: bool = False
+    notify_socket: str = ""  # systemd's
     run_area: str = ""
     sandbox_dir: str = ""
     sandbox_cache: str = ""
@@ -35,6 +37,15 @@ class Settings(NamedTuple):
     landlock: int = 0
     seccomp: bool = False
     gate: bool = False
+
+    @property
+    def lacks_file_rights(self) -> bool:
+        """Whether neither Landlock nor mounts can judge a truncation, and perhaps a move."""
+        return not self.namespaces and self.landlock < TRUNCATE_SINCE
+
+    @property
+    def gate_serves_files(self) -> bool:
+        return self.gate and self.lacks_file_rights
 
     def require_slot(self, uid: int) -> None:
         # A service that is root could become anyone by itself, so it may name a host account's uid.

@@ -10,7 +10,7 @@ import sys
 from contextlib import suppress
 from typing import Any
 
-from . import cgroups, host, kernel, reopen, wire
+from . import cgroups, host, kernel, memory, reopen, wire
 from .cells import Cells
 from .changes import Changes
 from .commands import Commands
@@ -40,14 +40,16 @@ class Supervisor:
     ) -> None:
         """`peer` is the pid that the service has in this namespace, or -1 if any process of its user will do."""
         self._settings, self._listener, self._peer = settings, listener, peer
-        self._description = wire.frame(event="described", **host.describe(settings, system, trees))
+        ceiling = memory.find_ceiling()
+        self._description = wire.frame(event="described", **host.describe(settings, system, trees, ceiling))
         self._warden = warden
         self._loop = loop = Loop()
         settings = settings._replace(system_paths=system.real)
         starter = Starter(settings, loop)
         cells = Cells(settings, system, trees, starter)
         spares, loans = Spares(loop, cells), Loans(settings)
-        shop = Workshop(settings, loop, cells, spares, Pace(), Changes(loop), loans, {}, starter.gate)
+        watch = memory.MemoryWatch(loop, ceiling)
+        shop = Workshop(settings, loop, cells, spares, Pace(), Changes(loop), loans, {}, watch, starter.gate)
         self._commands = Commands(settings, shop)
 
     def run_while(self, guardian: int) -> None:

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import os
 from contextlib import suppress
 
-from . import departure, kernel
+from . import departure, kernel, processes
 from .disk_shares import UNKNOWN
 from .settings import Settings
 
@@ -17,17 +16,15 @@ class WriteCounters:
 
     def read(self) -> tuple[int, int]:
         """What its processes, the reaped ones too, wrote to block devices, and what they wrote to anything."""
-        # Without CONFIG_PROC_CHILDREN none of them would be found, and it would seem to write nothing.
-        if not os.access("thread-self/children", os.F_OK, dir_fd=self._proc):
+        # Or it would seem to write nothing.
+        if not processes.can_be_listed(self._proc):
             return UNKNOWN, UNKNOWN
         try:
-            self._keeper = self._keeper or int(_status(self._worker, self._proc)[1])
+            self._keeper = self._keeper or processes.parent_of(self._worker, self._proc)
         except OSError:
             return 0, 0
         to_devices = to_anything = 0
-        waiting = [self._keeper]
-        while waiting:
-            pid = waiting.pop()
+        for pid in processes.tree_of(self._keeper, self._proc):
             try:
                 words = _counters(pid, self._uid, self._settings, self._proc).split()
                 counts = dict(zip(words[::2], map(int, words[1::2])))
@@ -36,14 +33,9 @@ class WriteCounters:
             except (OSError, KeyError):
                 # A process can close its counters to the launcher, and then answers for all.
                 with suppress(OSError):
-                    if pid != self._keeper and not int(_status(pid, self._proc)[6]) & departure.EXITING:
+                    if pid != self._keeper and not int(processes.status(pid, self._proc)[6]) & departure.EXITING:
                         return UNKNOWN, UNKNOWN
-            waiting += _children(pid, self._proc)
         return to_devices, to_anything
-
-
-def _status(pid: int, proc: int) -> list[bytes]:
-    return kernel.read_file(f"{pid}/stat", proc).rpartition(b") ")[2].split()
 
 
 def _counters(pid: int, uid: int, settings: Settings, proc: int) -> bytes:
@@ -58,12 +50,3 @@ def _counters(pid: int, uid: int, settings: Settings, proc: int) -> bytes:
         return kernel.read_file(f"{pid}/io", proc)
     finally:
         kernel.set_file_identity(0, 0)
-
-
-def _children(pid: int, proc: int) -> list[int]:
-    found: list[int] = []
-    with suppress(OSError), kernel.closing(os.open(f"{pid}/task", os.O_RDONLY, dir_fd=proc)) as threads:
-        for thread in os.listdir(threads):
-            with suppress(OSError):
-                found += map(int, kernel.read_file(f"{thread}/children", threads).split())
-    return found

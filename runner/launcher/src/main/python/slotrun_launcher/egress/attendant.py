@@ -17,6 +17,7 @@ from ..loop import Loop
 from ..settings import Settings
 from .calls import Call, Listener
 from .dialer import Dialer
+from .files import Files
 from .insides import Inside, OwnNetwork, SharedNetwork
 from .lookups import Lookups
 from .notes import Notes
@@ -69,21 +70,27 @@ class Attendant(threading.Thread):
     def _prepare(self, stack: ExitStack) -> Loop:
         settings, proc, given, uid = self._settings, self._proc, self._descriptors, self._order["uid"]
         loop = stack.enter_context(closing(Loop()))
-        reach = Reach(self._order["reach"], stack.enter_context(closing(Routes())))
-        lookups = stack.enter_context(closing(Lookups(loop, reach, self._notes)))
-        for resolver in given[_RESOLVERS:]:
-            lookups.serve_datagrams(socket.socket(fileno=os.dup(resolver)))
         inside: Inside = (
             OwnNetwork(settings, uid, given[_NAMESPACE]) if settings.namespaces else SharedNetwork(settings, uid, proc)
         )
         stack.callback(inside.close)
-        ports = stack.enter_context(closing(Ports(inside, proc)))
-        dialer = stack.enter_context(closing(Dialer(loop, inside, ports, reach, lookups, self._notes, proc)))
-        serves = {"socket": inside.create, "connect": dialer.connect, "bind": ports.bind, "listen": ports.listen}
-        self._serves = {number: serves[name] for name, number in seccomp.gated_calls().items()}
+        # On a shared network, this thread now has the slot's identity for files.
+        serves = Files(self._order["writable"]).serves() if settings.gate_serves_files else {}
+        if self._order["is_gated"]:
+            serves |= self._network_calls(stack, loop, inside)
+        self._serves = {number: serves[name] for name, number in seccomp.gated_calls().items() if name in serves}
         listener = Listener(given[_LISTENER], proc)
         loop.watch(listener.descriptor, lambda events: self._on_call(listener, events))
         return loop
+
+    def _network_calls(self, stack: ExitStack, loop: Loop, inside: Inside) -> dict[str, Callable[[Call], None]]:
+        reach = Reach(self._order["reach"], stack.enter_context(closing(Routes())))
+        lookups = stack.enter_context(closing(Lookups(loop, reach, self._notes)))
+        for resolver in self._descriptors[_RESOLVERS:]:
+            lookups.serve_datagrams(socket.socket(fileno=os.dup(resolver)))
+        ports = stack.enter_context(closing(Ports(inside, self._proc)))
+        dialer = stack.enter_context(closing(Dialer(loop, inside, ports, reach, lookups, self._notes, self._proc)))
+        return {"socket": inside.create, "connect": dialer.connect, "bind": ports.bind, "listen": ports.listen}
 
     def _attend(self, loop: Loop) -> None:
         worked = time.thread_time()

@@ -14,7 +14,7 @@ from .. import kernel
 _RECEIVE, _SEND, _IS_VALID, _ADD_DESCRIPTOR, _SET_FLAGS = 0xC0502100, 0xC0182101, 0x40082102, 0x40182103, 0x40082104
 _NOTICE, _ANSWER, _ADDITION = struct.Struct("QI4xi12x6Q"), struct.Struct("QqiI"), struct.Struct("Q4I")
 _GO_ON = _AT_THIS_NUMBER = _WAKE_ON_THIS_CORE = 1
-_MAX_ADDRESS_BYTES = 128
+_MAX_ADDRESS_BYTES, _MAX_PATH_BYTES = 128, 4096
 _STATUS_LINE = re.compile(rb"\n(Tgid|Pid|SigPnd|ShdPnd|SigBlk):\t(\w+)")
 
 
@@ -37,7 +37,7 @@ class Call:
     def __init__(self, listener: Listener, identity: int, thread: int, number: int, *arguments: int) -> None:
         self._listener, self._proc, self._identity, self._thread = listener.descriptor, listener.proc, identity, thread
         self.number = number
-        self._pointer = arguments[1]
+        self.arguments = arguments
         # As the C type that the kernel reads them as.
         self.numbers: tuple[int, int, int] = struct.unpack("i4xi4xi4x", struct.pack("3Q", *arguments[:3]))
 
@@ -46,12 +46,39 @@ class Call:
         length = self.numbers[2]
         if not 2 <= length <= _MAX_ADDRESS_BYTES:
             raise failure(errno.EINVAL)
+        if len(address := self._read(self.arguments[1], length)) < length:
+            raise failure(errno.EFAULT)
+        return address
+
+    def path(self, argument: int) -> str:
+        path, is_whole, _ = self._read(self.arguments[argument], _MAX_PATH_BYTES).partition(b"\0")
+        if not is_whole:
+            raise failure(errno.ENAMETOOLONG if len(path) == _MAX_PATH_BYTES else errno.EFAULT)
+        return os.fsdecode(path)
+
+    def open_folder(self, argument: int | None) -> int:
+        """The one that an `at` call names, or else the caller's working folder."""
+        number = kernel.AT_FDCWD if argument is None else self.numbers[argument]
+        return self._follow("cwd" if number == kernel.AT_FDCWD else f"fd/{number}")
+
+    def open_root(self) -> int:
+        return self._follow("root")
+
+    def working_folder(self) -> str:
+        """As a path from its root."""
+        return os.readlink(f"{self._thread}/cwd", dir_fd=self._proc)
+
+    def _follow(self, link: str) -> int:
+        with kernel.closing(os.open(f"{self._thread}/{link}", os.O_PATH, dir_fd=self._proc)) as folder:
+            self._require_waiting()
+            return os.dup(folder)
+
+    def _read(self, pointer: int, most_bytes: int) -> bytes:
         with kernel.closing(os.open(f"{self._thread}/mem", os.O_RDONLY, dir_fd=self._proc)) as memory:
             self._require_waiting()
             with suppress(OSError, OverflowError):
-                if len(address := os.pread(memory, length, self._pointer)) == length:
-                    return address
-        raise failure(errno.EFAULT)
+                return os.pread(memory, most_bytes, pointer)
+        return b""
 
     def socket_inode(self) -> int:
         """Of the first argument."""

@@ -46,7 +46,7 @@ class Dialer:
         self._require_new_attempt(call, inode)
         with self._inside.socket_of(call, inode) as own:
             if self._inside.is_for_kernel(own, peer):
-                call.let_go_on()
+                self._inside.connect_within(call, own)
             elif peer:
                 self._dial(call, own, inode, peer)
             else:

@@ -14,9 +14,9 @@ from contextlib import suppress
 from .. import kernel
 from ..settings import Settings
 from .attendant import Attendant
+from .passages import MAX_ORDER_BYTES
 
 _NUDGE, _STUCK_SECONDS = signal.SIGUSR1, 2
-_MAX_ORDER_BYTES = 256 << 10
 # The gate's work is charged to no command's cgroup, so each user's is held to this.
 _SHARE_OF_A_CORE, _BURST_SECONDS = 0.25, 2.0
 
@@ -37,12 +37,15 @@ class _Pace:
 
 def serve(settings: Settings, supervisor: _socket.socket) -> None:
     proc = kernel.new_filesystem("proc") if settings.namespaces else os.open("/proc", os.O_PATH)
+    if settings.slots:
+        # Its threads act as slots, which have none of root's groups.
+        os.setgroups([])
     pace = _Pace()
     attendants: list[Attendant] = []
     signal.signal(_NUDGE, lambda *_: None)
     while True:
         if select.select([supervisor], [], [], _STUCK_SECONDS if attendants else None)[0]:
-            message, descriptors = kernel.receive_descriptors(supervisor, _MAX_ORDER_BYTES)
+            message, descriptors = kernel.receive_descriptors(supervisor, MAX_ORDER_BYTES)
             if not message:
                 return
             attendant = Attendant(settings, proc, json.loads(message), descriptors, pace.rest_after)

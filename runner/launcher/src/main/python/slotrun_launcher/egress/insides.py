@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
+import ctypes
 import errno
 import fcntl
 import os
 import socket
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from ipaddress import IPv4Address
 
 from .. import kernel, landlock
 from ..settings import Settings
-from . import pins
 from .calls import Call, failure
 from .census import Census
 from .endpoints import Endpoint
@@ -48,6 +48,10 @@ class Inside:
         """Whether the kernel may go on with a `connect` or a `bind`."""
         return own is not None and not is_tcp(own)
 
+    def connect_within(self, call: Call, own: socket.socket | None) -> None:
+        """Answers a `connect` that is for the kernel."""
+        call.let_go_on()
+
     def bind(self, own: socket.socket, wanted: Endpoint) -> None:
         raise NotImplementedError
 
@@ -66,10 +70,7 @@ class Inside:
     def new_outside(self, peer: Endpoint) -> socket.socket:
         # The host's firewall can then tell users apart.
         with self._as_slot():
-            outside = socket.socket(peer.family, socket.SOCK_STREAM | socket.SOCK_NONBLOCK)
-        if self._settings.namespaces and self._settings.landlock < landlock.PORTS_SINCE:
-            pins.pin(outside, peer.address.packed, peer.port)
-        return outside
+            return socket.socket(peer.family, socket.SOCK_STREAM | socket.SOCK_NONBLOCK)
 
     @contextmanager
     def _as_slot(self, effectively: bool = False) -> Iterator[None]:
@@ -105,6 +106,31 @@ class OwnNetwork(Inside):
                         return socket.socket(fileno=borrowed)
         os.close(borrowed)
         return nullcontext()
+
+    def connect_within(self, call: Call, own: socket.socket | None) -> None:
+        if own is None or self._settings.landlock >= landlock.PORTS_SINCE:
+            return call.let_go_on()
+        # The kernel would look the descriptor up again, and another thread could have put a socket of the host's there.
+        address = call.address()
+        with ExitStack() as stack:
+            family, path = address[:2], address[2:].partition(b"\0")[0]
+            if own.family == socket.AF_UNIX and path:
+                root = stack.enter_context(kernel.closing(call.open_root()))
+                whole = os.path.join(call.working_folder(), os.fsdecode(path))
+                stack.enter_context(self._as_slot(effectively=True))
+                try:
+                    file = stack.enter_context(kernel.closing(kernel.open_in_root(whole, root)))
+                except FileNotFoundError:
+                    call.answer(error=errno.ENOENT)
+                    return
+                address = family + b"/proc/self/fd/%d" % file
+            else:
+                stack.enter_context(self._as_slot(effectively=True))
+            # The gate interrupts a thread that waits long, which tells whether the command still does.
+            while failed := kernel.libc.connect(own.fileno(), address, len(address)) and ctypes.get_errno():
+                if failed != errno.EINTR or not call.is_waiting():
+                    break
+        call.answer(error=failed)
 
     def bind(self, own: socket.socket, wanted: Endpoint) -> None:
         own.bind(wanted.for_python())

@@ -16,6 +16,8 @@ from ..settings import Settings
 from ..wire import Request
 from .networks import Network
 
+MAX_ORDER_BYTES = 256 << 10
+
 
 def start_gate(settings: Settings, loop: Loop, start_commands: Callable[[], None]) -> _socket.socket:
     """`start_commands` runs in the gate: Yama, as on Ubuntu, lets only an ancestor look into a process."""
@@ -41,7 +43,7 @@ def start_gate(settings: Settings, loop: Loop, start_commands: Callable[[], None
 
 
 class Passage:
-    """Hands one command to the gate at its first use of the network. It owns `listener`."""
+    """Hands one command to the gate at the first call that is held for it. It owns `listener`."""
 
     def __init__(
         self,
@@ -96,8 +98,12 @@ class Passage:
         request = self._request
         sent = [theirs, listener, *((self._network.namespace, *resolvers) if self._network else ())]
         order = {"uid": request.uid, "user": request.user, "reach": request.reach, "descriptors": len(sent)}
+        writable = [] if self._network else [grant.path for grant in request.grants if grant.writable]
+        message = json.dumps(order | {"is_gated": request.network == "gated", "writable": writable}).encode()
         with kernel.closing(theirs):
-            kernel.send_descriptors(self._gate, json.dumps(order).encode(), sent)
+            if len(message) > MAX_ORDER_BYTES:
+                raise OSError(f"a command's hosts and write paths are over {MAX_ORDER_BYTES} bytes")
+            kernel.send_descriptors(self._gate, message, sent)
 
     def _on_notes(self, _events: int) -> None:
         with suppress(BlockingIOError):

@@ -5,9 +5,8 @@ from __future__ import annotations
 import _socket
 import os
 
-from .. import identity, kernel, landlock, seccomp
+from .. import identity, kernel, seccomp
 from ..settings import Settings
-from . import pins
 
 
 def try_gate(settings: Settings) -> None:
@@ -30,8 +29,6 @@ def try_gate(settings: Settings) -> None:
     in_proc = int(ours.recv(16))
     if settings.namespaces:
         kernel.copy_descriptor(kernel.open_process(child), given)
-        if settings.landlock < landlock.PORTS_SINCE:
-            pins.pin(_socket.socket(), bytes(4), 0)
     elif settings.slots:
         kernel.set_file_identity(settings.first_uid, settings.group)
     os.open(f"/proc/{in_proc}/mem", os.O_RDONLY)

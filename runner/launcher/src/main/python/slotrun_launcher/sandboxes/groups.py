@@ -1,4 +1,4 @@
-"""A sandbox's cgroups. They lie beside the launcher's own, which go when it does."""
+"""A sandbox's cgroups. They lie outside the launcher's own, which go when it does."""
 
 from __future__ import annotations
 
@@ -7,25 +7,34 @@ import signal
 import time
 from contextlib import suppress
 
-from .. import cgroups, kernel
+from .. import cgroups, hierarchies, kernel
 from ..wire import Limits, Refusal
 
 _WANTED = (*cgroups.CONTROLLERS, "cpuacct", "freezer")
 _PATIENCE = 20
+_UNIT = "slotrun-sandboxes.service"
 
 
 def find_parents() -> list[cgroups.Tree]:
     trees = []
-    for version, controllers, parents in cgroups.hierarchies(_WANTED):
-        for parent in parents:
+    for hierarchy in hierarchies.find(_WANTED):
+        for home in _own_unit(hierarchy) or hierarchies.homes(hierarchy):
             with suppress(OSError):
-                trees.append(cgroups.Tree(parent, version, cgroups.delegate(parent, version, controllers), -1))
+                trees.append(cgroups.Tree(home, hierarchy.version, hierarchies.open_up(home, hierarchy), -1))
                 break
     found = {name for tree in trees for name in tree.controllers}
     found.update("freezer" for tree in trees if tree.version == 2)
     if missing := {*cgroups.CONTROLLERS, "freezer"} - found:
-        raise Refusal("unavailable", f"sandboxes need the cgroup controllers {', '.join(sorted(missing))}; enable them")
+        raise Refusal(
+            "unavailable", f"sandboxes need the cgroup controllers {', '.join(sorted(missing))}; see `slotrun doctor`"
+        )
     return trees
+
+
+def _own_unit(hierarchy: hierarchies.Hierarchy) -> list[str]:
+    """On v2, systemd cannot start a unit again while its cgroup has limited children. So theirs is one beside ours."""
+    beside = (f"{os.path.dirname(folder)}/{_UNIT}" for folder in hierarchy.lineage if folder.endswith(".service"))
+    return list(filter(os.path.isdir, beside))
 
 
 def paths_for(parents: list[cgroups.Tree], sandbox_id: str) -> list[str]:

@@ -9,10 +9,10 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from .. import cgroups, wire
+from .. import wire
 from ..settings import Settings
 from ..wire import Refusal, field
-from . import recipes, space, tools, volumes
+from . import groups, recipes, space, tools, volumes
 from .outbound import Rules, host_addresses
 from .ranges import Ranges
 from .sandbox import Sandbox
@@ -23,10 +23,8 @@ _RESERVED = ("proc", "dev", "sys", "run")
 
 
 class Request:
-    def __init__(
-        self, settings: Settings, parents: list[cgroups.Tree], connection: socket.socket, message: dict[str, Any]
-    ) -> None:
-        self._settings, self._parents, self._connection, self._message = settings, parents, connection, message
+    def __init__(self, settings: Settings, connection: socket.socket, message: dict[str, Any]) -> None:
+        self._settings, self._connection, self._message = settings, connection, message
         self._store = Store(settings.sandbox_dir)
 
     def serve(self) -> None:
@@ -86,6 +84,7 @@ class Request:
         self._connection.sendall(wire.frame(event="progress", message=line))
 
     def _prepare(self) -> None:
+        groups.find_parents()
         release = tuple(int(part) for part in os.uname().release.split("-")[0].split(".")[:2])
         if release < (5, 19):
             raise Refusal("unavailable", "sandboxes need Linux 5.19 or later, for overlays on idmapped folders")
@@ -152,7 +151,7 @@ class Request:
         for path in mounts:
             if path.split("/")[1] in ("", *_RESERVED):
                 raise Refusal("invalid", f"a volume cannot be mounted at {path}; choose a folder such as /mnt/data")
-        sandbox.start(self._parents, wire.parse_limits(self._message), self._rules(), mounts)
+        sandbox.start(groups.find_parents(), wire.parse_limits(self._message), self._rules(), mounts)
 
     def _remove(self) -> None:
         try:

@@ -12,10 +12,10 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from .. import cgroups, kernel, wire
+from .. import kernel, wire
 from ..settings import Settings
 from ..wire import Refusal
-from . import groups, outbound, requests, tools
+from . import outbound, requests, tools
 from .store import Store
 
 _IPV4_ADDRESSES_AND_ROUTES = 0x10 | 0x40
@@ -25,7 +25,6 @@ class Warden:
     def __init__(self, settings: Settings, supervisor: int) -> None:
         self._settings, self._store = settings, Store(settings.sandbox_dir)
         self._supervisor = socket.socket(fileno=supervisor)
-        self._parents: list[cgroups.Tree] = []
         self._routes = socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, socket.NETLINK_ROUTE)
         self._routes.bind((0, _IPV4_ADDRESSES_AND_ROUTES))
         self._addresses: list[str] = []
@@ -64,8 +63,7 @@ class Warden:
             if message.get("op") == "attach":
                 self._attach(connection, message.get("id"))
             else:
-                self._parents = self._parents or groups.find_parents()
-                self._in_child(requests.Request(self._settings, self._parents, connection, message).serve)
+                self._in_child(requests.Request(self._settings, connection, message).serve)
         except (OSError, Refusal) as error:
             with suppress(OSError):
                 connection.send(wire.refusal_frame(error), socket.MSG_DONTWAIT)

@@ -52,6 +52,10 @@ public final class DoctorCommand implements Callable<Integer> {
                 return ExitCodes.RUNNER_FAILED;
             }
             System.out.printf("%nA trial step ran confined, %s, and its value came back.%n", trial.engine());
+            if (!trial.base().used()) {
+                System.out.printf(
+                        "Steps make their own imports here: %s.%n", trial.base().detail());
+            }
             return 0;
         } finally {
             System.out.print(GRAALPY);

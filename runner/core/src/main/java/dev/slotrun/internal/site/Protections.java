@@ -16,7 +16,10 @@ public record Protections(LauncherInfo launcher) {
     private static final String NEEDS_GATE = "let the launcher use seccomp listeners and look into its children "
             + "(kernel.yama.ptrace_scope below 2, and CAP_SYS_PTRACE beside CAP_SYS_ADMIN); or set deny_network; or "
             + "share the host's network with --egress host or --allow-net";
-    private static final String NEEDS_CGROUP = "run as root with a writable /sys/fs/cgroup, or in a delegated cgroup";
+    private static final String NEEDS_CGROUP =
+            "under systemd, give the unit Delegate=yes, or start it with `systemd-run "
+                    + "--user --scope -p Delegate=yes`; in a container, make /sys/fs/cgroup writable in a cgroup namespace of "
+                    + "its own; elsewhere, run as root";
 
     public List<Protection> all() {
         boolean namespaces = launcher.namespaces();
@@ -27,7 +30,7 @@ public record Protections(LauncherInfo launcher) {
                         launcher.slots(),
                         "uids %d-%d, group %d".formatted(launcher.firstUid(), launcher.lastUid(), launcher.group()),
                         "commands run as this user; start as root, or use `slotrun launcher`"),
-                protection("files", landlock > 0, "Landlock ABI " + landlock, NEEDS_LANDLOCK),
+                protection("files", landlock > 0, fileGuard(), NEEDS_LANDLOCK),
                 protection(
                         "syscalls", launcher.seccomp(), "a seccomp deny list", "use x86_64 or aarch64, with seccomp"),
                 protection(
@@ -88,6 +91,20 @@ public record Protections(LauncherInfo launcher) {
                         RunnerException.Reason.UNAVAILABLE, need + ", which this host lacks; " + protection.detail());
             }
         }
+    }
+
+    /** Landlock judges a move between folders since ABI 2, and a truncation since ABI 3. */
+    private String fileGuard() {
+        int abi = launcher.landlock();
+        if (launcher.namespaces() || abi >= 3) {
+            return abi == 1
+                    ? "mounts alone, since Landlock ABI 1 lets no file leave its folder"
+                    : "Landlock ABI " + abi;
+        }
+        String calls = abi == 1 ? "truncate(2) and moves between folders, which packages need" : "truncate(2)";
+        return launcher.gate()
+                ? "Landlock ABI %d, and the gate for %s".formatted(abi, calls)
+                : "Landlock ABI %d, with no %s; use Linux 6.2 or later, or get egress".formatted(abi, calls);
     }
 
     private Protection controller(String name, String controller) {
