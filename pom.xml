@@ -153,6 +153,31 @@
   </build>
 
   <profiles>
+    <!-- Maven often runs on the system's default Java, with a newer one installed beside it. -->
+    <profile>
+      <id>find-jdk</id>
+      <activation>
+        <jdk>(,25)</jdk>
+      </activation>
+      <build>
+        <plugins>
+          <plugin>
+            <artifactId>maven-toolchains-plugin</artifactId>
+            <version>3.2.0</version>
+            <executions>
+              <execution>
+                <goals>
+                  <goal>select-jdk-toolchain</goal>
+                </goals>
+                <configuration>
+                  <version>[25,)</version>
+                </configuration>
+              </execution>
+            </executions>
+          </plugin>
+        </plugins>
+      </build>
+    </profile>
     <!-- Off by default, so that a first run does not wait for the checkers. -->
     <profile>
       <id>lint</id>

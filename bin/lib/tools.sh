@@ -19,6 +19,12 @@ tools_folder() {
   if [ "$(id -u)" = 0 ]; then echo "$shared_tools"; else echo "$own_tools"; fi
 }
 
+# The tools there run as whoever builds.
+require_roots_tools() {
+  [ ! -e "$shared_tools" ] || are_roots "$shared_tools" ||
+    give_up "$shared_tools is not root's, so its tools cannot be trusted. As root, remove all but its folder packages, and run: chown root: $shared_tools"
+}
+
 # Fails if this user cannot install packages, or Debian lacks one of them.
 apt_install() {
   [ "$(id -u)" = 0 ] && command -v apt-get >/dev/null || return 1
@@ -53,6 +59,7 @@ need_packages() {
 }
 
 need_jdk() {
+  require_roots_tools
   if ! find_java javac; then
     apt_install openjdk-25-jdk-headless || conda_install jdk 'openjdk=25' || true
     find_java javac || give_up "JDK 25 was not found. Set JAVA_HOME, or install it with one of:
@@ -87,18 +94,6 @@ need_compiler() {
 
 need_python() {
   command -v python3 >/dev/null || apt_install python3 || say "python3 was not found; run: sudo apt-get install python3"
-}
-
-# Steps get their packages through uv. All else works without it. A shim cannot run confined, so it does not count.
-want_uv() {
-  for uv in "${SLOTRUN_UV:-}" "$(command -v uv || true)" "$own_tools/uv/bin/uv" "$shared_tools/uv/bin/uv"; do
-    if [ -x "$uv" ] && head -c 4 "$uv" | grep -q ELF; then return 0; fi
-  done
-  say "installing uv into $(tools_folder)/uv"
-  timeout 120 python3 -m pip install -q --retries 1 --only-binary :all: --target "$(tools_folder)/uv" \
-    "$(grep '^uv==' "$root/tests/requirements.txt" || echo uv)" >"$root/build/uv.log" 2>&1 ||
-    conda_install uv uv 2>>"$root/build/uv.log" ||
-    say "uv could not be installed, so steps that ask for packages are refused; see $root/build/uv.log"
 }
 
 is_stale() {
@@ -138,7 +133,6 @@ build() {
   need_maven
   need_compiler
   need_python
-  want_uv
   say "building, once; the first build also downloads its libraries"
   log=$root/build/build.log
   touch "$root/build/started"
@@ -147,6 +141,7 @@ build() {
     grep -m 20 -E 'ERROR|WARNING.*\.java|error:' "$log" >&2 || tail -n 20 "$log" >&2
     give_up "the build failed; its log is $log"
   fi
+  grep '^slotrun: uv ' "$log" >&2 || true
   rm -rf "$dist" "$root/build/stamp"
   mv "$root"/runner/app/target/slotrun-[0-9]*/slotrun-* "$dist"
   [ -n "${SLOTRUN_QUICK_BUILD:-}" ] || record_start_up_cache

@@ -117,4 +117,39 @@
       </plugin>
     </plugins>
   </build>
+
+  <profiles>
+    <!-- Elsewhere only the graalpy engine runs, which installs no packages. -->
+    <profile>
+      <id>uv</id>
+      <activation>
+        <os>
+          <name>linux</name>
+        </os>
+      </activation>
+      <build>
+        <plugins>
+          <plugin>
+            <groupId>org.codehaus.mojo</groupId>
+            <artifactId>exec-maven-plugin</artifactId>
+            <version>3.5.0</version>
+            <executions>
+              <execution>
+                <phase>prepare-package</phase>
+                <goals>
+                  <goal>exec</goal>
+                </goals>
+                <configuration>
+                  <executable>${project.basedir}/../../bin/lib/bundle-uv</executable>
+                  <arguments>
+                    <argument>${project.build.directory}/uv</argument>
+                  </arguments>
+                </configuration>
+              </execution>
+            </executions>
+          </plugin>
+        </plugins>
+      </build>
+    </profile>
+  </profiles>
 </project>

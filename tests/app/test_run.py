@@ -266,6 +266,7 @@ def test_the_archive_runs_with_no_checkout(folder):
     command = [folder / "bin/slotrun", "run", "examples/hello/main.py", "--state-dir", folder / "state"]
     done = subprocess.run(command, cwd=folder, env=clean_env(), capture_output=True, text=True)
     assert (done.stdout, done.stderr) == ('{"greeting":"Hello, stranger!"}\n', "greeting stranger\n")
+    assert subprocess.check_output([folder / "libexec/uv/uv", "--version"]).startswith(b"uv ")
 
 
 @ON_EVERY_HOST

@@ -7,6 +7,10 @@
       <outputDirectory>.</outputDirectory>
       <fileMode>0755</fileMode>
     </fileSet>
+    <fileSet>
+      <directory>target/uv</directory>
+      <outputDirectory>libexec/uv</outputDirectory>
+    </fileSet>
     <!-- Outside the jars too, so that `slotrun launcher` needs no JVM and Python can keep them compiled. -->
     <fileSet>
       <directory>../launcher/src/main/python</directory>

@@ -5,6 +5,11 @@
 shared_tools=/var/cache/slotrun
 own_tools=${XDG_CACHE_HOME:-${HOME:-/nonexistent}/.cache}/slotrun
 
+# Whether the paths $@ are all root's. Whoever owns a tool could run anything as whoever uses it.
+are_roots() {
+  [ -z "$(find "$@" -maxdepth 0 ! -user 0 2>&1)" ]
+}
+
 is_java_25() {
   [ -x "$1/bin/$2" ] && [ -r "$1/release" ] || return 1
   while IFS='".' read -r key major _; do
@@ -24,8 +29,11 @@ find_java() {
     java_home=${java_home%/bin/*}
     is_java_25 "$java_home" "$1" && return
   fi
-  for java_home in /usr/lib/jvm/* "$shared_tools/jdk/lib/jvm" "$own_tools/jdk/lib/jvm"; do
+  for java_home in /usr/lib/jvm/*; do
     is_java_25 "$java_home" "$1" && return
   done
-  return 1
+  java_home=$shared_tools/jdk/lib/jvm
+  is_java_25 "$java_home" "$1" && are_roots "$shared_tools" "$shared_tools/jdk" && return
+  java_home=$own_tools/jdk/lib/jvm
+  is_java_25 "$java_home" "$1"
 }
