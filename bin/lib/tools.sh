@@ -21,8 +21,10 @@ tools_folder() {
 
 # The tools there run as whoever builds.
 require_roots_tools() {
-  [ ! -e "$shared_tools" ] || are_roots "$shared_tools" ||
-    give_up "$shared_tools is not root's, so its tools cannot be trusted. As root, remove all but its folder packages, and run: chown root: $shared_tools"
+  for tool in "$shared_tools" "$shared_tools"/*; do
+    [ ! -e "$tool" ] || [ "$tool" = "$shared_tools/packages" ] || are_roots "$tool" ||
+      give_up "$tool is not root's, so its tools cannot be trusted. As root, remove all but packages from $shared_tools, and run: chown root: $shared_tools"
+  done
 }
 
 # Fails if this user cannot install packages, or Debian lacks one of them.

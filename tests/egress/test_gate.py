@@ -308,6 +308,37 @@ set_output([reached, peer == (os.getuid(), os.getgid()), server.recv(1).decode()
         assert host.execute(folder).output == [[None] * 5, True, "x", ["ENOENT", "ECONNREFUSED", *["ENOENT"] * 3]]
 
 
+@only("root", *OLDER_KINDS[:2])
+def test_a_wait_for_a_full_unix_listener_holds_up_no_other_call(host):
+    step = """
+import errno, os, signal, struct, threading, time
+server = socket.socket(socket.AF_UNIX); server.bind("s"); server.listen(0)
+first, hasty, alarmed, patient = (socket.socket(socket.AF_UNIX) for _ in range(4))
+first.connect("s")
+hasty.setsockopt(socket.SOL_SOCKET, socket.SO_SNDTIMEO, struct.pack("ll", 0, 50000))
+timed_out = error_of(hasty.connect, "s")
+def ring(*_): raise OSError(errno.ETIME, "")
+signal.signal(signal.SIGALRM, ring); signal.setitimer(signal.ITIMER_REAL, 0.2)
+rang = error_of(lambda: (alarmed.connect("s"), time.sleep(9)))
+waiter = threading.Thread(target=patient.connect, args=["s"]); waiter.start(); time.sleep(0.1)
+socket.create_server(("127.0.0.1", 0)).close()
+server.accept(); waiter.join()
+set_output([timed_out, rang, os.get_blocking(patient.fileno()), patient.send(b"x")])
+"""
+    assert run(host, step, timeout=30).output == [errno.EAGAIN, errno.ETIME, True, 1]
+
+
+@only("user", *OLDER_KINDS[:2])
+def test_a_connection_inside_is_made_with_the_commands_own_rights(host):
+    step = """
+import os
+server = socket.socket(socket.AF_UNIX); server.bind("shut"); server.listen(); os.chmod("shut", 0)
+to_group = error_of(socket.socket(socket.AF_NETLINK, socket.SOCK_RAW).connect, (0, 1))
+set_output([error_of(socket.socket(socket.AF_UNIX).connect, "shut"), to_group])
+"""
+    assert run(host, step).output == [errno.EACCES, errno.EPERM]
+
+
 def test_connect_behaves_as_it_does_on_the_host(host):
     step = f"""
 import asyncio, ctypes, os, select, signal, struct, tempfile, threading

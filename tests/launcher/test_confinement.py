@@ -365,6 +365,18 @@ set_output([*errors, error(os.unlink, file), error(os.mkdir, os.environ["PYTHONP
     assert errors == ["PermissionError"] * 6
 
 
+def test_the_keeper_lends_a_command_none_of_its_files(host):
+    step = """
+import os
+keeper = f"/proc/{os.getppid()}"
+def shows(action, name):
+    try: action(f"{keeper}/{name}"); return True
+    except OSError: return False
+set_output([shows(os.stat, "root/etc"), shows(os.stat, "cwd/."), shows(open, "mem")])
+"""
+    assert host.step(step).output == [False] * 3
+
+
 def test_the_write_limit_counts_all_of_a_commands_files_and_processes(host):
     line = "for n in $(seq 150); do head -c 1M /dev/zero > $n; sleep 0.005; done; echo 1 > result.json"
     data = host.shell(line, limits={"write_mb": 4}).data

@@ -44,6 +44,7 @@ set_output([
     error(os.rename, "a/é/f", here + "/b/f"), error(os.link, "b/f", "g", dst_dir_fd=a), error(os.link, "b/f", "h"),
     error(os.rename, "é/", "b/moved/", src_dir_fd=a), error(os.truncate, "a/g", 2), open("b/f").read(),
     error(libc.renameat2, -100, b"x", a, b"g", 1), error(libc.renameat2, -100, b"x", a, b"g", 2), open("x").read(),
+    error(os.link, "x", "y"), error(os.rename, "y", "z"),
     error(os.rename, "gone", "b/gone"), error(os.rename, "x", "gone/x"), error(os.rename, "b", "b/moved/b"),
     error(os.truncate, "gone", 0), error(os.truncate, "a", 0), error(os.truncate, "x", -1), sorted(os.listdir("b"))])
 """
@@ -54,6 +55,7 @@ set_output([
         errno.EEXIST,
         0,
         "te",
+        *[0] * 2,
         *failures,
         ["f", "moved"],
     ]

@@ -35,5 +35,6 @@ find_java() {
   java_home=$shared_tools/jdk/lib/jvm
   is_java_25 "$java_home" "$1" && are_roots "$shared_tools" "$shared_tools/jdk" && return
   java_home=$own_tools/jdk/lib/jvm
-  is_java_25 "$java_home" "$1"
+  # The service's unit names that same cache.
+  [ "$own_tools" != "$shared_tools" ] && is_java_25 "$java_home" "$1"
 }

@@ -33,6 +33,7 @@ AT_FDCWD = -100
 _AT_EACCESS, _AT_EMPTY_PATH, _AT_RECURSIVE = 0x200, 0x1000, 0x8000
 _RESOLVE_NO_MAGICLINKS, _RESOLVE_NO_SYMLINKS, _RESOLVE_IN_ROOT = 2, 4, 16
 _MFD_CLOEXEC, _MFD_ALLOW_SEALING, _ADD_SEALS, _ALL_SEALS = 1, 2, 1033, 15
+_OWN_CAPABILITIES = struct.pack("Ii", 0x20080522, 0)
 _SIGCHLD = 17
 _FIONREAD = 0x541B
 
@@ -165,15 +166,27 @@ def set_thread_identity(uid: int, gid: int) -> None:
 
 
 def drop_capabilities() -> None:
-    checked(_capset(struct.pack("Ii", 0x20080522, 0), bytes(24)), "capset")
+    checked(_capset(_OWN_CAPABILITIES, bytes(24)), "capset")
+
+
+def use_capabilities(are_in_effect: bool) -> None:
+    """All that this thread has, or none of them for now."""
+    low, high = _permitted_capabilities()
+    sets = struct.pack("6I", low * are_in_effect, low, 0, high * are_in_effect, high, 0)
+    checked(_capset(_OWN_CAPABILITIES, sets), "capset")
+
+
+def _permitted_capabilities() -> tuple[int, int]:
+    sets = ctypes.create_string_buffer(24)
+    checked(libc.capget(_OWN_CAPABILITIES, sets), "capget")
+    low, high = struct.unpack("4xI8xI4x", sets.raw)
+    return low, high
 
 
 def keep_capabilities_across_exec() -> None:
     """In a user namespace whose one uid is not 0, an exec would otherwise lose them."""
-    header, sets = struct.pack("Ii", 0x20080522, 0), ctypes.create_string_buffer(24)
-    checked(libc.capget(header, sets), "capget")
-    low, high = struct.unpack("4xI8xI4x", sets.raw)
-    checked(libc.capset(header, struct.pack("6I", low, low, low, high, high, high)), "capset")
+    low, high = _permitted_capabilities()
+    checked(_capset(_OWN_CAPABILITIES, struct.pack("6I", low, low, low, high, high, high)), "capset")
     for capability in range((high << 32 | low).bit_length()):
         prctl(_PR_CAP_AMBIENT, 2, capability)
 

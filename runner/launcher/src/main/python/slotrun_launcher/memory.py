@@ -7,6 +7,7 @@ systemd's default `OOMPolicy`, everything would end.
 from __future__ import annotations
 
 import os
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from typing import NamedTuple
@@ -17,6 +18,8 @@ from .loop import Loop
 _FASTEST_BYTES_A_SECOND = 8 << 30
 _SHORTEST_PAUSE, _LONGEST_PAUSE = 0.002, 0.25
 _MARGIN_BYTES = 256 << 20
+# An ended command's temp files go only with its mounts.
+_FREEING_SECONDS = 1.0
 _RECLAIMABLE = (
     (b"total_active_file", b"total_inactive_file"),
     (b"active_file", b"inactive_file", b"slab_reclaimable"),
@@ -41,7 +44,20 @@ class Account(NamedTuple):
         """What the kernel could not take back."""
         words = kernel.read_file(f"{self.folder}/memory.stat").split()
         counts = dict(zip(words[::2], words[1::2]))
-        return self.charged() - sum(int(counts.get(name, 0)) for name in _RECLAIMABLE[self.version - 1])
+        caches = sum(int(counts.get(name, 0)) for name in _RECLAIMABLE[self.version - 1])
+        # On v1 the caches of names and inodes, which grow to the limit, are not told from the kernel's other memory.
+        with suppress(FileNotFoundError):
+            caches += int(kernel.read_file(f"{self.folder}/memory.kmem.usage_in_bytes"))
+        return self.charged() - caches
+
+    def swap_left(self) -> int:
+        free = int(kernel.read_file("/proc/meminfo").partition(b"SwapFree:")[2].split()[0]) << 10
+        # It may have no limit on swap. On v1, that is one on memory and swap together.
+        with suppress(OSError, ValueError):
+            left = self._number("memory.memsw.limit_in_bytes", "memory.swap.max")
+            left -= self._number("memory.memsw.usage_in_bytes", "memory.swap.current")
+            return max(0, min(free, left - (self.limit() - self.charged() if self.version == 1 else 0)))
+        return free
 
     def _number(self, *by_version: str) -> int:
         return int(kernel.read_file(f"{self.folder}/{by_version[self.version - 1]}"))
@@ -74,6 +90,7 @@ class MemoryWatch:
         self._loop, self._ceiling = loop, ceiling
         self._commands: set[Watched] = set()
         self._dying: Watched | None = None
+        self._left_at_death, self._freed_at = 0, 0.0
         self._is_due = False
 
     def add(self, command: Watched) -> None:
@@ -95,14 +112,24 @@ class MemoryWatch:
         if left < margin:
             left = limit - ceiling.held()
         # What a dying command holds shows in none of its processes, and is about to be free.
-        if left < margin and self._commands and self._dying not in self._commands:
-            sizes = {command: command.held() for command in self._commands}
-            largest = max(sizes, key=sizes.__getitem__)
-            if sizes[largest] > left:
-                self._dying = largest
-                largest.end(
-                    f"the command held {sizes[largest] >> 20} MiB while its container or unit was near its limit of "
-                    f"{limit >> 20}, so it was ended; use less, or raise that limit"
-                )
+        if self._dying in self._commands:
+            self._left_at_death, self._freed_at = left, time.monotonic() + _FREEING_SECONDS
+        elif self._commands and left < (self._left_at_death // 2 if time.monotonic() < self._freed_at else margin):
+            left = self._make_room(ceiling, limit, margin, left)
         # The nearer the limit, the sooner.
         self._check_after(left / 2 / _FASTEST_BYTES_A_SECOND)
+
+    def _make_room(self, ceiling: Account, limit: int, margin: int, left: int) -> int:
+        """Returns what the commands may still take."""
+        sizes = {command: command.held() for command in self._commands}
+        largest = max(sizes, key=sizes.__getitem__)
+        # Where there is swap, the commands' neighbours can stay at the limit for ever, and give way.
+        room = left + min(ceiling.swap_left(), max(0, limit - left - sum(sizes.values())))
+        if room < min(margin, sizes[largest]):
+            self._dying = largest
+            self._left_at_death, self._freed_at = left, time.monotonic() + _FREEING_SECONDS
+            largest.end(
+                f"the command held {sizes[largest] >> 20} MiB while its container or unit was near its limit of "
+                f"{limit >> 20}, so it was ended; use less, or raise that limit"
+            )
+        return room

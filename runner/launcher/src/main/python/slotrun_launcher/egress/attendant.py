@@ -15,7 +15,7 @@ from typing import Any
 from .. import seccomp
 from ..loop import Loop
 from ..settings import Settings
-from .calls import Call, Listener
+from .calls import Call, Listener, NotYet
 from .dialer import Dialer
 from .files import Files
 from .insides import Inside, OwnNetwork, SharedNetwork
@@ -24,6 +24,7 @@ from .notes import Notes
 from .ports import Ports
 from .reach import Reach
 from .routes import Routes
+from .waits import LOOK_EVERY_SECONDS
 
 _IDLE = float("inf")
 _NOTES, _LISTENER, _NAMESPACE, _RESOLVERS = range(4)
@@ -80,7 +81,7 @@ class Attendant(threading.Thread):
             serves |= self._network_calls(stack, loop, inside)
         self._serves = {number: serves[name] for name, number in seccomp.gated_calls().items() if name in serves}
         listener = Listener(given[_LISTENER], proc)
-        loop.watch(listener.descriptor, lambda events: self._on_call(listener, events))
+        loop.watch(listener.descriptor, lambda events: self._on_call(loop, listener, events))
         return loop
 
     def _network_calls(self, stack: ExitStack, loop: Loop, inside: Inside) -> dict[str, Callable[[Call], None]]:
@@ -100,18 +101,25 @@ class Attendant(threading.Thread):
             if (rest := self._rest_after(self._order["user"], worked - before)) > 0:
                 time.sleep(rest)
 
-    def _on_call(self, listener: Listener, events: int) -> None:
+    def _on_call(self, loop: Loop, listener: Listener, events: int) -> None:
         self._is_wanted = False
         if events & select.EPOLLIN:
             self.busy_since = time.monotonic()
             # Its caller may have been interrupted meanwhile.
             with suppress(FileNotFoundError, InterruptedError):
-                self._serve(listener.receive())
+                self._serve(loop, listener.receive())
             self._is_wanted, self.busy_since = True, _IDLE
 
-    def _serve(self, call: Call) -> None:
+    def _serve_again(self, loop: Loop, call: Call) -> None:
+        self.busy_since = time.monotonic()
+        self._serve(loop, call)
+        self.busy_since = _IDLE
+
+    def _serve(self, loop: Loop, call: Call) -> None:
         try:
             self._serves[call.number](call)
+        except NotYet:
+            loop.later(LOOK_EVERY_SECONDS, lambda: self._serve_again(loop, call))
         except FileNotFoundError:
             call.answer(error=errno.EBADF)
         except OSError as failed:

@@ -7,6 +7,7 @@ import fcntl
 import os
 import re
 import struct
+import time
 from contextlib import suppress
 
 from .. import kernel
@@ -16,6 +17,10 @@ _NOTICE, _ANSWER, _ADDITION = struct.Struct("QI4xi12x6Q"), struct.Struct("QqiI")
 _GO_ON = _AT_THIS_NUMBER = _WAKE_ON_THIS_CORE = 1
 _MAX_ADDRESS_BYTES, _MAX_PATH_BYTES = 128, 4096
 _STATUS_LINE = re.compile(rb"\n(Tgid|Pid|SigPnd|ShdPnd|SigBlk):\t(\w+)")
+
+
+class NotYet(Exception):
+    """The call would block. It is served again soon, and the command's other calls meanwhile."""
 
 
 class Listener:
@@ -36,7 +41,7 @@ class Call:
 
     def __init__(self, listener: Listener, identity: int, thread: int, number: int, *arguments: int) -> None:
         self._listener, self._proc, self._identity, self._thread = listener.descriptor, listener.proc, identity, thread
-        self.number = number
+        self.number, self.began = number, time.monotonic()
         self.arguments = arguments
         # As the C type that the kernel reads them as.
         self.numbers: tuple[int, int, int] = struct.unpack("i4xi4xi4x", struct.pack("3Q", *arguments[:3]))

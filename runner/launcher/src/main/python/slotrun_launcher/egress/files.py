@@ -69,6 +69,9 @@ class Files:
             except OSError:
                 # The kernel has the right error for it, and Landlock lets nothing leave its folder.
                 return call.let_go_on()
+            # Landlock judges that one, and before Linux 5.19 only the kernel can keep a signal from making it twice.
+            if not flags & _FOLLOW and os.path.sameopenfile(old[0], new[0]):
+                return call.let_go_on()
             try:
                 kernel.checked((kernel.libc.linkat if move.links else kernel.libc.renameat2)(*old, *new, flags), "move")
                 call.answer()

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ctypes
 import errno
 import fcntl
 import os
@@ -16,6 +15,7 @@ from ..settings import Settings
 from .calls import Call, failure
 from .census import Census
 from .endpoints import Endpoint
+from .waits import await_room
 
 _GET_NAMESPACE = 0x894C
 _MAX_HELD = 512
@@ -74,18 +74,18 @@ class Inside:
 
     @contextmanager
     def _as_slot(self, effectively: bool = False) -> Iterator[None]:
-        if not self._settings.slots:
+        with ExitStack() as undo:
+            if self._settings.slots:
+                undo.callback(self._resume_identity)
+                if effectively:
+                    undo.callback(kernel.set_thread_identity, 0, 0)
+                    kernel.set_thread_identity(self._uid, self._settings.group)
+                kernel.set_file_identity(self._uid, self._settings.group)
+            elif effectively:
+                # Those of the launcher's user namespace, which no command has.
+                undo.callback(kernel.use_capabilities, True)
+                kernel.use_capabilities(False)
             yield
-            return
-        try:
-            if effectively:
-                kernel.set_thread_identity(self._uid, self._settings.group)
-            kernel.set_file_identity(self._uid, self._settings.group)
-            yield
-        finally:
-            if effectively:
-                kernel.set_thread_identity(0, 0)
-            self._resume_identity()
 
     def _resume_identity(self) -> None:
         kernel.set_file_identity(0, 0)
@@ -111,26 +111,32 @@ class OwnNetwork(Inside):
         if own is None or self._settings.landlock >= landlock.PORTS_SINCE:
             return call.let_go_on()
         # The kernel would look the descriptor up again, and another thread could have put a socket of the host's there.
+        is_blocking = os.get_blocking(own.fileno())
+        os.set_blocking(own.fileno(), False)
+        try:
+            outcome = self._try_to_connect(call, own)
+        finally:
+            os.set_blocking(own.fileno(), is_blocking)
+        if is_blocking and own.family == socket.AF_UNIX and outcome in (errno.EAGAIN, errno.EINTR):
+            await_room(call, own)
+        else:
+            call.answer(error=outcome)
+
+    def _try_to_connect(self, call: Call, own: socket.socket) -> int:
         address = call.address()
+        family, path = address[:2], address[2:].partition(b"\0")[0]
         with ExitStack() as stack:
-            family, path = address[:2], address[2:].partition(b"\0")[0]
-            if own.family == socket.AF_UNIX and path:
-                root = stack.enter_context(kernel.closing(call.open_root()))
-                whole = os.path.join(call.working_folder(), os.fsdecode(path))
-                stack.enter_context(self._as_slot(effectively=True))
-                try:
+            root = stack.enter_context(kernel.closing(call.open_root()))
+            whole = os.path.join(call.working_folder(), os.fsdecode(path))
+            stack.enter_context(self._as_slot(effectively=True))
+            try:
+                if own.family == socket.AF_UNIX and path:
                     file = stack.enter_context(kernel.closing(kernel.open_in_root(whole, root)))
-                except FileNotFoundError:
-                    call.answer(error=errno.ENOENT)
-                    return
-                address = family + b"/proc/self/fd/%d" % file
-            else:
-                stack.enter_context(self._as_slot(effectively=True))
-            # The gate interrupts a thread that waits long, which tells whether the command still does.
-            while failed := kernel.libc.connect(own.fileno(), address, len(address)) and ctypes.get_errno():
-                if failed != errno.EINTR or not call.is_waiting():
-                    break
-        call.answer(error=failed)
+                    address = family + b"/proc/self/fd/%d" % file
+                kernel.checked(kernel.libc.connect(own.fileno(), address, len(address)), "connect")
+            except OSError as failed:
+                return failed.errno or errno.EIO
+        return 0
 
     def bind(self, own: socket.socket, wanted: Endpoint) -> None:
         own.bind(wanted.for_python())

@@ -11,13 +11,28 @@ import time
 from typing import NamedTuple
 
 from ..loop import Loop
-from .calls import Call, failure
+from .calls import Call, NotYet, failure
 
 _MAX_WAITS = 1024
-_LOOK_EVERY_SECONDS = 0.02
+LOOK_EVERY_SECONDS = 0.02
 _TIME = struct.Struct("ll")
 # The kernel turns it into EINTR, or makes the call again, as the signal's handler has asked.
 _INTERRUPTED = 512
+
+
+def await_room(call: Call, connecting: socket.socket) -> None:
+    """For a Unix listener whose queue is full. No event tells when that ends."""
+    if call.has_signal():
+        call.answer(error=_INTERRUPTED)
+    elif _deadline(call, connecting) < time.monotonic():
+        call.answer(error=errno.EAGAIN)
+    else:
+        raise NotYet
+
+
+def _deadline(call: Call, connecting: socket.socket) -> float:
+    seconds, micros = _TIME.unpack(connecting.getsockopt(socket.SOL_SOCKET, socket.SO_SNDTIMEO, _TIME.size))
+    return call.began + float(seconds + micros / 1e6 or "inf")
 
 
 class _Wait(NamedTuple):
@@ -42,10 +57,8 @@ class Waits:
             raise failure(errno.EALREADY)
         if len(self._waits) >= _MAX_WAITS:
             raise failure(errno.EAGAIN)
-        seconds, micros = _TIME.unpack(connecting.getsockopt(socket.SOL_SOCKET, socket.SO_SNDTIMEO, _TIME.size))
-        deadline = time.monotonic() + (seconds + micros / 1e6 or float("inf"))
         held = socket.socket(fileno=os.dup(connecting.fileno()))
-        self._waits[inode] = _Wait(call, held, deadline)
+        self._waits[inode] = _Wait(call, held, _deadline(call, connecting))
 
         def on_outcome(_events: int) -> None:
             self._end(inode, held.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR))
@@ -67,7 +80,7 @@ class Waits:
     def _look_later(self) -> None:
         if self._waits and not self._is_looking:
             self._is_looking = True
-            self._loop.later(_LOOK_EVERY_SECONDS, self._look)
+            self._loop.later(LOOK_EVERY_SECONDS, self._look)
 
     def _look(self) -> None:
         """Once the gate has a call, the kernel lets no handled signal interrupt it. So that is done here."""

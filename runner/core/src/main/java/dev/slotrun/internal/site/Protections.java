@@ -19,7 +19,7 @@ public record Protections(LauncherInfo launcher) {
     private static final String NEEDS_CGROUP =
             "under systemd, give the unit Delegate=yes, or start it with `systemd-run "
                     + "--user --scope -p Delegate=yes`; in a container, make /sys/fs/cgroup writable in a cgroup namespace of "
-                    + "its own; elsewhere, run as root";
+                    + "its own (podman: --security-opt unmask=/sys/fs/cgroup); elsewhere, run as root";
 
     public List<Protection> all() {
         boolean namespaces = launcher.namespaces();
@@ -98,7 +98,8 @@ public record Protections(LauncherInfo launcher) {
         int abi = launcher.landlock();
         if (launcher.namespaces() || abi >= 3) {
             return abi == 1
-                    ? "mounts alone, since Landlock ABI 1 lets no file leave its folder"
+                    ? "mounts alone, since Landlock ABI 1 lets no file leave its folder; before Linux 5.19, a "
+                            + "named pipe or a device in a read path can be written"
                     : "Landlock ABI " + abi;
         }
         String calls = abi == 1 ? "truncate(2) and moves between folders, which packages need" : "truncate(2)";
