@@ -198,6 +198,8 @@ def test_no_token_refuses_what_a_browser_would_send():
         body = service.request(service.workspace(), "id -u")
         sent = [{"X-Workspace-Token": None}, {"Origin": "http://localhost"}, {"Host": "127.0.0.1.example.org"}]
         assert [service.call("POST", "/api/execute", body, headers=each).status for each in sent] == [200, 403, 403]
+        assert b"was altered" in service.call("GET", "/downloads/a/b", headers=sent[2]).raw
+        assert b"loopback Host" in service.call("GET", "/downloads/../api/artifacts", headers=sent[2]).raw
         assert {service.shell("id -u", user=user).data["stdout"] for user in "ab"} == {"50001\n"}
 
 

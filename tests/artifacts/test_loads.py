@@ -28,6 +28,8 @@ TREE = {
     "inbox/50% #1?;+.html": "<script>0123456789</script>",
     "deep/large.txt": "a line\n" * 50_000,
     "empty": "",
+    "%2e%2e": "dots",
+    "a%2Fb": "no slash",
 }
 OFFICE = {
     "mail/a.json": '{"items":[{"id":1}]}',
@@ -238,6 +240,27 @@ def test_a_universe_goes_by_file_urls_and_a_failure_stops_no_other(site, mail, c
     assert [file.name for file in folder.iterdir()] == ["c.json"]
 
 
+def test_the_command_serves_on_the_port_and_under_the_url_that_it_is_given(site, mail):
+    (port,) = free_ports(1)
+    command = ["load", "tree", "--into", mail.url, "--public-url", f"http://localhost:{port}/"]
+
+    refused = artifact(site, *command)
+    assert refused.returncode == 2 and "--listen" in refused.stderr and mail.requests == []
+    assert artifact(site, *command, "--listen", f"127.0.0.1:{port}").returncode == 0
+    assert mail.digests == digests(TREE) and mail.uris["empty"].startswith(f"http://localhost:{port}/downloads/")
+
+
+def test_a_large_original_that_is_no_json_object_is_not_read_whole(site, mail, chat):
+    lists, lines = "[" + "{}," * 2_000_000 + "{}]", '{"id":1}\n' * 300_000
+    put(site, "large", {"artifact.toml": 'type = "environment_universe"', "mail/list": lists, "chat/lines": lines})
+    into = ["--into", f"mail={mail.url}", "--into", f"chat={chat.url}"]
+    small = {"SLOTRUN_JAVA_OPTS": "-Xms64m -Xmx64m"}
+
+    done = slotrun("artifact", "validate", "large", *into, "--user", "user-a", state=site.state, env=small)
+
+    assert done.returncode == 0 and done.stderr.count("is not one JSON object") == 2, done.stderr
+
+
 def test_a_load_that_is_stopped_leaves_no_copies(site, mail, folder):
     adding, over = threading.Event(), threading.Event()
     mail.on_add = lambda: (adding.set(), over.wait(60))
@@ -336,7 +359,7 @@ def test_the_verdicts_are_those_of_agentenvs_own_validator(site, mail, folder):
     assert set(site.state.glob("artifacts/**/*")) == stored
 
 
-def test_a_step_gets_a_payload_unpacked_only_if_it_asks(site):
+def test_a_step_gets_a_payload_unpacked_only_if_it_asks(site, folder):
     packed = io.BytesIO()
     with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("root/in/a.txt", "zipped")
@@ -347,3 +370,7 @@ def test_a_step_gets_a_payload_unpacked_only_if_it_asks(site):
     assert site.step(source, artifacts=[{"id": "payload"}]).output == ["seed.zip"]
     assert site.step(source, artifacts=[{"id": "payload", "unpack": True}]).output == ["a.txt", "b.txt", "in"]
     assert site.step(source, artifacts=[{"id": "tree", "unpack": True}]).status == 400
+    script = folder / "main.py"
+    script.write_text("from agentworks_output import *\n" + source)
+    done = slotrun("run", script, "--unpack-artifact", "payload:1", "--user", "user-a", state=site.state)
+    assert json.loads(done.stdout) == ["a.txt", "b.txt", "in"], done.stderr

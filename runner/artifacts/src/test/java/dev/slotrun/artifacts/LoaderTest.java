@@ -188,7 +188,7 @@ class LoaderTest extends StoreFixture {
         handlers.put("/down" + CARD, answering(502, ""));
 
         refusal(Reason.INVALID, () -> load("f")).contains("seeds no environment");
-        refusal(Reason.INVALID, () -> load("o", Map.of("mail", url, "chat", url + "/")))
+        refusal(Reason.INVALID, () -> load("o", Map.of("mail", url, "chat", url.replace("http", "HTTP") + "/")))
                 .contains("reset each other");
         refusal(Reason.INVALID, () -> load("o", Map.of("mail", url, "cat", url)))
                 .contains("'chat' has no server", "no environment 'cat'");

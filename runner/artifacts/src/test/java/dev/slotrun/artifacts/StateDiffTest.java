@@ -10,6 +10,7 @@ import java.io.ByteArrayInputStream;
 import java.io.IOException;
 import java.util.stream.Collectors;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.Timeout;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 
@@ -63,6 +64,14 @@ class StateDiffTest {
     void betweenTheExportsEveryIssueIsCritical() throws IOException {
         assertThat(issues("[{'id':1,'v':'a'}]", "[{'id':1,'v':1,'w':1}]", true))
                 .isEqualTo("TYPE_COERCION! ADDED_FIELD!");
+    }
+
+    @Test
+    @Timeout(value = 60, threadMode = Timeout.ThreadMode.SEPARATE_THREAD)
+    void aChangeAtTheEndOfALongThreadOfRepliesIsFound() throws IOException {
+        String thread = "[{'replies':".repeat(60) + "%d" + "}]".repeat(60);
+
+        assertThat(issues(thread.formatted(1), thread.formatted(2), false)).isEqualTo("VALUE_MISMATCH!");
     }
 
     private static String issues(String earlier, String later, boolean betweenExports) throws IOException {

@@ -61,6 +61,7 @@ class UnpackTest extends StoreFixture {
             {"files":[{"path":"a","content":1}]}                     | '/files/0/content' has the wrong type
             {"files":{}}                                             | '/files' has the wrong type
             {"files":[{"path":"a","content":"w","encoding":"base64"}]} | not base64
+            {"files":[{"path":"a","content":"ab-_cdef","encoding":"base64"}]} | not base64
             {"items":[]}                                             | no list named files
             {"files":[                                               | neither a zip nor JSON
             a,b                                                      | neither a zip nor JSON

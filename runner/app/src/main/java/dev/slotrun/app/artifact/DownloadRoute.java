@@ -17,6 +17,7 @@ import java.io.InputStream;
 import java.io.OutputStream;
 import java.net.URLEncoder;
 import java.util.Optional;
+import java.util.concurrent.Semaphore;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 
@@ -25,7 +26,11 @@ final class DownloadRoute implements Route {
     /** A server may answer any other form, such as several ranges, with the whole file. */
     private static final Pattern RANGE = Pattern.compile("bytes=([0-9]{0,18})-([0-9]{0,18})", Pattern.CASE_INSENSITIVE);
 
-    private static final int BUFFER_BYTES = 128 << 10;
+    private static final int LARGE_BUFFER_BYTES = 128 << 10;
+    private static final int SMALL_BUFFER_BYTES = 8 << 10;
+
+    /** A server may ask for thousands of files at once, and read them in any order, so none can be made to wait. */
+    private final Semaphore largeBuffers = new Semaphore(32);
 
     private final Downloads downloads;
     private final Progress progress;
@@ -84,7 +89,12 @@ final class DownloadRoute implements Route {
             }
             // Not closed after a failure: that would end the reply as if it were whole.
             OutputStream out = exchange.stream(asked.isPresent() ? 206 : 200, "application/octet-stream");
-            copy(in, out, head ? 0 : range.length());
+            boolean large = largeBuffers.tryAcquire();
+            try {
+                copy(in, out, head ? 0 : range.length(), large ? LARGE_BUFFER_BYTES : SMALL_BUFFER_BYTES);
+            } finally {
+                largeBuffers.release(large ? 1 : 0);
+            }
             out.close();
         }
     }
@@ -105,8 +115,8 @@ final class DownloadRoute implements Route {
         return Optional.of(new Range(from, last - from + 1));
     }
 
-    private void copy(InputStream in, OutputStream out, long length) throws IOException {
-        byte[] buffer = new byte[(int) Math.min(length, BUFFER_BYTES)];
+    private void copy(InputStream in, OutputStream out, long length, int bufferBytes) throws IOException {
+        byte[] buffer = new byte[(int) Math.min(length, bufferBytes)];
         for (long left = length; left > 0; ) {
             int count = in.readNBytes(buffer, 0, (int) Math.min(left, buffer.length));
             if (count == 0) {

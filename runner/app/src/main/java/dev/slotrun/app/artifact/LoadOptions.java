@@ -45,7 +45,10 @@ final class LoadOptions {
             description = "Serve the signed URLs here. Default: a free port on the address that reaches the server.")
     private @Nullable String listen;
 
-    @Option(names = "--public-url", paramLabel = "URL", description = "That port, as the server reaches it.")
+    @Option(
+            names = "--public-url",
+            paramLabel = "URL",
+            description = "That port, as the server reaches it. Needs --listen.")
     private @Nullable String publicUrl;
 
     @Option(names = "--data-dir", paramLabel = "DIR", description = "Copy the files here, and send file URLs instead.")
@@ -114,13 +117,16 @@ final class LoadOptions {
             throw new IllegalArgumentException(
                     (legacy != null ? "--legacy" : "--seen-as") + " needs --data-dir; add it");
         }
+        Servers.Address address = listen == null ? null : Servers.Address.parse(listen);
+        if (publicUrl != null && (address == null || address.port() == 0)) {
+            // The server would be reset, and then get no file.
+            throw new IllegalArgumentException(
+                    "--public-url cannot lead to a port that is chosen at random; name its port, as in --listen 0.0.0.0:9000");
+        }
         Downloads downloads = store.temporaryDownloads();
         try (DownloadPorts ports = new DownloadPorts(
-                downloads,
-                listen == null ? null : Servers.Address.parse(listen),
-                publicUrl == null ? null : Servers.Url.parse(publicUrl),
-                progress)) {
-            Delivery delivery = listen == null && publicUrl == null
+                downloads, address, publicUrl == null ? null : Servers.Url.parse(publicUrl), progress)) {
+            Delivery delivery = listen == null
                     ? Delivery.fromStorageOrSite(downloads, ports::urlFor)
                     : Delivery.fromSite(downloads, ports::urlFor);
             return work.apply(new Loader(delivery), progress);

@@ -18,6 +18,7 @@ import dev.slotrun.app.relay.GuidanceRoute;
 import dev.slotrun.app.relay.RelayRoutes;
 import dev.slotrun.app.relay.ServedRelayOptions;
 import dev.slotrun.artifacts.ArtifactStore;
+import dev.slotrun.artifacts.Downloads;
 import dev.slotrun.base.Chore;
 import dev.slotrun.base.OwnFolders;
 import dev.slotrun.base.TrustedPaths;
@@ -159,7 +160,13 @@ public final class ServeCommand implements Callable<Integer> {
             throw new IllegalArgumentException(
                     "--no-token would let any caller act as any user; it needs a loopback --host and --slots off");
         }
-        return Access.forLocalCallers();
+        Access local = Access.forLocalCallers();
+        return exchange -> {
+            // A signed URL is its own credential, and has the host of --public-url.
+            if (!exchange.path().startsWith(Downloads.PATH + "/")) {
+                local.require(exchange);
+            }
+        };
     }
 
     @TrustedPaths(CALLERS)

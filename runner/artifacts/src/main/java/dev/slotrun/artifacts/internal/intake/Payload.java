@@ -35,6 +35,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.NavigableMap;
 import java.util.TreeMap;
+import java.util.regex.Pattern;
 import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 
@@ -47,6 +48,9 @@ public final class Payload implements ZipMembers {
     private static final String ROOT = "root/";
     private static final String LISTING = "data.json";
     private static final int HEAP_A_FILE = 512;
+
+    /** The decoder passes over these, so URL-safe base64 would give other bytes. */
+    private static final Pattern NOT_BASE64 = Pattern.compile("[^A-Za-z0-9+/=\\s]");
 
     /** The parser's buffer, the string, and its bytes. */
     private static final int HEAP_A_CHARACTER = 6;
@@ -220,10 +224,14 @@ public final class Payload implements ZipMembers {
 
     private byte[] decode(String path, String base64) {
         try {
-            return Base64.getMimeDecoder().decode(base64);
+            if (!NOT_BASE64.matcher(base64).find()) {
+                return Base64.getMimeDecoder().decode(base64);
+            }
         } catch (IllegalArgumentException _) {
-            throw invalid("the content of %s is not base64; encode it again".formatted(PlainPaths.quote(path)));
+            // Refused below, like any other.
         }
+        throw invalid(
+                "the content of %s is not base64; encode it again, with + and /".formatted(PlainPaths.quote(path)));
     }
 
     private void add(String path, InputStream content, boolean executable) throws IOException {

@@ -155,7 +155,7 @@ public final class Matching {
 
     private void add(Resolved.Member member, Service service) {
         targets.stream()
-                .filter(other -> other.service().endpoint().equals(service.endpoint()))
+                .filter(other -> other.service().identity().equals(service.identity()))
                 .findFirst()
                 .ifPresent(other ->
                         problems.add("%s and %s would go to one service, %s, and reset each other; give each its own"

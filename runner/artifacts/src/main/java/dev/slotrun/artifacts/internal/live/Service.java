@@ -26,6 +26,11 @@ public record Service(Servers.Url url, String path, Loader.@Nullable Legacy lega
         return url + path;
     }
 
+    /** The same however the scheme, the host and a usual port are spelled. */
+    String identity() {
+        return url.address() + endpoint().replaceFirst("^[^/]*//[^/]*", "");
+    }
+
     void reset(Duration timeout) throws CallFailed, InterruptedIOException {
         requireResult(RESET, object(RESET, call(RESET, Map.of(), timeout, Wire.SMALL_REPLY)));
     }

@@ -14,7 +14,7 @@ public final class Turns {
     synchronized boolean take(Service service, Duration patience) throws InterruptedIOException {
         long deadline = System.nanoTime() + patience.toNanos();
         try {
-            while (!taken.add(service.endpoint())) {
+            while (!taken.add(service.identity())) {
                 long left = deadline - System.nanoTime();
                 if (left <= 0) {
                     return false;
@@ -28,7 +28,7 @@ public final class Turns {
     }
 
     synchronized void giveBack(Service service) {
-        taken.remove(service.endpoint());
+        taken.remove(service.identity());
         notifyAll();
     }
 }

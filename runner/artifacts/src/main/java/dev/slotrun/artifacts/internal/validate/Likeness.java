@@ -7,8 +7,7 @@ import java.time.DateTimeException;
 import java.time.LocalDate;
 import java.time.LocalDateTime;
 import java.time.ZoneOffset;
-import java.util.ArrayList;
-import java.util.List;
+import java.util.BitSet;
 import java.util.Objects;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
@@ -37,7 +36,7 @@ final class Likeness {
         } else if (earlier.isArray()) {
             return later.isArray()
                     && earlier.size() == later.size()
-                    && (keepsInOrder(earlier, later) || (earlier.get(0).isObject() && keepsInAnyOrder(earlier, later)));
+                    && (earlier.get(0).isObject() ? keepsInAnyOrder(earlier, later) : keepsInOrder(earlier, later));
         } else if (earlier.equals(later)) {
             return true;
         }
@@ -64,18 +63,20 @@ final class Likeness {
         return true;
     }
 
-    /** Each takes the first that fits it. */
+    /** Each takes the first that fits it. Trying the same order first would double the work at every depth. */
     private static boolean keepsInAnyOrder(JsonNode earlier, JsonNode later) {
-        List<JsonNode> unclaimed = new ArrayList<>(later.valueStream().toList());
+        BitSet claimed = new BitSet();
+        int firstFree = 0;
         for (JsonNode item : earlier) {
-            int at = 0;
-            while (at < unclaimed.size() && !keeps(item, unclaimed.get(at))) {
-                at++;
+            int at = firstFree;
+            while (at < later.size() && !keeps(item, later.get(at))) {
+                at = claimed.nextClearBit(at + 1);
             }
-            if (at == unclaimed.size()) {
+            if (at == later.size()) {
                 return false;
             }
-            unclaimed.remove(at);
+            claimed.set(at);
+            firstFree = claimed.nextClearBit(firstFree);
         }
         return true;
     }

@@ -116,7 +116,7 @@ public final class RoundTrip implements Closeable {
     private void requireComparable(Seed seed) throws IOException {
         if (seed.isOneFile()
                 && seed.size() > States.LARGEST_BYTES
-                && States.startsAsAnObject(seed.files().firstEntry().getValue())) {
+                && States.isOneObject(seed.files().firstEntry().getValue().open())) {
             throw new ArtifactException(
                     ArtifactException.Reason.TOO_LARGE,
                     "the JSON of %s has %d bytes, and this heap can compare %d; raise -Xmx, or validate a smaller one"
@@ -162,7 +162,8 @@ public final class RoundTrip implements Closeable {
             throws IOException {
         List<Validation.Issue> issues = new ArrayList<>();
         JsonNode first = States.read(firstExport.open()).orElseThrow();
-        (seed.isOneFile() ? States.read(seed.files().firstEntry().getValue().open()) : Optional.<JsonNode>empty())
+        boolean fits = seed.isOneFile() && seed.size() <= States.LARGEST_BYTES;
+        (fits ? States.read(seed.files().firstEntry().getValue().open()) : Optional.<JsonNode>empty())
                 .ifPresentOrElse(
                         original -> issues.addAll(StateDiff.between(original, first, false)),
                         () -> uncompared.add(seed.name()));

@@ -12,7 +12,6 @@ import com.fasterxml.jackson.databind.DeserializationFeature;
 import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.cfg.JsonNodeFeature;
 import com.fasterxml.jackson.databind.json.JsonMapper;
-import dev.slotrun.artifacts.ArtifactFile;
 import dev.slotrun.artifacts.internal.live.CallFailed;
 import dev.slotrun.artifacts.internal.live.Service;
 import java.io.ByteArrayInputStream;
@@ -53,10 +52,12 @@ public final class States {
         }
     }
 
-    static boolean startsAsAnObject(ArtifactFile file) throws IOException {
-        try (InputStream content = file.open();
+    /** In fixed memory. JSON Lines start as an object, and are none. */
+    static boolean isOneObject(InputStream content) throws IOException {
+        try (content;
                 var parser = JSON.createParser(content)) {
-            return parser.nextToken() == JsonToken.START_OBJECT;
+            return parser.nextToken() == JsonToken.START_OBJECT
+                    && parser.skipChildren().nextToken() == null;
         } catch (JsonProcessingException | CharConversionException _) {
             return false;
         }
