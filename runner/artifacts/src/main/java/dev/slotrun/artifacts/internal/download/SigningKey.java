@@ -56,7 +56,7 @@ public final class SigningKey {
             throw new IOException(place + " has vanished");
         }
         try {
-            Mac mac = Mac.getInstance(ALGORITHM);
+            Mac mac = Mac.getInstance(ALGORITHM, "SunJCE"); // a search would start the RSA, EC and TLS providers
             mac.init(new SecretKeySpec(key, ALGORITHM));
             return HexFormat.of().formatHex(mac.doFinal(text.getBytes(UTF_8)));
         } catch (GeneralSecurityException everyJdkHasIt) {
