@@ -24,6 +24,7 @@
     <module>runner/artifacts</module>
     <module>relay-guidance</module>
     <module>runner/database</module>
+    <module>runner/models</module>
     <module>runner/relay</module>
     <module>runner/graalpy</module>
     <module>runner/temporal</module>

@@ -603,6 +603,7 @@ components:
       type: object
       properties:
         result: { description: The output node's value. Present once the run has completed. }
+        usage: { $ref: "#/components/schemas/Usage" }
         steps:
           type: array
           description: The finished nodes, in the order in which they ran.
@@ -611,6 +612,7 @@ components:
             required: [step_id, outputs]
             properties:
               step_id: { type: string }
+              usage: { $ref: "#/components/schemas/Usage" }
               outputs: { type: object, properties: { result.json: {} } }
     Run:
       allOf:
@@ -645,6 +647,11 @@ components:
         finished_at: { $ref: "#/components/schemas/Time" }
         route_id: { type: string, description: The route that a branch took. }
         error: { type: string }
+        usage: { $ref: "#/components/schemas/Usage" }
+        calls:
+          type: array
+          description: Each of an agent's calls of its model. Only a Step has it.
+          items: { $ref: "#/components/schemas/Tokens" }
         prompt:
           type: object
           description: An agent's rendered prompt, masked. Only a Step has it.
@@ -659,6 +666,7 @@ components:
           properties:
             now: { $ref: "#/components/schemas/Time" }
             attempts: { type: array, items: { $ref: "#/components/schemas/Attempt" } }
+            usage: { $ref: "#/components/schemas/Usage" }
             graph_error: { type: string, description: Why the graph is empty. }
             graph:
               type: array
@@ -693,6 +701,19 @@ components:
         step_id: { type: string }
         attempts: { type: array, items: { $ref: "#/components/schemas/Attempt" } }
         output: { $ref: "#/components/schemas/ShownValue" }
+        usage: { $ref: "#/components/schemas/Usage" }
+    Tokens:
+      type: object
+      required: [input_tokens, cached_input_tokens, output_tokens]
+      properties:
+        input_tokens: { type: integer, format: int64, description: "All of the prompt, cached or not." }
+        cached_input_tokens: { type: integer, format: int64, description: The part read from the provider's cache. }
+        output_tokens: { type: integer, format: int64, description: Reasoning included. }
+    Usage:
+      description: The sum of the calls that a provider counted, in failed attempts too. Absent if there were none.
+      allOf:
+        - $ref: "#/components/schemas/Tokens"
+        - { type: object, required: [model_calls], properties: { model_calls: { type: integer } } }
     ArtifactRef:
       type: object
       required: [id]

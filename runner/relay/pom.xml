@@ -11,10 +11,6 @@
   <artifactId>slotrun-relay</artifactId>
   <description>Reads, checks and runs Relays: graphs of scripts, branches and agents.</description>
 
-  <properties>
-    <langchain4j.version>1.24.0</langchain4j.version>
-  </properties>
-
   <dependencies>
     <dependency>
       <groupId>dev.slotrun</groupId>
@@ -24,6 +20,11 @@
     <dependency>
       <groupId>dev.slotrun</groupId>
       <artifactId>slotrun-relay-guidance</artifactId>
+      <version>${project.version}</version>
+    </dependency>
+    <dependency>
+      <groupId>dev.slotrun</groupId>
+      <artifactId>slotrun-models</artifactId>
       <version>${project.version}</version>
     </dependency>
     <dependency>
@@ -45,23 +46,6 @@
       <groupId>org.jruby.joni</groupId>
       <artifactId>joni</artifactId>
       <version>2.2.6</version>
-    </dependency>
-    <dependency>
-      <groupId>dev.langchain4j</groupId>
-      <artifactId>langchain4j-open-ai</artifactId>
-      <version>${langchain4j.version}</version>
-      <exclusions>
-        <!-- Only for estimating token counts, which nothing here does. -->
-        <exclusion>
-          <groupId>com.knuddels</groupId>
-          <artifactId>jtokkit</artifactId>
-        </exclusion>
-      </exclusions>
-    </dependency>
-    <dependency>
-      <groupId>dev.langchain4j</groupId>
-      <artifactId>langchain4j-anthropic</artifactId>
-      <version>${langchain4j.version}</version>
     </dependency>
     <dependency>
       <groupId>org.slf4j</groupId>

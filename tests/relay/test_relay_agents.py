@@ -1,6 +1,8 @@
 import json
 import sqlite3
+import threading
 from contextlib import closing
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
@@ -41,7 +43,11 @@ def test_an_agent_takes_turns_and_calls_tools(cli, models, tmp_path, provider):
     """
     by_file = "open(os.environ['STEP_OUTPUT_DIR'] + '/route_result.json', 'w').write(os.environ['STEP_PARAMS_JSON'])"
     parameters = {"id": {"type": "integer", "required": True}, "unit": {"enum": ["kg", "lb"], "default": "kg"}}
-    schema = {"type": "object", "properties": {"n": {"$ref": "#/$defs/n"}}, "$defs": {"n": {"minimum": 1}}}
+    schema = {
+        "type": "object",
+        "properties": {"n": {"$ref": "#/$defs/n"}},
+        "$defs": {"n": {"type": "integer", "minimum": 1}},
+    }
     tools = [
         script("Look-Up", look_up, description="Finds an order", script_parameters=parameters),
         script("by-file", by_file, script_parameters_schema=schema),
@@ -55,7 +61,7 @@ def test_an_agent_takes_turns_and_calls_tools(cli, models, tmp_path, provider):
     )
     calls = [
         ("look_up", {"id": BIG_ID}),
-        ("by_file", {"n": 2}),
+        ("by_file", {"n": 2.0}),
         ("look_up", {"id": 0}),
         ("by_file", {"n": 0}),
         ("x", {}),
@@ -94,12 +100,12 @@ def test_a_bad_reply_is_asked_for_again_with_its_error_and_never_passed_on(cli, 
     busy = Refuse(429 if provider == "openai" else 529, headers={"Retry-After": 1})
     models.will(
         "Sure! 1",
-        "```json\n2\n```",
+        "Here:\n```json\n2\n```",
         '"3"',
         Say("4", cut_off=True),
         busy,
         Refuse(500, headers={"retry-after-ms": 5}),
-        "5",
+        "<think>Is it 4?</think>\n```json\n5\n```",
         "5 5",
     )
     failed = cli.run("relay", "run", folder, env=models.env(provider))
@@ -119,23 +125,50 @@ def test_provider_failures_are_retried_only_where_that_can_help(cli, models, tmp
     folder = write_relay(
         tmp_path / "r", agent("warm-up", "Hi."), agent("ask", "Hello.", retry=retry, timeout_seconds=8)
     )
-    down = Refuse(503, "down", {"retry-after-ms": 1})
-    models.will("0", Hang(), down, down, down, {"not": "a reply"}, Refuse(401, f"bad key {KEY}"))
+    models.will("0", Hang(), Refuse(503, f"down for {KEY}"), {"not": "a reply"}, Refuse(401, f"bad key {KEY}"))
     failed = cli.run("relay", "run", folder, env=models.env())
     for expected in [
         "timed out after 8 s",
-        "openai answered 503: down",
         "cannot read the answer of openai",
         "node 'ask' failed: openai answered 401: bad key ***; check OPENAI_API_KEY",
     ]:
         assert expected in failed.stderr
-    assert len(models.requests) == 7
+    assert len(models.requests) == 5
+    assert "openai answered 503: down for ***; asking again in" in (only_run(folder) / "logs/ask/2.log").read_text()
 
     models.will(Refuse(429, "no credit", code="insufficient_quota"))
     assert "openai answered 429: no credit" in cli.run("relay", "resume", folder, env=models.env()).stderr
-    assert len(models.requests) == 8
+    assert len(models.requests) == 6
     unset = cli.run("relay", "resume", folder, env={**models.env(), "SLOTRUN_MODEL": ""})
     assert "node 'ask' failed: no model is chosen; set SLOTRUN_MODEL" in unset.stderr
+
+
+def test_a_proxy_is_given_its_password_for_a_tunnel(cli, tmp_path):
+    logins = []
+
+    class Proxy(BaseHTTPRequestHandler):
+        def do_CONNECT(self):
+            logins.append((self.path, self.headers["Proxy-Authorization"]))
+            self.send_response(407)
+            self.send_header("Proxy-Authenticate", 'Basic realm="office"')
+            self.end_headers()
+
+    with HTTPServer(("127.0.0.1", 0), Proxy) as proxy:
+        threading.Thread(target=proxy.serve_forever, args=(0.02,), daemon=True).start()
+        # The name is the proxy's to look up, and should that fail, there is only loopback to find.
+        (tmp_path / "hosts").write_text("127.0.0.1 localhost models.test\n")
+        target = f"models.test:{proxy.server_port}"
+        env = {
+            "SLOTRUN_MODEL": "openai:m",
+            "OPENAI_BASE_URL": f"https://{target}/v1",
+            "https_proxy": f"http://ada:open-sesame@127.0.0.1:{proxy.server_port}",
+            "no_proxy": "other.test",
+            "JAVA_TOOL_OPTIONS": f"-Djdk.net.hosts.file={tmp_path / 'hosts'}",
+        }
+        failed = cli.run("relay", "run", write_relay(tmp_path / "r", agent("ask", "Hi.")), env=env)
+        proxy.shutdown()
+    assert logins == [(target, None), (target, "Basic YWRhOm9wZW4tc2VzYW1l")], failed.stderr
+    assert "the proxy in https_proxy" in failed.stderr and "open-sesame" not in failed.stderr
 
 
 def test_secrets_are_masked_wherever_they_are_shown_and_stay_true_in_values(cli, models, tmp_path):

@@ -69,6 +69,24 @@ def test_a_key_that_a_provider_quotes_is_masked(small):
     assert "wrong key ***" in error_of(new_relay(small, agent("ask", "Hello")))
 
 
+def test_tokens_are_shown_for_each_call_attempt_node_and_run(small):
+    retry = {"max_attempts": 2, "backoff_seconds": 0}
+    relay = new_relay(small, agent("first", "Hi", retry=retry), script("plain", "set_output(1)"), agent("last", "Bye"))
+    small.models.will(Say("1", cut_off=True), "1", "2")
+    run = relay.start()
+    call = {"input_tokens": 100, "cached_input_tokens": 30, "output_tokens": 7}
+
+    def usage(calls):
+        return {name: calls * count for name, count in call.items()} | {"model_calls": calls}
+
+    ended, trace, step = relay.end(run), *(relay.ok("GET", f"/runs/{run}/{path}") for path in ["trace", "steps/first"])
+    assert ended["usage"] == trace["usage"] == usage(3)
+    assert [each.get("usage") for each in ended["steps"]] == [usage(2), None, usage(1)]
+    assert [each.get("usage") for each in trace["attempts"]] == [usage(1), usage(1), None, usage(1)]
+    assert step["usage"] == usage(2) and [each["calls"] for each in step["attempts"]] == [[call], [call]]
+    assert b"[tokens] 100 in (30 cached), 7 out" in relay.call("GET", f"/runs/{run}/steps/last/logs/1").raw
+
+
 def test_a_pattern_that_backtracks_obeys_the_timeout_and_a_stop(small):
     assert "timed out" in error_of(new_relay(small, script("a", COMPANY, output_schema=BACKTRACKS, timeout_seconds=2)))
     relay = new_relay(small, script("a", COMPANY + "; print('holding')", output_schema=BACKTRACKS))

@@ -112,6 +112,8 @@ def test_start_watch_fail_and_resume_by_keyboard(page, server):
     press(page, page.get_by_role("button", name="Resume"))
     expect(page.get_by_role("heading", level=1)).to_contain_text("Completed")
     expect(details.get_by_role("button")).to_have_text([re.compile("Attempt 1Failed"), re.compile("2Completed")])
+    for shown in [details, page.locator("main dl")]:
+        expect(shown).to_contain_text("200 in (60 cached), 14 out, 2 calls")
     page.reload()
     expect(page.get_by_label("Output")).to_have_text(f'{{ "answer": {DIGITS} }}')
     press(page, details.get_by_role("button", name="Attempt 1"))

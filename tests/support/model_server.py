@@ -1,5 +1,6 @@
 """A model provider on loopback that speaks both protocols and gives the answers that a test has lined up."""
 
+import contextlib
 import json
 import threading
 import time
@@ -12,28 +13,41 @@ PATHS = {"/v1/chat/completions": "openai", "/v1/messages": "anthropic"}
 
 @dataclass
 class Say:
-    """A reply. `calls` holds (tool, arguments) pairs."""
+    """A streamed reply, of 100 tokens in (30 cached) and 7 out. `calls` holds (tool, arguments) pairs."""
 
     text: str | None = None
     calls: list = field(default_factory=list)
     cut_off: bool = False
 
     def openai(self):
-        message = {"role": "assistant", "content": self.text}
-        if self.calls:
-            message["tool_calls"] = [
-                {"id": f"call_{n}", "type": "function", "function": {"name": name, "arguments": json.dumps(arguments)}}
-                for n, (name, arguments) in enumerate(self.calls)
-            ]
         stop = "length" if self.cut_off else "tool_calls" if self.calls else "stop"
-        return {"id": "1", "model": "m", "choices": [{"index": 0, "message": message, "finish_reason": stop}]}
+        deltas = [{"role": "assistant"}, *({"content": half} for half in _halves(self.text or ""))]
+        for n, (name, arguments) in enumerate(self.calls):
+            pieces = [{"id": f"call_{n}", "type": "function", "function": {"name": name}}]
+            pieces += [{"function": {"arguments": half}} for half in _halves(json.dumps(arguments))]
+            deltas += [{"tool_calls": [piece | {"index": n}]} for piece in pieces]
+        usage = {"prompt_tokens": 100, "completion_tokens": 7, "prompt_tokens_details": {"cached_tokens": 30}}
+        return [
+            *({"choices": [{"index": 0, "delta": delta}]} for delta in deltas),
+            {"choices": [{"index": 0, "delta": {}, "finish_reason": stop}]},
+            {"choices": [], "usage": usage},
+        ]
 
     def anthropic(self):
-        content = [{"type": "text", "text": self.text}] if self.text else []
+        blocks = [({"type": "text", "text": ""}, "text_delta", "text", self.text)] if self.text else []
         for n, (name, arguments) in enumerate(self.calls):
-            content.append({"type": "tool_use", "id": f"call_{n}", "name": name, "input": arguments})
+            block = {"type": "tool_use", "id": f"call_{n}", "name": name, "input": {}}
+            blocks.append((block, "input_json_delta", "partial_json", json.dumps(arguments)))
+        usage = {"input_tokens": 70, "cache_read_input_tokens": 30, "output_tokens": 1}
+        events = [{"type": "message_start", "message": {"role": "assistant", "content": [], "usage": usage}}]
+        for index, (block, kind, key, text) in enumerate(blocks):
+            events.append({"type": "content_block_start", "index": index, "content_block": block})
+            for half in _halves(text):
+                events.append({"type": "content_block_delta", "index": index, "delta": {"type": kind, key: half}})
+            events.append({"type": "content_block_stop", "index": index})
         stop = "max_tokens" if self.cut_off else "tool_use" if self.calls else "end_turn"
-        return {"id": "1", "type": "message", "role": "assistant", "content": content, "stop_reason": stop}
+        end = {"type": "message_delta", "delta": {"stop_reason": stop}, "usage": {"output_tokens": 7}}
+        return [*events, end, {"type": "message_stop"}]
 
 
 @dataclass
@@ -70,6 +84,10 @@ class Request:
             results = [b for b in content if b["type"] == "tool_result"] if isinstance(content, list) else []
             turns += [("tool", _text(b["content"])) for b in results] or [(message["role"], _text(content))]
         return [turn for turn in turns if turn[0] != "system"]
+
+
+def _halves(text):
+    return [text[: len(text) // 2], text[len(text) // 2 :]] if text else []
 
 
 def _text(content):
@@ -115,8 +133,18 @@ class _Handler(BaseHTTPRequestHandler):
             self.server.closing.wait()
         elif isinstance(answer, Refuse):
             self._send(answer.status, {"error": {"message": answer.message, "code": answer.code}}, answer.headers)
+        elif isinstance(answer, dict):
+            self._send(200, answer, {})
         else:
-            self._send(200, answer if isinstance(answer, dict) else getattr(answer, provider)(), {})
+            assert body["stream"]
+            self.send_response(200)
+            self.send_header("Content-Type", "text/event-stream")
+            self.end_headers()
+            events = [json.dumps(event) for event in getattr(answer, provider)()]
+            events += ["[DONE]"] if provider == "openai" else []
+            # The client hangs up on a reply that is too long.
+            with contextlib.suppress(ConnectionError):
+                self.wfile.write("".join(f"data: {event}\n\n" for event in events).encode())
 
     def _send(self, status, value, headers):
         content = json.dumps(value).encode()

@@ -137,6 +137,8 @@ def test_an_agent_uses_the_workers_model_and_its_tools(site):
     run = api.start({"who": "Ada"})
     assert api.end(run)["result"] == 42
     assert api.call("GET", f"/runs/{run}/steps/ask").json["attempts"][0]["prompt"]["messages"] == ["Add one for Ada"]
+    usage = {"input_tokens": 200, "cached_input_tokens": 60, "output_tokens": 14, "model_calls": 2}
+    assert api.end(run)["usage"] == api.end(run)["steps"][0]["usage"] == usage
 
 
 def test_the_command_line_publishes_and_puts_artifacts_in_the_store(site, folder):

@@ -14,6 +14,7 @@ import dev.slotrun.app.relay.RelayCommand;
 import dev.slotrun.artifacts.ArtifactException;
 import dev.slotrun.base.IoErrors;
 import dev.slotrun.base.Posix;
+import dev.slotrun.models.Models;
 import dev.slotrun.relay.RelayException;
 import java.io.IOException;
 import java.io.UncheckedIOException;
@@ -51,6 +52,7 @@ public final class Main {
 
     public static void main(String[] arguments) throws InterruptedException {
         System.setProperty("java.util.logging.SimpleFormatter.format", "slotrun: %5$s%n");
+        Models.allowProxyPasswords();
         Thread natives = Thread.ofPlatform().start(willRunSteps(arguments) ? Posix::load : () -> {});
         int code = execute(arguments);
         // It unpacks a library into the temp folder, and removes that once it is loaded.

@@ -39,12 +39,23 @@ class ArchitectureTest {
             Map.entry("core", Set.of("base", "staging", "egress")),
             Map.entry("graalpy", Set.of("base", "staging", "core")),
             Map.entry("artifacts", Set.of("base", "staging", "core")),
-            Map.entry("relay", Set.of("base", "egress", "database", "guidance", "core", "artifacts")),
-            Map.entry("temporal", Set.of("base", "core", "artifacts", "relay")),
+            Map.entry("models", Set.of("base", "core")),
+            Map.entry("relay", Set.of("base", "egress", "database", "guidance", "core", "artifacts", "models")),
+            Map.entry("temporal", Set.of("base", "core", "artifacts", "models", "relay")),
             Map.entry("e2b", Set.of("base", "egress", "database", "http", "core", "artifacts")),
             Map.entry(
                     "app",
-                    Set.of("base", "egress", "http", "guidance", "core", "artifacts", "relay", "temporal", "e2b")));
+                    Set.of(
+                            "base",
+                            "egress",
+                            "http",
+                            "guidance",
+                            "core",
+                            "artifacts",
+                            "models",
+                            "relay",
+                            "temporal",
+                            "e2b")));
 
     /** Heavy libraries, and the only modules that may use them. */
     private static final Map<String, Set<String>> LIBRARIES = Map.of(

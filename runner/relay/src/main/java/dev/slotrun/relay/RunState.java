@@ -1,5 +1,6 @@
 package dev.slotrun.relay;
 
+import dev.slotrun.models.Tokens;
 import dev.slotrun.relay.spi.Flow;
 import java.time.Instant;
 import java.util.List;
@@ -12,9 +13,10 @@ import org.jspecify.annotations.Nullable;
 public record RunState(RunSummary summary, List<NodeAttempt> attempts) {
 
     /**
-     * One try at one node. While it runs, the last three are null; then either the route or the failure is set.
+     * One try at one node. While it runs, its end, route and failure are null; then either the route or the failure is set.
      *
      * @param route the one that the finished node took: a branch's route id, else {@code Flow.ONLY_ROUTE}
+     * @param calls what the provider counted for each call that an agent has made so far
      */
     public record NodeAttempt(
             String nodeId,
@@ -22,7 +24,8 @@ public record RunState(RunSummary summary, List<NodeAttempt> attempts) {
             Instant startedAt,
             @Nullable Instant finishedAt,
             @Nullable String route,
-            @Nullable Failure failure) {
+            @Nullable Failure failure,
+            List<Tokens> calls) {
 
         /** Null unless this attempt finished a branch. */
         public @Nullable String branchRoute() {

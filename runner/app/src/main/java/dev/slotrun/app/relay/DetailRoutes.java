@@ -39,6 +39,7 @@ final class DetailRoutes {
         RunState state = new RunRequest(exchange).run(service);
         RunSummary run = state.summary();
         Map<String, Object> reply = RunJson.summary(run);
+        RunJson.putUsage(reply, state.attempts());
         reply.put("now", Instant.now());
         reply.put("attempts", state.attempts().stream().map(RunJson::attempt).toList());
         try {
@@ -62,8 +63,13 @@ final class DetailRoutes {
         String step = exchange.pathParameter("step");
         List<Object> attempts = new ArrayList<>();
         Map<String, Object> reply = JsonText.object("step_id", step, "attempts", attempts);
-        for (NodeAttempt attempt : attemptsAt(state, step)) {
+        List<NodeAttempt> made = attemptsAt(state, step);
+        RunJson.putUsage(reply, made);
+        for (NodeAttempt attempt : made) {
             Map<String, Object> json = RunJson.attempt(attempt);
+            if (!attempt.calls().isEmpty()) {
+                json.put("calls", attempt.calls().stream().map(RunJson::tokens).toList());
+            }
             runs.prompt(state.summary(), step, attempt.number()).ifPresent(prompt -> {
                 Tab.add(prompt.size());
                 json.put("prompt", prompt);

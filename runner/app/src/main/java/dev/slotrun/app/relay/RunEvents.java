@@ -12,6 +12,7 @@ import dev.slotrun.relay.Runs;
 import java.io.ByteArrayOutputStream;
 import java.io.IOException;
 import java.time.Duration;
+import java.util.List;
 import java.util.Map;
 import org.jspecify.annotations.Nullable;
 
@@ -65,7 +66,8 @@ final class RunEvents {
             NodeAttempt attempt = state.attempts().get(current);
             if (!announced) {
                 announced = true;
-                var begun = new NodeAttempt(attempt.nodeId(), attempt.number(), attempt.startedAt(), null, null, null);
+                var begun = new NodeAttempt(
+                        attempt.nodeId(), attempt.number(), attempt.startedAt(), null, null, null, List.of());
                 send("step", RunJson.attempt(begun));
             }
             sendLog(state.summary(), attempt);

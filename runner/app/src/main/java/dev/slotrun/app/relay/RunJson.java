@@ -3,11 +3,13 @@ package dev.slotrun.app.relay;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.slotrun.base.JsonText;
+import dev.slotrun.models.Tokens;
 import dev.slotrun.relay.Failure;
 import dev.slotrun.relay.NodeOutline;
 import dev.slotrun.relay.RunState.NodeAttempt;
 import dev.slotrun.relay.RunSummary;
 import java.net.URLEncoder;
+import java.util.List;
 import java.util.Locale;
 import java.util.Map;
 import org.jspecify.annotations.Nullable;
@@ -44,7 +46,26 @@ final class RunJson {
         putIfSet(json, "finished_at", attempt.finishedAt());
         putIfSet(json, "route_id", attempt.branchRoute());
         putIfSet(json, "error", failure == null ? null : failure.message());
+        putUsage(json, List.of(attempt));
         return json;
+    }
+
+    /** Adds the sum of these attempts' calls of models, if they made any. */
+    static void putUsage(Map<String, Object> json, List<NodeAttempt> attempts) {
+        List<Tokens> calls =
+                attempts.stream().flatMap(attempt -> attempt.calls().stream()).toList();
+        if (!calls.isEmpty()) {
+            Map<String, Object> usage = tokens(calls.stream().reduce(Tokens.NONE, Tokens::plus));
+            usage.put("model_calls", calls.size());
+            json.put("usage", usage);
+        }
+    }
+
+    static Map<String, Object> tokens(Tokens tokens) {
+        return JsonText.object(
+                "input_tokens", tokens.input(),
+                "cached_input_tokens", tokens.cachedInput(),
+                "output_tokens", tokens.output());
     }
 
     static Map<String, Object> node(NodeOutline node) {

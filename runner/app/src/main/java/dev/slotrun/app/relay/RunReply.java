@@ -18,6 +18,7 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 
 /** Sends a run with its values, which go from where they are stored to the caller in fixed memory. */
@@ -30,17 +31,21 @@ final class RunReply {
     private final List<Step> steps = new ArrayList<>();
     private final @Nullable Value result;
 
-    private record Step(String id, Optional<Value> value) {}
+    private record Step(Map<String, Object> fields, Optional<Value> value) {}
 
     /** {@code more} are further fields of the reply. */
     RunReply(Runs runs, RunState run, Map<String, Object> more) {
         summary = run.summary();
         fields = RunJson.summary(summary);
         fields.putAll(more);
+        RunJson.putUsage(fields, run.attempts());
+        var byNode = run.attempts().stream().collect(Collectors.groupingBy(RunState.NodeAttempt::nodeId));
         for (RunState.NodeAttempt attempt : run.attempts()) {
             if (attempt.route() != null) {
+                Map<String, Object> step = JsonText.object("step_id", attempt.nodeId());
+                RunJson.putUsage(step, byNode.getOrDefault(attempt.nodeId(), List.of()));
                 steps.add(new Step(
-                        attempt.nodeId(),
+                        step,
                         attempt.branchRoute() == null ? runs.output(summary, attempt.nodeId()) : Optional.empty()));
             }
         }
@@ -78,7 +83,7 @@ final class RunReply {
         write(",\"steps\":[", out);
         for (int at = 0; at < steps.size(); at++) {
             write(at == 0 ? "" : ",", out);
-            writeUnclosed(JsonText.object("step_id", steps.get(at).id()), out);
+            writeUnclosed(steps.get(at).fields(), out);
             write(",\"outputs\":{", out);
             Optional<Value> value = steps.get(at).value();
             if (value.isPresent()) {

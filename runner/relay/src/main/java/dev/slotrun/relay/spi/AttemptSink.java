@@ -1,5 +1,7 @@
 package dev.slotrun.relay.spi;
 
+import dev.slotrun.models.Tokens;
+
 /** Receives what an attempt shows of itself, with every secret masked. Called by one thread at a time. */
 @FunctionalInterface
 public interface AttemptSink {
@@ -9,4 +11,7 @@ public interface AttemptSink {
 
     /** An agent's rendered {@code {"system", "messages"}}, before the first is sent. */
     void prompt(byte[] json);
+
+    /** An agent has made one more call of its model. */
+    default void spent(Tokens tokens) {}
 }

@@ -3,6 +3,16 @@
 
 const LOG_CHARACTERS_KEPT = 400_000;
 
+/** What these attempts' calls of models add up to, or null if they made none. */
+function tokens(attempts) {
+  const sum = (name) => attempts.reduce((total, { usage }) => total + (usage?.[name] ?? 0), 0);
+  const count = (name) => sum(name).toLocaleString();
+  if (!sum("model_calls")) return null;
+  const cached = sum("cached_input_tokens") ? ` (${count("cached_input_tokens")} cached)` : "";
+  const calls = sum("model_calls") === 1 ? "1 call" : `${count("model_calls")} calls`;
+  return `${count("input_tokens")} in${cached}, ${count("output_tokens")} out, ${calls}`;
+}
+
 /** Returns an element, and a function that adds what is new in one attempt's log. */
 function logTail(path) {
   const block = h("pre", { class: "log", tabindex: 0, "aria-label": "Log" });
@@ -47,6 +57,7 @@ function nodePanel(panel, runPath, stepId, refresh) {
       h("h2", {}, node?.title || stepId),
       h("p", { class: "muted" }, node?.kind, " ", h("code", {}, stepId)),
       node?.description ? h("p", {}, node.description) : null,
+      tokens(attempts) && h("p", { class: "muted" }, "Tokens: ", tokens(attempts)),
       shown ? h("div", { class: "attempts" }, attempts.map(tab)) : h("p", { class: "empty" }, "This node has not run."),
       shown?.error && h("p", { class: "notice " + STATES[shown.status][1] }, shown.error),
     ]);
@@ -109,12 +120,13 @@ function showRun(view, relayId, runId) {
       !run.terminal && action("Stop", refusal, post("stop")),
       run.terminal && run.status !== "completed" && action("Resume", refusal, post("resume"), { class: "primary" }),
     ]);
-    redraw(facts, [run.finished_at, clock], () => [
+    redraw(facts, [run.finished_at, clock, run.usage], () => [
       fact("Function", run.function),
       fact("Release", run.version),
       fact("User", run.user_id),
       fact("Started", moment(run.started_at)),
       fact("Duration", duration(run.started_at, run.finished_at ?? run.now)),
+      tokens(run.attempts) && fact("Tokens", tokens(run.attempts)),
     ]);
     redraw(errors, [run.error, run.graph_error], () =>
       [...new Set([run.error, run.graph_error])].map((text) => text && h("p", { class: "notice bad" }, text)),

@@ -2,9 +2,10 @@ package dev.slotrun.relay.internal.load;
 
 import dev.slotrun.Json;
 import dev.slotrun.Limits;
+import dev.slotrun.models.Model;
+import dev.slotrun.models.Provider;
 import dev.slotrun.relay.internal.plan.Node;
 import dev.slotrun.relay.internal.plan.Plan;
-import dev.slotrun.relay.internal.plan.Provider;
 import dev.slotrun.relay.internal.text.Template;
 import dev.slotrun.relay.internal.text.ValueText;
 import dev.slotrun.relay.spi.Flow;
@@ -253,7 +254,7 @@ final class PlanReader {
                 script(step, header, agent, Flow.END)));
     }
 
-    private static Node.@Nullable Model model(@Nullable Element settings) {
+    private static @Nullable Model model(@Nullable Element settings) {
         if (settings == null || settings.hasNoFields()) {
             return null;
         }
@@ -273,7 +274,7 @@ final class PlanReader {
         });
         settings.get("options").get("max_tokens").integer(1, Integer.MAX_VALUE, 1);
         String id = settings.get("model_id").requiredText("name the model");
-        return new Node.Model(Provider.named(name).orElse(Provider.OPENAI), id, Collections.unmodifiableMap(options));
+        return new Model(Provider.named(name).orElse(Provider.OPENAI), id, Collections.unmodifiableMap(options));
     }
 
     private Node.Policy policy(Element step) {

@@ -5,6 +5,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import dev.slotrun.LogListener;
 import dev.slotrun.base.Descriptor;
 import dev.slotrun.base.JsonText;
+import dev.slotrun.models.Tokens;
 import dev.slotrun.relay.spi.AttemptSink;
 import java.io.ByteArrayOutputStream;
 import java.io.IOException;
@@ -41,6 +42,11 @@ final class AttemptLog implements AutoCloseable {
 
     void line(String text) {
         write((secrets.mask(text) + "\n").getBytes(UTF_8));
+    }
+
+    void spent(Tokens tokens) {
+        sink.spent(tokens);
+        line("[tokens] %d in (%d cached), %d out".formatted(tokens.input(), tokens.cachedInput(), tokens.output()));
     }
 
     void prompt(String system, List<String> messages) {

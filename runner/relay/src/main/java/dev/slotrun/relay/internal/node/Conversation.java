@@ -4,15 +4,14 @@ import static dev.slotrun.relay.Failure.Kind.FAILED;
 import static dev.slotrun.relay.Failure.Kind.PERMANENT;
 import static dev.slotrun.relay.Failure.Kind.REJECTED;
 
-import dev.langchain4j.agent.tool.ToolExecutionRequest;
-import dev.langchain4j.data.message.AiMessage;
-import dev.langchain4j.data.message.ChatMessage;
-import dev.langchain4j.data.message.SystemMessage;
-import dev.langchain4j.data.message.ToolExecutionResultMessage;
-import dev.langchain4j.data.message.UserMessage;
 import dev.slotrun.Json;
 import dev.slotrun.base.Budget;
 import dev.slotrun.base.Tab;
+import dev.slotrun.models.Chat;
+import dev.slotrun.models.Model;
+import dev.slotrun.models.Models;
+import dev.slotrun.models.Reply;
+import dev.slotrun.models.Tool;
 import dev.slotrun.relay.Failure;
 import dev.slotrun.relay.internal.plan.Node;
 import dev.slotrun.relay.internal.text.ValueText;
@@ -20,8 +19,9 @@ import dev.slotrun.relay.spi.Attempt;
 import java.io.IOException;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.Objects;
 import java.util.Optional;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
 
 /** One attempt of an agent: its messages as successive turns, with the tool calls that the model makes in each. */
 final class Conversation {
@@ -30,20 +30,30 @@ final class Conversation {
     /** A text is held in the history, in the request that is made of it, and in that request's bytes. */
     private static final int BYTES_A_CHARACTER = 8;
 
+    private static final Pattern FENCED = Pattern.compile("(?is)(`{3,9}+|~{3,9}+)[ \\t]*+(?:json\\b)?+(.*)\\1");
+
     private final Node.Agent agent;
-    private final ModelClient model;
+    private final Models models;
+    private final Model model;
     private final ToolCalls tools;
     private final AttemptLog log;
     private final Deadline deadline;
-    private final List<ChatMessage> history = new ArrayList<>();
     private long characters;
 
-    Conversation(Node.Agent agent, Models.Endpoint endpoint, ToolCalls tools, AttemptLog log, Deadline deadline) {
+    Conversation(Node.Agent agent, Models models, ToolCalls tools, AttemptLog log, Deadline deadline) {
         this.agent = agent;
-        this.model = new ModelClient(endpoint, agent.tools(), deadline, log);
+        this.models = models;
+        this.model = modelOf(agent, models);
         this.tools = tools;
         this.log = log;
         this.deadline = deadline;
+    }
+
+    /** The agent's own model or the default, if its provider's settings are in order. */
+    static Model modelOf(Node.Agent agent, Models models) {
+        Model model = agent.model() == null ? models.defaultModel() : agent.model();
+        models.require(model.provider());
+        return model;
     }
 
     /** The last reply, once it has passed its checks. Every prompt is rendered first, so a bad one costs no request. */
@@ -66,33 +76,31 @@ final class Conversation {
         log.prompt(system, messages);
         if (!system.isBlank()) {
             log.line("[system] " + system);
-            history.add(SystemMessage.from(system));
         }
+        List<Tool> offered = agent.tools().stream()
+                .map(tool -> new Tool(
+                        tool.name(), tool.description(), tool.parameters().source()))
+                .toList();
+        Chat chat = models.open(model, system, offered, new AgentCaller(deadline, log));
         String reply = "";
         for (String message : messages) {
-            reply = turn(message);
+            reply = turn(chat, message);
         }
         Json value = parse(reply.strip());
         SchemaCheck.requireFit(agent.policy(), Optional.of(value), REJECTED, deadline);
         return value;
     }
 
-    private String turn(String message) throws IOException {
+    private String turn(Chat chat, String message) throws IOException {
         log.line("[user] " + message);
-        history.add(UserMessage.from(message));
+        Reply reply = chat.say(message);
         for (int round = 0; ; round++) {
-            AiMessage reply = model.next(history);
-            String text = counted(Objects.requireNonNullElse(reply.text(), ""));
-            counted(Objects.requireNonNullElse(reply.thinking(), ""));
-            if (!text.isBlank()) {
-                log.line("[model] " + text);
+            count(reply.bytes());
+            if (!reply.text().isBlank()) {
+                log.line("[model] " + reply.text());
             }
-            if (!text.isBlank() || reply.hasToolExecutionRequests()) {
-                // Providers refuse a history that holds an empty message.
-                history.add(reply);
-            }
-            if (!reply.hasToolExecutionRequests()) {
-                return text;
+            if (reply.calls().isEmpty()) {
+                return reply.text();
             }
             if (round == MOST_TOOL_ROUNDS) {
                 throw new AttemptFailed(
@@ -100,22 +108,23 @@ final class Conversation {
                         "the model still calls tools after %d rounds; tell it when to stop, or split the message"
                                 .formatted(MOST_TOOL_ROUNDS));
             }
-            for (ToolExecutionRequest call : reply.toolExecutionRequests()) {
-                ToolCalls.Answer answer =
-                        tools.call(call.name(), counted(Objects.requireNonNullElse(call.arguments(), "")));
-                history.add(ToolExecutionResultMessage.builder()
-                        .id(call.id())
-                        .toolName(call.name())
-                        .text(counted(answer.text()))
-                        .isError(answer.failed())
-                        .build());
+            List<Tool.Answer> answers = new ArrayList<>();
+            for (Tool.Call call : reply.calls()) {
+                answers.add(tools.answer(call));
+                count(answers.getLast().text().length());
             }
+            reply = chat.answer(answers);
         }
     }
 
     /** Every text passes here before it is kept. */
     private String counted(String text) {
-        characters += text.length();
+        count(text.length());
+        return text;
+    }
+
+    private void count(int more) {
+        characters += more;
         if (characters > ValueText.LONGEST) {
             throw new AttemptFailed(
                     PERMANENT,
@@ -123,19 +132,22 @@ final class Conversation {
                             .formatted(ValueText.LONGEST));
         }
         try {
-            Tab.add((long) BYTES_A_CHARACTER * text.length());
+            Tab.add((long) BYTES_A_CHARACTER * more);
         } catch (Budget.Exhausted full) {
             // It uses an attempt, since each one is paid for.
             throw new AttemptFailed(FAILED, "the conversation cannot grow: " + full.getMessage());
         }
-        return text;
     }
 
-    private static Json parse(String reply) {
+    /** One JSON value, bare or in one code fence, and nothing else. */
+    static Json parse(String reply) {
+        Matcher fenced = FENCED.matcher(reply);
         try {
-            return Json.parse(reply);
+            return Json.parse(fenced.matches() ? fenced.group(2) : reply);
         } catch (IllegalArgumentException error) {
-            String reason = reply.startsWith("```") ? "it is wrapped in a code fence" : error.getMessage();
+            String reason = reply.contains("```") && !fenced.matches()
+                    ? "it has text beside a code fence, or leaves one open"
+                    : error.getMessage();
             throw new AttemptFailed(REJECTED, "final agent response must be valid JSON: " + reason);
         }
     }

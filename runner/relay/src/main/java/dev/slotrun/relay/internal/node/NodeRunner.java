@@ -17,6 +17,8 @@ import dev.slotrun.base.IoErrors;
 import dev.slotrun.base.Reopener;
 import dev.slotrun.base.Tab;
 import dev.slotrun.base.TrustedPaths;
+import dev.slotrun.models.ModelException;
+import dev.slotrun.models.Models;
 import dev.slotrun.relay.Failure;
 import dev.slotrun.relay.InvalidRelayException;
 import dev.slotrun.relay.Problem;
@@ -141,7 +143,17 @@ public final class NodeRunner {
                         new RunFiles(folder).prepareLog(attempt.nodeId(), attempt.number()), secrets, sink)) {
             return new AttemptResult.Done(tab.cover(() -> perform(attempt, log, cancellation)));
         } catch (AttemptFailed failed) {
-            return failed(failed.kind, presentable(failed.reason(), secrets), failed.retryAfter.toMillis());
+            return failed(failed.kind, presentable(failed.reason(), secrets), 0);
+        } catch (ModelException failed) {
+            Failure.Kind kind = switch (failed.kind()) {
+                case FAILED -> FAILED;
+                case REJECTED -> Failure.Kind.REJECTED;
+                case PERMANENT -> PERMANENT;
+            };
+            return failed(
+                    kind,
+                    presentable(failed.reason(), secrets),
+                    failed.retryAfter().toMillis());
         } catch (Budget.Exhausted noMemory) {
             return failed(
                     noMemory.isTemporary() ? Failure.Kind.BUSY : PERMANENT, String.valueOf(noMemory.getMessage()), 0);
@@ -229,8 +241,17 @@ public final class NodeRunner {
     public List<String> missingModels(Relay relay) {
         return relay.plan().nodes().stream()
                 .filter(Node.Agent.class::isInstance)
-                .flatMap(agent -> models.whatIsMissing((Node.Agent) agent).stream())
+                .flatMap(agent -> whatIsMissing((Node.Agent) agent).stream())
                 .toList();
+    }
+
+    private Optional<String> whatIsMissing(Node.Agent agent) {
+        try {
+            Conversation.modelOf(agent, models);
+            return Optional.empty();
+        } catch (ModelException missing) {
+            return Optional.of("agent '%s' cannot run: %s".formatted(agent.id(), missing.reason()));
+        }
     }
 
     @TrustedPaths(LOOKS)
@@ -255,7 +276,7 @@ public final class NodeRunner {
             case Node.Agent agent -> {
                 var deadline = new Deadline(agent.policy().timeout(), cancellation);
                 var tools = new ToolCalls(attempt, agent, scripts, log.secrets(), log, deadline);
-                Json reply = new Conversation(agent, models.endpoint(agent), tools, log, deadline).hold(attempt);
+                Json reply = new Conversation(agent, models, tools, log, deadline).hold(attempt);
                 Room.await(folder.root(), cancellation, () -> save(folder, agent.id(), reply));
             }
         }

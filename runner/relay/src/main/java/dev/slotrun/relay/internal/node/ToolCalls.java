@@ -8,6 +8,7 @@ import com.fasterxml.jackson.databind.node.ObjectNode;
 import dev.slotrun.Command;
 import dev.slotrun.Json;
 import dev.slotrun.base.Tab;
+import dev.slotrun.models.Tool;
 import dev.slotrun.relay.Failure;
 import dev.slotrun.relay.internal.plan.Node;
 import dev.slotrun.relay.internal.text.ValueText;
@@ -36,8 +37,6 @@ final class ToolCalls {
     private final Deadline deadline;
     private int runs;
 
-    record Answer(String text, boolean failed) {}
-
     ToolCalls(Attempt attempt, Node.Agent agent, Scripts scripts, Secrets secrets, AttemptLog log, Deadline deadline) {
         this.attempt = attempt;
         this.agent = agent;
@@ -47,19 +46,21 @@ final class ToolCalls {
         this.deadline = deadline;
     }
 
-    Answer call(String name, String arguments) throws IOException {
+    Tool.Answer answer(Tool.Call call) throws IOException {
+        String name = call.name();
+        String arguments = call.arguments();
         log.line("[call %s] %s".formatted(name, arguments));
-        Answer answer;
+        Tool.Answer answer;
         try {
             Node.Tool tool = find(name);
             Json parameters = parameters(tool, arguments);
-            answer = new Answer(
-                    Tab.briefly(() -> runWithRetries(tool, parameters).toString()), false);
+            answer = new Tool.Answer(
+                    call, Tab.briefly(() -> runWithRetries(tool, parameters).toString()), false);
         } catch (AttemptFailed failed) {
             if (failed.kind != FAILED && failed.kind != PERMANENT) {
                 throw failed;
             }
-            answer = new Answer("Error: " + secrets.maskError(failed.reason()), true);
+            answer = new Tool.Answer(call, "Error: " + secrets.maskError(failed.reason()), true);
         }
         log.line("[answer %s] %s".formatted(name, answer.text()));
         return answer;
@@ -84,18 +85,15 @@ final class ToolCalls {
         } catch (IllegalArgumentException error) {
             throw new AttemptFailed(PERMANENT, "the arguments are not JSON: " + error.getMessage());
         }
+        JsonNode schema = tool.parameters().source().as(JsonNode.class);
         if (given instanceof ObjectNode object) {
-            for (var property : tool.parameters()
-                    .source()
-                    .as(JsonNode.class)
-                    .path("properties")
-                    .properties()) {
+            for (var property : schema.path("properties").properties()) {
                 if (property.getValue().has("default")) {
                     object.putIfAbsent(property.getKey(), property.getValue().get("default"));
                 }
             }
         }
-        Json parameters = Json.of(given);
+        Json parameters = Json.of(WholeNumbers.in(given, schema));
         Optional<String> wrong = SchemaCheck.violations(tool.parameters(), parameters, deadline);
         if (wrong.isPresent()) {
             throw new AttemptFailed(PERMANENT, "the arguments do not fit the tool: " + wrong.get());

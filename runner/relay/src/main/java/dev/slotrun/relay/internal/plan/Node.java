@@ -1,9 +1,9 @@
 package dev.slotrun.relay.internal.plan;
 
-import dev.slotrun.Json;
 import dev.slotrun.Limits;
 import dev.slotrun.artifacts.ArtifactRequest;
 import dev.slotrun.egress.Network;
+import dev.slotrun.models.Model;
 import dev.slotrun.relay.internal.schema.ValueSchema;
 import dev.slotrun.relay.internal.text.Template;
 import dev.slotrun.relay.spi.Retry;
@@ -84,11 +84,4 @@ public sealed interface Node {
 
     /** A script that an agent may call. */
     record Tool(String name, String description, ValueSchema parameters, Script script) {}
-
-    /**
-     * A model and how to call it.
-     *
-     * @param options further fields of each request
-     */
-    record Model(Provider provider, String id, Map<String, Json> options) {}
 }

@@ -4,6 +4,7 @@ import dev.slotrun.Cancellation;
 import dev.slotrun.Json;
 import dev.slotrun.base.IoErrors;
 import dev.slotrun.base.UntrustedTree;
+import dev.slotrun.models.Tokens;
 import dev.slotrun.relay.Failure;
 import dev.slotrun.relay.RelayException;
 import dev.slotrun.relay.RunListener;
@@ -180,6 +181,14 @@ final class Drive {
             @Override
             public void prompt(byte[] json) {
                 store.savePrompt(run, node.id(), number, json);
+            }
+
+            @Override
+            public void spent(Tokens tokens) {
+                record(() -> {
+                    store.addTokens(run, node.id(), number, tokens);
+                    return tokens;
+                });
             }
         };
     }

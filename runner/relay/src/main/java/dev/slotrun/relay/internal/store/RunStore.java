@@ -11,6 +11,7 @@ import dev.slotrun.base.Leases;
 import dev.slotrun.base.Text;
 import dev.slotrun.base.TrustedPaths;
 import dev.slotrun.database.Database;
+import dev.slotrun.models.Tokens;
 import dev.slotrun.relay.Failure;
 import dev.slotrun.relay.RelayException;
 import dev.slotrun.relay.RunState.NodeAttempt;
@@ -28,6 +29,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.function.Supplier;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -61,7 +63,9 @@ public final class RunStore implements AutoCloseable {
     @TrustedPaths(OWN)
     private RunStore(Path folder) throws IOException {
         this.folder = folder;
-        var migrations = List.of(Text.resource(RunStore.class, "1.sql"), Text.resource(RunStore.class, "2.sql"));
+        var migrations = Stream.of("1.sql", "2.sql", "3.sql")
+                .map(name -> Text.resource(RunStore.class, name))
+                .toList();
         this.database = Database.open(folder.resolve("runs.db"), migrations, RunStore::error);
         try {
             this.claims = new Leases(folder.resolve("runs.lock"));
@@ -274,6 +278,19 @@ public final class RunStore implements AutoCloseable {
                 DEFERRED, "UPDATE attempts SET prompt = ?" + ONE_ATTEMPT, prompt, run.number(), nodeId, attempt);
     }
 
+    public void addTokens(StoredRun run, String nodeId, int attempt, Tokens call) {
+        database.commit(
+                DEFERRED,
+                "UPDATE attempts SET tokens = json_insert(coalesce(tokens, '[]'), '$[#]', json_array(?, ?, ?))"
+                        + ONE_ATTEMPT,
+                call.input(),
+                call.cachedInput(),
+                call.output(),
+                run.number(),
+                nodeId,
+                attempt);
+    }
+
     /**
      * From here on the node never runs again.
      *
@@ -317,7 +334,7 @@ public final class RunStore implements AutoCloseable {
     /** Every attempt of a run, in the order in which they started. */
     public List<NodeAttempt> attempts(StoredRun run) {
         return database.query("""
-                SELECT node, number, started_at, finished_at, outcome, route, error
+                SELECT node, number, started_at, finished_at, outcome, route, error, tokens
                 FROM attempts WHERE run = ? ORDER BY rowid""", RunStore::attempt, run.number());
     }
 
@@ -388,7 +405,16 @@ public final class RunStore implements AutoCloseable {
                 Instant.ofEpochMilli(row.getLong(3)),
                 time(row, 4),
                 row.getString(6),
-                error == null ? null : new Failure(Failure.Kind.valueOf(row.getString(5)), error, 0));
+                error == null ? null : new Failure(Failure.Kind.valueOf(row.getString(5)), error, 0),
+                calls(row.getString(8)));
+    }
+
+    private static List<Tokens> calls(@Nullable String stored) {
+        return stored == null
+                ? List.of()
+                : Stream.of(Json.parse(stored).as(long[][].class))
+                        .map(counts -> new Tokens(counts[0], counts[1], counts[2]))
+                        .toList();
     }
 
     private static @Nullable Instant time(ResultSet row, int column) throws SQLException {

@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.slotrun.Json;
 import dev.slotrun.base.JsonText;
+import dev.slotrun.models.Tokens;
 import dev.slotrun.relay.Failure;
 import dev.slotrun.relay.Starter;
 import dev.slotrun.relay.spi.Relay;
@@ -46,6 +47,8 @@ class RunStoreTest {
                     .isEqualTo(1);
             var prompt = JsonText.object("system", "be \"brief\"", "messages", List.of("a", "b"));
             store.savePrompt(run, "invoice", store.startAttempt(run, "invoice"), JsonText.write(prompt));
+            store.addTokens(run, "invoice", 2, new Tokens(3_000_000_000L, 2, 1));
+            store.addTokens(run, "invoice", 2, Tokens.NONE);
         }
         assertThat(state.resolve("relays/runs.db")).isNotEmptyFile();
         try (RunStore store = RunStore.open(state)) {
@@ -55,6 +58,7 @@ class RunStoreTest {
             assertThat(store.finishedNodes(run)).isEqualTo(Map.of("total", ""));
             var cutOff = store.attempts(run).get(2);
             assertThat(cutOff.failure().kind()).isEqualTo(Failure.Kind.LOST);
+            assertThat(cutOff.calls()).containsExactly(new Tokens(3_000_000_000L, 2, 1), Tokens.NONE);
             assertThat(store.prompt(run, "invoice", 2).orElseThrow().toString())
                     .isEqualTo("{\"system\":\"be \\\"brief\\\"\",\"messages\":[\"a\",\"b\"]}");
             assertThat(store.failAttempt(run, "invoice", next, FAILED)).isEqualTo(2);
@@ -140,7 +144,7 @@ class RunStoreTest {
         Path file = folder.resolve("relays/runs.db");
         try (var connection = DriverManager.getConnection("jdbc:sqlite:" + file);
                 var statement = connection.createStatement()) {
-            statement.executeUpdate("PRAGMA user_version = 3");
+            statement.executeUpdate("PRAGMA user_version = 4");
         }
         assertThatThrownBy(() -> RunStore.open(folder)).hasMessageContaining("upgrade it");
         Files.writeString(file, "no database".repeat(100));

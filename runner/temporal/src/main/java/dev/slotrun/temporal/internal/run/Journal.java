@@ -1,6 +1,7 @@
 package dev.slotrun.temporal.internal.run;
 
 import dev.slotrun.base.Parallel;
+import dev.slotrun.models.Tokens;
 import dev.slotrun.relay.RunSummary.Status;
 import dev.slotrun.temporal.internal.run.Entries.Attempt;
 import dev.slotrun.temporal.internal.run.Entries.End;
@@ -10,6 +11,7 @@ import dev.slotrun.temporal.internal.run.Entries.Start;
 import dev.slotrun.temporal.internal.store.Documents;
 import dev.slotrun.temporal.internal.store.ObjectStore;
 import java.io.ByteArrayOutputStream;
+import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.List;
 import java.util.Optional;
@@ -25,6 +27,7 @@ import org.jspecify.annotations.Nullable;
 public final class Journal {
     private static final String START = ".start";
     private static final String END = ".end";
+    private static final String CALL = ".call.";
 
     /** No node's id starts like this. */
     private static final String PASS = "_pass.";
@@ -102,6 +105,22 @@ public final class Journal {
                         Comparator.comparingInt(Start::position)
                                 .thenComparingInt(start -> start.id().number())))
                 .toList();
+    }
+
+    /** What the provider counted for each of an attempt's calls, in their order. */
+    public List<Tokens> calls(Listing listing, AttemptId id) {
+        List<String> names = new ArrayList<>();
+        while (listing.names().contains(id.name() + CALL + (names.size() + 1))) {
+            names.add(id.name() + CALL + (names.size() + 1));
+        }
+        return Parallel.map(names, name -> documents.read(key(name), Tokens.class)).stream()
+                .flatMap(Optional::stream)
+                .toList();
+    }
+
+    /** An entry of its own, numbered from 1, since an attempt that is stopped or lost never writes its end. */
+    public void saveCall(AttemptId id, int number, Tokens tokens) {
+        documents.settle(key(id.name() + CALL + number), tokens, Tokens.class);
     }
 
     public Optional<Start> start(AttemptId id) {

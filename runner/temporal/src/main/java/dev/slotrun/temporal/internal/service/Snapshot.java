@@ -33,7 +33,7 @@ record Snapshot(Journal journal, Journal.Listing listing, Journal.Pass pass) {
     }
 
     RunState state() {
-        return new RunState(summary(), attempts().stream().map(Snapshot::shown).toList());
+        return new RunState(summary(), attempts().stream().map(this::shown).toList());
     }
 
     RunSummary summary() {
@@ -66,7 +66,7 @@ record Snapshot(Journal journal, Journal.Listing listing, Journal.Pass pass) {
         return passAgeMillis() < STARTING_MILLIS ? Status.STARTING : Status.WAITING_FOR_CAPACITY;
     }
 
-    private static NodeAttempt shown(Attempt attempt) {
+    private NodeAttempt shown(Attempt attempt) {
         End end = attempt.end();
         return new NodeAttempt(
                 attempt.start().id().node(),
@@ -74,6 +74,7 @@ record Snapshot(Journal journal, Journal.Listing listing, Journal.Pass pass) {
                 Instant.ofEpochMilli(attempt.start().at()),
                 end == null ? null : Instant.ofEpochMilli(end.at()),
                 end == null ? null : end.route(),
-                end == null ? null : end.failure());
+                end == null ? null : end.failure(),
+                journal.calls(listing, attempt.start().id()));
     }
 }

@@ -101,7 +101,7 @@ final class Execution {
 
     private End commit(AttemptResult result) throws IOException {
         AttemptId id = start.id();
-        live.savePrompt();
+        live.savePromptAndCalls();
         Content log = saveIfThere(folder.logFile(id.node(), id.number()));
         Content artifacts = saveIfThere(folder.artifactsFile());
         End end = switch (result) {

@@ -1,14 +1,17 @@
 package dev.slotrun.temporal.internal.worker;
 
+import dev.slotrun.models.Tokens;
 import dev.slotrun.relay.spi.AttemptSink;
 import dev.slotrun.relay.spi.RunFolder;
 import dev.slotrun.temporal.internal.run.AttemptId;
 import dev.slotrun.temporal.internal.run.Journal;
 import dev.slotrun.temporal.internal.store.StoreException;
 import java.io.IOException;
+import java.util.Queue;
+import java.util.concurrent.ConcurrentLinkedQueue;
 import org.jspecify.annotations.Nullable;
 
-/** Shows a running attempt's log and prompt in the store. The attempt itself never waits for the store. */
+/** Shows a running attempt's log, prompt and tokens in the store. The attempt itself never waits for the store. */
 final class LiveOutput implements AttemptSink {
     /** After so many pieces they go a tenth as often, which keeps a long node's pieces few. */
     private static final int QUICK_PIECES = 300;
@@ -18,6 +21,8 @@ final class LiveOutput implements AttemptSink {
     private final Journal journal;
     private final AttemptId id;
     private final RunFolder folder;
+    private final Queue<Tokens> unsavedCalls = new ConcurrentLinkedQueue<>();
+    private int savedCalls;
     private volatile byte @Nullable [] prompt;
     private byte[] piece = {};
     private long offset;
@@ -35,11 +40,16 @@ final class LiveOutput implements AttemptSink {
         prompt = json;
     }
 
+    @Override
+    public void spent(Tokens tokens) {
+        unsavedCalls.add(tokens);
+    }
+
     /** Sends what is new in the log file, so a store that is away costs no memory. Called by one thread at a time. */
     void tick() {
         ticks++;
         try {
-            savePrompt();
+            savePromptAndCalls();
             if (piece.length == 0 && (pieces < QUICK_PIECES || ticks % 10 == 0)) {
                 piece = folder.log(id.node(), id.number(), offset, LARGEST_PIECE);
             }
@@ -54,11 +64,16 @@ final class LiveOutput implements AttemptSink {
         }
     }
 
-    void savePrompt() {
+    synchronized void savePromptAndCalls() {
         byte[] unsaved = prompt;
         if (unsaved != null) {
             journal.savePrompt(id, unsaved);
             prompt = null;
+        }
+        for (Tokens call = unsavedCalls.peek(); call != null; call = unsavedCalls.peek()) {
+            journal.saveCall(id, savedCalls + 1, call);
+            savedCalls++;
+            unsavedCalls.remove();
         }
     }
 

@@ -1,4 +1,4 @@
-package dev.slotrun.relay.internal.plan;
+package dev.slotrun.models;
 
 import java.util.Arrays;
 import java.util.Locale;
