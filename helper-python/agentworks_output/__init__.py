@@ -29,7 +29,8 @@ _DIGITS_AS_ZERO = bytes.maketrans(b"123456789", b"000000000")
 def set_output(value: "Any", default: "_Convert | None" = None) -> None:
     """Makes `value` this step's result. The last successful call wins, and a failed one changes nothing.
 
-    `default` converts objects that JSON has no form for, as in `json.dumps`.
+    NumPy's integers, finite floats, booleans and arrays of them are converted exactly. `default` converts the other
+    objects that JSON has no form for, as in `json.dumps`.
 
     Raises TypeError for such an object, ValueError for a value that JSON would alter (NaN, keys that collide),
     RuntimeError without an absolute STEP_OUTPUT_DIR, and OSError if the write fails.
@@ -116,15 +117,24 @@ def _encode(value: "Any", default: "_Convert | None") -> bytes:
     converted: dict[int, tuple[Any, Any]] = {}
 
     def convert(unknown: "Any") -> "Any":
+        if _is_numpy_number(unknown) and (default is None or _is_finite(unknown)):
+            return unknown.tolist()
         if default is None:
             raise TypeError
-        # Remembered, so that looking for a fault does not call the user's function again.
-        converted[id(unknown)] = (unknown, unknown)
-        converted[id(unknown)] = (unknown, default(unknown))
+        # Remembered, so that a second pass does not call the user's function again.
+        if id(unknown) not in converted:
+            converted[id(unknown)] = (unknown, unknown)
+            converted[id(unknown)] = (unknown, default(unknown))
         return converted[id(unknown)][1]
 
     try:
-        text = _dumps(value, convert)
+        try:
+            text = _dumps(value, convert)
+        except TypeError as error:
+            # The encoder has no hook for keys.
+            if not str(error).startswith("keys must be"):
+                raise
+            text = _dumps(_with_plain_keys(value, {}), lambda unknown: _with_plain_keys(convert(unknown), {}))
         content = text.encode()
         if _may_have_converted_keys(content):
             _decode(text, _refuse_repeated_keys)
@@ -136,6 +146,36 @@ def _encode(value: "Any", default: "_Convert | None") -> bytes:
         if fault is None:
             raise
     raise fault
+
+
+def _is_from(package: str, value: object) -> bool:
+    return str(type(value).__module__).partition(".")[0] == package
+
+
+def _is_numpy_number(value: "Any") -> bool:
+    """Or an array of them, which Python's own types hold exactly. Another package's subclass may carry a unit."""
+    dtype: Any = getattr(value, "dtype", None) if _is_from("numpy", value) else None
+    return dtype is not None and dtype.kind in "biuf" and dtype.itemsize <= 8 and hasattr(value, "tolist")
+
+
+def _is_finite(numbers: "Any") -> bool:
+    return numbers.dtype.kind != "f" or not ((numbers != numbers) | (abs(numbers) == float("inf"))).any()
+
+
+def _plain_key(key: "Any") -> "Any":
+    return key.tolist() if _is_numpy_number(key) else key
+
+
+def _with_plain_keys(value: "Any", copies: "dict[int, Any]") -> "Any":
+    """A copy, in which a cycle is still a cycle."""
+    if id(value) not in copies:
+        if isinstance(value, dict):
+            copy = copies[id(value)] = {}
+            copy.update((_plain_key(key), _with_plain_keys(item, copies)) for key, item in value.items())
+        elif isinstance(value, (list, tuple)):
+            items = copies[id(value)] = []
+            items.extend(_with_plain_keys(item, copies) for item in value)
+    return copies.get(id(value), value)
 
 
 def _dumps(value: "Any", convert: "_Convert") -> str:
@@ -204,7 +244,8 @@ def _faults(
     parents = {**parents, id(value): place}
     if isinstance(value, dict):
         seen: dict[str, Any] = {}
-        for key, item in value.items():
+        for given, item in value.items():
+            key = _plain_key(given)
             if not (key is None or isinstance(key, (str, int, float))):
                 yield TypeError(f"{place} has a key that is {_describe(key)}; convert it with str()")
             yield from _scalar_faults(key, f"a key of {place}")
@@ -216,6 +257,8 @@ def _faults(
     elif isinstance(value, (list, tuple)):
         for index, item in enumerate(value):
             yield from _faults(item, f"{place}[{index}]", parents, converted)
+    elif _is_numpy_number(value) and (converted is None or id(value) not in converted):
+        yield from _faults(value.tolist(), place, parents, converted)
     elif converted is None:
         yield TypeError(f"{place} is {_describe(value)}, which JSON cannot hold; {_remedy(value)}")
     elif converted.get(id(value), (value, value))[1] is not value:
@@ -245,21 +288,73 @@ def _describe(value: object) -> str:
     return f"a {module}{kind.__qualname__}"
 
 
-def _remedy(value: object) -> str:
-    kind = type(value)
-    if isinstance(value, (set, frozenset)):
+def _remedy(value: "Any") -> str:
+    """Code that can be pasted: after the value if it starts with a dot, or else with the value in place of `...`."""
+    # Not hasattr: an Enum's class can be iterated, and a frame answers to the names of its columns.
+    has = {name for kind in type(value).__mro__ for name in vars(kind)}
+    kinds = {kind.__name__ for kind in type(value).__mro__}
+    if kinds & {"NaTType", "NAType"}:
+        return "use None"
+    if "Enum" in kinds:
+        return "use .value" if isinstance(value.value, (str, int)) else "use .name"
+    if _is_from("numpy", value) and "dtype" in has:
+        return _numpy_remedy(value)
+    if kinds & {"DataFrame", "Series", "LazyFrame"} and has & {"notna", "fill_nan"}:
+        cells = _pandas_cells(value) if "notna" in has else _polars_cells(value, kinds)
+        return f"use {cells}, and default=str for any dates"
+    if isinstance(value, (set, frozenset)) and _works(sorted, value):
         return "use sorted(...)"
     if isinstance(value, (bytes, bytearray)):
-        return "use .decode(), or base64"
-    if kind.__name__ in ("Decimal", "UUID") or hasattr(kind, "__fspath__"):
+        return "use .decode()" if _works(bytes.decode, bytes(value)) else "use base64.b64encode(...).decode()"
+    if kinds & {"Decimal", "Fraction", "complex", "UUID", "UserString", "BaseException", "_IPAddressBase", "tzinfo"}:
         return "use str(...)"
-    if hasattr(kind, "columns") and hasattr(kind, "to_dict"):
-        return 'use .to_dict("records")'
-    if hasattr(kind, "item") and getattr(value, "ndim", None) == 0:
-        return "use .item()"
-    if hasattr(kind, "__dataclass_fields__"):
-        return "use dataclasses.asdict(...)"
-    for method in ("isoformat", "tolist", "total_seconds", "model_dump"):
-        if hasattr(kind, method):
-            return f"use .{method}()"
-    return "use list(...)" if hasattr(kind, "__iter__") else "convert it, or pass default="
+    for needed, code in (
+        ("__fspath__", "os.fsdecode(...)"),
+        ("__dataclass_fields__", "dataclasses.asdict(...)"),
+        ("model_dump", '.model_dump(mode="json")'),
+        ("total_seconds", ".total_seconds()"),
+        ("isoformat", ".isoformat()"),
+        ("tolist", ".tolist()"),
+        ("to_pylist", ".to_pylist()"),
+        ("keys __getitem__", "dict(...)"),
+        ("__iter__", "list(...)"),
+    ):
+        if has.issuperset(needed.split()):
+            return f"use {code}"
+    return "convert it, or pass default="
+
+
+def _numpy_remedy(value: "Any") -> str:
+    """`.tolist()` alone would turn a time in nanoseconds into a bare integer."""
+    kind = value.dtype.kind
+    if kind in "mM" and value.ndim == 0 and value != value:
+        return "use None"
+    if kind == "m":
+        return 'use ... / numpy.timedelta64(1, "s")'
+    if kind == "f":
+        return "use .astype(float)"
+    return "use .astype(str).tolist()" if kind in "McS" else "use .tolist()"
+
+
+def _pandas_cells(table: "Any") -> str:
+    """`to_json` would round the floats. An index that is more than row numbers becomes columns."""
+    cells = ".astype(object).where(pandas.notna, None)"
+    names = set(table.index.names) - {None}
+    labelled = bool(names) or (len(table) > 0 and table.index.dtype.kind != "i")
+    if table.ndim == 1:
+        return f'.to_frame("value").reset_index(){cells}.to_dict("records")' if labelled else f"{cells}.tolist()"
+    return f'{".reset_index()" if labelled and names.isdisjoint(table.columns) else ""}{cells}.to_dict("records")'
+
+
+def _polars_cells(table: "Any", kinds: "set[str]") -> str:
+    if "Series" in kinds:
+        return ".fill_nan(None).to_list()" if table.dtype.is_float() else ".to_list()"
+    return f"{'.collect()' if 'LazyFrame' in kinds else ''}.fill_nan(None).to_dicts()"
+
+
+def _works(convert: "_Convert", value: object) -> bool:
+    try:
+        convert(value)
+    except (TypeError, ValueError):
+        return False
+    return True

@@ -86,14 +86,6 @@ def test_a_refused_value_names_its_place_and_keeps_the_earlier_one(run, tmp_path
     assert left_in(tmp_path) == {"result.json": '"earlier"'}
 
 
-@pytest.mark.parametrize(
-    ("value", "remedy"),
-    [("pandas.DataFrame()", '.to_dict("records")'), ("numpy.int64(1)", ".item()"), ("numpy.ones(2)", ".tolist()")],
-)
-def test_usual_types_get_their_remedy(run, value, remedy):
-    assert run(f"import {value.partition('.')[0]}\nset_output({value})").stderr.rstrip().endswith(remedy)
-
-
 def test_default_converts_unknown_objects(run, tmp_path):
     run("set_output({'s': {2, 1}}, default=sorted)")
     assert left_in(tmp_path) == {"result.json": '{"s":[1,2]}'}
@@ -145,6 +137,13 @@ def test_a_steps_own_modules_cannot_break_it(run, tmp_path):
         (tmp_path / f"{name}.py").write_text("raise SystemExit(9)")
     assert run("set_output({1: get_input()})", env={"VAR_INPUT": "[2]"}).returncode == 0
     assert (tmp_path / "result.json").read_text() == '{"1":[2]}'
+
+
+def test_it_imports_nothing_but_the_encoder(tmp_path):
+    source = "import os, sys; old = {*sys.modules}; import agentworks_output as a; a.set_output([{1}], default=list)\n"
+    command = [sys.executable, "-BSc", source + "print(*sorted({*sys.modules} - old))"]
+    env = {"PYTHONPATH": str(PROJECT), "STEP_OUTPUT_DIR": str(tmp_path)}
+    assert subprocess.check_output(command, env=env, text=True) == "_json agentworks_output\n"
 
 
 def test_works_without_the_c_accelerator(run, tmp_path):

@@ -26,6 +26,9 @@ VALUES = {
     'set_output({"z": (1, 2), 3: [], 1.5: {}, None: 0, False: 1})': b'{"z":[1,2],"3":[],"1.5":{},"null":0,"false":1}',
     "import enum, collections\nset_output(collections.OrderedDict(a=enum.IntEnum('E', 'x').x))": b'{"a":1}',
     "import decimal\nset_output([decimal.Decimal('1.10')], default=str)": b'["1.10"]',
+    "import enum, types\nfor v in enum.Enum('E', 'x').x, types.MappingProxyType({}), {1, 'a'}, b'\\xff', {(): 1}:\n"
+    "    try: set_output(v)\n    except TypeError as e: said = [*globals().get('said', []), str(e).split()[-1]]\n"
+    "set_output(said)": b'[".value","dict(...)","list(...)","base64.b64encode(...).decode()","str()"]',
     "import os\nos.umask(0o777)\nset_output(1)\nset_output(2)": b"2",
     "import json\njson.dump([1], open('result.json', 'w'))": b"[1]",
     "import atexit\natexit.register(set_output, 'last')": b'"last"',

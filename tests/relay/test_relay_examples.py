@@ -5,6 +5,8 @@ import re
 import shutil
 from pathlib import Path
 
+import pytest
+
 from support.model_server import Say
 from support.relays import only_run, write_files
 
@@ -44,6 +46,13 @@ def test_the_relay_in_the_builder_guidance_runs_down_both_routes(cli, models, tm
 def test_the_scripts_in_the_code_flow_guidance_run(cli, tmp_path):
     folder = extract(cli.run("guidance", "code-flow").stdout, tmp_path / "r")
     assert cli.result("relay", "run", folder) == {"words": 9, "commonest": [["the", 3], ["dog", 2]]}
+
+
+@pytest.mark.parametrize(("name", "function"), [("builder", "order"), ("code-flow", "count")])
+def test_the_guidances_relay_has_a_function_once_it_is_published(service, name, function):
+    folder = extract(service.call("GET", f"/api/guidance/{name}").raw.decode(), service.docs / "Workflow" / name)
+    relay = json.loads((folder / "workflow.json").read_text())["id"]
+    assert service.call("POST", f"/api/relays/{relay}/releases").json["functions"] == [function]
 
 
 def test_bank_reconciliation(cli, tmp_path):
