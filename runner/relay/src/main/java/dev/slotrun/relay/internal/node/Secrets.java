@@ -20,9 +20,6 @@ import java.util.stream.Stream;
 final class Secrets {
     static final String PREFIX = "SECRET_";
 
-    /** A shorter line of a secret is a brace or a placeholder; masking it would garble every log. */
-    private static final int SHORTEST_PART = 4;
-
     private static final int PIECE_BYTES = 1 << 16;
 
     /** How a {@link dev.slotrun.base.MalformedJsonException} begins. The parser's own words follow. */
@@ -38,23 +35,12 @@ final class Secrets {
         patterns = selected.stream()
                 .map(name -> environment.getOrDefault(PREFIX + name, ""))
                 .filter(value -> !value.isBlank())
-                .flatMap(Secrets::spellings)
+                .flatMap(SecretParts::of)
+                .distinct()
+                .flatMap(Spellings::of)
                 .distinct()
                 .map(spelling -> new String(spelling.getBytes(UTF_8), ISO_8859_1))
                 .toList();
-    }
-
-    /** The value; its lines, which may be printed indented or with other endings; and its JSON and Python escapes. */
-    private static Stream<String> spellings(String value) {
-        String quoted = ValueText.quoted(value);
-        String json = quoted.substring(1, quoted.length() - 1);
-        String asciiJson = json.chars()
-                .mapToObj(c -> c < 0x7f ? Character.toString(c) : "\\u%04x".formatted(c))
-                .collect(Collectors.joining());
-        String repr = json.replace("\\\"", "\"");
-        return Stream.concat(
-                Stream.of(value, value.strip(), json, asciiJson, repr, repr.replace("'", "\\'")),
-                value.lines().map(String::strip).filter(line -> line.length() >= SHORTEST_PART));
     }
 
     String mask(String text) {
