@@ -50,7 +50,8 @@ final class SecretParts {
             if (text.startsWith("{") || text.startsWith("[")) {
                 addFields(text);
             } else if (BASE64_OBJECT.matcher(text).matches()) {
-                addFields(new String(Base64.getMimeDecoder().decode(text.replace('-', '+').replace('_', '/')), UTF_8));
+                addFields(new String(
+                        Base64.getMimeDecoder().decode(text.replace('-', '+').replace('_', '/')), UTF_8));
             }
         } catch (IOException | IllegalArgumentException _) {
             // It only looked like JSON or Base64, and is masked whole all the same.
@@ -62,7 +63,8 @@ final class SecretParts {
             for (JsonToken token; (token = in.nextToken()) != null; ) {
                 if (token == JsonToken.VALUE_STRING || token.isNumeric()) {
                     String place = in.getParsingContext().pathAsPointer().toString();
-                    if (in.getTextLength() >= SHORTEST_FIELD || SECRET_NAME.matcher(place).find()) {
+                    if (in.getTextLength() >= SHORTEST_FIELD
+                            || SECRET_NAME.matcher(place).find()) {
                         add(in.getText());
                     }
                 }

@@ -3,15 +3,12 @@ package dev.slotrun.relay.internal.node;
 import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
-import dev.slotrun.relay.internal.text.ValueText;
 import java.io.ByteArrayOutputStream;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
-import java.util.stream.Collectors;
-import java.util.stream.Stream;
 
 /**
  * The secrets that one Relay's runs are given, which no log may show. It knows no others, or a step could guess at them

@@ -98,18 +98,20 @@ class SecretsTest {
 
     /** Python itself writes each form, of the secret in argv. */
     @ParameterizedTest
-    @ValueSource(strings = {"QZ8x+Lm/4T ~t?>>>9W*=QZ==", "QZ pä\u00a0'雪🙂\"\\\033\t\177QZ", "QZ it's é\nsecond QZ line"})
+    @ValueSource(
+            strings = {"QZ8x+Lm/4T ~t?>>>9W*=QZ==", "QZ pä\u00a0'雪🙂\"\\\033\t\177QZ", "QZ it's é\nsecond QZ line"})
     void aSecretIsMaskedHoweverPythonQuotesOrEncodesIt(String secret) throws IOException {
         String forms = """
                 import base64, json, sys, urllib.parse as url
                 b = bytes.fromhex(sys.argv[1]); s = b.decode()
                 for form in (repr(s)[1:-1], ascii(s)[1:-1], repr(b)[2:-1], repr('"' + s)[2:-1], json.dumps(s)[1:-1],
-                        json.dumps(s, ensure_ascii=False)[1:-1], repr(json.dumps(s))[2:-2], json.dumps(repr(b))[3:-2].strip('"'),
+                        json.dumps(s, ensure_ascii=False)[1:-1], repr(json.dumps(s))[2:-2], json.dumps(repr(b)[2:-1])[1:-1],
                         url.quote(s), url.quote(s, safe=""), url.quote_plus(s), url.quote(s, safe="!#$%&'()*+,/:;=?@[]~"),
                         b.hex(), base64.b64encode(b).decode(), base64.urlsafe_b64encode(b).decode()):
                     sys.stdout.buffer.write(form.encode() + b"\\n")
                 """;
-        Process python = new ProcessBuilder("python3", "-ISc", forms, HexFormat.of().formatHex(secret.getBytes(UTF_8))).start();
+        Process python =
+                new ProcessBuilder("python3", "-ISc", forms, HexFormat.of().formatHex(secret.getBytes(UTF_8))).start();
         assertThat(new String(python.getInputStream().readAllBytes(), UTF_8).split("\n", -1))
                 .hasSize(16)
                 .allSatisfy(form -> assertThat(given(secret).mask(form)).isEqualTo(form.isEmpty() ? "" : "***"));
@@ -135,8 +137,10 @@ class SecretsTest {
                 {"user": "admin", "port": 5432, "pin": 4711, "tokens": ["t0k3n"], "more": "{\\"id\\": \\"inner-value\\"}",
                  "private_key": "-----BEGIN-----\\nTWFkZVVw\\nQm9keVR3bw\\n", "db": "postgres://me:p%40ssw0rd@db/x"}""";
         for (String secret : List.of(json, "\uFEFF" + json, Base64.getEncoder().encodeToString(json.getBytes(UTF_8)))) {
-            assertThat(given(secret)
-                            .mask("admin 5432 4711 t0k3n inner-value '-----BEGIN-----\\nTWFkZVVw\\nQm9keVR3bw\\n' TWFkZVVw p@ssw0rd"))
+            assertThat(
+                            given(secret)
+                                    .mask(
+                                            "admin 5432 4711 t0k3n inner-value '-----BEGIN-----\\nTWFkZVVw\\nQm9keVR3bw\\n' TWFkZVVw p@ssw0rd"))
                     .isEqualTo("admin 5432 *** *** *** '***' *** ***");
         }
         assertThat(given("{not json", "eyes").mask("{not json, eyes")).isEqualTo("***, ***");
