@@ -28,6 +28,16 @@ fresh = frame.sample(5).v.tolist()""",
 frame = polars.DataFrame({'k': [1, 2] * 100_000, 'v': range(200_000)})
 same = [frame.lazy().group_by('k').sum().sort('k').collect().rows(), polars.thread_pool_size()]
 fresh = frame.sample(5)['v'].to_list()""",
+    "polars, as set_output advises": """import datetime, polars
+from agentworks_output import set_output
+frame, same = polars.DataFrame({'x': [0.1, float('nan')], 'on': [datetime.date.min, None], 's': ['a', 'b']}), []
+for value in frame, frame.lazy(), frame['x'], frame['on']:
+    try:
+        set_output(value)
+    except TypeError as error:
+        set_output(mended := eval('value' + str(error).partition('; use ')[2].partition(', and ')[0]), default=str)
+        same.append(str(mended[1]))
+assert same == [str({'x': None, 'on': None, 's': 'b'})] * 2 + ['None'] * 2, same""",
     "duckdb": """import duckdb
 kept = duckdb.connect('t.db'); kept.sql('create or replace table t as select * from range(1000000)')
 same = duckdb.sql("select current_setting('threads'), current_setting('memory_limit')").fetchall()

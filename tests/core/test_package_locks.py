@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from support import HELPER_IMPORT, PYTHON, ROOT, clean_env, new_folder, require, require_root, write_files
-from support.wheels import Index, header, isolated, sdist, wheel, write_first_format
+from support.wheels import UV, Index, header, isolated, sdist, wheel, write_first_format
 
 
 @pytest.fixture(scope="module")
@@ -126,3 +126,32 @@ def test_an_older_release_locks_to_what_it_had_installed(api, folder, name, stat
         api.index.status = None
     assert ("--hash" in (folder / "lock.txt").read_text()) == (status is None)
     assert api("run", "bob", folder) == '"1.0" after installing'
+
+
+def test_a_files_index_wins_over_the_operators_as_powershell_saves_it(api, folder):
+    api.index.files |= wheel("placed", "9.0")
+    with Index(wheel("placed", "2.0")) as own:
+        step(folder, f"-i {api.index.url}\r\n--index-url {own.url}\r\nplaced\r\n".encode("utf-16"), "placed")
+        assert api("run", "ann", folder) == '"2.0" after installing'
+
+
+def test_one_hash_asks_for_all_and_the_remedy_gives_them(api, folder):
+    files = wheel("hashed", requires=["needed"])
+    api.index.files |= files | wheel("needed")
+    digest = " --hash=sha256:" + hashlib.sha256(*files.values()).hexdigest()
+    for verb, line in [("run", "needed --hash=sha256:" + "0" * 64), ("lock", "hashed==1.0" + digest)]:
+        refusal = api(verb, "ann", step(folder, line, "needed"))
+        assert refusal.startswith("PACKAGES ") and "uv pip compile --generate-hashes" in refusal
+    remedy = [UV, "pip", "compile", "--generate-hashes", "--no-cache", "--python", PYTHON, "requirements.txt"]
+    whole = subprocess.check_output(remedy, cwd=folder, env=isolated(folder, UV_DEFAULT_INDEX=api.index.url), text=True)
+    step(folder, whole + "-c loose.txt", "needed", header("needed>=1"), {"loose.txt": "needed<2\nother<2"})
+    assert api("run", "ann", folder) == '"1.0" after installing'
+
+
+def test_only_binary_is_shared_and_gives_way_to_a_later_no_binary(api, folder):
+    api.index.files |= wheel("either") | sdist("either", "")
+    step(folder, "--only-binary :all:\neither", "either")
+    assert [api("run", user, folder) for user in ("ann", "bob")] == ['"1.0" after installing', '"1.0"']
+    step(folder, "--only-binary either --no-binary either\neither", "either")
+    (folder / "main.py").write_text(HELPER_IMPORT + "import either; set_output(hasattr(either, 'SEEN'))")
+    assert api("run", "ann", folder) == "true after installing"

@@ -189,6 +189,29 @@ def test_a_bad_header_is_refused_with_its_cause(served, source, cause):
     assert cause in refusal(run(served, source))
 
 
+@pytest.mark.parametrize("command", ["python3 main.py", "python3 main.py 2>&1", "cd . && python3 main.py"])
+def test_a_missing_module_says_how_to_declare_it(served, command):
+    plain = command == "python3 main.py"
+    failed = run(served, ("" if plain else header("greet")) + VERSION, wheel("greet"), command=command)
+    hint = failed.data["stderr"].splitlines()[-1]
+    assert hint.startswith("[packages] ModuleNotFoundError: No module named 'greet'; ")
+    *call, opening, dependencies, closing = hint.replace("PACKAGE", "greet").split("`")[1::2]
+    assert call == ([] if plain else ["python3 main.py"])
+    assert run(served, "\n".join([opening, dependencies, closing, VERSION]), wheel("greet")).output == "1.0"
+
+
+def test_a_nodes_missing_module_names_the_requirements_file(folder):
+    relay = relays.write_relay(folder / "r", relays.script("step", "import greet; set_output(1)"))
+
+    def attempt(requirements):
+        write_files(relay, {"requirements.txt": requirements, **wheel("greet")})
+        return slotrun("relay", "run", relay, state=folder / "state", env=offline(folder / "cache"))
+
+    hint = "code 1: [packages] ModuleNotFoundError: No module named 'greet'; add its package to requirements.txt"
+    assert hint in attempt("").stderr
+    assert attempt("greet").stdout == "1\n"
+
+
 def test_a_header_as_windows_saves_it_and_the_folders_that_it_names(served):
     ((name, content),) = wheel("greet", "3.0").items()
     files = {"mes roues é/" + Path(name).name: content}

@@ -28,7 +28,7 @@ class Locking {
         command.allowHost("127.0.0.1");
         Path lock = folder.resolve("lock.txt");
         if (verb.equals("run")) {
-            Outcome outcome = runner.run(command.lock(Files.readString(lock)).build());
+            Outcome outcome = runner.run((Files.exists(lock) ? command.lock(Files.readString(lock)) : command).build());
             return outcome.requireOutput() + (outcome.stderr().text().isEmpty() ? "" : " after installing");
         }
         PackageLocker locker = runner.newPackageLocker(new Cancellation());

@@ -1,9 +1,16 @@
 package dev.slotrun.base;
 
+import static java.nio.charset.StandardCharsets.UTF_16BE;
+import static java.nio.charset.StandardCharsets.UTF_16LE;
+import static java.nio.charset.StandardCharsets.UTF_32BE;
+import static java.nio.charset.StandardCharsets.UTF_32LE;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import java.io.IOException;
 import java.io.InputStream;
+import java.nio.charset.Charset;
+import java.util.Arrays;
+import java.util.List;
 import java.util.Objects;
 
 /** Text as editors save it, and as the jars carry it. */
@@ -12,6 +19,17 @@ public final class Text {
 
     public static String withoutBom(String text) {
         return text.startsWith("\uFEFF") ? text.substring(1) : text;
+    }
+
+    /** UTF-8, or what its byte-order mark says: Windows PowerShell's {@code >} writes UTF-16. */
+    public static String decode(byte[] bytes) {
+        for (Charset marked : List.of(UTF_32LE, UTF_32BE, UTF_16LE, UTF_16BE)) {
+            byte[] mark = "\uFEFF".getBytes(marked);
+            if (Arrays.equals(bytes, 0, Math.min(bytes.length, mark.length), mark, 0, mark.length)) {
+                return withoutBom(new String(bytes, marked));
+            }
+        }
+        return withoutBom(new String(bytes, UTF_8));
     }
 
     /** A UTF-8 file of the jar, named from the package of {@code beside}. */

@@ -20,6 +20,7 @@ import java.util.List;
 import java.util.Locale;
 import java.util.Map;
 import java.util.Objects;
+import java.util.Optional;
 import java.util.Set;
 import java.util.TreeMap;
 import java.util.regex.Matcher;
@@ -147,14 +148,26 @@ final class IndexSettings {
     }
 
     /** The text of a {@code uv.toml}. A project that lies in one of {@code ownFolders} is asked of no index. */
-    String configuration(List<String> ownFolders) {
+    String configuration(List<String> ownFolders, Optional<Requirements.MainIndex> steps) {
         StringBuilder toml = new StringBuilder("find-links = " + toml(findLinks) + "\n");
         ownFolders.forEach(folder -> toml.append(table(folder)).append("format = \"flat\"\n"));
-        urls("UV_INDEX", "UV_EXTRA_INDEX_URL").forEach(url -> toml.append(table(url)));
-        urls("UV_DEFAULT_INDEX", "UV_INDEX_URL").stream()
-                .limit(1)
-                .forEach(url -> toml.append(table(url)).append("default = true\n"));
+        if (steps.filter(Requirements.MainIndex::alone).isEmpty()) {
+            urls("UV_INDEX", "UV_EXTRA_INDEX_URL").forEach(url -> toml.append(table(url)));
+        }
+        steps.map(main -> withOperatorsLogin(main.url()))
+                .or(() -> urls("UV_DEFAULT_INDEX", "UV_INDEX_URL").stream().findFirst())
+                .ifPresent(url -> toml.append(table(url)).append("default = true\n"));
         return toml.toString();
+    }
+
+    /** A file may name one of the operator's indexes, whose password it does not know. */
+    private String withOperatorsLogin(String url) {
+        String wanted = url.replaceFirst("/$", "");
+        return INDEXES.stream()
+                .flatMap(name -> urls(name).stream())
+                .filter(known -> withoutLogins(known).replaceFirst("/$", "").equals(wanted))
+                .findFirst()
+                .orElse(url);
     }
 
     /** Build code could read whatever the installer can, and leave it for the step. */

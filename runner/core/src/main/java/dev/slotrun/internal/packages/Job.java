@@ -77,7 +77,7 @@ final class Job {
         if (index.withholdsBuilds()) {
             arguments.add("--no-build");
         }
-        Files.writeString(given.resolve("uv.toml"), index.configuration(wanted.ownFolders()));
+        Files.writeString(given.resolve("uv.toml"), index.configuration(wanted.ownFolders(), wanted.mainIndex()));
         index.variables(!wanted.ownFolders().isEmpty()).forEach(command::env);
         index.paths.forEach(command::allowRead);
         command.network(networkFor(wanted, index));

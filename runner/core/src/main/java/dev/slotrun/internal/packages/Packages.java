@@ -65,6 +65,9 @@ public final class Packages {
             Confinement confinement)
             throws IOException {
         Packages packages = new Packages(user, places, host, confinement);
+        if (asInstalled) {
+            wanted.waiveHashCheck();
+        }
         Optional<Lock> kept = asInstalled ? packages.lockInstalled(wanted) : Optional.empty();
         String text = (kept.isPresent() ? kept.get() : packages.resolve(wanted, false)).text();
         wanted.lockTo(text);

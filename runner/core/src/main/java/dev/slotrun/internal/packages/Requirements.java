@@ -51,14 +51,16 @@ public final class Requirements {
     private static final String ARCHIVE = "\\.(?:whl|tar\\.gz|zip)";
     private static final Pattern DISTRIBUTION = Pattern.compile("[\\w.+!-]+" + ARCHIVE);
     private static final Pattern COMMENT = Pattern.compile("(?s)(^|\\s)#.*");
-    private static final Pattern OPTION = Pattern.compile("(?s)(--[a-z-]++|-[a-z])[\\s=]*+(.*)");
+    /** One of a line's options. Its value ends where the next one starts. */
+    private static final Pattern OPTION = Pattern.compile(
+            "(?s)(--[a-z-]++|-[a-z])(?:\\s++(?=-[a-z-])|[\\s=]*+(\"[^\"]*+\"|'[^']*+'|.*?)(?:(?<!\\s)\\s++(?=--[a-z]|-[a-z]\\s)|\\z))");
+
     private static final Pattern OPTION_BUT_HASH = Pattern.compile("(^|\\s)(-[a-z]|--(?!hash[=\\s]))");
     private static final Pattern WEB = Pattern.compile("https?://\\S+");
     private static final Pattern REMOTE = Pattern.compile("(?:git\\+)?(?:https?|ssh)://");
     private static final Pattern NAME_AT = Pattern.compile("[\\w.-]++\\s*+(?:\\[[^]]*+])?\\s*+@\\s*+");
     private static final Pattern PATH = Pattern.compile("\\.|[^;]*/|[^;\\s]*" + ARCHIVE + "(?:$|[\\s;\\[])");
     private static final Pattern LOCAL = Pattern.compile("(?s)(.*?" + ARCHIVE + ")($|[\\s;\\[].*)");
-    private static final Pattern HASH = Pattern.compile("\\s--hash[=\\s]\\s*+\\w++:\\p{XDigit}++");
     private static final Pattern PLACE = Pattern.compile("[@/:\\\\]");
 
     private final UserFiles files;
@@ -68,7 +70,13 @@ public final class Requirements {
     private final Set<String> flags = new LinkedHashSet<>();
     private final SortedMap<String, Local> locals = new TreeMap<>();
     private final Set<String> included = new HashSet<>();
+    private final Formats formats = new Formats();
+    private @Nullable MainIndex mainIndex;
     private @Nullable String lock;
+    private boolean waivesHashCheck;
+
+    /** @param alone whether the operator's extra indexes go too, as in pip; a header keeps them, as in uv */
+    record MainIndex(String url, boolean alone) {}
 
     /** Where a line stands, and where its relative paths start. */
     record Origin(String name, @Nullable Path folder) {
@@ -99,6 +107,23 @@ public final class Requirements {
         lock = text;
     }
 
+    /** For what was published before one hash asked for all. */
+    void waiveHashCheck() {
+        waivesHashCheck = true;
+    }
+
+    /** A lock passed this check when it was made. */
+    boolean needsHashCheck() {
+        return lock == null
+                && (flags.contains("--require-hashes")
+                        || (!waivesHashCheck && !HashCheck.hashed(packages).isEmpty()));
+    }
+
+    /** The last one that was named. */
+    Optional<MainIndex> mainIndex() {
+        return Optional.ofNullable(mainIndex);
+    }
+
     Optional<Lock> lock() {
         return Optional.ofNullable(lock).map(Lock::parse);
     }
@@ -121,7 +146,7 @@ public final class Requirements {
     }
 
     boolean insistsOnBuilding() {
-        return flags.stream().anyMatch(flag -> flag.startsWith("--no-binary"));
+        return formats.insistOnBuilding();
     }
 
     /** Whether all of it comes from the operator's indexes: no file, URL or index of the user's, and no call to build. */
@@ -132,8 +157,9 @@ public final class Requirements {
                 && flags.stream().noneMatch(flag -> flag.startsWith("--find-links"))
                 && lock().map(Lock::urls).orElse(List.of()).isEmpty()
                 && Stream.concat(packages.stream(), constraints.stream())
-                        .noneMatch(line ->
-                                PLACE.matcher(HASH.matcher(line).replaceAll("")).find());
+                        .noneMatch(line -> PLACE.matcher(
+                                        HashCheck.HASH.matcher(line).replaceAll(""))
+                                .find());
     }
 
     /** Whether it names an index or a URL of its own. */
@@ -162,7 +188,7 @@ public final class Requirements {
 
     /**
      * Writes {@code requirements.txt}, {@code constraints.txt} and the local distributions into an empty folder, and
-     * returns the further arguments for a uv that starts there.
+     * returns the further arguments for a uv that starts there. {@code hashed.txt} asks for the {@link HashCheck}.
      */
     @TrustedPaths(OWN)
     List<String> writeTo(Path folder) throws IOException {
@@ -170,7 +196,16 @@ public final class Requirements {
         List<String> urls = pinned.urls();
         Predicate<String> stays =
                 line -> urls.isEmpty() || !REMOTE.matcher(line).find();
-        List<String> lines = new ArrayList<>(indexLines);
+        List<String> extraIndexes =
+                indexLines.stream().filter(line -> line.startsWith("--extra")).toList();
+        if (needsHashCheck()) {
+            Files.write(
+                    folder.resolve("hashed.txt"),
+                    Stream.concat(extraIndexes.stream(), HashCheck.toCheck(packages).stream())
+                            .toList());
+            Files.write(folder.resolve("hashed-constraints.txt"), HashCheck.hashed(constraints));
+        }
+        List<String> lines = new ArrayList<>(extraIndexes);
         packages.stream().filter(stays).forEach(lines::add);
         lines.addAll(urls);
         Files.write(folder.resolve("requirements.txt"), lines);
@@ -186,7 +221,10 @@ public final class Requirements {
                 Files.copy(content, folder.resolve(WHEELS).resolve(local.getKey()));
             }
         }
-        arguments.addAll(flags);
+        flags.stream()
+                .filter(flag -> !flag.matches("--(only-binary=.*|no-binary=.*|require-hashes)"))
+                .forEach(arguments::add);
+        arguments.addAll(formats.arguments());
         return arguments;
     }
 
@@ -213,7 +251,12 @@ public final class Requirements {
         constraints.add(restate(requirement, origin));
     }
 
+    /** From a header. */
     void option(String name, String value, Origin origin) {
+        option(name, value, false, origin);
+    }
+
+    private void option(String name, String value, boolean inFile, Origin origin) {
         requirePlain(value, origin);
         switch (name) {
             case "-r", "--requirement" -> include(path(value, origin), false, origin);
@@ -223,6 +266,7 @@ public final class Requirements {
                     throw origin.refusal("an index needs an http or https URL; use find-links for a folder of wheels");
                 }
                 indexLines.add(name + " " + value);
+                mainIndex = name.startsWith("--extra") ? mainIndex : new MainIndex(value, inFile);
             }
             case "-f", "--find-links" -> {
                 if (WEB.matcher(value).matches()) {
@@ -233,12 +277,15 @@ public final class Requirements {
             }
             case "--no-index", "--require-hashes", "--pre" -> {
                 if (!value.isEmpty()) {
-                    throw origin.refusal(name + " takes no value; give each option a line of its own");
+                    throw origin.refusal(name + " takes no value; give each requirement a line of its own");
                 }
                 flags.add(name.equals("--pre") ? "--prerelease=allow" : name);
             }
-            case "--only-binary", "--no-binary", "--exclude-newer", "--prerelease", "--resolution" ->
+            case "--only-binary", "--no-binary" -> {
                 flags.add(name + "=" + value);
+                formats.add(name, value);
+            }
+            case "--exclude-newer", "--prerelease", "--resolution" -> flags.add(name + "=" + value);
             default -> throw origin.refusal(name + " is not supported; remove it");
         }
     }
@@ -275,9 +322,9 @@ public final class Requirements {
     private String text(Path file, Origin from) {
         try (InputStream in = files.open(file)) {
             byte[] bytes = in.readNBytes(MAX_FILE_BYTES + 1);
-            String text = new String(bytes, UTF_8);
+            String text = Text.decode(bytes);
             if (bytes.length > MAX_FILE_BYTES || text.indexOf('\0') >= 0) {
-                throw from.refusal(file + " is not UTF-8 text of at most 4 MiB; save it as that");
+                throw from.refusal(file + " is not text of at most 4 MiB; save it as UTF-8");
             }
             return text;
         } catch (IOException error) {
@@ -287,8 +334,15 @@ public final class Requirements {
 
     private void addLine(String line, boolean asConstraint, Origin origin) {
         Matcher option = OPTION.matcher(line);
-        if (option.matches()) {
-            option(option.group(1), option.group(2).replaceFirst("^([\"'])(.*)\\1$", "$2"), origin);
+        if (option.lookingAt()) {
+            do {
+                String value = Objects.toString(option.group(2), "");
+                option(option.group(1), value.replaceFirst("^([\"'])(.*)\\1$", "$2"), true, origin);
+            } while (option.region(option.end(), line.length()).lookingAt());
+            if (option.regionStart() < line.length()) {
+                throw origin.refusal(
+                        PlainPaths.quote(line.substring(option.regionStart())) + " is not an option; remove it");
+            }
         } else if (!line.isEmpty()) {
             (asConstraint ? constraints : packages).add(restate(line, origin));
         }

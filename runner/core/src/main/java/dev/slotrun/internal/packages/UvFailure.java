@@ -18,6 +18,8 @@ final class UvFailure {
             Pattern.compile("No solution found|invalid peer certificate|\\[network] refused");
     private static final String WHEELS_ONLY = "only wheels are installed, because build code could read the index's "
             + "credentials; the operator can allow builds with SLOTRUN_TRUST_BUILDS=1";
+    private static final String ALL_HASHES = "as in pip, one hash asks for == and a hash on every package, those that "
+            + "others need included; write the file with `uv pip compile --generate-hashes`";
 
     private UvFailure() {}
 
@@ -32,7 +34,10 @@ final class UvFailure {
                 }
                 if (code != 0) {
                     boolean forWantOfBuild = index.withholdsBuilds() && reason.contains("--no-build");
-                    throw unmet("uv says:\n" + reason + (forWantOfBuild ? "\n" + WHEELS_ONLY : ""));
+                    boolean forWantOfHash =
+                            reason.contains("`--require-hashes` mode") || reason.contains("Hash-checking is required");
+                    String remedy = forWantOfBuild ? "\n" + WHEELS_ONLY : forWantOfHash ? "\n" + ALL_HASHES : "";
+                    throw unmet("uv says:\n" + reason + remedy);
                 }
             }
             case Exit.TimedOut _ -> throw unmet("uv took over " + Job.TIMEOUT.toMinutes() + " minutes:\n" + reason);

@@ -31,6 +31,7 @@ public final class PackageNeeds {
     private final CommandFiles files;
     private final List<String> scripts = new ArrayList<>();
     private @Nullable Requirements wanted;
+    private boolean needsShell;
 
     private PackageNeeds(Site site, Plan plan) {
         command = plan.command();
@@ -54,6 +55,22 @@ public final class PackageNeeds {
         return scripts;
     }
 
+    /** How this command would get the package that holds a module. The two often have different names. */
+    public String howToDeclare() {
+        String header =
+                "start the script with the three lines `# /// script`, `# dependencies = [\"PACKAGE\"]` and `# ///`";
+        if (command.requirements() != null) {
+            return "add its package to " + command.requirements().getFileName();
+        }
+        if (needsShell || scripts.isEmpty()) {
+            return "no script's header was read, since that takes a plain call such as `python3 main.py`, with no cd, "
+                    + "redirection, pipe or variable; call it so, and " + header;
+        }
+        return wanted == null && scripts.stream().noneMatch(text -> text.contains(ScriptHeader.OPENING))
+                ? "to have its package installed, " + header
+                : "add its package to the dependencies in the script's header";
+    }
+
     private @Nullable Requirements find(@Nullable Path cwd) {
         if (command.requirements() != null) {
             wanted().readFile(command.requirements());
@@ -63,9 +80,12 @@ public final class PackageNeeds {
         } else if (command.program() instanceof Program.Source source) {
             readSource(source.text(), null);
         } else if (command.program() instanceof Program.Shell shell) {
-            for (List<String> words : PlainCall.split(shell.text()).orElse(List.of())) {
+            List<List<String>> calls = PlainCall.split(shell.text()).orElse(List.of());
+            needsShell = calls.isEmpty();
+            for (List<String> words : calls) {
                 // Any other program, such as cd, may change what the later words mean.
                 if (!host.isPython(words.getFirst())) {
+                    needsShell = true;
                     break;
                 }
                 readCall(words, cwd);

@@ -75,6 +75,12 @@ public final class Execution implements AutoCloseable {
                     Reason.START_FAILED, "cannot stage the command: " + IoErrors.describe(error), error);
         }
         clock.finished(Phase.CLEAN);
+        if (ended.exit() instanceof Exit.Code(int code) && code != 0) {
+            // It repeats the error, since callers report a log's last line.
+            logs.missingModule()
+                    .ifPresent(module -> logs.remark("[packages] ModuleNotFoundError: No module named '%s'; %s"
+                            .formatted(module, needs.howToDeclare())));
+        }
         return report(ended, left, plan.unenforcedBlocks(), logs, clock);
     }
 

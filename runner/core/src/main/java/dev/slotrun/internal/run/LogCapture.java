@@ -4,10 +4,13 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.slotrun.LogListener;
 import dev.slotrun.Outcome;
+import java.util.List;
+import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 
 /** Keeps both ends of each stream in fixed memory, and passes everything on to the caller's listener. */
 public final class LogCapture implements LogListener {
+    private static final String NO_MODULE = "ModuleNotFoundError: No module named '";
 
     private final LogListener listener;
     private final LogEnds stdout = new LogEnds();
@@ -34,6 +37,17 @@ public final class LogCapture implements LogListener {
     /** Adds a line of the runner's own to stderr. */
     void remark(String line) {
         onLog(Stream.STDERR, ((stderr.endsLine() ? "" : "\n") + line + "\n").getBytes(UTF_8));
+    }
+
+    /** The module for want of which Python ended. A command may have sent its errors to stdout. */
+    Optional<String> missingModule() {
+        for (LogEnds stream : List.of(stderr, stdout)) {
+            String line = stream.lastLine();
+            if (line.startsWith(NO_MODULE) && line.indexOf('\'', NO_MODULE.length()) == line.length() - 1) {
+                return Optional.of(line.substring(NO_MODULE.length(), line.length() - 1));
+            }
+        }
+        return Optional.empty();
     }
 
     /** Call each once, after the command's end. Throws what the listener threw. */

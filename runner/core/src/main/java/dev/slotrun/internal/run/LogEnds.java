@@ -22,6 +22,7 @@ final class LogEnds {
     static final int KEPT_AT_EACH_END = 4 << 20;
 
     private static final int BUFFER_BYTES = 256 << 10;
+    private static final int LONGEST_LAST_LINE = 512;
     /** As bytes, and as text that is not ASCII while it is decoded. */
     private static final int HEAP_A_KEPT_BYTE = 4;
 
@@ -53,6 +54,13 @@ final class LogEnds {
 
     boolean endsLine() {
         return buffered == 0 || buffer[buffered - 1] == '\n';
+    }
+
+    /** As much of it as the end of the buffer holds. */
+    String lastLine() {
+        int length = Math.min(buffered, LONGEST_LAST_LINE);
+        String end = new String(buffer, buffered - length, length, UTF_8).stripTrailing();
+        return end.substring(end.lastIndexOf('\n') + 1);
     }
 
     /** Call it once. */

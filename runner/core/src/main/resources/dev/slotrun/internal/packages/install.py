@@ -25,9 +25,22 @@ Job = dict[str, Any]
 
 
 def install(job: Job, target: Path, *more: str) -> None:
+    check_hashes(job, target, *more)
     # A virtualenv's own Python would run the packages' .pth files while it compiles them.
     require(uv(job, "install", "--compile-bytecode", f"--prefix={target}", "--requirements=requirements.txt", *more))
     finish(job, target)
+
+
+def check_hashes(job: Job, target: Path, *more: str) -> None:
+    if Path(job["given"], "hashed.txt").exists():
+        call = (
+            "install",
+            "--dry-run",
+            "--require-hashes",
+            f"--prefix={target.with_name('dry')}",
+            "--requirements=hashed.txt",
+        )
+        require(uv(job, *call, *more, constraints="hashed-constraints.txt"))
 
 
 def install_wheels(job: Job, target: Path) -> None:
@@ -56,6 +69,7 @@ def adopt(job: Job, target: Path) -> None:
 
 
 def resolve(job: Job, target: Path) -> None:
+    check_hashes(job, target)
     call = ("compile", "--generate-hashes", "--no-header", "--no-annotate", "--no-strip-extras", "requirements.txt")
     (target / "lock.txt").write_bytes(require(uv(job, *call)).stdout)
 
@@ -65,7 +79,9 @@ def list_fonts(job: Job, target: Path) -> None:
     sys.exit(subprocess.call([python, "-I", "-c", f"import {FONT_HOOK}; {FONT_HOOK}.make_list({str(target)!a})"]))
 
 
-def uv(job: Job, verb: str, *more: str, quietly: bool = False) -> subprocess.CompletedProcess[bytes]:
+def uv(
+    job: Job, verb: str, *more: str, quietly: bool = False, constraints: str = "constraints.txt"
+) -> subprocess.CompletedProcess[bytes]:
     written = Path(job["written"])
     (written / "tmp").mkdir(exist_ok=True)
     # The service copies the files, which changes their times. Nothing changes them after that.
@@ -80,8 +96,10 @@ def uv(job: Job, verb: str, *more: str, quietly: bool = False) -> subprocess.Com
         "--config-file=uv.toml",
         "--no-python-downloads",
     ]
-    command += [f"--python={sys.executable}", f"--cache-dir={written / 'cache'}", "--constraints=constraints.txt"]
-    command += [argument for argument in job["arguments"] if verb == "install" or argument != "--require-hashes"]
+    command += [f"--python={sys.executable}", f"--cache-dir={written / 'cache'}", f"--constraints={constraints}"]
+    # uv refuses the two together, and --no-build says more.
+    builds = "--no-build" not in (*job["arguments"], *more)
+    command += [argument for argument in job["arguments"] if builds or not argument.startswith("--only-binary")]
     # With --quiet, `compile` would print nothing.
     command += ["--quiet"] if verb == "install" else []
     errors = subprocess.DEVNULL if quietly else None

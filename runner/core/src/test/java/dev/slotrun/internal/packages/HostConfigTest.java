@@ -9,6 +9,7 @@ import java.nio.file.Path;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
@@ -61,7 +62,8 @@ class HostConfigTest {
     private String configuration(Map<String, String> more) {
         Map<String, String> variables = new HashMap<>(more);
         variables.putAll(Map.of("HOME", home.toString(), "XDG_CONFIG_DIRS", home + "/xdg"));
-        return new IndexSettings(HostConfig.layers(variables, home.resolve("bin/python3"))).configuration(List.of());
+        return new IndexSettings(HostConfig.layers(variables, home.resolve("bin/python3")))
+                .configuration(List.of(), Optional.empty());
     }
 
     private void write(String name, String text) throws IOException {
