@@ -66,11 +66,14 @@ paths:
         default: { $ref: "#/components/responses/ArtifactError" }
     put:
       operationId: putArtifact
-      summary: Store a tar, tar.gz or zip archive as the next version
+      summary: Store an archive's files, or one file, as the next version
+      description: A zip, tar, tar.gz, tar.bz2 or tar.xz is unpacked. Anything else is one file, named after the id.
+      parameters:
+        - { name: filename, in: query, schema: { type: string }, description: "Stores the body as it is, under this name" }
       requestBody:
         required: true
         content:
-          application/octet-stream: {}
+          application/octet-stream: { schema: { type: string, format: binary } }
       responses:
         "200": { $ref: "#/components/responses/Artifact", description: "Unchanged, so the version is reused" }
         "201": { $ref: "#/components/responses/Artifact", description: A new version }
@@ -88,7 +91,7 @@ paths:
         "200":
           description: A tar archive
           content:
-            application/x-tar: {}
+            application/x-tar: { schema: { type: string, format: binary } }
         default: { $ref: "#/components/responses/ArtifactError" }
   /api/artifacts/{id}/loads:
     post:
@@ -129,8 +132,8 @@ paths:
         - { name: signature, in: query, required: true, schema: { type: string } }
         - { name: Range, in: header, schema: { type: string } }
       responses:
-        "200": { description: The file, content: { application/octet-stream: {} } }
-        "206": { description: The range, content: { application/octet-stream: {} } }
+        "200": { description: The file, content: { application/octet-stream: { schema: { type: string, format: binary } } } }
+        "206": { description: The range, content: { application/octet-stream: { schema: { type: string, format: binary } } } }
         default:
           $ref: "#/components/responses/Unauthorized"
           description: "403 altered or expired, 416 a range outside the file, 500 damaged content"

@@ -236,10 +236,12 @@ def test_slow_clients_are_refused_while_others_are_served(service):
 
 
 def test_replies_fit_the_openapi_file(service):
-    from openapi_core import OpenAPI  # slow, and every process collects this file
+    from openapi_core import Config, OpenAPI  # slow, and every process collects this file
     from openapi_core.testing import MockRequest, MockResponse
 
-    api = OpenAPI.from_file_path(str(ROOT / "docs/openapi.yaml"))
+    # Generators know a binary body as a string of that format, and this validator takes only text for a string.
+    as_text = Config(extra_media_type_deserializers={"application/x-tar": lambda body, **_: body.decode("latin-1")})
+    api = OpenAPI.from_file_path(str(ROOT / "docs/openapi.yaml"), as_text)
     folder = service.workspace()
     good = service.request(folder, "echo [1] > result.json", env={"X": ""}, limits={"tmp_mb": 1}, engine="cold")
     collecting = {"command": "mkdir t; touch t/a t/b", "collect_artifact": {"id": "spec", "path": f"{folder}/t"}}

@@ -1,6 +1,7 @@
 """Artifacts through the command line, the routes and /api/execute."""
 
 import hashlib
+import gzip
 import io
 import json
 import os
@@ -192,6 +193,17 @@ def test_the_routes_store_and_return_an_archive(user):
     assert user.service.call("GET", "/api/artifacts/mail", headers={"X-Workspace-Token": None}).status == 401
 
 
+def test_one_file_is_stored_as_it_is(user):
+    def stored(path, body, **headers):
+        reply = user.service.call("PUT", "/api/artifacts/rows" + path, body, user=user.id, headers=headers)
+        return files_in(user.call("GET", "/rows/archive?files_only=true").raw) if reply.status == 201 else reply.status
+
+    assert stored("", b"a,b") == {"rows": "a,b"}
+    assert stored("?filename=M%C3%A4rz.csv", gzip.compress(b"a"), **{"Content-Encoding": "gzip"}) == {"März.csv": "a"}
+    assert stored("?filename=kept.tar", bytes(1024)) == {"kept.tar": "\0" * 1024}
+    assert stored("", b"--x", **{"Content-Type": "multipart/form-data; boundary=x"}) == 415
+
+
 def test_an_id_with_slashes_works_plain_and_encoded(user):
     assert user.put(MAIL, "@local/my%20team/mail") == {"id": "@local/my team/mail", "version": 1}
     assert user.call("GET", "/%40local%2Fmy%20team%2Fmail").json["environment_name"] == "mail"
@@ -202,13 +214,14 @@ def test_an_id_with_slashes_works_plain_and_encoded(user):
     ("method", "path", "body", "status", "words"),
     [
         ("PUT", "/a__b", tar_of(MAIL), 400, "holds '__'"),
-        ("PUT", "/new", b"text " * 1_000_000, 400, "not a whole tar"),
+        ("PUT", "/new", b"\x1f\x8b\x08" + b"text " * 1_000_000, 400, "not a whole tar.gz"),
+        ("PUT", "/new?filename=..", b"text", 400, "the filename '..'"),
         ("PUT", "/new", tar_of({"../up": "x"}), 400, "'../up'"),
         ("GET", "/none", None, 404, "this user has mail"),
         ("GET", "/mail/archive?version=9", None, 404, "no version 9"),
         ("GET", "/mail?version=first", None, 400, "whole number"),
     ],
-    ids=["id", "body", "path", "unknown id", "unknown version", "bad version"],
+    ids=["id", "body", "filename", "path", "unknown id", "unknown version", "bad version"],
 )
 def test_the_routes_refuse_by_name_and_store_nothing(user, method, path, body, status, words):
     user.put(MAIL)

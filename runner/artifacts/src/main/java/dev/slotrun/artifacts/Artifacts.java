@@ -79,12 +79,36 @@ public final class Artifacts {
         return put(progress, importer -> importer.folder(folder, id));
     }
 
-    /** Imports a tar, a gzipped tar or a zip as the folder that it unpacks to. Leaves the stream open. */
+    /**
+     * Imports a zip or a tar, plain or in gzip, bzip2 or xz, as the folder that it unpacks to. Anything else, such as a
+     * CSV file or a workbook, becomes one file that is named after the id. Leaves the stream open.
+     */
     public Put putArchive(InputStream archive, @Nullable String id, Progress progress) {
+        return upload(archive, null, true, id, progress);
+    }
+
+    /** As {@link #putArchive}, but what is no archive keeps its name. */
+    public Put putArchiveOrFile(InputStream content, String filename, @Nullable String id, Progress progress) {
+        return upload(content, filename, true, id, progress);
+    }
+
+    /** Stores one file as it is, even an archive. Leaves the stream open. */
+    public Put putFile(InputStream content, String filename, String id, Progress progress) {
+        return upload(content, filename, false, id, progress);
+    }
+
+    private Put upload(
+            InputStream content, @Nullable String filename, boolean unpack, @Nullable String id, Progress progress) {
+        // Before a long upload, not after it.
         if (id != null) {
-            Ids.requireChosen(id); // before a long upload, not after it
+            Ids.requireChosen(id);
         }
-        return put(progress, importer -> importer.archive(archive, id));
+        if (filename != null && !unpack) {
+            PlainPaths.problem(filename).ifPresent(problem -> {
+                throw Refusals.invalid("the filename " + PlainPaths.quote(filename) + " " + problem);
+            });
+        }
+        return put(progress, importer -> importer.upload(content, filename, unpack, id));
     }
 
     public Artifact get(ArtifactRef ref) {

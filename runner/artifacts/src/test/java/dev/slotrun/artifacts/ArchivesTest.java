@@ -44,7 +44,7 @@ class ArchivesTest extends StoreFixture {
             """;
 
     @ParameterizedTest
-    @ValueSource(strings = {"", "gz", "zip"})
+    @ValueSource(strings = {"", "gz", "bz2", "xz", "zip"})
     void anArchiveImportsAsItsFolderWould(String kind) throws Exception {
         putArchive(artifacts, pack(kind, """
                 add("artifact.toml", "id = 'other'\\nenvironment_name = 'email'")
@@ -146,17 +146,33 @@ class ArchivesTest extends StoreFixture {
         badChecksum[gzip.length - 6] ^= 1;
 
         for (byte[] body : List.of(
-                new byte[0],
-                "{\"not\":\"an archive\"}".getBytes(UTF_8),
-                "text ".repeat(500).getBytes(UTF_8),
                 Arrays.copyOf(tar, 700),
                 Arrays.copyOf(tar, 1536), // between two entries
                 Arrays.copyOf(gzip, gzip.length / 2),
                 badChecksum,
                 Arrays.copyOf(zip, zip.length - 10),
                 pack("gz", "add('n' * 3_000_000)"))) {
-            refusal(Reason.INVALID, () -> putArchive(artifacts, body)).contains("not a whole tar, tar.gz or zip");
+            refusal(Reason.INVALID, () -> putArchive(artifacts, body))
+                    .contains("it is not a whole ")
+                    .doesNotContain("null");
         }
+        for (String kind : List.of("gz", "bz2", "xz")) {
+            byte[] whole = pack(kind, two);
+            for (int length = 10; length < whole.length; length += 23) {
+                byte[] cut = Arrays.copyOf(whole, length);
+                refusal(Reason.INVALID, () -> putArchive(artifacts, cut))
+                        .contains("not a whole tar." + kind)
+                        .doesNotContain("null");
+            }
+        }
+        refusal(Reason.INVALID, () -> putArchive(artifacts, Arrays.copyOf(gzip, gzip.length - 3)))
+                .contains("(it is cut short)");
+        refusal(Reason.INVALID, () -> putArchive(artifacts, new byte[0])).contains("it is empty");
+        refusal(Reason.INVALID, () -> putArchive(artifacts, pack("", ""))).contains("holds no files");
+        refusal(Reason.INVALID, () -> putArchive(artifacts, "7z\274\257'\34..".getBytes(ISO_8859_1)))
+                .contains("packed with 7z");
+        refusal(Reason.INVALID, () -> putNamed("download.tar.gz", "<html>".getBytes(UTF_8)))
+                .contains("an archive's name");
         assertThat(stored()).isEmpty();
     }
 
@@ -177,6 +193,83 @@ class ArchivesTest extends StoreFixture {
                                 artifacts, zip.replace("name", "caf\u00e9").getBytes(ISO_8859_1)))
                 .contains("not UTF-8");
         refusal(Reason.INVALID, () -> putArchive(artifacts, tar)).contains("not UTF-8");
+    }
+
+    @ParameterizedTest
+    @ValueSource(strings = {"gz", "zip"})
+    void aFolderThatAMacPackedByItsNameKeepsItsManifestAndNoAttributes(String kind) throws Exception {
+        String files = """
+                for name in ["._in", "in/a", "in/._a", "in/sub/b", "in/.env", "__MACOSX/in/._a", ".DS_Store"]:
+                    add(name, "x")
+                """;
+        putArchive(within(new ArtifactLimits(6, 1000)), pack(kind, files));
+        assertThat(get("m").files()).containsOnlyKeys("in/a", "in/sub/b", "in/.env");
+
+        byte[] described = pack(kind, files + "add('in/artifact.toml', 'id = \"named\"')");
+        artifacts.putArchive(new ByteArrayInputStream(described), null, Progress.NONE);
+        assertThat(get("named").files()).containsOnlyKeys("a", "sub/b", ".env");
+    }
+
+    @Test
+    void aVersionThatHoldsAMacsFilesStillExportsAsItself() throws IOException {
+        put("m", "artifact.toml", "keep_mac_files = true", "a", "1", "._a", "2", "__MACOSX/._a", "3");
+        assertThat(get("m").files()).hasSize(3);
+        ByteArrayOutputStream tar = new ByteArrayOutputStream();
+        get("m").export().toTar(tar, Progress.NONE);
+        assertThat(artifacts
+                        .putArchive(new ByteArrayInputStream(tar.toByteArray()), null, Progress.NONE)
+                        .created())
+                .isFalse();
+        put("m", "a", "1", "b", "1", "._a", "2", "__MACOSX/._a", "3");
+        assertThat(get("m").files()).containsOnlyKeys("a", "b");
+    }
+
+    @Test
+    void aZipFromWindowsMayHaveBackslashesAndOneFromDropboxARoot() throws Exception {
+        putArchive(artifacts, pack("zip", """
+                for name in ["/", "in\\\\", "in\\\\é\\\\a.csv", "in/mixed\\\\b.csv", "top.csv"]:
+                    info = zipfile.ZipInfo(name)
+                    info.create_system = 0
+                    archive.writestr(info, "")
+                """));
+        assertThat(get("m").files()).containsOnlyKeys("in/é/a.csv", "in/mixed/b.csv", "top.csv");
+        byte[] climbing =
+                pack("zip", "info = zipfile.ZipInfo('..\\\\up'); info.create_system = 0; archive.writestr(info, '')");
+        refusal(Reason.INVALID, () -> putArchive(artifacts, climbing)).contains("'../up' has");
+    }
+
+    @Test
+    void whatIsNoArchiveIsOneFileAsItCame() throws Exception {
+        byte[] workbook = pack("zip", "add('xl/workbook.xml'); add('_rels/.rels'); add('[Content_Types].xml')");
+        byte[] zip = pack("zip", "add('a.npy'); add('b.npy')");
+        Map<String, byte[]> files = Map.of(
+                "März.csv", "a;b\r\n".repeat(500).getBytes(UTF_8),
+                "keys.tsv", "PK\tname\n".getBytes(UTF_8),
+                "rows.csv.gz", run(temp, "sh", "-c", "seq 1000 | gzip"),
+                "book.xlsx", workbook,
+                "sheet.ods", pack("zip", "add('mimetype'); add('META-INF/manifest.xml')"),
+                "arrays.npz", zip);
+        for (var file : files.entrySet()) {
+            putNamed(file.getKey(), file.getValue());
+            assertHoldsOnly(file.getKey(), file.getValue());
+        }
+        putArchive(artifacts, workbook);
+        assertHoldsOnly("m", workbook);
+        artifacts.putFile(new ByteArrayInputStream(zip), "kept.zip", "m", Progress.NONE);
+        assertHoldsOnly("kept.zip", zip);
+        putNamed("book.zip", workbook);
+        assertThat(get("m").files()).hasSize(3);
+    }
+
+    private void assertHoldsOnly(String name, byte[] content) throws IOException {
+        assertThat(get("m").files()).containsOnlyKeys(name);
+        try (var stored = get("m").resolved.files.firstEntry().getValue().open()) {
+            assertThat(stored).hasBinaryContent(content);
+        }
+    }
+
+    private void putNamed(String name, byte[] content) {
+        artifacts.putArchiveOrFile(new ByteArrayInputStream(content), name, "m", Progress.NONE);
     }
 
     private static void putArchive(Artifacts into, byte[] archive) {

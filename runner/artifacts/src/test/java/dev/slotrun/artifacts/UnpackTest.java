@@ -45,6 +45,17 @@ class UnpackTest extends StoreFixture {
     }
 
     @Test
+    void aTarUnpacksAsAZipDoes() throws IOException, InterruptedException {
+        Path folder = Trees.folder(temp, "root/a", "1", "root/._a", "Mac", "beside", "2".repeat(600));
+        Path packed = Trees.folder(temp);
+        String[] tar = {"tar", "-C", folder.toString(), "-czf", packed + "/p.tgz", "."};
+        assertThat(new ProcessBuilder(tar).start().waitFor()).isZero();
+        artifacts.putFolder(packed, "p", Progress.NONE);
+
+        assertThat(unpacked()).isEqualTo(Map.of("a", "1"));
+    }
+
+    @Test
     void aBareListingMayHaveAByteOrderMark() throws IOException {
         put("p", "seed.json", "\uFEFF{\"files\":[{\"path\":\"a\",\"content\":\"é\"},{\"path\":\"a\"}]}\r\n");
 
@@ -63,8 +74,8 @@ class UnpackTest extends StoreFixture {
             {"files":[{"path":"a","content":"w","encoding":"base64"}]} | not base64
             {"files":[{"path":"a","content":"ab-_cdef","encoding":"base64"}]} | not base64
             {"items":[]}                                             | no list named files
-            {"files":[                                               | neither a zip nor JSON
-            a,b                                                      | neither a zip nor JSON
+            {"files":[                                               | neither an archive nor JSON
+            a,b                                                      | neither an archive nor JSON
             """)
     void aBadListingIsRefused(String json, String problem) throws IOException {
         put("p", "seed", json);

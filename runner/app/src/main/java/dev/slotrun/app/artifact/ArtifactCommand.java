@@ -66,7 +66,7 @@ public final class ArtifactCommand {
     @Command(description = "Stores a folder as the next version, unless it is unchanged.", usageHelpWidth = 100)
     @TrustedPaths(CALLERS)
     void put(
-            @Parameters(paramLabel = "DIR", description = "A folder, or a tar, tar.gz or zip of one.") Path source,
+            @Parameters(paramLabel = "DIR", description = "A folder, a zip or tar of one, or one file.") Path source,
             @Option(names = "--id", paramLabel = "ID", description = "Default: the id in its artifact.toml.") @Nullable
                     String id,
             @Mixin ArtifactLimitOptions limits,
@@ -76,7 +76,9 @@ public final class ArtifactCommand {
         Artifacts.Put put;
         try (ProgressBar bar = ProgressBar.onStderr();
                 InputStream archive = Files.isRegularFile(source) ? Files.newInputStream(source) : null) {
-            put = archive == null ? artifacts.putFolder(source, id, bar) : artifacts.putArchive(archive, id, bar);
+            put = archive == null
+                    ? artifacts.putFolder(source, id, bar)
+                    : artifacts.putArchiveOrFile(archive, String.valueOf(source.getFileName()), id, bar);
         }
         if (!put.created()) {
             System.err.println("slotrun: " + put.ref() + " is the same, so no version was made");

@@ -16,7 +16,9 @@ import dev.slotrun.http.Routes;
 import java.io.BufferedOutputStream;
 import java.io.IOException;
 import java.io.OutputStream;
+import java.util.Locale;
 import java.util.Objects;
+import java.util.Optional;
 
 /** The routes under {@code /api/artifacts}, and the downloads of their loads. */
 public final class ArtifactRoutes {
@@ -56,8 +58,17 @@ public final class ArtifactRoutes {
     }
 
     private void put(Exchange exchange) throws IOException {
-        Artifacts.Put put = store.of(exchange.user())
-                .putArchive(exchange.bodyStream(), exchange.pathParameter(Routes.REST), Progress.NONE);
+        if (exchange.header("Content-Type", "").toLowerCase(Locale.ROOT).startsWith("multipart/")) {
+            throw new HttpError(
+                    415, "a form would be stored with its wrapping; send the file itself as the body, as curl -T does");
+        }
+        exchange.acceptGzip();
+        Artifacts artifacts = store.of(exchange.user());
+        String id = exchange.pathParameter(Routes.REST);
+        Optional<String> filename = exchange.query("filename");
+        Artifacts.Put put = filename.isPresent()
+                ? artifacts.putFile(exchange.bodyStream(), filename.get(), id, Progress.NONE)
+                : artifacts.putArchive(exchange.bodyStream(), id, Progress.NONE);
         exchange.sendJson(put.created() ? 201 : 200, JsonText.write(Replies.ref(put.ref())));
     }
 

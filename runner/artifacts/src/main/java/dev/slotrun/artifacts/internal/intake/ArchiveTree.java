@@ -25,6 +25,7 @@ import java.util.Objects;
 import java.util.Optional;
 import java.util.Queue;
 import java.util.UUID;
+import java.util.stream.Stream;
 import org.apache.commons.io.function.IORunnable;
 import org.jspecify.annotations.Nullable;
 
@@ -33,7 +34,7 @@ import org.jspecify.annotations.Nullable;
  * is imported as any folder is. The content goes to the intake.
  */
 @TrustedPaths(OWN)
-final class ArchiveTree implements ZipMembers, Closeable {
+final class ArchiveTree implements Members, Closeable {
     /** What an entry takes here, in the scan and in the intake, beside its name. */
     private static final int HEAP_AN_ENTRY = 1024;
 
@@ -41,7 +42,7 @@ final class ArchiveTree implements ZipMembers, Closeable {
 
     private final FileSystem memory = Jimfs.newFileSystem(Configuration.unix());
     /** Unguessable, so that a link that leaves it cannot come back. */
-    final Path root = memory.getPath("/" + UUID.randomUUID());
+    private final Path root = memory.getPath("/" + UUID.randomUUID());
 
     private final Map<Path, Blob> blobs = new HashMap<>();
     private final Queue<IORunnable> noted = new ArrayDeque<>();
@@ -71,7 +72,8 @@ final class ArchiveTree implements ZipMembers, Closeable {
         note(name, () -> placeFile(name, blob));
     }
 
-    void addHardLink(String name, String target) {
+    @Override
+    public void addHardLink(String name, String target) {
         countFile(name);
         // The limit on paths does not count this one, which is an earlier file's.
         Tab.add(2L * target.length());
@@ -105,7 +107,7 @@ final class ArchiveTree implements ZipMembers, Closeable {
     public void addFolder(String name) {
         String path = name.endsWith("/") ? name.substring(0, name.length() - 1) : name;
         note(path, () -> {
-            Path place = path.equals(".") ? null : place(path, true);
+            Path place = path.equals(".") || path.isEmpty() ? null : place(path, true);
             if (place != null) {
                 Files.createDirectories(place);
             }
@@ -124,9 +126,28 @@ final class ArchiveTree implements ZipMembers, Closeable {
         }
     }
 
+    /** The root, or the folder with an {@code artifact.toml} that was packed by its name and is all that is here. */
+    Path top() throws IOException {
+        for (Path folder = root; Files.isDirectory(folder, NOFOLLOW_LINKS); ) {
+            if (Files.isRegularFile(folder.resolve(Manifest.NAME))) {
+                return folder;
+            }
+            try (Stream<Path> listed = Files.list(folder)) {
+                List<Path> inside = listed.filter(entry -> isCounted(String.valueOf(entry.getFileName())))
+                        .limit(2)
+                        .toList();
+                if (inside.size() != 1) {
+                    break;
+                }
+                folder = inside.getFirst();
+            }
+        }
+        return root;
+    }
+
     /** Whether a file of this name counts against the limit on files. */
     static boolean isCounted(String name) {
-        return !FolderRules.liesInSkipped(name);
+        return !FolderRules.liesInSkipped(name) && !FolderRules.isFromFinder(name);
     }
 
     @Override

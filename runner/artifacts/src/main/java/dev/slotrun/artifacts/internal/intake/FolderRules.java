@@ -33,6 +33,11 @@ public final class FolderRules {
         return Arrays.stream(path.split("/", -1)).anyMatch(SKIPPED::contains);
     }
 
+    /** What macOS makes of a file's attributes in an archive, or on a disk that cannot hold them. */
+    static boolean isFromFinder(String path) {
+        return Arrays.stream(path.split("/", -1)).anyMatch(name -> name.equals("__MACOSX") || name.startsWith("._"));
+    }
+
     static String key(String path) {
         return Normalizer.normalize(path, Normalizer.Form.NFC);
     }
@@ -122,7 +127,7 @@ public final class FolderRules {
                     artifact.ref() + " would not import back as the same thing, so it can be exported as files only",
                     problems);
         }
-        return manifest;
+        return files.keySet().stream().anyMatch(FolderRules::isFromFinder) ? manifest.keepingMacFiles() : manifest;
     }
 
     private static Manifest manifest(Resolved artifact) {

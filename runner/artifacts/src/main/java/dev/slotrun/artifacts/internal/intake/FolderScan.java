@@ -47,6 +47,7 @@ final class FolderScan {
 
     private final Path root;
     private final Bounds limits;
+    private final boolean keepsMacFiles;
     private final Queue<Branch> branches = new ArrayDeque<>();
     private final Set<String> keys = new HashSet<>();
     private long entries;
@@ -55,7 +56,8 @@ final class FolderScan {
     /** A real folder, with the path that it has in the import, and the real places of the links that led to it. */
     private record Branch(Path folder, String prefix, List<Path> links) {}
 
-    FolderScan(Path folder, Bounds limits) throws IOException {
+    FolderScan(Path folder, Bounds limits, boolean keepsMacFiles) throws IOException {
+        this.keepsMacFiles = keepsMacFiles;
         this.root = folder.toRealPath();
         this.limits = limits;
         branches.add(new Branch(root, "", List.of()));
@@ -77,7 +79,8 @@ final class FolderScan {
     private boolean visit(Branch branch, UntrustedTree.Entry entry) throws IOException {
         entries++;
         String path = branch.prefix() + entry.path();
-        if (FolderRules.isSkipped(entry.name()) && !path.equals(Manifest.NAME)) {
+        if ((FolderRules.isSkipped(entry.name()) && !path.equals(Manifest.NAME))
+                || (!keepsMacFiles && FolderRules.isFromFinder(entry.name()))) {
             return false;
         }
         pathLength += path.length();

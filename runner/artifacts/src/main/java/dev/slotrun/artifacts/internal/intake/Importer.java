@@ -15,25 +15,25 @@ import dev.slotrun.artifacts.internal.model.Layout;
 import dev.slotrun.artifacts.internal.model.Refusals;
 import dev.slotrun.base.TrustedPaths;
 import dev.slotrun.staging.PlainPaths;
-import java.io.BufferedInputStream;
 import java.io.IOException;
 import java.io.InputStream;
-import java.io.OutputStream;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Objects;
 import java.util.SortedMap;
 import java.util.TreeMap;
-import java.util.zip.GZIPInputStream;
-import org.apache.commons.compress.compressors.gzip.GzipCompressorInputStream;
+import java.util.regex.Pattern;
+import org.apache.commons.io.function.IOFunction;
 import org.jspecify.annotations.Nullable;
 
-/** Reads a folder or an archive into an intake. Every problem of its names is reported before the store is touched. */
+/** Reads a folder, an archive or one file into an intake. Every problem of its names is reported before the store is touched. */
 public final class Importer {
-    static final int ZIP_MAGIC_BYTES = 4;
-    /** What a zip's own headers may add to its files, for each entry. */
-    private static final long ZIP_OVERHEAD = 1024;
+    private static final Pattern ARCHIVE_NAME = Pattern.compile("(?i)\\.(zip|tar|tgz|tbz2?|txz|tar\\.(gz|bz2|xz))$");
+    /** Zips that programs open as they are, and that have no member to tell them by. */
+    private static final Pattern ZIP_FORMAT_NAME =
+            Pattern.compile("(?i)\\.(jar|war|apk|whl|egg|npz|pth?|ckpt|keras|kmz|numbers|pages|key|pbix|twbx)$");
 
     private final Intake intake;
     private final Bounds limits;
@@ -41,6 +41,8 @@ public final class Importer {
 
     /** An artifact that waits to be stored. Its files are by key, as they were found. */
     public record Imported(String id, Layout layout, SortedMap<String, Blob> files) {}
+
+    private record Found(FolderScan scan, Manifest manifest) {}
 
     public Importer(Intake intake, Bounds limits, Progress progress) {
         this.intake = intake;
@@ -50,8 +52,9 @@ public final class Importer {
 
     @TrustedPaths({CALLERS, OWN})
     public Imported folder(Path folder, @Nullable String id) throws IOException {
-        FolderScan scan = new FolderScan(folder, limits);
-        Manifest manifest = scan.manifest == null ? Manifest.ABSENT : Manifest.read(scan.manifest, scan.problems);
+        Found found = find(folder, file -> file);
+        FolderScan scan = found.scan();
+        Manifest manifest = found.manifest();
         String chosen = accept("the folder " + PlainPaths.quote(folder.toString()), id, manifest, scan, List.of());
         long total = 0;
         for (Path file : scan.files.values()) {
@@ -68,24 +71,74 @@ public final class Importer {
         return new Imported(chosen, FolderRules.layout(chosen, manifest, files), files);
     }
 
-    public Imported archive(InputStream archive, @Nullable String id) throws IOException {
+    /**
+     * @param filename what it was called, if that is known
+     * @param unpack whether an archive stands for its members
+     */
+    public Imported upload(InputStream source, @Nullable String filename, boolean unpack, @Nullable String id)
+            throws IOException {
         progress.begin("Reading", -1);
         try (ArchiveTree tree = new ArchiveTree(intake, limits)) {
-            unpack(new BufferedInputStream(archive, 1 << 16), tree);
-            FolderScan scan = new FolderScan(tree.root, limits);
-            Manifest manifest = scan.manifest == null
-                    ? Manifest.ABSENT
-                    : Manifest.read(intake.fileOf(tree.blobAt(scan.manifest)), scan.problems);
-            String chosen = accept("the archive", id, manifest, scan, tree.problems);
+            ArchiveReader reader = new ArchiveReader(source, intake, limits);
+            String subject = unpack && reader.packing != Packing.NONE ? "the archive" : "the file";
+            String name = filename != null ? filename : FolderRules.defaultName(Objects.requireNonNullElse(id, "file"));
+            try {
+                if (unpack) {
+                    unpack(reader, name, tree);
+                } else {
+                    reader.keep(name, tree);
+                }
+            } catch (ArchiveReader.Unreadable problem) {
+                throw new ArtifactException(
+                        Reason.INVALID, subject + " was not stored: " + problem.getMessage(), problem);
+            }
+            tree.layOut();
+            Found found = find(tree.top(), file -> intake.fileOf(tree.blobAt(file)));
+            String chosen = accept(subject, id, found.manifest(), found.scan(), tree.problems);
             SortedMap<String, Blob> files = new TreeMap<>(PlainPaths.ORDER);
             long total = 0; // a link counts as the file that it will become
-            for (var file : scan.files.entrySet()) {
+            for (var file : found.scan().files.entrySet()) {
                 Blob blob = tree.blobAt(file.getValue());
                 total = limits.addBytes(total, blob.size());
                 files.put(file.getKey(), blob);
             }
-            return new Imported(chosen, FolderRules.layout(chosen, manifest, files), files);
+            if (unpack && reader.packing == Packing.NONE && total == 0) {
+                // It is what a failed `tar | curl` sends.
+                throw Refusals.invalid("nothing was stored: it is empty; send an archive, or a file with content");
+            }
+            return new Imported(chosen, FolderRules.layout(chosen, found.manifest(), files), files);
         }
+    }
+
+    private static void unpack(ArchiveReader reader, String name, ArchiveTree tree)
+            throws IOException, ArchiveReader.Unreadable {
+        if (ARCHIVE_NAME.matcher(name).find()) {
+            if (reader.packing == Packing.NONE) {
+                throw new ArchiveReader.Unreadable(
+                        "it has an archive's name, and is no %s; pack it again, or rename it"
+                                .formatted(ArchiveReader.KINDS),
+                        null);
+            }
+            reader.read(tree);
+        } else if (reader.packing == Packing.ZIP
+                && ZIP_FORMAT_NAME.matcher(name).find()) {
+            reader.keep(name, tree);
+        } else {
+            reader.readOrKeep(name, tree);
+        }
+    }
+
+    /** {@code content} gives the file that holds an entry's bytes. */
+    private Found find(Path folder, IOFunction<Path, Path> content) throws IOException {
+        FolderScan scan = new FolderScan(folder, limits, false);
+        List<String> problems = new ArrayList<>();
+        Manifest manifest =
+                scan.manifest == null ? Manifest.ABSENT : Manifest.read(content.apply(scan.manifest), problems);
+        if (manifest.keepsMacFiles()) {
+            scan = new FolderScan(folder, limits, true);
+        }
+        scan.problems.addAll(problems);
+        return new Found(scan, manifest);
     }
 
     private static String accept(
@@ -110,49 +163,5 @@ public final class Importer {
             throw Refusals.listing(Reason.INVALID, subject + " was not stored", problems);
         }
         return chosen;
-    }
-
-    private void unpack(InputStream in, ArchiveTree tree) throws IOException {
-        in.mark(ZIP_MAGIC_BYTES);
-        byte[] magic = in.readNBytes(ZIP_MAGIC_BYTES);
-        in.reset();
-        Path zip = isZip(magic) ? spool(in) : null;
-        try {
-            if (zip != null) {
-                ZipReader.read(zip, tree, limits);
-            } else if (GzipCompressorInputStream.matches(magic, magic.length)) {
-                TarReader.read(new GZIPInputStream(in, 1 << 16), tree);
-            } else {
-                TarReader.read(in, tree);
-            }
-            tree.layOut();
-        } catch (IOException | IllegalArgumentException error) {
-            throw new ArtifactException(
-                    Reason.INVALID,
-                    "the archive was not stored: it is not a whole tar, tar.gz or zip (%s); pack it again"
-                            .formatted(PlainPaths.quote(String.valueOf(error.getMessage()))),
-                    error);
-        }
-    }
-
-    static boolean isZip(byte[] magic) {
-        return magic.length == ZIP_MAGIC_BYTES && magic[0] == 'P' && magic[1] == 'K' && magic[2] < ' ' && magic[3] > 0;
-    }
-
-    /** A zip's index is at its end, so it cannot be read as it arrives. */
-    @TrustedPaths(OWN)
-    private Path spool(InputStream in) throws IOException {
-        Path file = intake.newPath();
-        byte[] buffer = Blob.newBuffer();
-        long total = 0;
-        try (OutputStream out = Files.newOutputStream(file)) {
-            for (int length; (length = in.read(buffer)) >= 0; ) {
-                total += length;
-                intake.expect(Math.max(0, total - total / 100 - ZIP_OVERHEAD * limits.entries()));
-                intake.takeRoom(length);
-                out.write(buffer, 0, length);
-            }
-        }
-        return file;
     }
 }

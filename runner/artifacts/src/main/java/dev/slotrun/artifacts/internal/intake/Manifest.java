@@ -34,16 +34,22 @@ public record Manifest(
         @Nullable String environmentName,
         @Nullable String description,
         @Nullable ArtifactRef file,
-        List<ArtifactRef> environmentArtifacts) {
+        List<ArtifactRef> environmentArtifacts,
+        boolean keepsMacFiles) {
 
     public static final String NAME = "artifact.toml";
     static final Manifest ABSENT = new Manifest(Document.ENVIRONMENT, null, null, null);
 
     private static final int MAX_BYTES = 1 << 16;
+    private static final String KEEP_MAC_FILES = "keep_mac_files";
 
     /** One that names nothing in the store. */
     Manifest(String type, @Nullable String id, @Nullable String environmentName, @Nullable String description) {
-        this(type, id, environmentName, description, null, List.of());
+        this(type, id, environmentName, description, null, List.of(), false);
+    }
+
+    Manifest keepingMacFiles() {
+        return new Manifest(type, id, environmentName, description, file, environmentArtifacts, true);
     }
 
     /** Adds what is wrong to the problems, and answers with what could be read. */
@@ -77,7 +83,8 @@ public record Manifest(
                 .put("type", type)
                 .put("id", id)
                 .put("environment_name", environmentName)
-                .put("description", description);
+                .put("description", description)
+                .put(KEEP_MAC_FILES, keepsMacFiles ? Boolean.TRUE : null);
         try {
             return toml.writeValueAsString(table.removeNulls()).getBytes(UTF_8);
         } catch (JsonProcessingException impossible) {
@@ -101,7 +108,11 @@ public record Manifest(
             return ABSENT;
         }
         for (var property : table.properties()) {
-            if (!keys.contains(property.getKey())) {
+            if (property.getKey().equals(KEEP_MAC_FILES)) {
+                if (!property.getValue().isBoolean()) {
+                    problems.add(KEEP_MAC_FILES + " is not true or false; write it with no quotes");
+                }
+            } else if (!keys.contains(property.getKey())) {
                 problems.add("the key %s does not apply; the type %s takes %s"
                         .formatted(PlainPaths.quote(property.getKey()), type, String.join(", ", keys)));
             }
@@ -118,7 +129,8 @@ public record Manifest(
                 name,
                 text(table, "description", problems),
                 file == null ? null : ref(file, problems).orElse(null),
-                refs(table.path("environment_artifacts"), problems));
+                refs(table.path("environment_artifacts"), problems),
+                table.path(KEEP_MAC_FILES).booleanValue());
     }
 
     private static @Nullable String text(JsonNode table, String key, List<String> problems) {

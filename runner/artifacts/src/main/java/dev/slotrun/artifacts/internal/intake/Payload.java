@@ -26,8 +26,6 @@ import dev.slotrun.staging.PlainPaths;
 import java.io.ByteArrayInputStream;
 import java.io.IOException;
 import java.io.InputStream;
-import java.nio.file.Files;
-import java.nio.file.Path;
 import java.util.Arrays;
 import java.util.Base64;
 import java.util.HashMap;
@@ -40,11 +38,11 @@ import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Unpacks a lone file as agentenv does for an agent. A zip gives its {@code root/<path>} members. Then its
+ * Unpacks a lone file as agentenv does for an agent. An archive gives its {@code root/<path>} members. Then its
  * {@code data.json}, or a bare JSON file, gives {@code files:[{path, content, encoding}]} for the paths that are free.
  */
 @TrustedPaths(OWN)
-public final class Payload implements ZipMembers {
+public final class Payload implements Members {
     private static final String ROOT = "root/";
     private static final String LISTING = "data.json";
     private static final int HEAP_A_FILE = 512;
@@ -104,11 +102,15 @@ public final class Payload implements ZipMembers {
 
     private FileTree read() throws IOException {
         StoredFile lone = artifact.files.firstEntry().getValue();
-        try (InputStream start = lone.open()) {
-            listing = Importer.isZip(start.readNBytes(Importer.ZIP_MAGIC_BYTES)) ? null : lone;
-        }
-        if (listing == null) {
-            readZip(lone);
+        try (InputStream content = lone.open()) {
+            ArchiveReader archive = new ArchiveReader(content, intake, limits);
+            if (archive.packing == Packing.NONE) {
+                listing = lone;
+            } else {
+                archive.read(this);
+            }
+        } catch (ArchiveReader.Unreadable problem) {
+            throw invalid(String.valueOf(problem.getMessage()));
         }
         if (listing != null) {
             readListing(listing);
@@ -123,24 +125,10 @@ public final class Payload implements ZipMembers {
         return new FileTree(files.values(), false);
     }
 
-    private void readZip(StoredFile zip) throws IOException {
-        Path copy = intake.newPath();
-        intake.takeRoom(zip.size());
-        try (InputStream in = zip.open()) {
-            Files.copy(in, copy);
-        }
-        try {
-            ZipReader.read(copy, this, limits);
-        } catch (IOException | IllegalArgumentException error) {
-            throw invalid("it is not a whole zip (%s); pack it again"
-                    .formatted(PlainPaths.quote(String.valueOf(error.getMessage()))));
-        }
-    }
-
     @Override
     public void addFile(String name, InputStream content, long size, boolean executable) throws IOException {
         String member = tidy(name);
-        if (member.startsWith(ROOT)) {
+        if (isBelowRoot(member)) {
             add(member.substring(ROOT.length()), content, executable);
         } else if (member.equals(LISTING)) {
             listing = pack.add(member, content, false, this::count);
@@ -158,9 +146,18 @@ public final class Payload implements ZipMembers {
     }
 
     @Override
+    public void addHardLink(String name, String target) {
+        addSymbolicLink(name, target);
+    }
+
+    private static boolean isBelowRoot(String member) {
+        return member.startsWith(ROOT) && !FolderRules.isFromFinder(member);
+    }
+
+    @Override
     public void refuse(String name, String problem) {
         String member = tidy(name);
-        if (member.startsWith(ROOT) || member.equals(LISTING)) {
+        if (isBelowRoot(member) || member.equals(LISTING)) {
             throw invalid(PlainPaths.quote(name) + " " + problem);
         }
     }
@@ -184,7 +181,7 @@ public final class Payload implements ZipMembers {
                     "%s cannot be unpacked: its JSON is too deep, or has a text of over %d characters; put large files below root/ in a zip"
                             .formatted(artifact.ref(), LONGEST_TEXT));
         } catch (JsonProcessingException error) {
-            throw invalid("%s is neither a zip nor JSON (%s); mend it, or load it as it is"
+            throw invalid("%s is neither an archive nor JSON (%s); mend it, or load it as it is"
                     .formatted(
                             PlainPaths.quote(json.path()),
                             StrictJson.explain(error).getMessage()));

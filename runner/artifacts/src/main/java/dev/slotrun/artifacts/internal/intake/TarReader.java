@@ -2,6 +2,7 @@ package dev.slotrun.artifacts.internal.intake;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import dev.slotrun.artifacts.internal.model.Bounds;
 import java.io.EOFException;
 import java.io.IOException;
 import java.io.InputStream;
@@ -28,12 +29,15 @@ final class TarReader extends TarArchiveInputStream {
         this.source = source;
     }
 
-    static void read(InputStream in, ArchiveTree tree) throws IOException {
-        new TarReader(new Metered(in)).readInto(tree);
+    static void read(InputStream in, Members tree, Bounds limits) throws IOException {
+        new TarReader(new Metered(in)).readInto(tree, limits);
     }
 
-    private void readInto(ArchiveTree tree) throws IOException {
+    private void readInto(Members tree, Bounds limits) throws IOException {
+        long entries = 0;
+        long stated = 0;
         for (TarArchiveEntry entry; (entry = next()) != null; ) {
+            limits.requireEntries(++entries);
             String name = entry.getName();
             if (!entry.isCheckSumOK()) {
                 throw new IOException("a header's checksum is wrong");
@@ -46,8 +50,13 @@ final class TarReader extends TarArchiveInputStream {
             } else if (entry.isDirectory()) {
                 tree.addFolder(name);
             } else if (isRegular(entry)) {
+                stated = limits.addBytes(stated, entry.getRealSize());
                 source.allowance = Long.MAX_VALUE;
                 tree.addFile(name, this, entry.getRealSize(), (entry.getMode() & 0100) != 0);
+                // What was not wanted must not count as the next entry's header.
+                if (available() > 0) {
+                    transferTo(OutputStream.nullOutputStream());
+                }
             } else {
                 tree.refuse(name, "is a special file, such as a pipe or a device; remove it");
             }

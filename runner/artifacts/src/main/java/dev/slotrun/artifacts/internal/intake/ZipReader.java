@@ -40,13 +40,17 @@ final class ZipReader {
 
     private ZipReader() {}
 
+    /** Answers false, with nothing read, for a document if {@code unlessDocument}. */
     @TrustedPaths(OWN)
-    static void read(Path file, ZipMembers tree, Bounds limits) throws IOException {
+    static boolean read(Path file, Members tree, Bounds limits, boolean unlessDocument) throws IOException {
         limits.requireEntries(statedEntries(file));
         try (Metered channel = new Metered(Files.newByteChannel(file), limits);
                 ZipFile zip = ZipFile.builder().setSeekableByteChannel(channel).get()) {
             channel.readingIndex = false;
             List<ZipArchiveEntry> entries = Collections.list(zip.getEntriesInPhysicalOrder());
+            if (unlessDocument && isDocument(zip, entries)) {
+                return false;
+            }
             limits.requireFiles(entries.stream()
                     .filter(entry -> !entry.isDirectory() && !entry.isUnixSymlink())
                     .filter(entry -> ArchiveTree.isCounted(entry.getName()))
@@ -58,7 +62,15 @@ final class ZipReader {
             for (ZipArchiveEntry entry : entries) {
                 add(zip, entry, tree);
             }
+            return true;
         }
+    }
+
+    /** Office's formats, and then OpenDocument and EPUB, by the members that their standards prescribe. */
+    private static boolean isDocument(ZipFile zip, List<ZipArchiveEntry> entries) {
+        return (zip.getEntry("[Content_Types].xml") != null && zip.getEntry("_rels/.rels") != null)
+                || (zip.getEntry("mimetype") != null
+                        && entries.stream().anyMatch(entry -> entry.getName().startsWith("META-INF/")));
     }
 
     /**
@@ -85,14 +97,16 @@ final class ZipReader {
         return 0;
     }
 
-    private static void add(ZipFile zip, ZipArchiveEntry entry, ZipMembers tree) throws IOException {
+    private static void add(ZipFile zip, ZipArchiveEntry entry, Members tree) throws IOException {
         // The library's own name has a / for each backslash, and a ? for each byte that is not UTF-8.
         boolean named = entry.getNameSource() == ZipArchiveEntry.NameSource.UNICODE_EXTRA_FIELD;
-        String name = named ? entry.getName() : new String(entry.getRawName(), UTF_8);
+        String given = named ? entry.getName() : new String(entry.getRawName(), UTF_8);
+        // Windows PowerShell joins names with backslashes. Only on Unix can one be a part of a name.
+        String name = entry.getPlatform() == ZipArchiveEntry.PLATFORM_UNIX ? given : given.replace('\\', '/');
         int type = entry.getUnixMode() & UnixStat.FILE_TYPE_FLAG;
-        if (!named && !Arrays.equals(name.getBytes(UTF_8), entry.getRawName())) {
+        if (!named && !Arrays.equals(given.getBytes(UTF_8), entry.getRawName())) {
             tree.refuse(name, "has a name that is not UTF-8; pack it with a tool that writes UTF-8, or as a tar");
-        } else if (entry.isDirectory()) {
+        } else if (name.endsWith("/")) {
             tree.addFolder(name);
         } else if (!isStoredOrDeflated(entry) || !zip.canReadEntryData(entry)) {
             tree.refuse(name, "is encrypted or uses an unusual compression; pack it as a plain zip");
