@@ -499,8 +499,10 @@ components:
                     message: { type: string }
                     reset: { enum: ["no", "yes", unknown] }
     ArtifactError:
-      $ref: "#/components/responses/Unauthorized"
-      description: "400 bad input, 401 no token, 404 unknown, 409 a refused export, 413 past a limit, 429 no memory free, 500 damaged content"
+      description: "400 bad input, 401 no token, 404 unknown, 409 a refused export, 413 past a limit, 415 a form, 429 no memory free, 500 damaged content"
+      content:
+        application/json:
+          schema: { type: object, required: [error], properties: { error: { type: string } } }
     Unauthorized:
       description: The token is missing or wrong
       content:

@@ -1,7 +1,7 @@
 """Artifacts through the command line, the routes and /api/execute."""
 
-import hashlib
 import gzip
+import hashlib
 import io
 import json
 import os
