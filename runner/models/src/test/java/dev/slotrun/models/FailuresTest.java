@@ -47,6 +47,7 @@ class FailuresTest {
             529|{'type':'error','error':{'type':'overloaded_error','message':'Overloaded'}}
             200|data: {'type':'error','error':{'type':'overloaded_error','message':'Overloaded'}}
             200|{'error':{'code':429,'message':'limited upstream'}}
+            429|{'code':'token_quota_exceeded','message':'Tokens per minute limit exceeded'}
             502|<html>Bad Gateway</html>
             429|{'error':{'code':'rate_limit_exceeded','message':'Add a payment method at /account/billing'}}
             429|[{'error':{'message':'You exceeded your current quota, please check your plan and billing details.','details':[{'violations':[{'quotaId':'GenerateRequestsPerMinutePerProjectPerModel'}]}]}}]
@@ -75,6 +76,8 @@ class FailuresTest {
             400|{'error':{'type':'invalid_request_error','message':'Your credit balance is too low'}}
             429|{'error':{'code':'1113','message':'Insufficient balance or no resource package'}}
             429|[{'error':{'details':[{'violations':[{'quotaId':'GenerateRequestsPerDayPerProjectPerModel'}]}]}}]
+            429|{'error':{'code':'429','message':'RateLimitError: You exceeded your current quota'}}
+            429|{'error':{'code':'quota_exceeded'}}
             402|{'error':{'message':'pay'}}
             """)
     void anExhaustedQuotaIsNeverAskedAgain(int status, String body) {

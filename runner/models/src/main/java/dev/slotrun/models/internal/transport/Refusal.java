@@ -29,6 +29,12 @@ final class Refusal {
             "(?i)insufficient (balance|credit|funds)|credit balance|(spend|spending) (limit|cap)|API usage limits"
                     + "|credits are depleted|used all available credits|budget has been exceeded|余额不足");
 
+    /** These words mean an empty account only if nothing beside them points to a rate. */
+    private static final Pattern SOME_QUOTA =
+            Pattern.compile("(?i)exceeded your current quota|quota_(exceeded|exhausted)");
+
+    private static final Pattern A_RATE = Pattern.compile("(?i)minute|second|retry in|try again|resource_exhausted");
+
     private static final Pattern BUSY_CODE =
             Pattern.compile("(?i)overloaded|rate_limit|unavailable|resource_exhausted|\\b(429|503|529)\\b");
     private static final Pattern WRONG_REQUEST_CODE =
@@ -75,13 +81,15 @@ final class Refusal {
         String codes = Stream.of("code", "type", "status", "error_code", "quotaId")
                 .flatMap(name -> error.findValuesAsText(name).stream())
                 .collect(Collectors.joining(" "));
+        Duration retryAfter = retryAfter(headers);
         if (status == 402
+                || (SOME_QUOTA.matcher(body).find() && !A_RATE.matcher(body).find() && retryAfter.isZero())
                 || EXHAUSTED_CODE.matcher(codes).find()
                 || EXHAUSTED_MESSAGE.matcher(detail).find()) {
             return new Setback(REFUSED, said + "; the account's quota is used up, so add credit or raise its limit");
         }
         return new Setback(
-                kind(codes, headers), said + remedy(), retryAfter(headers), status == 400 || status == 422 ? body : "");
+                kind(codes, headers), said + remedy(), retryAfter, status == 400 || status == 422 ? body : "");
     }
 
     private Setback.Kind kind(String codes, Headers headers) {
