@@ -162,8 +162,13 @@ public final class Post {
     }
 
     private Setback unreachable(IOException error) {
-        boolean lasting = error.getCause() instanceof CertificateException
-                || String.valueOf(error.getMessage()).matches(".*Proxy returns \"\\S+ 40[37].*");
+        if (error.getCause() instanceof CertificateException) {
+            return new Setback(
+                    REFUSED,
+                    "the certificate of %s is refused (%s); check the name in %s, or add its authority to Java's trust store"
+                            .formatted(endpoint.url.getHost(), error.getMessage(), endpoint.provider.urlVariable()));
+        }
+        boolean lasting = String.valueOf(error.getMessage()).matches(".*Proxy returns \"\\S+ 40[37].*");
         String variables = endpoint.provider.urlVariable()
                 + (endpoint.proxy == null ? "" : ", the proxy in %s,".formatted(endpoint.proxy.variable));
         return new Setback(
