@@ -34,10 +34,8 @@ public abstract class Completion implements Receiver {
 
     /** Judged by the stop reason, never by the text: a number that was cut short is still valid JSON. */
     public Message finished() {
-        switch (stop.toLowerCase(Locale.ROOT)) {
-            case "stop", "tool_calls", "end_turn", "tool_use", "stop_sequence", "eos", "eos_token" -> {
-                return message();
-            }
+        return switch (stop.toLowerCase(Locale.ROOT)) {
+            case "stop", "tool_calls", "end_turn", "tool_use", "stop_sequence", "eos", "eos_token" -> message();
             case "length", "max_tokens", "model_length", "model_context_window_exceeded", "pause_turn" ->
                 throw new ModelException(
                         REJECTED,
@@ -52,7 +50,7 @@ public abstract class Completion implements Receiver {
             default ->
                 throw new ModelException(
                         FAILED, "the reply ended in '%s', which is not known to mean that it is whole".formatted(stop));
-        }
+        };
     }
 
     abstract Message message();

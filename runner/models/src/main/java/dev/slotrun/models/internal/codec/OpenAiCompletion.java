@@ -69,7 +69,7 @@ final class OpenAiCompletion extends Completion {
     }
 
     private static boolean isAnother(String knownId, String id, boolean indexed) {
-        return id.isEmpty() || knownId.isEmpty() ? !indexed : !id.equals(knownId);
+        return (id.isEmpty() || knownId.isEmpty()) ? !indexed : !id.equals(knownId);
     }
 
     @Override

@@ -72,6 +72,7 @@ final class Pieces {
         return added;
     }
 
+    @SuppressWarnings("UnnecessaryStringBuilder") // It is kept, and the next piece is added to it.
     private void append(ObjectNode into, String name, String more) {
         JsonNode known = into.path(name);
         if (name.equals("name") && known.isTextual() && known.asText().equals(more)) {
