@@ -11,6 +11,8 @@ from support import JAVA_OPTIONS, ROOT
 from . import CHECKOUT, HOSTS, TOOLS, container, disks, run, shown
 from .machine import Machine
 
+NONE_CHOSEN = 5
+
 
 def prepare(machine, host, archive):
     with disks.mounted(machine.disk) as root:
@@ -34,10 +36,10 @@ def install_for_another_processor(machine):
 def passes(machine, arguments):
     variables = f"CI=true SLOTRUN_JAVA_OPTS={shlex.quote(JAVA_OPTIONS)}"
     pytest = f"{TOOLS}/bin/python3 -m pytest -v --tb=short --timeout=1800 {shlex.join(arguments)}"
-    return machine.shell(f"cd {CHECKOUT}\n{variables} {pytest}").returncode == 0
+    return machine.shell(f"cd {CHECKOUT}\n{variables} {pytest}").returncode in (0, NONE_CHOSEN)
 
 
-def holds(host, archive, wants_shell, chosen):
+def holds(host, archive, keeps, chosen):
     distribution = disks.distribution(host)
     with tempfile.TemporaryDirectory(prefix="slotrun-host-", dir="/var/tmp") as work:
         machine = Machine(host, distribution, Path(work))
@@ -48,14 +50,14 @@ def holds(host, archive, wants_shell, chosen):
                 install_for_another_processor(machine)
             if host.units:
                 machine.shell("\n".join(shown("operations.md", "Without giving the JVM root")), check=True)
-            if wants_shell:
-                print(shlex.join(machine.ssh), flush=True)
-                return subprocess.run(machine.ssh).returncode == 0
+            print(shlex.join(machine.ssh), flush=True)
             first, *later = host.boots
             results = [passes(machine, [*first, "-k", chosen])]
             for arguments in later:
                 machine.reboot()
                 results.append(passes(machine, [*arguments, "-k", chosen]))
+            if keeps:
+                input("The machine is yours until you press Enter.")
             return all(results)
 
 
@@ -64,7 +66,7 @@ def main():
     parser.add_argument("hosts", nargs="*", metavar="HOST", help=f"of {', '.join(HOSTS)}; default: all")
     parser.add_argument("--archive", type=Path, help="one that is built already")
     parser.add_argument("-k", default="", metavar="EXPRESSION", help="only these tests, as for pytest")
-    parser.add_argument("--shell", action="store_true", help="log in to the installed machine, and run no test")
+    parser.add_argument("--keep", action="store_true", help="leave each machine up after its tests, to log in to")
     arguments = parser.parse_args()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     if unknown := set(arguments.hosts) - set(HOSTS):
@@ -72,7 +74,7 @@ def main():
     if not arguments.archive:
         run("sh", "-ec", shown("cli.md", "Installing")[0] + " --quiet", cwd=ROOT)
     archive = arguments.archive or next(ROOT.glob("runner/app/target/slotrun-*.tar.gz"))
-    results = {name: holds(HOSTS[name], archive, arguments.shell, arguments.k) for name in arguments.hosts or HOSTS}
+    results = {name: holds(HOSTS[name], archive, arguments.keep, arguments.k) for name in arguments.hosts or HOSTS}
     for name, held in results.items():
         print(name, "passed" if held else "FAILED")
     sys.exit(not all(results.values()))
