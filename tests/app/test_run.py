@@ -6,6 +6,7 @@ import shutil
 import signal
 import socket
 import subprocess
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -267,6 +268,15 @@ def test_the_archive_runs_with_no_checkout(folder):
     done = subprocess.run(command, cwd=folder, env=clean_env(), capture_output=True, text=True)
     assert (done.stdout, done.stderr) == ('{"greeting":"Hello, stranger!"}\n', "greeting stranger\n")
     assert subprocess.check_output([folder / "libexec/uv/uv", "--version"]).startswith(b"uv ")
+
+
+def test_the_start_up_cache_fits_a_copy_on_another_file_system():
+    built = ROOT / "build/slotrun"
+    require((built / "lib/slotrun.aot").exists(), "the start-up cache, which a full bin/test records")
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as copy:
+        shutil.copytree(built, copy, dirs_exist_ok=True, ignore=shutil.ignore_patterns("graalpy", "cluster", "uv"))
+        strict = clean_env({"SLOTRUN_JAVA_OPTS": "-XX:AOTMode=on"})
+        assert subprocess.check_output(["sh", f"{copy}/bin/slotrun", "--version"], env=strict).startswith(b"slotrun ")
 
 
 @ON_EVERY_HOST

@@ -1,7 +1,6 @@
 import argparse
 import shlex
 import signal
-import subprocess
 import sys
 import tempfile
 from pathlib import Path

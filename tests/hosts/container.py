@@ -24,7 +24,8 @@ def add_image(root):
         run(*buildah, "add", "--quiet", "base", base)
         run(*buildah, "commit", "--quiet", "--rm", "base", "docker.io/library/debian:13-slim")
         volumes = [f"--volume={path}:{path}:{how}" for path, how in (lent.split(":") for lent in _LENT)]
-        build = ["build", "--quiet", "--pull-never", "--isolation=chroot", "--env=PIP_CERT=/etc/ssl/certs/ca-certificates.crt"]
+        build = ["build", "--quiet", "--pull-never", "--isolation=chroot"]
+        build += ["--env=PIP_CERT=/etc/ssl/certs/ca-certificates.crt"]
         run(*buildah, *build, *volumes, "-f", "deploy/Containerfile", "-t", "slotrun", ".", cwd=ROOT)
         guests = f"overlay@{root}/var/lib/containers/storage+{work}/guest"
         run(*buildah, "push", "--quiet", "slotrun", f"containers-storage:[{guests}]localhost/slotrun:latest")

@@ -26,6 +26,8 @@ def contained(options):
 def test_it_runs_steps_with_no_added_privilege_and_outlives_a_hungry_one():
     with contained(f"{AS_IN_A_POD} --security-opt=no-new-privileges") as (name, service):
         assert shell(f"podman exec {name} cat /sys/fs/cgroup/memory.oom.group") == "1"
+        init = shell("podman inspect --format={{.State.Pid}} " + name)
+        assert "slotrun.aot" in shell(f"cat /proc/$(pgrep --parent {init})/maps")
         assert {"slots", "files", "syscalls", "egress"} <= guest.enforced(service)
         assert not LIMITS & guest.enforced(service)
         data = service.step("import os; set_output(os.getuid())").data

@@ -11,11 +11,12 @@ import java.util.Objects;
 import java.util.OptionalInt;
 import jnr.posix.Group;
 import jnr.posix.POSIX;
+import jnr.posix.POSIXFactory;
 import jnr.posix.Passwd;
 
 /** Modes, groups and identity. The first use is slow, so callers start other work before it. */
 public final class Posix {
-    public static final POSIX LIBC = LazyPosix.load();
+    public static final POSIX LIBC = "Linux".equals(System.getProperty("os.name")) ? LazyPosix.load() : POSIXFactory.getNativePOSIX();
 
     private static final int ENOENT = 2;
     private static final int EACCES = 13;
