@@ -17,6 +17,7 @@ def prepare(machine, host, archive):
     with disks.mounted(machine.disk) as root:
         machine.trust_key(root)
         disks.add_checkout(root, archive)
+        disks.add_test_tools(root, host)
         if host.architecture == "amd64":
             disks.install(root)
         if host.units:

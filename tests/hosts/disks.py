@@ -14,7 +14,7 @@ from . import CACHE, CHECKOUT, TOOLS, run, shown
 
 _SYSTEM = "systemd-sysv udev dbus libpam-systemd openssh-server python3 python3-pip python3-venv ca-certificates"
 _FOR_TESTS = "curl git procps iproute2 e2fsprogs nftables slirp4netns openssl netbase"
-_TEST_TOOLS = ["pytest", "pytest-timeout", "pytest-xdist", "hypothesis", "httpx", "requests", "psycopg[binary]", "uv"]
+_TEST_TOOLS = "pytest pytest-timeout pytest-xdist hypothesis httpx requests psycopg[binary] pandas uv"
 _CHECKED_OUT = [
     "pyproject.toml",
     "tests",
@@ -49,7 +49,7 @@ def distribution(host):
     packages += ["openjdk-25-jre-headless"] * host.has_java_25
     packages += ["gcc", "make", "linux-libc-dev"] * (host.architecture != "amd64")
     packages += ["podman", "crun", "uidmap", "passt", "dbus-user-session"] * host.containers
-    recipe = hashlib.sha256(repr([packages, _TEST_TOOLS]).encode()).hexdigest()[:12]
+    recipe = hashlib.sha256(repr(packages).encode()).hexdigest()[:12]
     kept = CACHE / f"hosts/{host.release}-{host.architecture}-{recipe}"
     if kept.exists():
         return kept
@@ -62,7 +62,6 @@ def distribution(host):
         (root / "etc/systemd/network/only.network").write_text(_NETWORK)
         (root / "etc/hostname").write_text("localhost\n")
         (root / "etc/resolv.conf").write_text("nameserver 127.0.0.1\n")
-        _add_test_tools(root, host)
         if not host.has_java_25:
             shutil.copytree("/var/cache/slotrun/jdk", root / "var/cache/slotrun/jdk", symlinks=True)
         made.mkdir()
@@ -75,16 +74,19 @@ def distribution(host):
     return kept
 
 
-def _add_test_tools(root, host):
+def add_test_tools(root, host):
     processor = {"amd64": "x86_64", "arm64": "aarch64"}[host.architecture]
     # The pinned ones need a newer Python than Debian 11's.
     pins = [] if host.python == "3.9" else ["--constraints", ROOT / "tests/requirements.txt"]
     modules = Path(f"{root}{TOOLS}/lib/python{host.python}/site-packages")
     run(
-        *(Path(sys.executable).with_name("uv"), "pip", "install", "--quiet", "--link-mode=copy", *pins, *_TEST_TOOLS),
+        *(Path(sys.executable).with_name("uv"), "pip", "install", "--quiet", "--link-mode=copy", *pins),
+        *_TEST_TOOLS.split(),
         *("--target", modules, "--python-version", host.python, "--python-platform", f"{processor}-manylinux_2_31"),
     )
     shutil.copy(modules / "bin/uv", f"{root}{TOOLS}/bin")
+    if host.units:
+        inside(root, f"python3 -m compileall -q -x /tests/ {TOOLS}")
 
 
 @contextmanager

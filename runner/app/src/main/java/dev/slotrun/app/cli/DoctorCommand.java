@@ -18,6 +18,13 @@ import picocli.CommandLine.Mixin;
         usageHelpWidth = 100)
 public final class DoctorCommand implements Callable<Integer> {
     private static final String TRIAL = "from agentworks_output import *\nset_output(get_input())\n";
+    private static final String SYSTEMD = """
+
+            Under systemd, use the units in deploy/. One of your own needs:
+              Delegate=yes                     for limits on each command, within the unit's own
+              KillMode=mixed                   so that a stop lets commands finish
+              Wants=slotrun-sandboxes.service  so that E2B sandboxes outlive it; on cgroup v1, KillMode=process too
+            """;
     private static final String GRAALPY = """
 
             --engine graalpy needs no CPython, root or Linux. It runs a step inside the JVM:
@@ -56,6 +63,7 @@ public final class DoctorCommand implements Callable<Integer> {
                 System.out.printf(
                         "Steps make their own imports here: %s.%n", trial.base().detail());
             }
+            System.out.print(SYSTEMD);
             return 0;
         } finally {
             System.out.print(GRAALPY);
