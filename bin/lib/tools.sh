@@ -208,3 +208,12 @@ need_cluster_servers() {
     conda_install temporal temporalio-cli seaweedfs ||
     say "Temporal and SeaweedFS could not be installed, so their tests cannot run; they need micromamba on PATH"
 }
+
+tune_jvms_for_tests() {
+  # Most JVMs of tests live for seconds, and would spend them compiling, verifying classes and growing their memory.
+  # A test that sets this variable gets the product's own settings.
+  export SLOTRUN_JAVA_OPTS="${SLOTRUN_JAVA_OPTS:--XX:TieredStopAtLevel=1 -XX:Tier0InvokeNotifyFreqLog=7 \
+-XX:Tier3InvocationThreshold=1000 -XX:Tier3MinInvocationThreshold=500 -XX:Tier3CompileThreshold=6000 \
+-XX:Tier3BackEdgeThreshold=5000 -XX:ReservedCodeCacheSize=240m -XX:MetaspaceSize=256m -XX:+UseTransparentHugePages \
+-XX:+UnlockDiagnosticVMOptions -XX:-AOTReplayTraining -XX:ArchiveRelocationMode=0 -XX:-BytecodeVerificationRemote}"
+}
