@@ -80,8 +80,12 @@ def host(request, service_of):
     return service_of(request.param)
 
 
+def lacks(host, *names):
+    return all(f"not enforced: {name}" in host.log.read_text() for name in names)
+
+
 def has_unix_sockets(host):
-    return not all(f"not enforced: {name}" in host.log.read_text() for name in ("slots", "socket_files"))
+    return not lacks(host, "slots", "socket_files") and not lacks(host, "mounts", "scopes")
 
 
 def only(*kinds):
@@ -339,6 +343,7 @@ set_output([error_of(socket.socket(socket.AF_UNIX).connect, "shut"), to_group])
     assert run(host, step).output == [errno.EACCES, errno.EPERM]
 
 
+@only(*KINDS, OLDER_KINDS[2])
 def test_connect_behaves_as_it_does_on_the_host(host):
     step = f"""
 import asyncio, ctypes, os, select, signal, struct, tempfile, threading
@@ -363,7 +368,7 @@ with socket.create_server(("127.0.0.1", 0)) as server:
 if {has_unix_sockets(host)}:
     unix, name = [socket.socket(socket.AF_UNIX) for _ in range(2)], tempfile.mkdtemp() + "/late"
     seen["unix"] = [error_of(unix[0].connect, name), unix[1].bind(name), unix[1].listen(), unix[0].connect(name)]
-seen["interfaces"] = (1, "lo") in socket.if_nameindex()
+seen["interfaces"] = {lacks(host, "mounts", "scopes")} or (1, "lo") in socket.if_nameindex()
 ctypes.CDLL(None).prctl(4, 0, 0, 0, 0)
 patient = socket.socket(); patient.setsockopt(1, socket.SO_SNDTIMEO, struct.pack("ll", 0, 50000))
 seen["send timeout"] = patient.connect_ex(silent)

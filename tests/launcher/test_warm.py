@@ -152,6 +152,7 @@ COMMANDS = [
     "python3 -c 'import sys; print(sys.argv, sys.path[0], dir()); 1 / 0' x",
     "python3 -c '# coding: latin-1\nprint(\"é\")'",
     "python3 -c 'if'",
+    "python3 -c 'print(1 is 1)'",
     "python3 -c 'print(1)' && python3 -c 'exit(3)' && python3 -c 'print(2)'",
     'python3 -c \'open("re.py", "w").write("X = 1")\' && python3 -B -c \'import re; print(re.X)\'',
 ]

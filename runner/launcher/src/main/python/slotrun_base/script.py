@@ -64,9 +64,11 @@ class Script:
                 names.update(__file__=path, **_CACHED, __loader__=_SourceFileLoader("__main__", path))
                 name = native.encoded(path)
                 _run_file(_open(name), name, _FILE_INPUT, names, names, 1, None)
+            elif sys.version_info >= (3, 13):
+                compiled = compile(code + "\n", "<string>", "exec", dont_inherit=True)
+                _remember_source(compiled, code)
+                exec(compiled, names)
             else:
-                if sys.version_info >= (3, 13):
-                    _remember_source(code)
                 _run_text((code + "\n").encode(), _FILE_INPUT, names, names, _FLAGS_OF_C)
             failure = None
         except SystemExit as stop:
@@ -88,12 +90,12 @@ def _open(name: bytes) -> int:
     return file
 
 
-def _remember_source(code: str) -> None:
+def _remember_source(compiled: object, code: str) -> None:
     """Since 3.13, a traceback shows the lines of -c."""
     linecache = __import__("linecache")
     if hasattr(linecache, "_interactive_cache"):
         linecache._interactive_cache.clear()
-        linecache._register_code(compile(code + "\n", "<string>", "exec", dont_inherit=True), code + "\n", "<string>")
+        linecache._register_code(compiled, code + "\n", "<string>")
     else:
         linecache._register_code("<string>", code + "\n", "<string>")
 
