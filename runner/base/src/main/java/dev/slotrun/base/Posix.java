@@ -16,7 +16,8 @@ import jnr.posix.Passwd;
 
 /** Modes, groups and identity. The first use is slow, so callers start other work before it. */
 public final class Posix {
-    public static final POSIX LIBC = "Linux".equals(System.getProperty("os.name")) ? LazyPosix.load() : POSIXFactory.getNativePOSIX();
+    public static final POSIX LIBC =
+            "Linux".equals(System.getProperty("os.name")) ? LazyPosix.load() : POSIXFactory.getNativePOSIX();
 
     private static final int ENOENT = 2;
     private static final int EACCES = 13;

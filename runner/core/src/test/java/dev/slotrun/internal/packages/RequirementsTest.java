@@ -1,5 +1,6 @@
 package dev.slotrun.internal.packages;
 
+import static java.nio.charset.StandardCharsets.UTF_16LE;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
@@ -7,6 +8,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import dev.slotrun.base.FileStatus;
 import java.io.IOException;
 import java.io.InputStream;
+import java.nio.charset.Charset;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
@@ -25,14 +27,14 @@ class RequirementsTest implements UserFiles {
 
     @ParameterizedTest
     @ValueSource(strings = {"UTF-8", "UTF-16LE", "UTF-16BE", "UTF-32LE", "UTF-32BE"})
-    void aByteOrderMarkNamesTheEncoding(String encoding) throws IOException {
+    void aByteOrderMarkNamesTheEncoding(Charset encoding) throws IOException {
         byte[] saved = "\uFEFFb==2 # für 雪\r\na==1\r\n".getBytes(encoding);
         assertThat(read(saved).key()).isEqualTo(read("a==1\nb==2").key());
     }
 
     @Test
     void utf16WithNoMarkIsRefused() {
-        assertThatThrownBy(() -> read("a==1".getBytes("UTF-16LE"))).hasMessageEndingWith("save it as UTF-8");
+        assertThatThrownBy(() -> read("a==1".getBytes(UTF_16LE))).hasMessageEndingWith("save it as UTF-8");
     }
 
     @Test

@@ -72,6 +72,8 @@ public final class Importer {
     }
 
     /**
+     * Takes in an archive, or a single file.
+     *
      * @param filename what it was called, if that is known
      * @param unpack whether an archive stands for its members
      */
