@@ -340,7 +340,7 @@ paths:
       summary: States and log lines, from the start of the run to its end
       responses:
         "200":
-          description: "Events: run (a RunSummary), step (an Attempt) and log (step_id, attempt, line)"
+          description: "Events: run (a RunSummary), step (an Attempt), log (step_id, attempt, line), and progress (the same, for a line that has not ended)"
           content:
             text/event-stream:
               schema: { type: string }
@@ -737,6 +737,10 @@ components:
         working_directory: { type: [string, "null"], description: Inside the docs folder. It grants nothing. }
         timeout: { type: [integer, "null"], description: Seconds. Absent or 0 is 3600; negative is 60. }
         use_shell: { type: [boolean, "null"], description: No effect. }
+        log_file: { type: [string, "null"], description: "A file in a write path, which gets both streams whole." }
+        log_directory: { type: [string, "null"], description: "A folder for such a file, made only past log_buffer_bytes." }
+        log_buffer_bytes: { type: [integer, "null"], description: Absent or 0 is 48000. }
+        db_read_snapshot: { type: [boolean, "null"], description: Replaces DB_PATH by a read-only copy. }
         extra_env:
           type: [object, "null"]
           additionalProperties: { type: [string, "null"] }
@@ -817,3 +821,6 @@ components:
             unenforced_blocks: { $ref: "#/components/schemas/Strings" }
             stdout_total_bytes: { type: integer }
             stderr_total_bytes: { type: integer }
+            log_file: { type: string }
+            log_complete: { type: boolean }
+            log_error: { type: string }

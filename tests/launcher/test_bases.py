@@ -224,10 +224,10 @@ def test_a_base_is_made_as_the_slot_with_no_variable_grant_or_network(shop):
 
 
 def test_users_share_neither_a_base_nor_a_hash_seed(shop):
-    run = stepper(shop, "import heavy\nset_output([hash('seed'), heavy.TOKEN])")
+    runs = {user: stepper(shop, "import heavy\nset_output([hash('seed'), heavy.TOKEN])") for user in ("ann", "bob")}
     plain = [shop.step("set_output(hash('seed'))", user=user).output for user in ("ann", "bob", "cy")]
     with ThreadPoolExecutor() as pool:
-        ann, bob = pool.map(lambda user: until_settled(lambda: run(user=user))["output"], ("ann", "bob"))
+        ann, bob = pool.map(lambda user: until_settled(lambda: runs[user](user=user))["output"], runs)
     assert len({*plain, ann[0], bob[0]}) == 5 and ann[1] != bob[1]
 
 

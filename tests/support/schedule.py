@@ -10,7 +10,12 @@ from . import ROOT
 # Every other file follows, as a group of its own.
 FIRST = {
     "graalpy": ["core/test_engine_contract.py", "graalpy/test_graalpy.py"],
-    "drivers": ["relay/test_runs_api.py", "relay/test_runs_privacy.py", "relay/test_runs_dependencies.py"],
+    "drivers": [
+        "relay/test_runs_api.py",
+        "relay/test_runs_privacy.py",
+        "relay/test_runs_dependencies.py",
+        "relay/test_relay_files.py",
+    ],
     "cluster": ["temporal/test_services.py", "temporal/test_settings.py"],
     "clients": ["e2b/test_clients.py"],
     "faults": ["temporal/test_faults.py"],

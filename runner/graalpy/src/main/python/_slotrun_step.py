@@ -135,6 +135,7 @@ def run(kind: str, target: str, arguments: str, environment: str, folder: str) -
     import_path = [os.path.abspath(entry) for entry in os.environ["PYTHONPATH"].split(os.pathsep)]
     sys.path_importer_cache[import_path[0]] = _StagedHelper(import_path[0])
     sys.path[:0] = import_path
+    output_folder = os.environ.get("STEP_OUTPUT_DIR", "")
     sys.argv[:] = [{"SCRIPT": target, "CODE": "-c", "MODULE": "-m"}[kind], *arguments.split("\0")[:-1]]
     try:
         _run_main(kind, target)
@@ -145,6 +146,7 @@ def run(kind: str, target: str, arguments: str, environment: str, folder: str) -
         if type(error).__module__ == "polyglot":
             raise  # It is the JVM's, as from os._exit.
         status = _report(error)
+        _leave_report(error, import_path[0], output_folder)
     return _finish(status)
 
 
@@ -204,6 +206,12 @@ def _report(error: BaseException) -> int:
     except SystemExit as stop:
         return _status_of(stop)
     return 130 if isinstance(error, KeyboardInterrupt) else 1
+
+
+def _leave_report(error: BaseException, staged: str, output_folder: str) -> None:
+    endings = __import__("_slotrun_endings")
+    if path := endings.report_path(staged, output_folder):
+        endings.report(error, path, _print_traceback)
 
 
 def _print_traceback(error: BaseException) -> None:

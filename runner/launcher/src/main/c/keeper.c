@@ -10,11 +10,14 @@
 /* Helpers such as multiprocessing's resource tracker leave by themselves just after their parent. */
 #define ORPHAN_GRACE_NANOS 150000000
 #define KILL 9
+#define TERMINATE 15
+/* The supervisor's way to have the tree sent SIGTERM. `stopping.py` has the same number. */
+#define ASKED_TO_END 40
 
 struct tree {
     long worker;
     int code;
-    bool worker_ended;
+    bool worker_ended, is_init, was_asked;
     struct pollfd control, signals;
 };
 
@@ -31,41 +34,51 @@ static bool reap(struct tree *tree) {
     return pid == 0;
 }
 
-/* False once the supervisor has hung up, or the patience, which the kernel counts down, has run out. */
-static bool await_a_death(struct tree *tree, struct __kernel_timespec *patience) {
-    char signal[128];
-    if (SYS(ppoll, &tree->control, 2, patience) == 0 || tree->control.revents) return false;
-    SYS(read, tree->signals.fd, signal, sizeof signal);
-    return true;
-}
-
-static void kill_with_group(long child) {
+static void signal_with_group(long child, int signal) {
     long group = SYS(getpgid, child);
-    if (group > 0 && group != SYS(getpid)) SYS(kill, -group, KILL);
-    SYS(kill, child, KILL);
+    bool has_own = group > 0 && group != SYS(getpid);
+    if (has_own) SYS(kill, -group, signal);
+    /* A handler would run twice. */
+    if (!has_own || signal == KILL) SYS(kill, child, signal);
 }
 
 /* Only children, whose pids cannot be reused before they are reaped. Their own children then become ours. */
-static void kill_children(void) {
+static void signal_children(int signal) {
     long folder = SYS(openat, AT_FDCWD, "/proc", O_RDONLY | O_DIRECTORY);
     char entries[4096] __attribute__((aligned(8))), details[128];
     for (long size; (size = SYS(getdents64, folder, entries, sizeof entries)) > 0;) {
         for (char *entry = entries; entry < entries + size; entry += *(uint16_t *)(entry + 16)) {
             long pid = 0;
             for (char *digit = entry + 19; *digit >= '0' && *digit <= '9'; digit++) pid = 10 * pid + *digit - '0';
-            if (pid && SYS(waitid, P_PID, pid, details, WEXITED | WNOHANG | WNOWAIT | __WALL) == 0) kill_with_group(pid);
+            if (pid && SYS(waitid, P_PID, pid, details, WEXITED | WNOHANG | WNOWAIT | __WALL) == 0) signal_with_group(pid, signal);
         }
     }
     SYS(close, folder);
 }
 
-static void end_tree(struct tree *tree, bool is_init) {
+static void signal_tree(const struct tree *tree, int signal) {
+    if (tree->is_init) {
+        SYS(kill, -1, signal);
+    } else {
+        signal_children(signal);
+    }
+}
+
+/* False once the supervisor has hung up, or the patience, which the kernel counts down, has run out. */
+static bool await_a_death(struct tree *tree, struct __kernel_timespec *patience) {
+    uint32_t signal[32] = {0};
+    if (SYS(ppoll, &tree->control, 2, patience) == 0 || tree->control.revents) return false;
+    SYS(read, tree->signals.fd, signal, sizeof signal);
+    if (signal[0] == ASKED_TO_END && !tree->was_asked) {
+        tree->was_asked = true;
+        signal_tree(tree, TERMINATE);
+    }
+    return true;
+}
+
+static void end_tree(struct tree *tree) {
     while (reap(tree)) {
-        if (is_init) {
-            SYS(kill, -1, KILL);
-        } else {
-            kill_children();
-        }
+        signal_tree(tree, KILL);
         char signal[128];
         struct __kernel_timespec moment = {0, 5000000};
         SYS(ppoll, &tree->signals, 1, &moment);
@@ -84,12 +97,10 @@ static void pin_proc_folder(long pid) {
 _Noreturn void keep(struct ticket *ticket) {
     /* The command joins a session of the keeper's, so that `kill 0` stays inside it and `setsid` still works. */
     SYS(setsid);
-    if (!ticket->namespaces) {
-        uint64_t all = ~0UL;
-        SYS(rt_sigprocmask, 0 /* SIG_BLOCK */, &all, 0, sizeof all);
-        SYS(prctl, PR_SET_CHILD_SUBREAPER, 1);
-    }
-    struct tree tree = {.worker = fork_plainly(0), .control = {ticket->descriptors[CONTROL], POLLRDHUP, 0}};
+    uint64_t all = ~0UL;
+    SYS(rt_sigprocmask, 0 /* SIG_BLOCK */, &all, 0, sizeof all);
+    if (!ticket->namespaces) SYS(prctl, PR_SET_CHILD_SUBREAPER, 1);
+    struct tree tree = {.worker = fork_plainly(0), .is_init = ticket->namespaces, .control = {ticket->descriptors[CONTROL], POLLRDHUP, 0}};
     if (tree.worker == 0) work(ticket);
     if (tree.worker < 0) {
         tell(ticket, FAILED, (int)-tree.worker, false, "fork");
@@ -99,14 +110,15 @@ _Noreturn void keep(struct ticket *ticket) {
     int32_t kept[] = {ticket->descriptors[CONTROL], ticket->descriptors[MOUNTS]};
     close_all_but(kept, COUNT(kept));
     if (!ticket->namespaces) pin_proc_folder(tree.worker);
-    uint64_t child_ended = 1 << 16;
-    tree.signals = (struct pollfd){(int)SYS(signalfd4, -1, &child_ended, sizeof child_ended, O_NONBLOCK), POLLIN, 0};
+    uint64_t heeded = 1 << 16 /* SIGCHLD */ | 1UL << (ASKED_TO_END - 1);
+    tree.signals = (struct pollfd){(int)SYS(signalfd4, -1, &heeded, sizeof heeded, O_NONBLOCK), POLLIN, 0};
 
     while (!tree.worker_ended && await_a_death(&tree, NULL)) reap(&tree);
     struct __kernel_timespec grace = {0, ORPHAN_GRACE_NANOS};
-    while (reap(&tree) && await_a_death(&tree, &grace)) {}
+    /* A shell dies of SIGTERM at once, while its script still tidies up. */
+    while (reap(&tree) && await_a_death(&tree, tree.was_asked ? NULL : &grace)) {}
     bool background = reap(&tree) && !tree.control.revents;
-    end_tree(&tree, ticket->namespaces);
+    end_tree(&tree);
     tell(ticket, EXITED, tree.code, background, "");
     SYS(ppoll, &tree.control, 1);
     leave(0);

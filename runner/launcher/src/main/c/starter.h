@@ -23,6 +23,7 @@ struct ticket {
    program and its arguments. */
 struct order {
     uint32_t filter_steps, variables, calls, text_bytes;
+    uint64_t joins_streams;
     uint64_t filter[64];
     uint32_t counts_then_text[]; /* of each call's arguments */
 };

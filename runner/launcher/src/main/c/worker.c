@@ -178,6 +178,7 @@ _Noreturn void work(struct ticket *given) {
     const struct order *order = (const struct order *)(ORDER_PAGES + REPORT_BYTES);
     const char *folder = (const char *)&order->counts_then_text[order->calls];
     confine(order, folder);
+    if (order->joins_streams) must(SYS(dup3, 1, 2), "join the streams");
     close_the_rest();
     if (resume) {
         /* A change of uid closes /proc/self to its own process, until an exec that a warm step never makes. */

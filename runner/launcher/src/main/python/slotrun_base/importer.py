@@ -62,6 +62,8 @@ def _prepare(recipe: dict[str, Any], watch: Watch, fresh: set[str]) -> Step:
         del os.environ[name]
     for name in _COMMON:
         __import__(name)
+    # A new interpreter has these too, by `endings`.
+    fresh |= {__import__(name).__name__ for name in ("atexit", "faulthandler")}
     helper = _load_helper()
     sys.meta_path.remove(_bundle)
     sys.dont_write_bytecode = True

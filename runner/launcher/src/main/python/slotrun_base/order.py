@@ -13,7 +13,7 @@ from . import native
 
 _REPORT_BYTES, _ORDER_BYTES = 256 << 10, 4 << 20
 _PAGES_AT = _REPORT_BYTES // 2
-_HEAD = struct.Struct("4I512x")
+_HEAD = struct.Struct("4I520x")
 # Where the worker maps them. Until then, nothing is there.
 _shared = native.memory_at(0x2000000000 + (32 << 20), _REPORT_BYTES + _ORDER_BYTES)
 

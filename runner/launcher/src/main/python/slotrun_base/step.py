@@ -10,7 +10,7 @@ import site
 import sys
 from typing import Any, NamedTuple, NoReturn
 
-from . import native, order, virtualenv
+from . import endings, native, order, virtualenv
 from .finder import Finder
 from .libraries import Libraries
 from .order import Call, Report
@@ -119,6 +119,7 @@ class Step:
         self._name_interpreter(call.program, python_path)
         if python_path:
             self._install_helper(python_path[0])
+            endings.watch(python_path[0])
         sys.path.insert(0, first_entry)
         self._script.run(invocation.argv[0], invocation.code, self._report)
 

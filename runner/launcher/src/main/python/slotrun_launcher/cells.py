@@ -7,7 +7,7 @@ import os
 import resource
 from typing import NamedTuple
 
-from . import cgroups, departure, kernel, landlock, processes, rootfs, seccomp, ticket
+from . import cgroups, departure, kernel, landlock, processes, rootfs, seccomp, stopping, ticket
 from .egress.networks import Network, Networks
 from .egress.passages import Passage
 from .grants import Fitting
@@ -46,7 +46,7 @@ class Cell:
         self.rules = self.mounts = self.temp = self.listener = self.order = self.stdout = self.stderr = -1
         self.network: Network | None = None
         self.passage: Passage | None = None
-        self.worker = 0
+        self.worker = self.keeper = 0
 
     def exceeded(self) -> str | None:
         limit = self.group.exceeded() if self.group else None
@@ -54,6 +54,9 @@ class Cell:
             space = os.fstatvfs(self.temp)
             return "tmp" if space.f_bavail == 0 or space.f_favail == 0 else None
         return limit
+
+    def has_lost_a_process(self) -> bool:
+        return self.group is not None and self.group.exceeded() == "memory"
 
     def let_go(self) -> None:
         """Ends whatever runs in it. The keeper holds the mounts last, so that nobody else waits for their removal."""
@@ -115,13 +118,23 @@ class Cells:
         return departure.has_succeeded(cell.worker, self._proc)
 
     def counters_of(self, cell: Cell) -> WriteCounters:
-        return WriteCounters(cell.worker, cell.shape.uid, self._settings, self._proc)
+        return WriteCounters(cell.keeper, cell.shape.uid, self._settings, self._proc)
+
+    def keeper_of(self, cell: Cell) -> int:
+        """Ask while the worker waits. The keeper's pid then holds until the cell is let go."""
+        return processes.parent_of(cell.worker, self._proc)
+
+    def ticks_of(self, cell: Cell) -> int:
+        return processes.ticks_below(cell.keeper, self._proc)
+
+    def ask_for_stack(self, cell: Cell) -> None:
+        stopping.ask_for_stack(cell.keeper, self._proc)
 
     def memory_of(self, cell: Cell) -> int:
         try:
             if cell.group and cell.group.memory:
                 return cell.group.memory.held()
-            return processes.memory_below(processes.parent_of(cell.worker, self._proc), self._proc)
+            return processes.memory_below(cell.keeper, self._proc)
         except OSError:
             return 0
 

@@ -19,6 +19,7 @@ class Peer:
         self._received = bytearray()
         self._unsent = b""
         self._on_hang_up: Callable[[], None] | None = None
+        self._on_word: Callable[[bytes], None] | None = None
         self._on_sent: Callable[[], None] | None = None
         self._has_hung_up = self._is_closing = False
         self._update_watch()
@@ -31,9 +32,9 @@ class Peer:
     def has_hung_up(self) -> bool:
         return self._has_hung_up
 
-    def hold(self, on_hang_up: Callable[[], None]) -> None:
-        """Takes no further request until `answer`."""
-        self._on_hang_up = on_hang_up
+    def hold(self, on_hang_up: Callable[[], None], on_word: Callable[[bytes], None] | None = None) -> None:
+        """Takes no further request until `answer`. A message meanwhile goes to `on_word`, or counts as hanging up."""
+        self._on_hang_up, self._on_word = on_hang_up, on_word
 
     def send(self, frames: bytes) -> None:
         was_behind = self.is_behind
@@ -50,7 +51,7 @@ class Peer:
 
     def answer(self, frames: bytes) -> None:
         """The last that is said of a request."""
-        self._on_hang_up = self._on_sent = None
+        self._on_hang_up = self._on_word = self._on_sent = None
         self._is_closing |= self._has_hung_up
         self.send(frames)
         if self._is_closing:
@@ -82,8 +83,9 @@ class Peer:
 
     def _on_input(self) -> None:
         """Reads not one byte past a request: what follows one for a sandbox is its agent's."""
+        listens = self._on_hang_up is None or self._on_word is not None
         try:
-            while self._on_hang_up is None and (missing := self._missing_bytes()):
+            while listens and (missing := self._missing_bytes()):
                 chunk = self.socket.recv(missing, _socket.MSG_DONTWAIT)
                 if not chunk:
                     raise ConnectionResetError
@@ -95,9 +97,12 @@ class Peer:
         except OSError:
             pass
         else:
-            if self._on_hang_up is None:
-                request, self._received = bytes(self._received[wire.HEADER_BYTES :]), bytearray()
-                self._serve(self, request)
+            if listens:
+                message, self._received = bytes(self._received[wire.HEADER_BYTES :]), bytearray()
+                if self._on_word:
+                    self._on_word(message)
+                else:
+                    self._serve(self, message)
                 return
         self._has_hung_up, self._is_closing = True, self._on_hang_up is None
         self._update_watch()

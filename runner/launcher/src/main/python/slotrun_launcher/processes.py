@@ -45,3 +45,12 @@ def memory_below(top: int, proc: int) -> int:
         with suppress(OSError):
             held += sum(map(int, _KIB_HELD.findall(kernel.read_file(f"{pid}/status", proc))))
     return held << 10
+
+
+def ticks_below(top: int, proc: int) -> int:
+    """The processor time that they have used, with that of the children that they have reaped."""
+    used = 0
+    for pid in tree_of(top, proc):
+        with suppress(OSError):
+            used += sum(map(int, status(pid, proc)[11:15]))
+    return used

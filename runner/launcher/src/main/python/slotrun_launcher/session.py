@@ -10,7 +10,7 @@ import resource
 from collections.abc import Callable
 from typing import NamedTuple
 
-from . import kernel, ticket, wire
+from . import kernel, stopping, ticket, wire
 from .blocks import BlockWatch
 from .cells import Cell, Cells
 from .changes import Changes
@@ -23,6 +23,7 @@ from .memory import MemoryWatch, Watched
 from .peer import Peer
 from .settings import Settings
 from .spares import Spares
+from .stalls import Stall, Stalls
 from .wire import Refusal, Request
 from .writes import WriteMeter
 
@@ -55,6 +56,7 @@ class Workshop(NamedTuple):
     loans: Loans
     disks: dict[int, DiskShares]
     memory: MemoryWatch
+    stalls: Stalls
     gate: _socket.socket
 
 
@@ -74,10 +76,30 @@ class Session:
         self._lost_block = self._excess = ""
         self._excess_of = "write"
         self._watched = Watched(functools.partial(shop.cells.memory_of, cell), self._on_full_memory)
-        peer.hold(self._cancel)
+        ticks = functools.partial(shop.cells.ticks_of, cell)
+        self._stall = Stall(cell.has_lost_a_process, ticks, self._on_full_memory)
+        self._was_asked = False
+        peer.hold(self._cancel, self._on_word)
         shop.loop.watch(cell.control.fileno(), self._on_news)
 
+    def _on_word(self, payload: bytes) -> None:
+        """The service's steps towards a kill. It hangs up when the command's time to tidy up is over."""
+        if self._cancelled:
+            return
+        try:
+            kind = wire.parse_message(payload).get("kind")
+        except Refusal:
+            kind = None
+        if self._logs and kind == "show":
+            self._shop.cells.ask_for_stack(self._cell)
+        elif self._logs and kind == "terminate":
+            self._was_asked = True
+            stopping.ask_to_end(self._cell.keeper)
+        else:
+            self._cancel()
+
     def _cancel(self) -> None:
+        self._shop.stalls.remove(self._stall)
         if self._meter:
             # Its counters go with its keeper.
             self._meter.close()
@@ -145,6 +167,7 @@ class Session:
 
     def _stop_guarding(self) -> None:
         self._shop.memory.remove(self._watched)
+        self._shop.stalls.remove(self._stall)
         if self._blocks:
             self._blocks.close()
         if self._meter:
@@ -195,17 +218,19 @@ class Session:
         cell, shop = self._cell, self._shop
         if not self._blocks_hold():
             return
-        written = shop.cells.counters_of(cell).read
-        self._meter = WriteMeter(shop.loop, self._request, shop.disks, written, self._on_excess)
         try:
+            cell.keeper = shop.cells.keeper_of(cell)
+            written = shop.cells.counters_of(cell).read
+            self._meter = WriteMeter(shop.loop, self._request, shop.disks, written, self._on_excess)
             if self._meter.barred:
                 resource.prlimit(cell.worker, resource.RLIMIT_FSIZE, (0, 0))
             cell.control.send(b"+")
-        except (ConnectionError, ProcessLookupError):
+        except (ConnectionError, ProcessLookupError, FileNotFoundError):
             # It died while it waited. Its socket's end comes next, and has the service ask again.
             return
         self._peer.send(_STARTED)
         shop.memory.add(self._watched)
+        shop.stalls.add(self._stall)
         rest = functools.partial(shop.pace.rest_after, self._request.uid)
         self._logs = Logs(shop.loop, self._peer, (cell.stdout, cell.stderr), rest, self._on_logs_end, self._blocks_hold)
         if cell.listener >= 0:
@@ -225,7 +250,7 @@ class Session:
             self._logs.finish()
         if not self._blocks_hold() or self._excess:
             code = _KILLED
-        elif code and self._meter and not self._cancelled:
+        elif code and self._meter and not (self._cancelled or self._was_asked):
             self._excess = self._meter.barred
         self._stop_guarding()
         limit = None if self._lost_block or not code else self._excess_of if self._excess else cell.exceeded()

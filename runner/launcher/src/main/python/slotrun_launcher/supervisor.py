@@ -21,6 +21,7 @@ from .peer import Peer
 from .session import Workshop
 from .settings import Settings
 from .spares import Spares
+from .stalls import Stalls
 from .starter import Starter
 from .system_paths import SystemPaths
 from .wire import Refusal
@@ -41,7 +42,9 @@ class Supervisor:
         """`peer` is the pid that the service has in this namespace, or -1 if any process of its user will do."""
         self._settings, self._listener, self._peer = settings, listener, peer
         ceiling = memory.find_ceiling()
-        self._description = wire.frame(event="described", **host.describe(settings, system, trees, ceiling))
+        self._description = wire.frame(
+            event="described", revision=wire.REVISION, **host.describe(settings, system, trees, ceiling)
+        )
         self._warden = warden
         self._loop = loop = Loop()
         settings = settings._replace(system_paths=system.real)
@@ -49,7 +52,9 @@ class Supervisor:
         cells = Cells(settings, system, trees, starter)
         spares, loans = Spares(loop, cells), Loans(settings)
         watch = memory.MemoryWatch(loop, ceiling)
-        shop = Workshop(settings, loop, cells, spares, Pace(), Changes(loop), loans, {}, watch, starter.gate)
+        shop = Workshop(
+            settings, loop, cells, spares, Pace(), Changes(loop), loans, {}, watch, Stalls(loop), starter.gate
+        )
         self._commands = Commands(settings, shop)
 
     def run_while(self, guardian: int) -> None:

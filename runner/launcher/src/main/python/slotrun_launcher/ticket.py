@@ -15,7 +15,7 @@ REPORT_BYTES, ORDER_BYTES = 256 << 10, 4 << 20
 READY, FAILED, STALE, EXITED = b"rfsx"
 
 _TICKET = struct.Struct("8i16i2048s")
-_ORDER = struct.Struct("4I512s")
+_ORDER = struct.Struct("4IQ512s")
 _NEWS = struct.Struct("3i52s")
 _CREDENTIALS = struct.Struct("3i")
 
@@ -82,7 +82,9 @@ def write_order(file: int, request: Request, last_filter: bytes) -> None:
         words += (call.program, *call.argv)
     text = kernel.encoded("\0".join(words)) + b"\0"
     counts = [len(call.argv) for call in request.calls]
-    order = _ORDER.pack(len(last_filter) // 8, len(request.env), len(counts), len(text), last_filter)
+    order = _ORDER.pack(
+        len(last_filter) // 8, len(request.env), len(counts), len(text), request.joins_streams, last_filter
+    )
     order += struct.pack(f"{len(counts)}I", *counts) + text
     if len(order) > ORDER_BYTES:
         raise OSError(f"the command and its variables are over {ORDER_BYTES} bytes")

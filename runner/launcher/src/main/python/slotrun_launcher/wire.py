@@ -8,7 +8,8 @@ from __future__ import annotations
 import json
 from typing import Any, NamedTuple, TypeVar
 
-VERSION = 1
+# Sandboxes outlive an upgrade, and their agents know this version. The revision rises with each new key of a request.
+VERSION, REVISION = 1, 2
 MESSAGE, STDOUT, STDERR = b"j", b"o", b"e"
 HEADER_BYTES = 5
 ACCESS = ("read", "write", "pin", "list", "hide", "staged", "layer")
@@ -79,6 +80,7 @@ class Request(NamedTuple):
     blocks: list[Block]
     own_folder: str
     write_mb: int
+    joins_streams: bool
 
 
 def header(kind: bytes, length: int) -> bytes:
@@ -189,6 +191,7 @@ def parse_request(message: dict[str, Any]) -> Request:
         list(map(_parse_block, field(message, "blocks", list))),
         own_folder and absolute_path(own_folder),
         write_mb,
+        field(message, "joins_streams", bool),
     )
 
 

@@ -10,19 +10,14 @@ from .settings import Settings
 
 
 class WriteCounters:
-    def __init__(self, worker: int, uid: int, settings: Settings, proc: int) -> None:
-        self._worker, self._uid, self._settings, self._proc = worker, uid, settings, proc
-        self._keeper = 0
+    def __init__(self, keeper: int, uid: int, settings: Settings, proc: int) -> None:
+        self._keeper, self._uid, self._settings, self._proc = keeper, uid, settings, proc
 
     def read(self) -> tuple[int, int]:
         """What its processes, the reaped ones too, wrote to block devices, and what they wrote to anything."""
         # Or it would seem to write nothing.
         if not processes.can_be_listed(self._proc):
             return UNKNOWN, UNKNOWN
-        try:
-            self._keeper = self._keeper or processes.parent_of(self._worker, self._proc)
-        except OSError:
-            return 0, 0
         to_devices = to_anything = 0
         for pid in processes.tree_of(self._keeper, self._proc):
             try:

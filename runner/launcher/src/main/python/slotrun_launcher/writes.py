@@ -57,9 +57,6 @@ class WriteMeter:
                     of_device = shares.get(device) or shares.setdefault(device, DiskShares())
                     self._disks[device] = _Disk(kernel.open_without_links(path), path, device, of_device)
         self._is_tight = any(disk.shares.is_tight for disk in self._disks.values())
-        if self._is_tight:
-            # So that the counters are found while the worker is sure to live.
-            written()
         # Why the command may write nothing at all, if that is so. It still runs, for it may remove files.
         self.barred = self._over_share("may only remove files")
         self._check_later()

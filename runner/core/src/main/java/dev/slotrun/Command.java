@@ -4,6 +4,7 @@ import dev.slotrun.egress.HostRule;
 import dev.slotrun.egress.Network;
 import dev.slotrun.internal.Facade;
 import dev.slotrun.internal.command.CommandSpec;
+import dev.slotrun.internal.command.CommandSpec.LogCopy;
 import dev.slotrun.internal.command.CommandSpec.Output;
 import dev.slotrun.internal.command.CommandSpec.Program;
 import dev.slotrun.internal.command.Extras;
@@ -59,6 +60,9 @@ public final class Command extends Facade<CommandSpec> {
         private final List<Path> blockedPaths = new ArrayList<>();
         private final List<Path> blockedWritePaths = new ArrayList<>();
         private boolean guarded = true;
+        private boolean joinsStreams;
+        private @Nullable LogCopy logCopy;
+        private boolean snapshotsDatabase;
         private @Nullable Network network;
         private Duration timeout = Duration.ofHours(1);
         private Limits limits = Limits.UNSET;
@@ -175,6 +179,33 @@ public final class Command extends Facade<CommandSpec> {
             return this;
         }
 
+        /** Sends the command's stderr to its stdout, as {@code 2>&1} does, so that the two keep their order. */
+        public Builder joinStreams() {
+            joinsStreams = true;
+            return this;
+        }
+
+        /** Also writes both streams, whole, to a new file of this name. It has to lie in a write path. */
+        public Builder logFile(Path file) {
+            logCopy = new LogCopy(file.toAbsolutePath(), false, -1);
+            return this;
+        }
+
+        /** As {@link #logFile}, under a name of its own in this folder, and only if there are over {@code bytes}. */
+        public Builder logFolder(Path folder, long bytes) {
+            logCopy = new LogCopy(folder.toAbsolutePath(), true, bytes);
+            return this;
+        }
+
+        /**
+         * Replaces the variable {@code DB_PATH}, which names an SQLite database, by that of a consistent read-only copy.
+         * The copy lies in the output folder's {@code .runtime} while the command runs.
+         */
+        public Builder snapshotDatabase() {
+            snapshotsDatabase = true;
+            return this;
+        }
+
         /** Time spent in the queue does not count. */
         public Builder timeout(Duration limit) {
             if (!limit.isPositive()) {
@@ -216,6 +247,9 @@ public final class Command extends Facade<CommandSpec> {
                     List.copyOf(blockedPaths),
                     List.copyOf(blockedWritePaths),
                     guarded,
+                    joinsStreams,
+                    logCopy,
+                    snapshotsDatabase,
                     network,
                     timeout,
                     limits,

@@ -1,12 +1,26 @@
 package dev.slotrun;
 
 import java.time.Duration;
+import java.util.List;
+import java.util.Optional;
 
 /** How a command ended. A command that never ran has no exit: that is a {@link RunnerException}. */
 public sealed interface Exit {
 
     /** It ended by itself. Death by a signal is 128 plus the signal. */
-    record Code(int value) implements Exit {}
+    record Code(int value) implements Exit {
+        /** Linux's, in order. */
+        private static final List<String> SIGNALS = List.of(
+                "HUP INT QUIT ILL TRAP ABRT BUS FPE KILL USR1 SEGV USR2 PIPE ALRM TERM STKFLT CHLD CONT STOP TSTP TTIN TTOU URG XCPU XFSZ VTALRM PROF WINCH IO PWR SYS"
+                        .split(" "));
+
+        /** The signal that this code stands for, such as {@code SIGSEGV} for 139. */
+        public Optional<String> signal() {
+            return value > 128 && value <= 128 + SIGNALS.size()
+                    ? Optional.of("SIG" + SIGNALS.get(value - 129))
+                    : Optional.empty();
+        }
+    }
 
     /** It was ended at its deadline. */
     record TimedOut(Duration limit) implements Exit {}

@@ -2,6 +2,7 @@ package dev.slotrun;
 
 import dev.slotrun.internal.command.Report;
 import dev.slotrun.staging.Collected;
+import java.nio.file.Path;
 import java.time.Duration;
 import java.util.List;
 import java.util.Optional;
@@ -59,6 +60,19 @@ public final class Outcome {
         return Optional.ofNullable(outputError);
     }
 
+    /**
+     * The exception that ended it, if its own process was a Python that did not catch one. That takes an output folder,
+     * and no shell in between.
+     */
+    public Optional<Raised> raised() {
+        return Optional.ofNullable(report.raised());
+    }
+
+    /** What to do about its failure, where the runner knows: a package to declare, or a folder to write in. */
+    public Optional<String> advice() {
+        return Optional.ofNullable(report.advice());
+    }
+
     /** What it printed. Stdout is only a log, and never the value. */
     public Log stdout() {
         return report.stdout();
@@ -67,6 +81,11 @@ public final class Outcome {
     /** What it wrote to stderr, a traceback included. */
     public Log stderr() {
         return report.stderr();
+    }
+
+    /** The file that {@link Command.Builder#logFile} or {@link Command.Builder#logFolder} asked for, if there is one. */
+    public Optional<LogFile> logFile() {
+        return Optional.ofNullable(report.logFile());
     }
 
     /** The engine that ran it: {@code warm}, {@code cold} or {@code graalpy}. */
@@ -97,7 +116,10 @@ public final class Outcome {
 
     private String summary() {
         return switch (exit()) {
-            case Exit.Code(int code) when code != 0 -> "exited with code " + code;
+            case Exit.Code exit
+            when exit.value() != 0 ->
+                "exited with code " + exit.value()
+                        + exit.signal().map(" (%s)"::formatted).orElse("");
             case Exit.Code _ when outputError != null -> "left an invalid result: " + outputError;
             case Exit.Code _ -> output == null ? "set no value" : "succeeded";
             case Exit.TimedOut(Duration limit) -> "timed out after " + limit.toMillis() + " ms";
@@ -114,6 +136,9 @@ public final class Outcome {
      * @param cut whether the middle is missing
      */
     public record Log(String text, long totalBytes, boolean cut) {}
+
+    /** Both streams in one file. {@code error} says why it lacks their end, if it does. */
+    public record LogFile(Path path, Optional<String> error) {}
 
     /** The parts of a command's life, in order. */
     public enum Phase {

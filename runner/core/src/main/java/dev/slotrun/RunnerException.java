@@ -54,6 +54,8 @@ public final class RunnerException extends RuntimeException {
         CLOSED,
         /** The packages that the command asks for are badly stated, or cannot be installed. It never started. */
         PACKAGES,
+        /** The copy that {@link Command.Builder#snapshotDatabase} asks for cannot be made. The command never started. */
+        SNAPSHOT,
         /** Something that the runner needs, such as a package index, is away. The command never started; try again. */
         OUTAGE
     }

@@ -34,7 +34,8 @@ public record SlotRequest(
         List<Grant> grants,
         Map<Path, Path> links,
         List<Block> blocks,
-        @Nullable Path ownFolder) {
+        @Nullable Path ownFolder,
+        boolean joinsStreams) {
 
     public static final int VERSION = 1;
 
@@ -86,7 +87,9 @@ public record SlotRequest(
                 "own_folder",
                 Objects.toString(ownFolder, ""),
                 "write_mb",
-                Objects.requireNonNull(limits.writeMb()));
+                Objects.requireNonNull(limits.writeMb()),
+                "joins_streams",
+                joinsStreams);
     }
 
     private static Object toJson(Limits limits) {

@@ -18,6 +18,7 @@ import java.io.IOException;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.List;
+import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
 /** A checked Relay that runs from its own folder, on the calling thread. Its runs go under {@code runs/} there. */
@@ -67,12 +68,14 @@ public final class LocalRelay {
         return nodes.missingModels(relay);
     }
 
-    /** Without an input, the run gets the variable {@code INPUT}. */
-    public Ending run(@Nullable Json input, RunListener listener, Cancellation stop) throws IOException {
+    /** Without an input, the run gets the variable {@code INPUT}. Without a group, it gets that of its functions. */
+    public Ending run(@Nullable Json input, @Nullable String group, RunListener listener, Cancellation stop)
+            throws IOException {
+        String chosen = group == null && relay.groups().byName().size() > 1 ? groupOfAllFunctions() : group;
+        Json sample = (chosen == null ? relay : relay.inGroup(chosen)).sampleInput();
         try (RunStore store = RunStore.open(stateDir)) {
             OldRuns.mend(store, null);
-            StoredRun run =
-                    new RunDriver(store, nodes).create(relay, input == null ? relay.sampleInput() : input, user);
+            StoredRun run = new RunDriver(store, nodes).create(relay, input == null ? sample : input, chosen, user);
             return drive(store, run, listener, stop);
         }
     }
@@ -97,6 +100,17 @@ public final class LocalRelay {
                                     NOT_FOUND, "this Relay has no run '%s'; %s".formatted(id, choices)));
             return drive(store, run, listener, stop);
         }
+    }
+
+    private String groupOfAllFunctions() {
+        Set<String> picked = Set.copyOf(relay.groups().ofFunctions().values());
+        if (picked.size() != 1) {
+            throw new RelayException(
+                    RelayException.Reason.INVALID,
+                    "variables.json has several groups; pass --group with one of: "
+                            + String.join(", ", relay.groups().byName().keySet()));
+        }
+        return picked.iterator().next();
     }
 
     private Ending drive(RunStore store, StoredRun run, RunListener listener, Cancellation stop) throws IOException {

@@ -164,9 +164,13 @@ public final class RunCommand implements Callable<Integer> {
 
     private int exitCode(Outcome outcome) {
         return switch (outcome.exit()) {
-            case Exit.Code(int code) -> code == 0 && outcome.outputError().isPresent() ? ExitCodes.RUNNER_FAILED : code;
+            case Exit.Code exit -> {
+                exit.signal().ifPresent(signal -> complain("the script was ended by " + signal));
+                yield exit.value() == 0 && outcome.outputError().isPresent() ? ExitCodes.RUNNER_FAILED : exit.value();
+            }
             case Exit.TimedOut _ -> {
-                complain("the script timed out after " + timeout + " seconds; raise --timeout");
+                complain("the script timed out after " + timeout + " seconds"
+                        + (outcome.advice().isPresent() ? "" : "; raise --timeout"));
                 yield ExitCodes.TIMED_OUT;
             }
             case Exit.LimitExceeded(Exit.Resource resource, int code) -> {

@@ -41,6 +41,7 @@ record ExecuteReply(
                 refusal(403, "Commands without a folder guard are not available on this server", error);
             case ENGINE_FORBIDDEN -> refusal(403, "The graalpy engine is not enabled on this server", error);
             case PACKAGES -> refusal(400, "Failed to install packages", error);
+            case SNAPSHOT -> refusal(400, "Failed to prepare read-only workflow database snapshot", error);
             case QUEUE_FULL -> refusal(429, "Too many queued commands", error);
             case UNAVAILABLE, UNREACHABLE ->
                 refusal(500, "Failed to setup isolated execution", "SANDBOX_UNAVAILABLE: " + error);
@@ -144,6 +145,11 @@ record ExecuteReply(
         if (!outcome.unenforcedBlocks().isEmpty()) {
             data.put("unenforced_blocks", outcome.unenforcedBlocks());
         }
+        outcome.logFile().ifPresent(log -> {
+            data.put("log_file", request.nameOf(log));
+            data.put("log_complete", log.error().isEmpty());
+            log.error().ifPresent(reason -> data.put("log_error", reason));
+        });
         if (outcome.stdout().cut()) {
             data.put("stdout_total_bytes", outcome.stdout().totalBytes());
         }

@@ -4,6 +4,7 @@ import com.fasterxml.jackson.core.JsonProcessingException;
 import dev.slotrun.Command;
 import dev.slotrun.Engine;
 import dev.slotrun.Limits;
+import dev.slotrun.Outcome;
 import dev.slotrun.artifacts.ArtifactRequest;
 import dev.slotrun.base.JsonText;
 import dev.slotrun.base.NearMiss;
@@ -25,11 +26,18 @@ import java.util.function.Consumer;
  * The body of {@code POST /api/execute}.
  *
  * @param text the command line as it was sent
+ * @param logPlace {@code log_file} as it was sent, or else {@code log_directory} with a slash
  * @param ignoredEnv the names in {@code extra_env} that are not allowed
  */
 record ExecuteRequest(
-        String text, Command.Builder command, int timeoutSeconds, List<String> ignoredEnv, ArtifactRequest artifacts) {
+        String text,
+        Command.Builder command,
+        int timeoutSeconds,
+        List<String> ignoredEnv,
+        ArtifactRequest artifacts,
+        String logPlace) {
     private static final int MAX_PATH_LENGTH = 4095;
+    private static final int LOG_BUFFER_BYTES = 48_000;
     private static final int MAX_UNKNOWN_FIELDS = 100;
     private static final List<String> SHELL_PREFIXES = List.of("sh -c ", "bash -c ", "/bin/sh -c ", "/bin/bash -c ");
     private static final List<String> ALLOWED_PREFIXES = List.of(
@@ -114,8 +122,35 @@ record ExecuteRequest(
                 ignored.add(name);
             }
         });
+        if (body.flag("db_read_snapshot", false)) {
+            command.snapshotDatabase();
+        }
+        String logPlace = keepLog(body, docs, command);
         refuseNearMisses(body);
-        return new ExecuteRequest(text, command, timeout, ignored, artifacts);
+        return new ExecuteRequest(text, command, timeout, ignored, artifacts, logPlace);
+    }
+
+    /** The log's file, named as the caller named its place. */
+    String nameOf(Outcome.LogFile log) {
+        return logPlace.endsWith("/") ? logPlace + log.path().getFileName() : logPlace;
+    }
+
+    private static String keepLog(Fields body, Path docs, Command.Builder command) {
+        String file = body.text("log_file", "");
+        String folder = body.text("log_directory", "");
+        int bytes =
+                body.wholeNumber("log_buffer_bytes").filter(asked -> asked > 0).orElse(LOG_BUFFER_BYTES);
+        if (file.endsWith("/")) {
+            throw new IllegalArgumentException("log_file ends in a slash; name a file, or use log_directory");
+        }
+        if (!file.isBlank()) {
+            command.logFile(resolve(docs, file, "log_file"));
+            return file;
+        }
+        if (!folder.isBlank()) {
+            command.logFolder(resolve(docs, folder, "log_directory"), bytes);
+        }
+        return folder.endsWith("/") ? folder : folder + "/";
     }
 
     private static String withoutShellPrefix(String text) {

@@ -80,11 +80,17 @@ public final class RelayCommand {
                 description = "The run's input. @- is stdin. Default: the variable INPUT.")
         private @Nullable String input;
 
+        @Option(
+                names = "--group",
+                paramLabel = "NAME",
+                description = "The group of variables. Default: the one that the Relay's functions pick.")
+        private @Nullable String group;
+
         @Override
         public Integer call() throws IOException {
             Json given = input == null ? null : Values.input(input);
             try (Session session = new Session(options)) {
-                return session.follow((relay, listener, stop) -> relay.run(given, listener, stop));
+                return session.follow((relay, listener, stop) -> relay.run(given, group, listener, stop));
             }
         }
     }

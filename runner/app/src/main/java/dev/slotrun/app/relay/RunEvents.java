@@ -35,6 +35,7 @@ final class RunEvents {
     private int current;
     private boolean announced;
     private long offset;
+    private int shownBytes;
 
     RunEvents(Runs runs, EventStream out) {
         this.runs = runs;
@@ -72,6 +73,7 @@ final class RunEvents {
             }
             sendLog(state.summary(), attempt);
             if (attempt.finishedAt() == null) {
+                sendUnfinishedLine(attempt);
                 return;
             }
             if (line.size() > 0) {
@@ -103,11 +105,22 @@ final class RunEvents {
     }
 
     private void sendLine(NodeAttempt attempt) throws IOException {
-        send(
-                "log",
-                JsonText.object(
-                        "step_id", attempt.nodeId(), "attempt", attempt.number(), "line", line.toString(UTF_8)));
+        sendText("log", attempt, line.toString(UTF_8));
         line.reset();
+        shownBytes = 0;
+    }
+
+    /** As a terminal shows it, so a progress bar is its latest state. */
+    private void sendUnfinishedLine(NodeAttempt attempt) throws IOException {
+        if (line.size() > shownBytes) {
+            shownBytes = line.size();
+            String text = line.toString(UTF_8).replaceFirst("(?<!\r)\r++\\z", "");
+            sendText("progress", attempt, text.substring(text.lastIndexOf('\r') + 1));
+        }
+    }
+
+    private void sendText(String event, NodeAttempt attempt, String text) throws IOException {
+        send(event, JsonText.object("step_id", attempt.nodeId(), "attempt", attempt.number(), "line", text));
     }
 
     private void send(String event, Map<String, Object> data) throws IOException {

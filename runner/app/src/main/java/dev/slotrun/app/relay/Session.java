@@ -128,7 +128,11 @@ final class Session implements AutoCloseable {
 
     private static void showFailure(Ending.Failed run) {
         System.err.println("\nslotrun: " + Progress.printable(run.error()));
-        List<String> lines = run.logTail().lines().toList();
+        // Of a line that was written over, such as a progress bar, only the last state.
+        List<String> lines = run.logTail()
+                .replaceAll("[^\\r\\n]*+\\r++(?=[^\\n])", "")
+                .lines()
+                .toList();
         if (!lines.isEmpty()) {
             System.err.printf("The end of %s:%n", run.log());
             lines.subList(Math.max(0, lines.size() - LOG_LINES_SHOWN), lines.size())

@@ -95,7 +95,8 @@ final class BaseMaker {
                 packages == null ? List.of() : List.of(new Grant(packages, Grant.Access.READ, false)),
                 Map.of(),
                 List.of(),
-                null);
+                null,
+                false);
         Map<String, Object> request = command.toMessage(recipe.limits(), "");
         request.putAll(JsonText.object(
                 "kind",

@@ -36,6 +36,9 @@ public record CommandSpec(
         List<Path> blockedPaths,
         List<Path> blockedWritePaths,
         boolean guarded,
+        boolean joinsStreams,
+        @Nullable LogCopy logCopy,
+        boolean snapshotsDatabase,
         @Nullable Network network,
         Duration timeout,
         Limits limits,
@@ -58,6 +61,9 @@ public record CommandSpec(
 
         record FromEnvironment() implements Output {}
     }
+
+    /** A file for both streams, or a folder to make one in. It is kept if they come to over {@code bytes}. */
+    public record LogCopy(Path path, boolean isFolder, long bytes) {}
 
     /** A folder to hand over once the command has succeeded. */
     public record Collect(Path folder, FolderSink sink) {}

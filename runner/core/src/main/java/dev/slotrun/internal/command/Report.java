@@ -2,6 +2,7 @@ package dev.slotrun.internal.command;
 
 import dev.slotrun.Exit;
 import dev.slotrun.Outcome;
+import dev.slotrun.Raised;
 import dev.slotrun.spi.Ended;
 import dev.slotrun.staging.Collected;
 import java.time.Duration;
@@ -20,6 +21,9 @@ public record Report(
         Outcome.Log stderr,
         Collected left,
         @Nullable String folderRefusal,
+        @Nullable Raised raised,
+        @Nullable String advice,
+        Outcome.@Nullable LogFile logFile,
         List<String> unenforcedBlocks,
         Map<Outcome.Phase, Duration> timings) {
 

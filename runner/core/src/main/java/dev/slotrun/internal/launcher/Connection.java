@@ -26,7 +26,7 @@ public final class Connection implements AutoCloseable {
         return new Connection(SocketChannel.open(UnixDomainSocketAddress.of(socket)));
     }
 
-    Connection ask(String kind, Map<String, Object> details) {
+    public Connection ask(String kind, Map<String, Object> details) {
         Map<String, Object> request = JsonText.object("version", SlotRequest.VERSION, "kind", kind);
         request.putAll(details);
         send(JsonText.write(request));

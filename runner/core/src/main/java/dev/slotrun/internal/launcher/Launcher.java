@@ -28,6 +28,9 @@ import org.jspecify.annotations.Nullable;
 
 /** A running launcher and the run area that goes with it. One that dies is replaced, or waited for if it is root's. */
 public final class Launcher implements LauncherLine, AutoCloseable {
+    /** Rises when a request gains a key, which an older launcher would ignore. */
+    private static final int REVISION = 2;
+
     private static final Duration RESTART_PATIENCE = Duration.ofSeconds(5);
 
     private final Path socket;
@@ -75,10 +78,10 @@ public final class Launcher implements LauncherLine, AutoCloseable {
     @TrustedPaths(OWN)
     public static Launcher attach(Path socket) throws IOException {
         Message description = whenListening(socket, newPatience(), () -> describe(socket));
-        if (!description.fields().containsKey("gate")) {
+        if (!Integer.valueOf(REVISION).equals(description.fields().get("revision"))) {
             throw new RunnerException(
                     Reason.UNAVAILABLE,
-                    "the launcher at " + socket + " is of an earlier release; restart it from this one");
+                    "the launcher at " + socket + " is of another release; restart it from this one");
         }
         LauncherInfo info = infoIn(description);
         if (Posix.uid() != 0 && !Posix.isInGroup(info.group())) {

@@ -21,6 +21,7 @@ import org.jspecify.annotations.Nullable;
  * @param sealedDir a folder inside a grant that is hidden, and is made if it is missing
  * @param persistentDir the write path named {@code .sandbox-cache}
  * @param covers blocked paths that need a placeholder if they are missing
+ * @param logCopy with its real path
  * @param scriptToCopy the script's real path, if the command runs a {@link ScriptCopy}
  */
 public record Plan(
@@ -39,4 +40,6 @@ public record Plan(
         Limits limits,
         Network network,
         @Nullable Harvest harvest,
-        @Nullable Path scriptToCopy) {}
+        @Nullable Path scriptToCopy,
+        CommandSpec.@Nullable LogCopy logCopy,
+        @Nullable Snapshot snapshot) {}

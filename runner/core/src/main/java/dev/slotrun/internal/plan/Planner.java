@@ -12,6 +12,7 @@ import dev.slotrun.base.OwnFolders;
 import dev.slotrun.base.TrustedPaths;
 import dev.slotrun.egress.Network;
 import dev.slotrun.internal.command.CommandSpec;
+import dev.slotrun.internal.command.CommandSpec.LogCopy;
 import dev.slotrun.internal.command.CommandSpec.Output;
 import dev.slotrun.internal.command.CommandSpec.Program;
 import dev.slotrun.internal.site.Caps;
@@ -29,6 +30,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
+import java.util.function.Predicate;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
@@ -112,6 +114,10 @@ public final class Planner {
                 .orElse(null);
         List<Grant> grants = command.guarded() ? grants(access, blocks, sealed) : List.of();
         Harvest harvest = command.collect() == null ? null : harvest(command.collect(), access, writable, outputDir);
+        Predicate<Path> mayWrite = real -> mayWrite(real, access);
+        LogCopy logCopy = command.logCopy() == null ? null : logCopy(command.logCopy(), mayWrite);
+        Snapshot snapshot =
+                command.snapshotsDatabase() ? Snapshot.of(command, resolver, docs, outputDir, mayWrite) : null;
         Limits caps = site.caps();
         // The slot is asked for last, so that a refused command takes none.
         return new Plan(
@@ -131,7 +137,9 @@ public final class Planner {
                         command.ownGrants().isEmpty() ? caps : caps.withWriteMb(INSTALLERS_WRITE_MB), command.limits()),
                 network,
                 harvest,
-                scriptToCopy);
+                scriptToCopy,
+                logCopy,
+                snapshot);
     }
 
     private @Nullable Path workingDirectory() {
@@ -261,6 +269,26 @@ public final class Planner {
                 .map(Resolved::path)
                 .filter(real -> command.guarded() ? access.isWritable(real) : docs == null || real.startsWith(docs))
                 .orElse(null);
+    }
+
+    /** For what the runner writes on the command's behalf. A blocked path counts even if it does not exist yet. */
+    private boolean mayWrite(Path real, GrantPlan access) {
+        Stream<Path> blocked = Stream.concat(command.blockedPaths().stream(), command.blockedWritePaths().stream())
+                .flatMap(path -> resolver.resolve(path).stream())
+                .map(Resolved::path);
+        return Stream.concat(blocked, withheld.stream()).noneMatch(real::startsWith)
+                && (command.guarded() ? access.isWritable(real) : docs == null || real.startsWith(docs));
+    }
+
+    private LogCopy logCopy(LogCopy asked, Predicate<Path> mayWrite) {
+        Path real = resolver.resolve(asked.path())
+                .map(Resolved::path)
+                .filter(mayWrite)
+                .orElseThrow(() -> new RunnerException(
+                        Reason.INVALID,
+                        "the log's place, %s, lies in no write path, or behind a link that a command may have made; choose one in a write path"
+                                .formatted(asked.path())));
+        return new LogCopy(real, asked.isFolder(), asked.bytes());
     }
 
     private Harvest harvest(

@@ -15,6 +15,7 @@ import dev.slotrun.internal.packages.Environment;
 import dev.slotrun.internal.plan.PackageNeeds;
 import dev.slotrun.internal.plan.Plan;
 import dev.slotrun.internal.plan.Planner;
+import dev.slotrun.internal.plan.Snapshot;
 import dev.slotrun.internal.site.Site;
 import dev.slotrun.internal.stage.Stage;
 import dev.slotrun.internal.stage.Stager;
@@ -28,6 +29,7 @@ import dev.slotrun.staging.ResultCollector;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.util.List;
+import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
 /** The life of an admitted command: the one path that every surface takes. Thread-safe; an engine has one. */
@@ -59,12 +61,20 @@ public final class Execution implements AutoCloseable {
             Path outputDir = stager.prepareFolders();
             Surroundings around = stager.surround(outputDir, packages);
             around.extendPythonPath(helper);
-            SlotRequest request = stager.toRequest(around, needs.scripts());
-            try (Leavings output = new Leavings(site, plan, outputDir, stager.scratch(), results, backend)) {
-                clock.finished(Phase.STAGE);
-                ended = backend.run(request, plan.limits(), command.timeout(), logs, stop);
-                clock.finished(Phase.RUN);
-                left = output.collect(ended);
+            try (LogFile logFile = openLogFile(plan, stager);
+                    Leavings output = new Leavings(site, plan, outputDir, stager.scratch(), results, backend)) {
+                try (DatabaseCopy database = plan.snapshot() == null
+                        ? null
+                        : new DatabaseCopy(plan.snapshot(), stager.scratch().id())) {
+                    if (database != null) {
+                        around.set(Snapshot.VARIABLE, database.make(this, command.user(), stop));
+                    }
+                    SlotRequest request = stager.toRequest(around, needs.scripts());
+                    clock.finished(Phase.STAGE);
+                    ended = backend.run(request, plan.limits(), command.timeout(), logs.andTo(logFile), stop);
+                    clock.finished(Phase.RUN);
+                }
+                left = output.collect(ended, logFile);
                 clock.finished(Phase.COLLECT);
             }
         } catch (IOException error) {
@@ -75,19 +85,15 @@ public final class Execution implements AutoCloseable {
                     Reason.START_FAILED, "cannot stage the command: " + IoErrors.describe(error), error);
         }
         clock.finished(Phase.CLEAN);
-        if (ended.exit() instanceof Exit.Code(int code) && code != 0) {
-            // It repeats the error, since callers report a log's last line.
-            logs.missingModule()
-                    .ifPresent(module -> logs.remark("[packages] ModuleNotFoundError: No module named '%s'; %s"
-                            .formatted(module, needs.howToDeclare())));
-        }
-        return report(ended, left, plan.unenforcedBlocks(), logs, clock);
+        return report(
+                ended, left, Advice.on(ended, left.raised(), logs, plan, needs), plan.unenforcedBlocks(), logs, clock);
     }
 
     public static Report neverStarted(CommandSpec command, LogCapture logs, Stopwatch clock) {
         Ended cancelled =
                 new Ended(new Exit.Cancelled(), command.engine() == Engine.GRAALPY ? "graalpy" : "cold", false);
-        return report(cancelled, new Leavings.Taken(new Collected.Nothing(), null), List.of(), logs, clock);
+        return report(
+                cancelled, new Leavings.Taken(new Collected.Nothing(), null, null, null), null, List.of(), logs, clock);
     }
 
     public Site site() {
@@ -106,8 +112,22 @@ public final class Execution implements AutoCloseable {
         }
     }
 
+    private static @Nullable LogFile openLogFile(Plan plan, Stager stager) {
+        CommandSpec.LogCopy wanted = plan.logCopy();
+        long limit = (long) Objects.requireNonNull(plan.limits().writeMb()) << 20;
+        return wanted == null ? null : new LogFile(wanted, stager.scratch().id(), limit, stager.sharing(wanted.path()));
+    }
+
     private static Report report(
-            Ended ended, Leavings.Taken left, List<String> unenforcedBlocks, LogCapture logs, Stopwatch clock) {
+            Ended ended,
+            Leavings.Taken left,
+            @Nullable Advice advice,
+            List<String> unenforcedBlocks,
+            LogCapture logs,
+            Stopwatch clock) {
+        if (advice != null) {
+            logs.remark(advice.remark());
+        }
         if (!ended.why().isEmpty()) {
             logs.remark("[slotrun] " + ended.why());
         }
@@ -120,6 +140,9 @@ public final class Execution implements AutoCloseable {
                 logs.finish(Stream.STDERR),
                 left.result(),
                 left.folderRefusal(),
+                left.raised(),
+                advice == null ? null : advice.remedy(),
+                left.logFile(),
                 unenforcedBlocks,
                 clock.times());
     }

@@ -1,8 +1,16 @@
 package dev.slotrun.internal.run;
 
+import static dev.slotrun.base.TrustedPaths.Reason.LOOKS;
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static java.nio.file.LinkOption.NOFOLLOW_LINKS;
+
 import dev.slotrun.Exit;
+import dev.slotrun.Outcome;
+import dev.slotrun.Raised;
+import dev.slotrun.base.Descriptor;
 import dev.slotrun.base.IoErrors;
 import dev.slotrun.base.Reopener;
+import dev.slotrun.base.TrustedPaths;
 import dev.slotrun.internal.plan.Harvest;
 import dev.slotrun.internal.plan.Plan;
 import dev.slotrun.internal.site.Site;
@@ -12,12 +20,15 @@ import dev.slotrun.staging.LeftFolder;
 import dev.slotrun.staging.ResultCollector;
 import dev.slotrun.staging.Scratch;
 import java.io.IOException;
+import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
-/** What one command leaves: its {@code result.json}, and a folder if it was asked for one. Watched from before its start. */
+/** What one command leaves: its {@code result.json}, its exception, and a folder if it was asked for one. Watched from before its start. */
 final class Leavings implements AutoCloseable {
+    private static final int MAX_RAISED_BYTES = 1 << 20;
+
     private final Site site;
     private final Plan plan;
     private final @Nullable Path outputDir;
@@ -25,7 +36,11 @@ final class Leavings implements AutoCloseable {
     private final Reopener reopener;
     private final ResultCollector.@Nullable Watch watch;
 
-    record Taken(Collected result, @Nullable String folderRefusal) {}
+    record Taken(
+            Collected result,
+            @Nullable String folderRefusal,
+            @Nullable Raised raised,
+            Outcome.@Nullable LogFile logFile) {}
 
     Leavings(
             Site site,
@@ -45,7 +60,8 @@ final class Leavings implements AutoCloseable {
     }
 
     /** Call once the command's whole process tree is dead. */
-    Taken collect(Ended ended) {
+    Taken collect(Ended ended, @Nullable LogFile logFile) {
+        Outcome.LogFile log = logFile == null ? null : logFile.finish();
         Collected result;
         if (!ended.why().isEmpty()) {
             // After a lost block, its result may hold what it was not to read.
@@ -57,14 +73,39 @@ final class Leavings implements AutoCloseable {
         if (watch != null && (ended.background() || !succeeded)) {
             watch.removeDrafts();
         }
+        Raised raised = outputDir == null ? null : takeRaised(outputDir);
         Harvest harvest = succeeded && !(result instanceof Collected.Refused) ? plan.harvest() : null;
-        return new Taken(result, harvest == null ? null : handOver(harvest));
+        return new Taken(
+                result,
+                harvest == null ? null : handOver(harvest),
+                succeeded || !ended.why().isEmpty() ? null : raised,
+                log);
     }
 
     @Override
     public void close() {
         if (watch != null) {
             watch.close();
+        }
+    }
+
+    /** Reads and removes what {@code endings.py} has written. */
+    @TrustedPaths(LOOKS)
+    private @Nullable Raised takeRaised(Path folder) {
+        String name = ".raised-" + scratch.id();
+        if (!Files.exists(folder.resolve(name), NOFOLLOW_LINKS)) {
+            return null;
+        }
+        try (Descriptor opened = Descriptor.openFolder(folder)) {
+            try {
+                String[] parts =
+                        new String(Descriptor.read(folder.resolve(name), MAX_RAISED_BYTES), UTF_8).split("\0", -1);
+                return parts.length == 3 ? new Raised(parts[0], parts[1], parts[2]) : null;
+            } finally {
+                opened.remove(name);
+            }
+        } catch (IOException closedOrReplaced) {
+            return null;
         }
     }
 

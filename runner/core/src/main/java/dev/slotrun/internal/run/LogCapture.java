@@ -5,13 +5,10 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import dev.slotrun.LogListener;
 import dev.slotrun.Outcome;
 import java.util.List;
-import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 
 /** Keeps both ends of each stream in fixed memory, and passes everything on to the caller's listener. */
 public final class LogCapture implements LogListener {
-    private static final String NO_MODULE = "ModuleNotFoundError: No module named '";
-
     private final LogListener listener;
     private final LogEnds stdout = new LogEnds();
     private final LogEnds stderr = new LogEnds();
@@ -34,20 +31,23 @@ public final class LogCapture implements LogListener {
         }
     }
 
+    LogListener andTo(@Nullable LogFile file) {
+        return file == null
+                ? this
+                : (stream, chunk) -> {
+                    file.add(chunk);
+                    onLog(stream, chunk);
+                };
+    }
+
     /** Adds a line of the runner's own to stderr. */
     void remark(String line) {
         onLog(Stream.STDERR, ((stderr.endsLine() ? "" : "\n") + line + "\n").getBytes(UTF_8));
     }
 
-    /** The module for want of which Python ended. A command may have sent its errors to stdout. */
-    Optional<String> missingModule() {
-        for (LogEnds stream : List.of(stderr, stdout)) {
-            String line = stream.lastLine();
-            if (line.startsWith(NO_MODULE) && line.indexOf('\'', NO_MODULE.length()) == line.length() - 1) {
-                return Optional.of(line.substring(NO_MODULE.length(), line.length() - 1));
-            }
-        }
-        return Optional.empty();
+    /** That of each stream: a command may have sent its errors to stdout. */
+    List<String> lastLines() {
+        return List.of(stderr.lastLine(), stdout.lastLine());
     }
 
     /** Call each once, after the command's end. Throws what the listener threw. */

@@ -8,6 +8,7 @@ import dev.slotrun.Cancellation;
 import dev.slotrun.Engine;
 import dev.slotrun.base.Descriptor;
 import dev.slotrun.base.JsonText;
+import dev.slotrun.base.Text;
 import dev.slotrun.base.TrustedPaths;
 import dev.slotrun.internal.command.CommandSpec;
 import dev.slotrun.internal.command.CommandSpec.Output;
@@ -39,6 +40,8 @@ import org.jspecify.annotations.Nullable;
 /** Writes what one planned command needs, and only then makes its request. Closing it removes what it staged. */
 public final class Stager implements AutoCloseable {
     private static final int CONTEXT_VERSION = 1;
+    private static final byte[] ENDINGS = Text.resource(Stager.class, "/dev/slotrun/launcher/slotrun_base/endings.py")
+            .getBytes(UTF_8);
 
     private final Stage stage;
     private final CommandSpec command;
@@ -125,7 +128,8 @@ public final class Stager implements AutoCloseable {
                 command.guarded() || command.engine() == Engine.GRAALPY ? grants : List.of(),
                 plan.resolver().links(),
                 plan.watched(),
-                ownFolder(around.outputDir));
+                ownFolder(around.outputDir),
+                command.joinsStreams());
     }
 
     /** A failure here must not cost the caller a value. What is left goes with the run area, or at the next start. */
@@ -157,7 +161,8 @@ public final class Stager implements AutoCloseable {
         return host.slots() && stage.site.docs() != null && !writePath.equals(stage.site.docs());
     }
 
-    private Descriptor.Action sharing(Path writePath) {
+    /** Opens a new folder to slots, where they need that. */
+    public Descriptor.Action sharing(Path writePath) {
         return isShared(writePath) ? opened -> opened.shareWith(host.group()) : _ -> {};
     }
 
@@ -175,6 +180,9 @@ public final class Stager implements AutoCloseable {
 
     private Map<String, byte[]> filesForHelper(Loads.@Nullable Staged loads) {
         Map<String, byte[]> files = new HashMap<>();
+        if (command.engine() != Engine.GRAALPY) {
+            files.put("sitecustomize.py", ENDINGS);
+        }
         if (command.input() != null) {
             files.put("input.json", command.input().toBytes());
         }

@@ -71,6 +71,10 @@ public final class Surroundings {
         variables.put("PYTHONPATH", own.isEmpty() ? helper.toString() : helper + File.pathSeparator + own);
     }
 
+    public void set(String name, Path value) {
+        variables.put(name, value.toString());
+    }
+
     private void setOwnFolders(Path home, boolean hasOwnRoot) {
         boolean hasOwnTmp = hasOwnRoot
                 && plan.grants().stream().noneMatch(grant -> grant.path().equals(TMP));

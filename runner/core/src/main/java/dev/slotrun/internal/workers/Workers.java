@@ -21,6 +21,7 @@ import java.io.IOException;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.Locale;
+import java.util.Map;
 import java.util.Queue;
 import java.util.concurrent.ArrayBlockingQueue;
 import java.util.concurrent.Future;
@@ -32,6 +33,10 @@ import org.jspecify.annotations.Nullable;
 /** Runs requests on the launcher's workers, over connections that stay open from one command to the next. */
 public final class Workers implements Backend {
     private static final int MAX_IDLE = 8;
+    /** For a Python to print its stack, also one that its share of the processors holds back. */
+    private static final Duration TO_SHOW = Duration.ofMillis(100);
+
+    private static final Duration TO_TIDY_UP = Duration.ofSeconds(2);
     private static final Duration KILL_PATIENCE = Duration.ofSeconds(30);
 
     private final Launcher launcher;
@@ -74,6 +79,7 @@ public final class Workers implements Backend {
                             end.flag("warm") ? "warm" : "cold",
                             end.flag("background"),
                             bases.learn(choice, end.texts("notes"), request, limits),
+                            end.text("limit").equals("memory"),
                             end.text("why"));
                 }
                 switch (end.text("reason")) {
@@ -85,7 +91,7 @@ public final class Workers implements Backend {
                 }
             } catch (IOException error) {
                 if (Thread.currentThread().isInterrupted()) {
-                    return new Ended(new Exit.Cancelled(), "cold", false, choice.use(), "");
+                    return new Ended(new Exit.Cancelled(), "cold", false, choice.use(), false, "");
                 }
                 if (attempt > MAX_IDLE + 6) {
                     throw new RunnerException(
@@ -136,7 +142,7 @@ public final class Workers implements Backend {
     private final class Run implements AutoCloseable {
         private final Connection connection;
         private @Nullable Exit stoppedAs;
-        private @Nullable Future<?> giveUp;
+        private @Nullable Future<?> nextStep;
         private boolean isAnswered;
 
         Run(Connection connection) {
@@ -175,8 +181,8 @@ public final class Workers implements Backend {
 
         @Override
         public synchronized void close() {
-            if (giveUp != null) {
-                giveUp.cancel(false);
+            if (nextStep != null) {
+                nextStep.cancel(false);
             }
             if (!isAnswered || stoppedAs != null || timer.isShutdown() || !idle.offer(connection)) {
                 connection.close();
@@ -195,8 +201,33 @@ public final class Workers implements Backend {
         private synchronized void stop(Exit why) {
             if (stoppedAs == null && !isAnswered) {
                 stoppedAs = why;
-                connection.hangUp();
-                giveUp = after(KILL_PATIENCE, connection::close);
+                if (timer.isShutdown()) {
+                    kill();
+                } else {
+                    // On the timer's thread: a write by one that is interrupted would close the connection.
+                    nextStep = after(Duration.ZERO, why instanceof Exit.TimedOut ? this::show : this::terminate);
+                }
+            }
+        }
+
+        private synchronized void show() {
+            tell("show");
+            nextStep = after(TO_SHOW, this::terminate);
+        }
+
+        private synchronized void terminate() {
+            tell("terminate");
+            nextStep = after(TO_TIDY_UP, this::kill);
+        }
+
+        private synchronized void kill() {
+            connection.hangUp();
+            nextStep = after(KILL_PATIENCE, connection::close);
+        }
+
+        private void tell(String kind) {
+            if (!isAnswered) {
+                connection.ask(kind, Map.of());
             }
         }
 

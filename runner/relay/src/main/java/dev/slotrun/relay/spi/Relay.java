@@ -1,6 +1,7 @@
 package dev.slotrun.relay.spi;
 
 import dev.slotrun.Json;
+import dev.slotrun.relay.RelayException;
 import dev.slotrun.relay.internal.load.RelayReader;
 import dev.slotrun.relay.internal.plan.Node;
 import dev.slotrun.relay.internal.plan.Plan;
@@ -17,8 +18,10 @@ import java.util.TreeMap;
  * @param plan for this module alone. A driver asks for {@link #flow} and {@link #timeoutMillis}
  * @param variables every variable but {@code INPUT}
  * @param sampleInput the value of {@code INPUT}, or an empty object
+ * @param groups a lone one is in {@code variables} already
  */
-public record Relay(Path folder, Manifest manifest, Plan plan, Map<String, String> variables, Json sampleInput) {
+public record Relay(
+        Path folder, Manifest manifest, Plan plan, Map<String, String> variables, Json sampleInput, Groups groups) {
 
     /**
      * Reads the folder and checks all that needs no Python.
@@ -43,6 +46,37 @@ public record Relay(Path folder, Manifest manifest, Plan plan, Map<String, Strin
         FIRST,
         CURRENT
     }
+
+    /** With the variables of the group that this function's trigger picks. */
+    public Relay forFunction(String function) {
+        String group = groups.ofFunctions().get(function);
+        return group == null ? this : inGroup(group);
+    }
+
+    /** With that group's variables. */
+    public Relay inGroup(String name) {
+        Group group = groups.byName().get(name);
+        if (group == null) {
+            throw new RelayException(
+                    RelayException.Reason.INVALID,
+                    "variables.json has no group '%s'; %s"
+                            .formatted(
+                                    name,
+                                    groups.byName().isEmpty()
+                                            ? "it has none to choose from"
+                                            : "its groups are "
+                                                    + String.join(
+                                                            ", ",
+                                                            groups.byName().keySet())));
+        }
+        return new Relay(folder, manifest, plan, group.variables(), group.sampleInput(), groups);
+    }
+
+    /** The Relay's variables, with one group's values in their place. */
+    public record Group(Map<String, String> variables, Json sampleInput) {}
+
+    /** {@code ofFunctions} names the group of each function. */
+    public record Groups(Map<String, Group> byName, Map<String, String> ofFunctions) {}
 
     public Flow flow() {
         return plan.flow();

@@ -13,6 +13,12 @@ function tokens(attempts) {
   return `${count("input_tokens")} in${cached}, ${count("output_tokens")} out, ${calls}`;
 }
 
+/** As a terminal shows it: of a line that was written over, such as a progress bar, only the last state. */
+function redrawn(text) {
+  const last = (line) => line.slice(line.lastIndexOf("\r", line.length - 2) + 1);
+  return text.replace(/\r+/g, "\r").split("\n").map(last).join("\n");
+}
+
 /** Returns an element, and a function that adds what is new in one attempt's log. */
 function logTail(path) {
   const block = h("pre", { class: "log", tabindex: 0, "aria-label": "Log" });
@@ -25,7 +31,9 @@ function logTail(path) {
       if (!bytes.byteLength) return void (whole = ended);
       offset += bytes.byteLength;
       const following = block.scrollHeight - block.scrollTop - block.clientHeight < 30;
-      block.append(decoder.decode(bytes, { stream: true }).replace(/\x1b\[[0-9;]*m/g, ""));
+      const text = decoder.decode(bytes, { stream: true }).replace(/\x1b\[[0-9;]*m/g, "");
+      if (text.includes("\r") || block.lastChild?.data.endsWith("\r")) block.textContent = redrawn(block.textContent + text);
+      else block.append(text);
       if (block.textContent.length > LOG_CHARACTERS_KEPT) {
         block.textContent = "[earlier lines are in the run's folder]\n" + block.textContent.slice(-LOG_CHARACTERS_KEPT / 2);
       }

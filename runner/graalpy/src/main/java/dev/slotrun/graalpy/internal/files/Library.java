@@ -62,6 +62,7 @@ public final class Library {
             add(STDLIB.resolve(module), "dev/slotrun/graalpy/internal/" + module);
         }
         add(STDLIB.resolve("_slotrun_helper.py"), "dev/slotrun/staging/" + Scratch.HELPER_FILE);
+        add(STDLIB.resolve("_slotrun_endings.py"), "dev/slotrun/launcher/slotrun_base/endings.py");
         String saved = System.getProperty(SAVED_BYTECODE);
         if (saved != null && Files.isReadable(Path.of(saved))) {
             addSaved(Path.of(saved));

@@ -4,6 +4,7 @@ import dev.slotrun.relay.Problem;
 import java.util.Comparator;
 import java.util.LinkedHashSet;
 import java.util.List;
+import java.util.Optional;
 import java.util.Set;
 import java.util.function.Supplier;
 
@@ -17,6 +18,13 @@ final class Findings {
         if (found.size() < MOST) {
             found.add(problem.get());
         }
+    }
+
+    /** Reads something, and forgets what was wrong with it. Nothing if anything was. */
+    <T> Optional<T> ifFaultless(Supplier<T> reading) {
+        Set<Problem> before = Set.copyOf(found);
+        T read = reading.get();
+        return found.retainAll(before) ? Optional.empty() : Optional.of(read);
     }
 
     List<Problem> sorted() {

@@ -4,7 +4,6 @@ import static dev.slotrun.base.TrustedPaths.Reason.CALLERS;
 import static dev.slotrun.base.TrustedPaths.Reason.OWN;
 
 import com.fasterxml.jackson.core.JsonToken;
-import dev.slotrun.Json;
 import dev.slotrun.base.TrustedPaths;
 import dev.slotrun.relay.InvalidRelayException;
 import dev.slotrun.relay.Problem;
@@ -15,26 +14,22 @@ import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
-import java.util.Collections;
 import java.util.HashMap;
 import java.util.HashSet;
-import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
-import java.util.regex.Pattern;
+import java.util.function.Supplier;
 
 /** Reads a Relay's files into types, and collects everything that is wrong with them on the way. */
 public final class RelayReader {
     private static final String MANIFEST = "workflow.json";
     private static final List<String> CALLER_TYPES = List.of("user", "workflow", "crew");
-    private static final Pattern VARIABLE_NAME = Pattern.compile("[^=\\x00]+");
 
     private final Reading reading;
     private final List<Element> files = new ArrayList<>();
-    private final Map<String, String> variables = new LinkedHashMap<>();
-    private Json sampleInput = Json.parse("{}");
+    private final List<Element> functionTriggers = new ArrayList<>();
 
     private RelayReader(Path folder, Relay.Rules rules, boolean followsLinks) {
         reading = new Reading(folder, rules, followsLinks);
@@ -99,8 +94,11 @@ public final class RelayReader {
 
     private Relay relay(Path named) {
         Optional<Element> manifestFile = required(MANIFEST);
+        manifestFile.filter(_ -> reading.isStrict()).ifPresent(root -> requireGraph(root, named));
         Optional<Relay.Manifest> manifest = manifestFile.map(this::manifest);
-        optional("variables/variables.json").ifPresent(this::readVariables);
+        Optional<Element> variablesFile = optional("variables/variables.json");
+        Relay.Group plain = variablesFile.map(VariablesReader::variables).orElse(VariablesReader.NO_VARIABLES);
+        Relay.Groups groups = variablesFile.map(root -> groups(root, plain)).orElse(VariablesReader.NO_GROUPS);
         var plans = new PlanReader(reading, optional("planning/step_config.json"));
         Optional<Plan> plan = required("planning/plan.json")
                 .flatMap(root -> plans.read(root, manifestFile.map(file -> file.get("relay_output_step_id"))));
@@ -111,12 +109,16 @@ public final class RelayReader {
         if (!problems.isEmpty()) {
             throw new InvalidRelayException(named, problems);
         }
+        Relay.Group usual = groups.byName().size() == 1
+                ? groups.byName().values().iterator().next()
+                : plain;
         return new Relay(
                 reading.folder,
                 manifest.orElseThrow(),
                 plan.orElseThrow(),
-                Collections.unmodifiableMap(variables),
-                sampleInput);
+                usual.variables(),
+                usual.sampleInput(),
+                groups);
     }
 
     private Optional<Element> required(String name) {
@@ -141,17 +143,18 @@ public final class RelayReader {
             layout.report("layout %s is not known".formatted(layout.scalar()), "use 1, with code/<node id>/main.py");
         }
         List<String> secrets = root.get("capabilities").get("selected_secrets").array().stream()
-                .map(RelayReader::variableName)
+                .map(VariablesReader::name)
                 .toList();
         List<String> functions = new ArrayList<>();
         Map<String, Set<String>> callers = new HashMap<>();
         for (Element trigger : root.get("schedules").array()) {
-            trigger.allow("id", "name", "schedule_type", "enabled", "function");
+            trigger.allow("id", "name", "schedule_type", "enabled", "function", "group_names");
             if (trigger.get("kind").text().equals("function")
                     && trigger.get("enabled").flag(false)) {
                 Element function = trigger.get("function").allow("description", "inputs");
                 String name = function.get("name").requiredText("name the function");
                 functions.add(name);
+                functionTriggers.add(trigger);
                 Element listed = function.get("allowed_callers");
                 List<Element> allowed = reading.isStrict() ? listed.array() : asList(listed);
                 if (!allowed.isEmpty()) {
@@ -202,40 +205,22 @@ public final class RelayReader {
         return users;
     }
 
-    private void readVariables(Element root) {
-        for (Element variable : root.get("variables").array()) {
-            variable.allow("description");
-            String name = variableName(variable.get("name"));
-            Element value = variable.get("value");
-            if (variables.put(name, value.text()) != null && !name.isEmpty()) {
-                variable.get("name").report("'%s' is defined twice".formatted(name), "keep one of them");
-            }
-            if (name.equals("INPUT")) {
-                readSampleInput(value);
-            } else if (value.text().contains("\0")) {
-                value.report("a variable cannot hold a NUL character", "remove it");
-            }
-        }
-        variables.remove("INPUT");
+    /** A release of format 1 was published whatever its groups were, so it goes without those that cannot be read. */
+    private Relay.Groups groups(Element root, Relay.Group plain) {
+        Supplier<Relay.Groups> read = () -> VariablesReader.groups(root, plain, functionTriggers);
+        return reading.isStrict()
+                ? read.get()
+                : reading.problems.ifFaultless(read).orElse(VariablesReader.NO_GROUPS);
     }
 
-    private void readSampleInput(Element value) {
-        try {
-            if (!value.text().isBlank()) {
-                sampleInput = Json.parse(value.text());
-            }
-        } catch (IllegalArgumentException error) {
-            value.report(
-                    "the sample input is not JSON (%s)".formatted(error.getMessage()),
-                    "write JSON inside the string, such as \"{\\\"name\\\": \\\"Ada\\\"}\"");
+    /** Another runtime's Relay has other files, so nothing else is said of it. */
+    private void requireGraph(Element manifest, Path named) {
+        Element runtime = manifest.get("relay_runtime");
+        if (!List.of("", "graph").contains(runtime.text())) {
+            runtime.report(
+                    "Slotrun does not have the runtime '%.80s'".formatted(runtime.text()),
+                    "write the Relay as a graph, in planning/plan.json, and set \"graph\" or leave this out");
+            throw new InvalidRelayException(named, reading.problems.sorted());
         }
-    }
-
-    private static String variableName(Element element) {
-        String name = element.requiredText("give it a name, such as \"REGION\"");
-        if (!name.isEmpty() && !VARIABLE_NAME.matcher(name).matches()) {
-            element.report("'%s' cannot name an environment variable".formatted(name), "use letters, digits and '_'");
-        }
-        return name;
     }
 }

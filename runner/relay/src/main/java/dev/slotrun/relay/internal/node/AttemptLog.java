@@ -67,7 +67,7 @@ final class AttemptLog implements AutoCloseable {
         return masked.substring(0, end) + " [...]";
     }
 
-    /** For one command. Each stream has its own masker, as the other's chunks may fall in the middle of a secret. */
+    /** For one command. Stderr has only the runner's remarks, which may fall in the middle of a secret. */
     final class Streams implements LogListener, AutoCloseable {
         private final StreamMasker stdout = secrets.masker();
         private final StreamMasker stderr = secrets.masker();

@@ -8,6 +8,8 @@ import java.time.Duration;
 
 /** The time that an agent's attempt has, for its requests, its waits and its tools together. */
 final class Deadline {
+    static final String RAISE_IT = "raise its timeout_seconds if it needs longer";
+
     private final long start = System.nanoTime();
     private final Duration limit;
     private final Cancellation cancellation;
@@ -45,9 +47,12 @@ final class Deadline {
     }
 
     static AttemptFailed timedOut(Duration limit) {
+        return timedOut(limit, "", RAISE_IT);
+    }
+
+    static AttemptFailed timedOut(Duration limit, String place, String remedy) {
         return new AttemptFailed(
-                Failure.Kind.FAILED,
-                "timed out after %s; raise its timeout_seconds if it needs longer".formatted(seconds(limit)));
+                Failure.Kind.FAILED, "timed out after %s%s; %s".formatted(seconds(limit), place, remedy));
     }
 
     static String seconds(Duration time) {

@@ -294,6 +294,9 @@ public final class NodeRunner {
         }
         SchemaCheck.requireFit(
                 script.policy(), value, FAILED, new Deadline(script.policy().timeout(), cancellation));
+        if (!script.next().equals(Flow.END)) {
+            WalFiles.addIn(attempt.run().folder().nodeFolder(script.id()));
+        }
     }
 
     /** Lets slots read what this process made below the docs folder. A command still needs a grant. */

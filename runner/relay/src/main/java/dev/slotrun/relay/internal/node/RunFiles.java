@@ -31,6 +31,7 @@ public record RunFiles(RunFolder run) {
     /** For the folder of one node. */
     public static final UntrustedTree.Limits LIMITS = UntrustedTree.Limits.of(200_000, Long.MAX_VALUE);
 
+    private static final String GROUP_FILE = "group.json";
     private static final int PRIVATE_FOLDER = 0700;
     private static final int PRIVATE_FILE = 0600;
 
@@ -51,6 +52,19 @@ public record RunFiles(RunFolder run) {
     public void syncInput() throws IOException {
         sync(run.inputFile());
         syncParents();
+    }
+
+    /** The group of variables that a run of the command line was started with. It is synced. */
+    public void saveGroup(String name) throws IOException {
+        try (Descriptor top = Descriptor.openFolder(run.root())) {
+            write(top, GROUP_FILE, Json.of(name));
+        }
+        sync(run.root().resolve(GROUP_FILE));
+        syncParents();
+    }
+
+    public Optional<String> group() throws IOException {
+        return readValue(run.root().resolve(GROUP_FILE), 1 << 20).map(name -> name.as(String.class));
     }
 
     /** Makes the folder of a log, and returns the log's path. */

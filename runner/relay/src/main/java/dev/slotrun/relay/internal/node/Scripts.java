@@ -3,7 +3,6 @@ package dev.slotrun.relay.internal.node;
 import static dev.slotrun.base.TrustedPaths.Reason.CALLERS;
 import static dev.slotrun.base.TrustedPaths.Reason.LOOKS;
 import static dev.slotrun.base.TrustedPaths.Reason.OWN;
-import static dev.slotrun.relay.Failure.Kind.FAILED;
 import static dev.slotrun.relay.Failure.Kind.PERMANENT;
 
 import dev.slotrun.Cancellation;
@@ -32,7 +31,6 @@ import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
-import java.util.Locale;
 import java.util.Map;
 import java.util.Optional;
 
@@ -64,6 +62,7 @@ final class Scripts {
                 script.dependencies().stream().map(earlier::dependency).toArray(String[]::new);
         Command.Builder command = script(relay, script, attempt.run().user(), arguments)
                 .engine(engine)
+                .joinStreams()
                 .timeout(script.policy().timeout())
                 .limits(script.limits())
                 .allowRead(relay.packages())
@@ -172,13 +171,14 @@ final class Scripts {
             Attempt attempt, Node.Script script, Command.Builder command, AttemptLog log, Cancellation cancellation)
             throws IOException {
         lock(attempt.run(), script, command, cancellation);
+        Path codeRoot = attempt.run().relay().codeRoot();
         if (script.artifacts().isEmpty()) {
-            return run(command.build(), log, cancellation);
+            return run(command.build(), codeRoot, log, cancellation);
         }
         try {
             RunArtifacts versions = new RunArtifacts(artifacts, attempt, log);
             Attachment attachment = versions.attach(script, command, cancellation);
-            Optional<Json> value = run(command.build(), log, cancellation);
+            Optional<Json> value = run(command.build(), codeRoot, log, cancellation);
             Room.await(attempt.run().folder().root(), cancellation, () -> versions.recordCollected(attachment));
             return value;
         } catch (ArtifactException refusal) {
@@ -186,7 +186,7 @@ final class Scripts {
         }
     }
 
-    private Optional<Json> run(Command command, AttemptLog log, Cancellation cancellation) {
+    private Optional<Json> run(Command command, Path codeRoot, AttemptLog log, Cancellation cancellation) {
         Outcome outcome;
         try (AttemptLog.Streams streams = log.streams()) {
             outcome = runner.run(command, streams, cancellation);
@@ -201,29 +201,10 @@ final class Scripts {
         if (outcome.succeeded()) {
             return outcome.output();
         }
-        throw switch (outcome.exit()) {
-            // It was stopped while it waited for room.
-            case Exit.Code(int code) when code == 0 && cancellation.isCancelled() -> AttemptFailed.interrupted();
-            case Exit.Code(int code)
-            when code == 0 -> new AttemptFailed(FAILED, outcome.outputError().orElseThrow());
-            case Exit.Code(int code) -> new AttemptFailed(FAILED, "exited with code " + code + lastWords(outcome, log));
-            case Exit.TimedOut timeout -> Deadline.timedOut(timeout.limit());
-            case Exit.LimitExceeded limit
-            when limit.resource() == Exit.Resource.WRITE ->
-                new AttemptFailed(FAILED, outcome.outputError().orElse("reached its write limit"));
-            case Exit.LimitExceeded limit ->
-                new AttemptFailed(
-                        FAILED,
-                        "reached its %s limit and exited with code %d; raise it under \"limits\""
-                                .formatted(limit.resource().name().toLowerCase(Locale.ROOT), limit.code()));
-            case Exit.Cancelled _ -> AttemptFailed.interrupted();
-        };
-    }
-
-    /** The last line of a traceback names the error. */
-    private static String lastWords(Outcome outcome, AttemptLog log) {
-        String stderr = log.secrets().mask(outcome.stderr().text()).strip();
-        return stderr.isEmpty() ? "" : ": " + stderr.substring(stderr.lastIndexOf('\n') + 1);
+        // It was stopped while it waited for room.
+        throw outcome.exit().equals(new Exit.Code(0)) && cancellation.isCancelled()
+                ? AttemptFailed.interrupted()
+                : new ScriptFailure(outcome, log.secrets(), codeRoot).explain();
     }
 
     private static Failure.Kind kindOf(RunnerException.Reason reason) {

@@ -117,7 +117,8 @@ final class Draft {
         } else if (status.isFile()) {
             boolean open = inOpenFolder && (status.mode() & 04) != 0;
             allOpen &= open;
-            int mode = (status.mode() & 0111) == 0 ? 0444 : 0555;
+            // A script's copy of a file keeps its mode. No grant lets a command write a release.
+            int mode = (status.mode() & 0111) == 0 ? 0644 : 0755;
             try (InputStream in = entry.open();
                     Descriptor above = above(path);
                     OutputStream out =

@@ -5,6 +5,7 @@ import static java.nio.file.LinkOption.NOFOLLOW_LINKS;
 
 import dev.slotrun.base.Descriptor;
 import dev.slotrun.base.FileStatus;
+import dev.slotrun.base.Posix;
 import dev.slotrun.base.TrustedPaths;
 import dev.slotrun.relay.internal.node.NodeRunner;
 import java.io.IOException;
@@ -20,6 +21,8 @@ final class ReleaseAccess {
     static final int PUBLIC = 04;
     static final int EXECUTABLE = 0100;
 
+    private static final int OWNER_WRITES = 0200;
+
     private ReleaseAccess() {}
 
     /** Lets slots read the private files that scripts need: the code, and whatever requirements may name. */
@@ -34,6 +37,9 @@ final class ReleaseAccess {
                 boolean needed = needsAll || Path.of(entry.path()).startsWith("code");
                 if (needed && !isPublic(entry.status())) {
                     nodes.letRead(copy.resolve(entry.path()));
+                }
+                if (needed && isOwnAndReadOnly(entry.status())) {
+                    entry.descriptor().setMode(entry.status().permissions() | OWNER_WRITES);
                 }
                 return needed;
             });
@@ -60,6 +66,13 @@ final class ReleaseAccess {
             }
         }
         return found;
+    }
+
+    /** As earlier releases left them. A script could not write its copy of such a file. */
+    private static boolean isOwnAndReadOnly(FileStatus status) {
+        return status.isFile()
+                && (status.mode() & OWNER_WRITES) == 0
+                && (Posix.uid() == 0 || Posix.uid() == status.uid());
     }
 
     static boolean isPublic(FileStatus status) {

@@ -45,18 +45,24 @@ public final class RunDriver {
     }
 
     /** Records a new run, durably, and starts nothing. Its files go under {@code runs/} in the Relay's folder. */
-    public StoredRun create(Relay relay, Json input, String user) {
-        return create(relay, relay.manifest().id(), relay.folder(), input, user, null)
+    public StoredRun create(Relay relay, Json input, @Nullable String group, String user) {
+        return create(relay, relay.manifest().id(), relay.folder(), input, group, user, null)
                 .orElseThrow();
     }
 
     /** As {@link #create}, for a service. Nothing if another process has just taken the call's key. */
     public Optional<StoredRun> accept(Relay relay, Path workspace, Trigger trigger, StoredRun.Call call) {
-        return create(relay, trigger.relayId(), workspace, trigger.input(), trigger.user(), call);
+        return create(relay, trigger.relayId(), workspace, trigger.input(), null, trigger.user(), call);
     }
 
     private Optional<StoredRun> create(
-            Relay relay, String relayId, Path workspace, Json input, String user, StoredRun.@Nullable Call call) {
+            Relay relay,
+            String relayId,
+            Path workspace,
+            Json input,
+            @Nullable String group,
+            String user,
+            StoredRun.@Nullable Call call) {
         nodes.requireSecrets(relay);
         String id = RunSummary.newId();
         Path place = call == null ? workspace : call.docs();
@@ -77,7 +83,7 @@ public final class RunDriver {
                     relay.plan().fingerprint(),
                     call);
             try (Closeable _ = store.claim(folder.root()).orElse(null)) {
-                return create(run, input);
+                return create(run, input, group);
             }
         } catch (IOException error) {
             if (Disk.isFull(place)) {
@@ -90,7 +96,7 @@ public final class RunDriver {
         }
     }
 
-    private Optional<StoredRun> create(RunStore.NewRun run, Json input) throws IOException {
+    private Optional<StoredRun> create(RunStore.NewRun run, Json input, @Nullable String group) throws IOException {
         RunFolder folder = run.folder();
         boolean small = input.size() <= RunStore.LARGEST_KEPT_VALUE;
         if (run.call() != null) {
@@ -101,6 +107,9 @@ public final class RunDriver {
             new RunFiles(folder).create(input);
             if (!small) {
                 new RunFiles(folder).syncInput();
+            }
+            if (group != null) {
+                new RunFiles(folder).saveGroup(group);
             }
             made = store.create(run, small ? input : null);
             return made;
@@ -132,7 +141,9 @@ public final class RunDriver {
                         "the plan has changed since run %s started; restore planning/plan.json and relay_output_step_id, or start a new run"
                                 .formatted(id));
             }
-            Drive drive = prepare(relay, PackageLocks.NONE, run, listener, Pacer.NONE, cancellation);
+            Relay chosen =
+                    new RunFiles(run.folder()).group().map(relay::inGroup).orElse(relay);
+            Drive drive = prepare(chosen, PackageLocks.NONE, run, listener, Pacer.NONE, cancellation);
             if (run.status() != StoredRun.Status.RUNNING) {
                 store.resume(run);
             }
@@ -168,7 +179,7 @@ public final class RunDriver {
             try {
                 opened = release.get();
                 drive = prepare(
-                        opened.relay(),
+                        opened.relay().forFunction(run.served().function()),
                         opened.locks(),
                         OldRuns.requireMoved(store, run),
                         listener,

@@ -1,7 +1,11 @@
 package dev.slotrun.relay.internal.text;
 
+import dev.slotrun.Json;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -10,26 +14,53 @@ import org.jspecify.annotations.Nullable;
  * @param nodeId null for the input
  */
 public record Reference(@Nullable String nodeId, List<String> path) {
+    /** A key in brackets, as a JSON string. */
+    static final String QUOTED = "\\[\"(?:[^\"\\\\]++|\\\\.)*+\"]";
+
+    /** A key after a dot ends at the next, or where a quoted one begins. */
+    private static final Pattern KEY =
+            Pattern.compile("\\.?(?<quoted>" + QUOTED + ")|\\.(?<plain>(?:[^.\\[]++|\\[(?!\"))++)");
+
+    private static final Pattern NEEDS_NO_QUOTES = Pattern.compile("[^.\\[{}]*[^.\\[{}\\s]");
 
     /** Reads what stands between the braces. */
     static Optional<Reference> parse(String text) {
-        List<String> parts = List.of(text.strip().split("\\.", -1));
-        if (parts.contains("")) {
-            return Optional.empty();
+        String keys = "." + text.strip();
+        List<String> parts = new ArrayList<>();
+        Matcher key = KEY.matcher(keys);
+        for (int at = 0; at < keys.length(); at = key.end()) {
+            if (!key.region(at, keys.length()).lookingAt()) {
+                return Optional.empty();
+            }
+            try {
+                parts.add(key.group("plain") != null ? key.group("plain") : unquoted(key.group("quoted")));
+            } catch (IllegalArgumentException badEscape) {
+                return Optional.empty();
+            }
         }
         if (parts.getFirst().equals("input")) {
-            return Optional.of(new Reference(null, parts.subList(1, parts.size())));
+            return Optional.of(new Reference(null, List.copyOf(parts.subList(1, parts.size()))));
         }
         if (parts.size() >= 3 && parts.get(0).equals("steps") && parts.get(2).equals("output")) {
-            return Optional.of(new Reference(parts.get(1), parts.subList(3, parts.size())));
+            return Optional.of(new Reference(parts.get(1), List.copyOf(parts.subList(3, parts.size()))));
         }
         return Optional.empty();
     }
 
-    /** The dotted name of the value that the first {@code depth} keys lead to. */
+    private static String unquoted(String inBrackets) {
+        return new JsonView(Json.parse(inBrackets.substring(1, inBrackets.length() - 1))).text(0);
+    }
+
+    /** The name of the value that the first {@code depth} keys lead to. */
     String name(int depth) {
-        String root = nodeId == null ? "input" : "steps." + nodeId + ".output";
-        return depth == 0 ? root : root + "." + String.join(".", path.subList(0, depth));
+        StringBuilder name = new StringBuilder(nodeId == null ? "input" : "steps." + nodeId + ".output");
+        path.subList(0, depth).forEach(key -> name.append(spelt(key)));
+        return name.toString();
+    }
+
+    /** A key as it follows a value's name. */
+    static String spelt(String key) {
+        return NEEDS_NO_QUOTES.matcher(key).matches() ? "." + key : "[" + ValueText.quoted(key) + "]";
     }
 
     @Override

@@ -13,8 +13,11 @@ import java.util.regex.Pattern;
  * @param literals the text before each reference, and after the last
  */
 public record Template(String source, List<String> literals, List<Reference> references) {
-    private static final Pattern MARK = Pattern.compile(
-            "(?<escaped>\\\\\\{\\{)|\\{\\{(?<name>[^{}]*)}}|(?<unclosed>\\{\\{\\s*(?:input|steps)\\b[\\w.-]*)");
+    /** A quoted key may hold braces. The count keeps the search linear. */
+    private static final String WITH_QUOTED_KEYS = "\\s*+(?:input|steps)(?:[^{}\\[]++|" + Reference.QUOTED + "){0,64}+";
+
+    private static final Pattern MARK = Pattern.compile("(?<escaped>\\\\\\{\\{)|\\{\\{(?<name>" + WITH_QUOTED_KEYS
+            + "|[^{}]*)}}|(?<unclosed>\\{\\{\\s*(?:input|steps)\\b[\\w.-]*)");
 
     /** Splits the text, and passes whatever looks like a reference but is none to {@code malformed}. */
     public static Template parse(String source, Consumer<String> malformed) {

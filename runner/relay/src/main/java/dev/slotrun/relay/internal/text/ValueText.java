@@ -75,8 +75,13 @@ public final class ValueText {
                 part = view.next(value);
             }
             if (found == JsonView.NONE) {
-                return new Lookup.Missing("%s has no '%s'; %s"
-                        .formatted(reference.name(depth), wanted, contents(kind == '[', keys, count)));
+                String dotted = keys.stream()
+                        .filter(key -> key.startsWith(wanted + "."))
+                        .map(key -> "; a key with a dot is written " + Reference.spelt(key))
+                        .findFirst()
+                        .orElse("");
+                return new Lookup.Missing("%s has no '%s'; %s%s"
+                        .formatted(reference.name(depth), wanted, contents(kind == '[', keys, count), dotted));
             }
             at = found;
         }

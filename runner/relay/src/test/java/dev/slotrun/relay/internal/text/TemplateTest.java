@@ -67,7 +67,37 @@ class TemplateTest {
     }
 
     @ParameterizedTest
-    @ValueSource(strings = {"{{name}}", "{{}}", "{{steps.a}}", "{{steps.a.result}}", "{{input..a}}", "{{input.a"})
+    @CsvSource(delimiter = '|', quoteCharacter = '`', textBlock = """
+            {{input["a.b"]}}            | {"":[5],"c":1,"}}\\"":2}
+            {{ input["a.b"].c }}        | 1
+            {{input.["a.b"]["c"]}}      | 1
+            {{input["a\\u002eb"][""].0}} | 5
+            {{input["a.b"]["}}\\""]}}    | 2
+            {{input.tags[]}}            | 3
+            {{"kept":["}"]}}            | {{"kept":["}"]}}
+            {{input.a.b}}               | MISSING input has no 'a'; its keys are a.b, tags[]; a key with a dot is written ["a.b"]
+            {{input["a.b"].c.d}}        | MISSING input["a.b"].c is a number, which has no key 'd'
+            """)
+    void reachesAnyKeyInQuotes(String template, String text) {
+        String input = """
+                {"a.b":{"c":1,"}}\\"":2,"":[5]},"tags[]":3}""";
+        assertThat(render(template, input)).isEqualTo(text);
+    }
+
+    @ParameterizedTest
+    @ValueSource(
+            strings = {
+                "{{input[\"a]}}",
+                "{{input[\"\\x\"]}}",
+                "{{input[\"a\"]b}}",
+                "{{input['a']}}",
+                "{{name}}",
+                "{{}}",
+                "{{steps.a}}",
+                "{{steps.a.result}}",
+                "{{input..a}}",
+                "{{input.a"
+            })
     void reportsWhatIsNoReference(String text) {
         List<String> malformed = new ArrayList<>();
         Template.parse("say " + text + " now", malformed::add);

@@ -58,7 +58,11 @@ final class Execution {
         Set<String> finished = fetchFiles(earlier.artifacts());
 
         var run = new Attempt.Run(
-                release.relay(), release.locks(), folder, journal.run().user(), null);
+                release.relay().forFunction(journal.run().function()),
+                release.locks(),
+                folder,
+                journal.run().user(),
+                null);
         var attempt = new Attempt(run, start.id().node(), start.id().number(), finished, earlier.lastFailure());
         AttemptResult result;
         try (var _ = new Ticker(live::tick)) {
