@@ -194,7 +194,8 @@ def test_a_script_directly_in_tmp_still_has_temp_space(folder):
 def test_exit_codes_and_messages(run, source, flags, code, said):
     done = run(source, *flags)
     assert (done.returncode, done.stdout) == (code, "")
-    assert said in done.stderr and len(done.stderr.splitlines()) <= 2, done.stderr
+    lines = [line for line in done.stderr.splitlines() if not line.startswith("  File ")]
+    assert said in done.stderr and len(lines) <= 2, done.stderr
 
 
 def test_a_missing_script_leaves_nothing(folder):

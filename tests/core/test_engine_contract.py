@@ -96,7 +96,7 @@ def test_a_value_has_the_same_bytes_and_mode(run, source):
 @pytest.mark.parametrize("source", ERRORS, ids=range(len(ERRORS)))
 def test_an_error_has_the_same_type_and_keeps_the_earlier_value(run, source):
     data, result = run("set_output('earlier')\n" + source)
-    assert data["stderr"].splitlines()[-1].partition(":")[0] == ERRORS[source], data["stderr"]
+    assert data["stderr"].splitlines()[-1].removeprefix("[files] ").partition(":")[0] == ERRORS[source], data["stderr"]
     assert 'main.py", line 3, in <module>' in data["stderr"]
     assert data["exit_code"] == 1 and result.read_bytes() == b'"earlier"'
 

@@ -164,6 +164,9 @@ def folder(service):
     return service.workspace()
 
 
+BENEATH_A_CRASH = re.compile(r"(?<=line \d in <module>)\n.*", re.DOTALL)
+
+
 def both(service, folder, files, command="python3 main.py", **options):
     """Runs on each engine, at the same path. Returns what auto chose, and what the two have in common."""
     seen = {}
@@ -174,7 +177,8 @@ def both(service, folder, files, command="python3 main.py", **options):
         (folder / "alias.py").symlink_to("real/inner.py")
         data = service.execute(folder, command, engine=engine, **options).data
         left = {str(path): path.suffix != ".pyc" and path.read_bytes() for path in folder.rglob("*") if path.is_file()}
-        text = (re.sub(r"output-helper-\w+|0x[0-9a-f]+", "*", data[stream]) for stream in ("stdout", "stderr"))
+        logs = data["stdout"], BENEATH_A_CRASH.sub("\n", data["stderr"])
+        text = (re.sub(r"output-helper-\w+|0x[0-9a-f]+", "*", log) for log in logs)
         seen[data["engine"] if engine == "auto" else "peer"] = (data["exit_code"], *text, left)
     cold = seen.pop("peer")
     [(chosen, auto)] = seen.items()

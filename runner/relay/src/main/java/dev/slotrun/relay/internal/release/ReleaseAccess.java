@@ -35,11 +35,11 @@ final class ReleaseAccess {
             }
             ReleaseFiles.walk(top, entry -> {
                 boolean needed = needsAll || Path.of(entry.path()).startsWith("code");
-                if (needed && !isPublic(entry.status())) {
-                    nodes.letRead(copy.resolve(entry.path()));
-                }
                 if (needed && isOwnAndReadOnly(entry.status())) {
                     entry.descriptor().setMode(entry.status().permissions() | OWNER_WRITES);
+                }
+                if (needed && !isPublic(entry.status())) {
+                    nodes.letRead(copy.resolve(entry.path()));
                 }
                 return needed;
             });
