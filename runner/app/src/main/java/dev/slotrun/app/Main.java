@@ -52,7 +52,7 @@ public final class Main {
 
     public static void main(String[] arguments) throws InterruptedException {
         System.setProperty("java.util.logging.SimpleFormatter.format", "slotrun: %5$s%n");
-        Models.allowProxyPasswords();
+        Models.configureJdkClient();
         Thread natives = Thread.ofPlatform().start(willRunSteps(arguments) ? Posix::load : () -> {});
         int code = execute(arguments);
         // It unpacks a library into the temp folder, and removes that once it is loaded.

@@ -27,8 +27,12 @@ public final class Models {
         this.longestSilence = longestSilence;
     }
 
-    /** The JDK gives a proxy no password for a tunnel unless this is called before its first HTTP connection. */
-    public static void allowProxyPasswords() {
+    /**
+     * Call it before the JVM's first HTTP connection. Otherwise the JDK gives a proxy no password for a tunnel, and sends
+     * an unanswered request, which may be paid for, a second time without a word.
+     */
+    public static void configureJdkClient() {
+        System.getProperties().putIfAbsent("sun.net.http.retryPost", "false");
         System.getProperties().putIfAbsent("jdk.http.auth.tunneling.disabledSchemes", "");
     }
 

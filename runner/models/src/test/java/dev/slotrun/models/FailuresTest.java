@@ -180,6 +180,7 @@ class FailuresTest {
                 }))
                 .hasMessageContaining("cannot reach openai at 127.0.0.1");
         assertThat(stage.waits).hasSize(5);
+        assertThat(stage.requests).hasSize(6);
     }
 
     @Test

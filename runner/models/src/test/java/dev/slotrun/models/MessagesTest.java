@@ -256,6 +256,14 @@ class MessagesTest {
         assertThat(stage.requests).hasSize(3 * tries);
     }
 
+    @ParameterizedTest
+    @CsvSource({"stop,length", "length,stop"})
+    void aGatewaysOwnStopDoesNotHideThatAReplyWasCutOff(String first, String last) {
+        Chat chat = stage.chat(OPENAI, events(chunk("{'content':'12'}"), finish(first), finish(last), "[DONE]"));
+        assertThat(catchThrowableOfType(ModelException.class, () -> chat.say("Go.")))
+                .hasMessageContaining("cut off (length)");
+    }
+
     @Test
     void aRefusalIsQuoted() {
         Chat chat = stage.chat(OPENAI, deltas("{'refusal':'I will'}\n{'refusal':' not.'}"));
@@ -273,6 +281,17 @@ class MessagesTest {
                         events(chunk("{'content':'1'}"), finish("STOP"), usage.formatted(50), "[DONE]"))
                 .say("Go.");
         assertThat(stage.spent).containsExactly(new Tokens(10, 4, 2), new Tokens(10, 4, 40));
+    }
+
+    @Test
+    void anEffortJoinsTheRestOfAnOutputConfig() {
+        stage.chat(ANTHROPIC, anthropic("end_turn"));
+        var options = Map.of("reasoning_effort", Json.of("low"), "output_config", Json.of(json("{'format':{}}")));
+        new Models(stage.environment)
+                .open(new Model(ANTHROPIC, "m", options), "", List.of(), stage)
+                .say("Go.");
+        assertThat(stage.requests.getFirst().body().path("output_config"))
+                .isEqualTo(json("{'format':{},'effort':'low'}"));
     }
 
     @Test

@@ -43,6 +43,7 @@ final class Stage implements Caller, AutoCloseable {
     record Request(String target, Headers headers, JsonNode body) {}
 
     Stage() {
+        Models.configureJdkClient();
         try {
             server = HttpServer.create(new InetSocketAddress(InetAddress.getLoopbackAddress(), 0), 0);
         } catch (IOException error) {

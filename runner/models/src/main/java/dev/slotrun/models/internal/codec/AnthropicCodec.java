@@ -2,6 +2,9 @@ package dev.slotrun.models.internal.codec;
 
 import static dev.slotrun.base.JsonText.object;
 
+import com.fasterxml.jackson.databind.JsonNode;
+import com.fasterxml.jackson.databind.node.ObjectNode;
+import dev.slotrun.Json;
 import dev.slotrun.models.Model;
 import dev.slotrun.models.Tool;
 import java.util.List;
@@ -20,9 +23,13 @@ final class AnthropicCodec implements Codec {
             request.put("system", system);
         }
         request.putAll(model.options());
-        Object effort = request.remove("reasoning_effort");
-        if (effort != null) {
-            request.putIfAbsent("output_config", object("effort", effort));
+        if (request.remove("reasoning_effort") instanceof Json effort
+                && model.options()
+                                .getOrDefault("output_config", Json.parse("{}"))
+                                .as(JsonNode.class)
+                        instanceof ObjectNode config) {
+            config.putIfAbsent("effort", effort.as(JsonNode.class));
+            request.put("output_config", Json.of(config));
         }
         if (!tools.isEmpty()) {
             request.put("tools", tools.stream().map(AnthropicCodec::declaration).toList());

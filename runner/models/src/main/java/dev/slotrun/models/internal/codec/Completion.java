@@ -21,6 +21,9 @@ import org.jspecify.annotations.Nullable;
 
 /** One reply as it arrives, whole or in pieces. Only {@link #tokens} may be called while it does. */
 public abstract class Completion implements Receiver {
+    private static final Set<String> FINISHED =
+            Set.of("stop", "tool_calls", "end_turn", "tool_use", "stop_sequence", "eos", "eos_token");
+
     final Pieces pieces = new Pieces();
     private final Set<String> callIds = new HashSet<>();
     private final ObjectNode usage = JsonNodeFactory.instance.objectNode();
@@ -34,23 +37,29 @@ public abstract class Completion implements Receiver {
 
     /** Judged by the stop reason, never by the text: a number that was cut short is still valid JSON. */
     public Message finished() {
-        return switch (stop.toLowerCase(Locale.ROOT)) {
-            case "stop", "tool_calls", "end_turn", "tool_use", "stop_sequence", "eos", "eos_token" -> message();
+        if (isFinished()) {
+            return message();
+        }
+        throw switch (stop.toLowerCase(Locale.ROOT)) {
             case "length", "max_tokens", "model_length", "model_context_window_exceeded", "pause_turn" ->
-                throw new ModelException(
+                new ModelException(
                         REJECTED,
                         "the reply was cut off (%s); it must be shorter, or max_tokens in execution_llm.options higher"
                                 .formatted(stop));
             case "schema_enforcement_failed" ->
-                throw new ModelException(REJECTED, "the reply did not keep to its schema (%s)".formatted(stop));
-            case "refusal", "content_filter" -> throw declined(stop);
-            case "" -> throw Setback.broken("the reply ended with no finish reason, so it may not be whole");
+                new ModelException(REJECTED, "the reply did not keep to its schema (%s)".formatted(stop));
+            case "refusal", "content_filter" -> declined(stop);
+            case "" -> Setback.broken("the reply ended with no finish reason, so it may not be whole");
             case "error", "abort", "insufficient_system_resource" ->
-                throw Setback.broken("the provider broke off the reply (%s)".formatted(stop));
+                Setback.broken("the provider broke off the reply (%s)".formatted(stop));
             default ->
-                throw new ModelException(
+                new ModelException(
                         FAILED, "the reply ended in '%s', which is not known to mean that it is whole".formatted(stop));
         };
+    }
+
+    private boolean isFinished() {
+        return FINISHED.contains(stop.toLowerCase(Locale.ROOT));
     }
 
     abstract Message message();
@@ -70,8 +79,8 @@ public abstract class Completion implements Receiver {
     }
 
     void stopped(JsonNode reason) {
-        // The first stands: a gateway may close a stream that was cut off with a "stop" of its own.
-        if (stop.isEmpty()) {
+        // Any failure stands. Gateways put a "stop" of their own on every piece, or after a reply that was cut off.
+        if (!textOf(reason).isEmpty() && (stop.isEmpty() || isFinished())) {
             stop = textOf(reason);
         }
     }
