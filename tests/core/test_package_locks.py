@@ -135,6 +135,17 @@ def test_a_files_index_wins_over_the_operators_as_powershell_saves_it(api, folde
         assert api("run", "ann", folder) == '"2.0" after installing'
 
 
+def test_what_an_older_release_took_from_another_index_stays_only_in_published_releases(api, folder):
+    files = {"private.py": "VERSION = '9.0'", "private-9.0.dist-info/METADATA": ""}
+    with Index(wheel("private", "2.0")) as own:
+        for index, version in [(api.index, "9.0"), (own, "2.0")]:
+            line = f"--index-url {index.url}"
+            write_first_format(api.cache, "ann", files, "private", api.index.url, [line])
+            assert api("run", "ann", step(folder, f"{line}\nprivate", "private")).startswith(f'"{version}"')
+        assert api("keep", "ann", folder) == "locked"
+        assert api("run", "ann", folder) == '"9.0"'
+
+
 def test_one_hash_asks_for_all_and_the_remedy_gives_them(api, folder):
     files = wheel("hashed", requires=["needed"])
     api.index.files |= files | wheel("needed")

@@ -71,12 +71,12 @@ class IndexPages(http.server.BaseHTTPRequestHandler):
         pass
 
 
-def write_first_format(cache, user, files, requirement="greet", index=None):
+def write_first_format(cache, user, files, requirement="greet", index=None, index_lines=()):
     """An environment as release 788ef56 stored it, for a runner that is `offline` or has that UV_DEFAULT_INDEX."""
     version = subprocess.check_output([PYTHON, "-V"], text=True).split()[1]
     machine = platform.machine().replace("x86_64", "amd64")
     settings = [[] if index else ["--no-index"], [index or "", *[""] * 7]]
-    identity = [user, [PYTHON, version, machine], [[requirement], [], [], [], []], settings]
+    identity = [user, [PYTHON, version, machine], [[requirement], [], index_lines, [], []], settings]
     key = hashlib.sha256(json.dumps(identity, separators=(",", ":")).encode()).hexdigest()[:40]
     write_files(cache / f"v1-{key}/site", files)
     return cache / f"v1-{key}/site"

@@ -162,12 +162,21 @@ final class IndexSettings {
 
     /** A file may name one of the operator's indexes, whose password it does not know. */
     private String withOperatorsLogin(String url) {
-        String wanted = url.replaceFirst("/$", "");
         return INDEXES.stream()
                 .flatMap(name -> urls(name).stream())
-                .filter(known -> withoutLogins(known).replaceFirst("/$", "").equals(wanted))
+                .filter(known -> isSame(known, url))
                 .findFirst()
                 .orElse(url);
+    }
+
+    /** Whether the step's index takes the place of another one here. */
+    boolean givesWayTo(Requirements.MainIndex steps) {
+        return (steps.alone() ? INDEXES : List.of("UV_DEFAULT_INDEX", "UV_INDEX_URL"))
+                .stream().flatMap(name -> urls(name).stream()).anyMatch(known -> !isSame(known, steps.url()));
+    }
+
+    private static boolean isSame(String known, String url) {
+        return withoutLogins(known).replaceFirst("/$", "").equals(url.replaceFirst("/$", ""));
     }
 
     /** Build code could read whatever the installer can, and leave it for the step. */

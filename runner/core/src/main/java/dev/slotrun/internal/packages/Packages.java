@@ -85,7 +85,9 @@ public final class Packages {
         Optional<Lock> lock = wanted.lock();
         Path modules = firstFormat(wanted);
         if (Files.isDirectory(modules)
-                && (lock.isEmpty() || (lock.get().asInstalled() && lock.get().isMetBy(versionsIn(modules))))) {
+                && (lock.isPresent()
+                        ? lock.get().asInstalled() && lock.get().isMetBy(versionsIn(modules))
+                        : !firstFormatAskedAnotherIndex(wanted))) {
             return cache.get(own, (work, place) -> installation.adopt(user, modules, work, place));
         }
         if (wanted.namesOnlyProjects() && confinement.hasOwnSlots()) {
@@ -125,9 +127,18 @@ public final class Packages {
         }
     }
 
-    /** That release read no {@code uv.toml} or {@code pip.conf}. */
     private Path firstFormat(Requirements wanted) {
-        return cache.firstFormat(user, wanted, new IndexSettings(List.of(System.getenv())));
+        return cache.firstFormat(user, wanted, firstFormatsSettings());
+    }
+
+    /** That release let the operator's indexes win, so it may hold a stranger's package of the same name. */
+    private static boolean firstFormatAskedAnotherIndex(Requirements wanted) {
+        return wanted.mainIndex().filter(firstFormatsSettings()::givesWayTo).isPresent();
+    }
+
+    /** That release read no {@code uv.toml} or {@code pip.conf}. */
+    private static IndexSettings firstFormatsSettings() {
+        return new IndexSettings(List.of(System.getenv()));
     }
 
     private static Map<String, String> versionsIn(Path modules) throws IOException {

@@ -135,6 +135,10 @@ public final class Requirements {
         for (Collection<String> lines : identity()) {
             key.append('\f').append(String.join("\n", lines));
         }
+        if (mainIndex != null) {
+            // The same line means more in a file than in a header.
+            key.append('\f').append(mainIndex.url()).append(' ').append(mainIndex.alone());
+        }
         return key.length() <= Memo.MAX_KEY_CHARS / 2 ? key.toString() : PackageCache.digest(List.of(key.toString()));
     }
 

@@ -38,12 +38,12 @@ class RequirementsTest implements UserFiles {
     }
 
     @Test
-    void theKeyIsStillMadeOfTheLinesAsTheyWereWritten() throws IOException {
+    void theKeyHoldsTheLinesAsTheyWereWrittenAndTheIndexThatWins() throws IOException {
         String text =
                 "-i http://a/\n--index-url=http://b/\n--only-binary A,b\n--no-binary :none:\n--no-index\nx==1" + HASH;
         assertThat(read(text).key())
                 .isEqualTo("\fx==1" + HASH + "\f\f-i http://a/\n--index-url http://b/"
-                        + "\f--only-binary=A,b\n--no-binary=:none:\n--no-index\f");
+                        + "\f--only-binary=A,b\n--no-binary=:none:\n--no-index\f\fhttp://b/ true");
     }
 
     @ParameterizedTest
