@@ -104,7 +104,7 @@ public final class Artifacts {
             Ids.requireChosen(id);
         }
         if (filename != null && !unpack) {
-            PlainPaths.problem(filename).ifPresent(problem -> {
+            FolderRules.problemOfLoneFile(filename).ifPresent(problem -> {
                 throw Refusals.invalid("the filename " + PlainPaths.quote(filename) + " " + problem);
             });
         }

@@ -246,6 +246,8 @@ class ArchivesTest extends StoreFixture {
                 "März.csv", "a;b\r\n".repeat(500).getBytes(UTF_8),
                 "keys.tsv", "PK\tname\n".getBytes(UTF_8),
                 "rows.csv.gz", run(temp, "sh", "-c", "seq 1000 | gzip"),
+                "disk.iso", ("\0".repeat(32769) + "CD001").getBytes(UTF_8),
+                "mask.gz", run(temp, "sh", "-c", "(head -c 1024 /dev/zero; echo 1) | gzip"),
                 "book.xlsx", workbook,
                 "sheet.ods", pack("zip", "add('mimetype'); add('META-INF/manifest.xml')"),
                 "arrays.npz", zip);
@@ -257,6 +259,8 @@ class ArchivesTest extends StoreFixture {
         assertHoldsOnly("m", workbook);
         artifacts.putFile(new ByteArrayInputStream(zip), "kept.zip", "m", Progress.NONE);
         assertHoldsOnly("kept.zip", zip);
+        refusal(Reason.INVALID, () -> artifacts.putFile(new ByteArrayInputStream(zip), "._a", "m", Progress.NONE))
+                .contains("'._a' is one that a put skips");
         putNamed("book.zip", workbook);
         assertThat(get("m").files()).hasSize(3);
     }

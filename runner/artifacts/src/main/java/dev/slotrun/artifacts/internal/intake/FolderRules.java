@@ -14,6 +14,7 @@ import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Objects;
+import java.util.Optional;
 import java.util.Set;
 import java.util.SortedMap;
 import java.util.TreeMap;
@@ -36,6 +37,13 @@ public final class FolderRules {
     /** What macOS makes of a file's attributes in an archive, or on a disk that cannot hold them. */
     static boolean isFromFinder(String path) {
         return Arrays.stream(path.split("/", -1)).anyMatch(name -> name.equals("__MACOSX") || name.startsWith("._"));
+    }
+
+    /** Why a file of this name cannot be an artifact by itself. */
+    public static Optional<String> problemOfLoneFile(String path) {
+        return liesInSkipped(path) || isFromFinder(path)
+                ? Optional.of("is one that a put skips; choose another")
+                : PlainPaths.problem(path);
     }
 
     static String key(String path) {

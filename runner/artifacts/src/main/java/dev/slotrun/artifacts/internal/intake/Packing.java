@@ -52,11 +52,13 @@ enum Packing {
         in.mark(MOST_READ_AHEAD);
         byte[] head = in.readNBytes(HEADER_BYTES);
         in.reset();
+        boolean isTar = isTar(in);
+        in.reset();
         String start = new String(head, ISO_8859_1);
         Packing packing = Arrays.stream(values())
                 .filter(each -> each.magic.matcher(start).lookingAt())
                 .findFirst()
-                .orElse(isTar(head) ? TAR : NONE);
+                .orElse(isTar ? TAR : NONE);
         boolean compressed = packing == TAR_GZ || packing == TAR_BZ2 || packing == TAR_XZ;
         return compressed && !Tab.briefly(() -> packing.mayHoldTar(in)) ? NONE : packing;
     }
@@ -84,7 +86,7 @@ enum Packing {
                 .setPropagateClose(false)
                 .get();
         try (InputStream plain = decompress(ahead)) {
-            return isTar(plain.readNBytes(HEADER_BYTES));
+            return isTar(plain);
         } catch (IOException damaged) {
             // Reading it as an archive will say what is wrong.
             return true;
@@ -93,12 +95,17 @@ enum Packing {
         }
     }
 
-    /** The oldest headers have only their checksum to show, and an empty tar only zeros. */
-    private static boolean isTar(byte[] head) {
+    /** The oldest headers have only their checksum to show, and an empty tar only one block of zeros. */
+    private static boolean isTar(InputStream in) throws IOException {
+        byte[] head = in.readNBytes(HEADER_BYTES);
+        if (Arrays.equals(head, new byte[HEADER_BYTES])) {
+            // A disk image starts so too, but goes on.
+            byte[] rest = in.readNBytes(TarConstants.DEFAULT_BLKSIZE);
+            return rest.length < TarConstants.DEFAULT_BLKSIZE && Arrays.equals(rest, new byte[rest.length]);
+        }
         try {
             return TarArchiveInputStream.matches(head, head.length)
-                    || (head.length == HEADER_BYTES
-                            && (Arrays.equals(head, new byte[HEADER_BYTES]) || TarUtils.verifyCheckSum(head)));
+                    || (head.length == HEADER_BYTES && TarUtils.verifyCheckSum(head));
         } catch (IllegalArgumentException noChecksum) {
             return false;
         }
