@@ -339,6 +339,9 @@ def _numpy_remedy(value: "Any") -> str:
 def _pandas_cells(table: "Any") -> str:
     """`to_json` would round the floats. An index that is more than row numbers becomes columns."""
     cells = ".astype(object).where(pandas.notna, None)"
+    if table.ndim == 2 and (table.columns.nlevels > 1 or not table.columns.is_unique):
+        # Such names cannot be a record's keys.
+        return f'{cells}.to_dict("split")'
     names = set(table.index.names) - {None}
     labelled = bool(names) or (len(table) > 0 and table.index.dtype.kind != "i")
     if table.ndim == 1:

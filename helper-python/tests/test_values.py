@@ -130,6 +130,15 @@ def follow(written, value):
         (f"pandas.DataFrame({CELLS}).convert_dtypes()", RECORDS),
         (f"pandas.DataFrame({CELLS}).set_index('n')", RECORDS),
         (f"pandas.DataFrame({CELLS}).set_index('n', drop=False)", RECORDS),
+        (
+            "pandas.DataFrame({'k': ['a', 'a'], 'n': [1, 2]}).groupby('k').agg(['min', 'max'])",
+            {"index": ["a"], "columns": [["n", "min"], ["n", "max"]], "data": [[1, 2]]},
+        ),
+        pytest.param(
+            "pandas.DataFrame([[1, 2]], columns=['n', 'n'])",
+            {"index": [0], "columns": ["n", "n"], "data": [[1, 2]]},
+            marks=pytest.mark.filterwarnings("ignore:DataFrame columns are not unique"),
+        ),
         ("pandas.Series(['a', None])", ["a", None]),
         ("pandas.Series(['a', 'a'], name='k').value_counts()", [{"k": "a", "value": 2}]),
     ],
