@@ -207,7 +207,7 @@ def test_a_nodes_missing_module_names_the_requirements_file(folder):
         write_files(relay, {"requirements.txt": requirements, **wheel("greet")})
         return slotrun("relay", "run", relay, state=folder / "state", env=offline(folder / "cache"))
 
-    hint = "code 1: [packages] ModuleNotFoundError: No module named 'greet'; add its package to requirements.txt"
+    hint = "code 1: ModuleNotFoundError: No module named 'greet'; add its package to requirements.txt"
     assert hint in attempt("").stderr
     assert attempt("greet").stdout == "1\n"
 
