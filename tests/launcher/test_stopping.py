@@ -12,7 +12,7 @@ signal.signal(signal.SIGTERM, lambda *_: got.append(1))
 while not got:
     time.sleep(0.01)
 time.sleep(0.4)
-print("tidied after", len(got))
+sys.stdout.write(f"tidied after {len(got)}\\n")
 time.sleep(600)
 """
 
@@ -23,7 +23,8 @@ def test_every_process_may_tidy_up_and_is_then_killed(kind):
     with deployed(kind) as service:
         folder = service.workspace({"main.py": TIDIES})
         # The shell dies at once, and must not take the script with it.
-        reply = service.execute(folder, f"python3 {folder}/main.py; true", timeout=2)
-        assert (reply.status, reply.data["stdout"]) == (408, "tidied after 1\n")
+        call = f"python3 {folder}/main.py"
+        reply = service.execute(folder, f"setsid {call} & {call} & {call}; true", timeout=2)
+        assert (reply.status, reply.data["stdout"]) == (408, "tidied after 1\n" * 3)
         assert 'main.py", line 6 in <module>' in reply.data["stderr"]
         assert not processes_naming(f"{folder}/main.py")

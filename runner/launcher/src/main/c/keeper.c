@@ -19,6 +19,9 @@ struct tree {
     int code;
     bool worker_ended, is_init, was_asked;
     struct pollfd control, signals;
+    /* Without a namespace: the groups that have had their SIGTERM. Any more than these get only SIGKILL. */
+    long terminated[256];
+    size_t terminated_count;
 };
 
 /* Whether a child is still alive. */
@@ -34,33 +37,42 @@ static bool reap(struct tree *tree) {
     return pid == 0;
 }
 
-static void signal_with_group(long child, int signal) {
+/* A second SIGTERM would break into a handler that tidies up. */
+static bool is_first_for(struct tree *tree, long target) {
+    for (size_t at = 0; at < tree->terminated_count; at++) {
+        if (tree->terminated[at] == target) return false;
+    }
+    if (tree->terminated_count == COUNT(tree->terminated)) return false;
+    tree->terminated[tree->terminated_count++] = target;
+    return true;
+}
+
+static void signal_with_group(struct tree *tree, long child, int signal) {
     long group = SYS(getpgid, child);
-    bool has_own = group > 0 && group != SYS(getpid);
-    if (has_own) SYS(kill, -group, signal);
-    /* A handler would run twice. */
-    if (!has_own || signal == KILL) SYS(kill, child, signal);
+    long target = group > 0 && group != SYS(getpid) ? -group : child;
+    if (signal == KILL || is_first_for(tree, target)) SYS(kill, target, signal);
+    if (signal == KILL) SYS(kill, child, signal);
 }
 
 /* Only children, whose pids cannot be reused before they are reaped. Their own children then become ours. */
-static void signal_children(int signal) {
+static void signal_children(struct tree *tree, int signal) {
     long folder = SYS(openat, AT_FDCWD, "/proc", O_RDONLY | O_DIRECTORY);
     char entries[4096] __attribute__((aligned(8))), details[128];
     for (long size; (size = SYS(getdents64, folder, entries, sizeof entries)) > 0;) {
         for (char *entry = entries; entry < entries + size; entry += *(uint16_t *)(entry + 16)) {
             long pid = 0;
             for (char *digit = entry + 19; *digit >= '0' && *digit <= '9'; digit++) pid = 10 * pid + *digit - '0';
-            if (pid && SYS(waitid, P_PID, pid, details, WEXITED | WNOHANG | WNOWAIT | __WALL) == 0) signal_with_group(pid, signal);
+            if (pid && SYS(waitid, P_PID, pid, details, WEXITED | WNOHANG | WNOWAIT | __WALL) == 0) signal_with_group(tree, pid, signal);
         }
     }
     SYS(close, folder);
 }
 
-static void signal_tree(const struct tree *tree, int signal) {
+static void signal_tree(struct tree *tree, int signal) {
     if (tree->is_init) {
         SYS(kill, -1, signal);
     } else {
-        signal_children(signal);
+        signal_children(tree, signal);
     }
 }
 
@@ -72,6 +84,9 @@ static bool await_a_death(struct tree *tree, struct __kernel_timespec *patience)
     if (signal[0] == ASKED_TO_END && !tree->was_asked) {
         tree->was_asked = true;
         signal_tree(tree, TERMINATE);
+    } else if (tree->was_asked && !tree->is_init) {
+        /* The dead may have left children that have groups of their own. */
+        signal_children(tree, TERMINATE);
     }
     return true;
 }
