@@ -204,6 +204,14 @@ def test_one_file_is_stored_as_it_is(user):
     assert stored("", b"--x", **{"Content-Type": "multipart/form-data; boundary=x"}) == 415
 
 
+@pytest.mark.parametrize("headers", [{}, {"Content-Encoding": "gzip"}])
+def test_gzip_data_that_is_cut_short_is_called_so(user, headers):
+    packed = tar_of(MAIL)
+    for end in (5, len(packed) // 2, -3):
+        reply = user.service.call("PUT", "/api/artifacts/cut", packed[:end], user=user.id, headers=headers)
+        assert reply.status == 400 and "cut short" in reply.json["error"], end
+
+
 def test_an_id_with_slashes_works_plain_and_encoded(user):
     assert user.put(MAIL, "@local/my%20team/mail") == {"id": "@local/my team/mail", "version": 1}
     assert user.call("GET", "/%40local%2Fmy%20team%2Fmail").json["environment_name"] == "mail"

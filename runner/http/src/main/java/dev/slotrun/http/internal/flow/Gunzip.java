@@ -40,6 +40,7 @@ public final class Gunzip extends GZIPInputStream {
         if (error instanceof EofException clientGone) {
             throw clientGone;
         }
-        return new HttpError(400, "the body is not whole gzip data: " + error.getMessage());
+        String why = error instanceof EOFException ? "it is cut short; send all of it" : error.getMessage();
+        return new HttpError(400, "the body is not whole gzip data: " + why);
     }
 }
