@@ -59,6 +59,14 @@ def test_a_log_goes_only_where_the_command_could_write(service):
     assert other.read_text() == "kept" and not (folder / "ran").exists()
 
 
+def test_a_log_takes_no_folders_place(service):
+    empty, filled = service.workspace(), service.workspace({"notes": "kept"})
+    for folder, place in ((empty, {"log_file": str(empty)}), (filled, {"log_directory": f"{filled}/notes"})):
+        reply = service.execute(folder, "true", **place)
+        assert reply.status == 400 and "a folder" in reply.json["error"]
+    assert empty.is_dir()
+
+
 @pytest.fixture
 def stock(service):
     """A workspace, and beside it a database that is closed to everyone but the service."""

@@ -288,6 +288,14 @@ public final class Planner {
                         Reason.INVALID,
                         "the log's place, %s, lies in no write path, or behind a link that a command may have made; choose one in a write path"
                                 .formatted(asked.path())));
+        if (resolver.status(real)
+                .filter(status -> status.isFolder() != asked.isFolder())
+                .isPresent()) {
+            throw new RunnerException(
+                    Reason.INVALID,
+                    "the log's place, %s, is %s; choose another"
+                            .formatted(asked.path(), asked.isFolder() ? "not a folder" : "a folder, not a file"));
+        }
         return new LogCopy(real, asked.isFolder(), asked.bytes());
     }
 
