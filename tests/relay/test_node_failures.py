@@ -40,6 +40,19 @@ ERRORS = {
         "print('gave up'); sys.exit(3)",
         "3: gave up",
     ),
+    "that of a child in another session": (
+        "os.system('setsid sh -c \"python3 -c 1/0; true\"')\nraise KeyError('own')",
+        "1: KeyError: 'own'",
+    ),
+    "only such a child's": ("os.system('setsid sh -c \"python3 -c 1/0; true\"')\nsys.exit('gave up')", "1: gave up"),
+    "one that a console caught": (
+        "import code\ncode.InteractiveInterpreter().runsource('1 / 0')\nsys.exit('a check failed')",
+        "1: a check failed",
+    ),
+    "a crash in the collector": (
+        "import ctypes, gc\nclass A:\n def __del__(self): ctypes.string_at(0)\na = A(); a.a = a; del a; gc.collect()",
+        "139 (SIGSEGV) at code/a/main.py, line 5, in __del__",
+    ),
     "last words before a bar": (BAR + "sys.exit('\\nno rows')", "1: no rows"),
     "a crash": (
         "import ctypes\ndef peek(): ctypes.string_at(0)\npeek()",
@@ -52,7 +65,11 @@ ERRORS = {
 @pytest.fixture(scope="module", params=["warm", "cold"])
 def run(request, embedded_relay_server):
     """Runs a Relay of one script. No base serves a script that has a `sitecustomize`, which must still run."""
-    own = {"code/sitecustomize.py": "import sys; sys.was_customized = True"} if request.param == "cold" else {}
+    own = (
+        {"code/sitecustomize.py": "import sys, agentworks_output; sys.was_customized = True"}
+        if request.param == "cold"
+        else {}
+    )
 
     def to_end(code, **fields):
         relay = RelayApi(embedded_relay_server, "é-" + secrets.token_hex(4))
@@ -76,6 +93,19 @@ def test_the_error_is_what_ended_the_script(run, case):
 def test_a_script_keeps_its_own_start_up_module_and_pythons_own_hook(run):
     seen = "set_output([hasattr(sys, 'was_customized'), sys.excepthook is sys.__excepthook__])"
     assert run(seen)["result"] == [run.is_cold, True]
+
+
+def test_a_very_long_error_keeps_both_ends_and_no_part_of_a_secret(embedded_relay_server):
+    # Masked, it is short enough to be shown whole, with the place where it was cut.
+    code = "raise ValueError('from:' + os.environ['SECRET_PIN'] * 9000 + ':to')"
+    for raising, said in (
+        (code, "[...]"),
+        ("raise ValueError('from:' + 'x' * 99_000 + ':to')", "ValueError: from:xxx"),
+    ):
+        relay = new_relay(embedded_relay_server, script("a", raising), secrets=["PIN"])
+        error = relay.end(relay.start())["error"]
+        assert said in error and "hun" not in error and "r2" not in error
+    assert error.endswith("xxx:to")
 
 
 def test_the_log_keeps_the_order_of_both_streams(run):
@@ -117,15 +147,15 @@ def test_a_pool_that_lost_a_process_to_the_memory_limit_is_told_so(embedded_rela
     copes = """
         if not os.fork(): b"x" * (400 << 20)
         os.wait()
-        while time.process_time() < 1: time.sleep(0.01); sum(range(200_000))
-        time.sleep(2); sum(range(10**7)); time.sleep(2)
+        until = time.monotonic() + 5
+        while time.monotonic() < until: pass
         set_output("coped")
     """
     limited = {"limits": {"memory_mb": 100}}
     scripts = (
         script("a", POOL, **limited),
         script("a", POOL, timeout_seconds=3, **limited),
-        script("a", copes, **limited),
+        script("a", copes, limits={"memory_mb": 16, "cpus": 0.01}),
     )
     relays = [new_relay(embedded_relay_server, node) for node in scripts]
     hung, hurried, coped = [relay.end(run) for relay, run in [(relay, relay.start()) for relay in relays]]

@@ -23,7 +23,7 @@ def watch(staged: str) -> None:
     faulthandler.enable(2)
     # The launcher asks with a signal that no script handles, and that other programs ignore.
     faulthandler.register(_signal.SIGURG, 2)
-    # The command's own process is the one child of its session's leader.
+    # The command's own process is a child of its session's leader. Any other such child ends, and reports, before it.
     if os.getppid() == os.getsid(0):
         atexit.register(_report_at_exit, report_path(staged, os.environ.get("STEP_OUTPUT_DIR", "")), os.getpid())
 
@@ -41,7 +41,7 @@ def report(error: BaseException, path: str, show: "Callable[[BaseException], Non
         show(error)
         parts = (_name_of(error), _message_of(error), shown.getvalue())
         text = "\0".join(map(_shortened, parts))
-        with open(path, "xb") as file:
+        with open(path, "wb") as file:
             file.write(text.encode(errors="backslashreplace"))
         os.chmod(path, 0o660)
     except BaseException:
@@ -51,9 +51,22 @@ def report(error: BaseException, path: str, show: "Callable[[BaseException], Non
 
 
 def _report_at_exit(path: str, pid: int) -> None:
+    if not path or os.getpid() != pid:
+        return
     error = getattr(sys, "last_value", None)
-    if path and isinstance(error, BaseException) and os.getpid() == pid:
+    if isinstance(error, BaseException) and _reached_the_top(error):
         report(error, path, lambda shown: sys.__excepthook__(type(shown), shown, shown.__traceback__))
+    else:
+        try:
+            os.remove(path)
+        except OSError:
+            pass  # As a rule, no other has left one.
+
+
+def _reached_the_top(error: BaseException) -> bool:
+    """pytest and `code` also set `sys.last_value`, to what they have caught."""
+    outermost = error.__traceback__
+    return outermost is None or outermost.tb_frame.f_globals.get("__name__") in ("__main__", "runpy")
 
 
 def _name_of(error: BaseException) -> str:
@@ -71,10 +84,8 @@ def _message_of(error: BaseException) -> str:
 
 
 def _shortened(text: str) -> str:
-    """It is cut between words, since half of a secret would not be masked."""
     if len(text) > _LONGEST_TEXT:
-        head, tail = text[: _LONGEST_TEXT // 2], text[-_LONGEST_TEXT // 2 :]
-        text = f"{head.rpartition(' ')[0]} [...] {tail.partition(' ')[2]}"
+        text = f"{text[: _LONGEST_TEXT // 2]} [...] {text[-_LONGEST_TEXT // 2 :]}"
     return text.replace("\0", "\\0")
 
 
@@ -84,13 +95,19 @@ def _stand_in_for_sitecustomize() -> None:
         watch(staged)
     except (AttributeError, ImportError, OSError):
         pass  # It is some other Python, or has no stderr.
-    at = sys.path.index(staged)
-    del sys.path[at], sys.modules[__name__]
+    finder = sys.path_importer_cache[staged]
+
+    class AllButThis:
+        def find_spec(self, name: str, target: None = None) -> object:
+            return finder.find_spec(name, target) if finder and name != __name__ else None
+
+    sys.path_importer_cache[staged] = AllButThis()  # type: ignore[assignment]
+    del sys.modules[__name__]
     try:
         # `site` expects the error if there is no other.
         __import__(__name__)
     finally:
-        sys.path.insert(at, staged)
+        sys.path_importer_cache[staged] = finder
 
 
 if __name__ == "sitecustomize":

@@ -124,7 +124,7 @@ class Cells:
         """Ask while the worker waits. The keeper's pid then holds until the cell is let go."""
         return processes.parent_of(cell.worker, self._proc)
 
-    def ticks_of(self, cell: Cell) -> int:
+    def ticks_of(self, cell: Cell) -> int | None:
         return processes.ticks_below(cell.keeper, self._proc)
 
     def ask_for_stack(self, cell: Cell) -> None:

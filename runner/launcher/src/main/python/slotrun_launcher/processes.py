@@ -47,10 +47,13 @@ def memory_below(top: int, proc: int) -> int:
     return held << 10
 
 
-def ticks_below(top: int, proc: int) -> int:
-    """The processor time that they have used, with that of the children that they have reaped."""
+def ticks_below(top: int, proc: int) -> int | None:
+    """The processor time that they and their reaped children have used. None if one runs, or waits for its turn."""
     used = 0
     for pid in tree_of(top, proc):
         with suppress(OSError):
-            used += sum(map(int, status(pid, proc)[11:15]))
+            fields = status(pid, proc)
+            if fields[0] == b"R":
+                return None
+            used += sum(map(int, fields[11:15]))
     return used

@@ -16,13 +16,17 @@ _IDLE_TICKS = 5
 
 
 class Stall:
-    def __init__(self, has_lost_one: Callable[[], bool], ticks: Callable[[], int], end: Callable[[str], None]) -> None:
+    def __init__(
+        self, has_lost_one: Callable[[], bool], ticks: Callable[[], int | None], end: Callable[[str], None]
+    ) -> None:
         self._has_lost_one, self._ticks, self._end = has_lost_one, ticks, end
         self._used: list[int] = []
 
     def check(self) -> None:
         if self._has_lost_one():
-            self._used = [*self._used[-_IDLE_PAUSES:], self._ticks()]
+            ticks = self._ticks()
+            # On a busy host, or under a low limit on processors, one that works may get next to no ticks.
+            self._used = [] if ticks is None else [*self._used[-_IDLE_PAUSES:], ticks]
             if len(self._used) > _IDLE_PAUSES and max(self._used) - min(self._used) < _IDLE_TICKS:
                 self._end(
                     "one of the command's processes was killed at its memory limit, and the others then did nothing "

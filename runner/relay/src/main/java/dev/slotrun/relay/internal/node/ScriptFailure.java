@@ -16,9 +16,13 @@ import java.util.stream.Collectors;
 record ScriptFailure(Outcome outcome, Secrets secrets, Path codeRoot) {
     /** As Python's {@code faulthandler} prints them. The main thread comes last. */
     private static final Pattern STACK =
-            Pattern.compile("(Current thread|Thread) 0x.*\\(most recent call first\\):\\n((?:  File .*\\n)++)");
+            Pattern.compile("(Current thread|Thread) 0x.*\\(most recent call first\\):\\n((?:  .*\\n)++)");
 
     private static final int SEARCHED_FOR_STACKS = 256 << 10;
+    /** A text of {@link Raised} that has lost its middle has this much on each side of the mark. */
+    private static final int KEPT_BESIDE_CUT = 32 << 10;
+
+    private static final String CUT = " [...] ";
 
     AttemptFailed explain() {
         return switch (outcome.exit()) {
@@ -48,14 +52,19 @@ record ScriptFailure(Outcome outcome, Secrets secrets, Path codeRoot) {
     private String exited(Exit.Code exit) {
         String start = "exited with code " + exit.value()
                 + exit.signal().map(" (%s)"::formatted).orElse("");
-        Optional<String> crash = exit.signal().flatMap(_ -> place(true));
+        Optional<String> crash = exit.signal().flatMap(_ -> place(true).or(() -> place(false)));
         if (crash.isPresent()) {
             return start + crash.get();
         }
         String words = outcome.outputError()
-                .or(() -> outcome.raised().map(Raised::summary))
+                .or(() -> outcome.raised().map(this::summaryOf))
                 .orElseGet(this::lastWords);
         return words.isEmpty() ? start : start + ": " + words;
+    }
+
+    private String summaryOf(Raised raised) {
+        String summary = raised.summary();
+        return summary.length() > KEPT_BESIDE_CUT ? secrets.maskCut(summary, CUT) : summary;
     }
 
     /** The log's last line as a terminal shows it. A progress bar closes after the script's own last words. */

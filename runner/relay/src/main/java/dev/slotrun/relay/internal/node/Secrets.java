@@ -54,6 +54,18 @@ final class Secrets {
         return shown.toString(UTF_8);
     }
 
+    /** As {@link #mask}, for a text that was cut at a mark. The cut is widened, as it may have gone through a secret. */
+    String maskCut(String text, String mark) {
+        String masked = mask(text);
+        if (!masked.contains(mark)) {
+            return masked;
+        }
+        int margin = patterns.stream().mapToInt(String::length).max().orElse(0);
+        return masked.substring(0, Math.max(0, masked.indexOf(mark) - margin))
+                + mark
+                + masked.substring(Math.min(masked.length(), masked.lastIndexOf(mark) + mark.length() + margin));
+    }
+
     /** As {@link #mask}, and ends a parser's complaint before it quotes anything, which may be a part of a secret. */
     String maskError(String message) {
         String masked = mask(message);
