@@ -160,6 +160,38 @@ paths:
         "499": { $ref: "#/components/responses/NotRun", description: An HTTP/1.0 client closed its sending side }
         "500": { $ref: "#/components/responses/NotRun", description: "A protection is unavailable, or the launch failed" }
         "503": { $ref: "#/components/responses/NotRun", description: "The launcher or a package index is away, the disk is nearly full, or the service is shutting down" }
+  /api/run:
+    post:
+      operationId: run
+      summary: Run a script with its files in a folder of its own
+      parameters:
+        - $ref: "#/components/parameters/User"
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: { $ref: "#/components/schemas/CallRequest" }
+          multipart/form-data:
+            schema:
+              type: object
+              description: Any other field of CallRequest is a part that holds its JSON.
+              required: [source]
+              properties:
+                source: { type: string }
+                files: { type: array, items: { type: string, format: binary }, description: Each filename is a path. }
+      responses:
+        "200":
+          description: It ran, however it ended
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/CallReply" }
+            text/event-stream:
+              schema: { type: string, description: "Events: output (stream, text), and then reply" }
+        default:
+          description: A refusal, with a status as for /api/execute
+          content:
+            application/json:
+              schema: { type: object, required: [error], properties: { error: { type: string } } }
   /api/guidance/{name}:
     get:
       operationId: getGuidance
@@ -728,6 +760,45 @@ components:
     Strings:
       type: [array, "null"]
       items: { type: string }
+    CallRequest:
+      type: object
+      required: [source]
+      additionalProperties: false
+      properties:
+        source: { type: string }
+        input: { description: What get_input() returns. }
+        packages: { $ref: "#/components/schemas/Strings" }
+        files: { $ref: "#/components/schemas/Files" }
+        artifacts: { $ref: "#/components/schemas/ExecuteRequest/properties/artifacts" }
+        collect_artifact: { $ref: "#/components/schemas/ExecuteRequest/properties/collect_artifact" }
+        allow_hosts: { $ref: "#/components/schemas/Strings" }
+        timeout: { type: [number, "null"], description: Seconds. Absent is 300. }
+        limits: { $ref: "#/components/schemas/ExecuteRequest/properties/limits" }
+    CallReply:
+      type: object
+      required: [exit_code, stdout, stderr, files]
+      additionalProperties: false
+      properties:
+        exit_code: { type: integer }
+        output: { description: The script's value. Absent if it set none. }
+        stdout: { type: string }
+        stderr: { type: string }
+        error:
+          type: object
+          required: [type, message, traceback]
+          properties:
+            type: { type: string }
+            message: { type: string }
+            traceback: { type: string }
+        files: { $ref: "#/components/schemas/Files" }
+        files_left_out: { type: object, additionalProperties: { type: string }, description: From path to the reason. }
+        artifacts: { type: array, items: { $ref: "#/components/schemas/ArtifactRef" } }
+        collected_artifact: { $ref: "#/components/schemas/ArtifactRef" }
+        base: { $ref: "#/components/schemas/ExecuteReply/properties/data/properties/base" }
+    Files:
+      type: object
+      description: From relative path to Base64.
+      additionalProperties: { type: string, contentEncoding: base64 }
     ExecuteRequest:
       type: object
       description: Null stands for absent. Unknown fields are ignored, unless one is nearly the name of a guard, a limit or a block.

@@ -336,3 +336,9 @@ def test_a_host_with_no_inotify_left_is_told_what_to_raise(folder):
     own = {"XDG_RUNTIME_DIR": str(folder), "SLOTRUN_LOAD_DIR": str(folder)}
     done = slotrun("run", folder / "s/main.py", state=folder / "state", prefix=prefix, env=own)
     assert done.returncode == 125 and "raise fs.inotify.max_user_instances" in done.stderr, done.stderr
+
+
+def test_a_script_on_stdin(folder):
+    source = "\ufeff" + HELPER_IMPORT + "import sys\r\nset_output([sys.argv[1:], get_input(), 'é'])"
+    done = slotrun("run", "-", "--input", "1", "--", "a b", state=folder, input=source)
+    assert (done.returncode, done.stdout) == (0, '[["a b"],1,"é"]\n'), done.stderr

@@ -69,7 +69,6 @@
         <exclude>com.google.api.grpc:*</exclude>
         <exclude>com.uber.m3:*</exclude>
         <exclude>software.amazon.*:*</exclude>
-        <exclude>org.reactivestreams:*</exclude>
       </excludes>
     </dependencySet>
     <!-- Apart, because the start script puts them on the class path only for a command that names this engine. -->
@@ -95,7 +94,6 @@
         <include>com.google.api.grpc:*</include>
         <include>com.uber.m3:*</include>
         <include>software.amazon.*:*</include>
-        <include>org.reactivestreams:*</include>
       </includes>
     </dependencySet>
   </dependencySets>

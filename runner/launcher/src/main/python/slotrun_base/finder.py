@@ -56,7 +56,8 @@ class Finder:
             self._surroundings.note_changes()
             # What is imported after a patch, or a setting in another module, may depend on it.
             self._is_learning = not _may_have_patched(frame, name)
-        if self._is_learning and self._surroundings.could_be_kept(name):
+        # What is staged beside the helper is no part of a base.
+        if self._is_learning and not name.startswith("slotrun_") and self._surroundings.could_be_kept(name):
             self._report.say("import " + name)
 
     def _spec_for_shell(self, name: str, path: object, target: object) -> Any:

@@ -3,11 +3,13 @@ package dev.slotrun;
 import dev.slotrun.egress.HostRule;
 import dev.slotrun.egress.Network;
 import dev.slotrun.internal.Facade;
+import dev.slotrun.internal.Facades;
 import dev.slotrun.internal.command.CommandSpec;
 import dev.slotrun.internal.command.CommandSpec.LogCopy;
 import dev.slotrun.internal.command.CommandSpec.Output;
 import dev.slotrun.internal.command.CommandSpec.Program;
 import dev.slotrun.internal.command.Extras;
+import dev.slotrun.staging.WorkTree;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.ArrayList;
@@ -36,7 +38,12 @@ public final class Command extends Facade<CommandSpec> {
 
     /** Runs Python source text as {@code main.py}. On {@link Engine#GRAALPY}, with no paths granted, it needs no disk. */
     public static Builder source(String python) {
-        return new Builder(new Program.Source(python));
+        return source(python, List.of());
+    }
+
+    /** As {@link #source(String)}, with arguments. */
+    public static Builder source(String python, List<String> arguments) {
+        return new Builder(new Program.Source(python, List.copyOf(arguments)));
     }
 
     /** Runs a command line as {@code /bin/sh -c} does. */
@@ -53,6 +60,8 @@ public final class Command extends Facade<CommandSpec> {
         private @Nullable Json input;
         private final Map<String, Path> earlierOutputs = new LinkedHashMap<>();
         private Output output = new Output.Private();
+        private @Nullable WorkTree work;
+        private final List<String> packages = new ArrayList<>();
         private @Nullable Path requirements;
         private @Nullable String lock;
         private final List<Path> readPaths = new ArrayList<>();
@@ -82,6 +91,21 @@ public final class Command extends Facade<CommandSpec> {
         /** Being the working folder grants nothing. */
         public Builder workingDirectory(Path folder) {
             workingDirectory = folder.toAbsolutePath();
+            return this;
+        }
+
+        /**
+         * Starts it in this folder, which is on its import path, and where {@code plt.show()} leaves a PNG. The command can
+         * then be run only once.
+         */
+        public Builder workIn(WorkFolder folder) {
+            work = Facades.inner(folder);
+            return this;
+        }
+
+        /** Installs this too, such as {@code pandas>=2}. */
+        public Builder require(String requirement) {
+            packages.add(requirement);
             return this;
         }
 
@@ -233,6 +257,7 @@ public final class Command extends Facade<CommandSpec> {
                     program,
                     user,
                     workingDirectory,
+                    work,
                     copyOf(environment),
                     input,
                     copyOf(earlierOutputs),
@@ -240,6 +265,7 @@ public final class Command extends Facade<CommandSpec> {
                     copyOf(inner.loads),
                     inner.collect,
                     requirements,
+                    List.copyOf(packages),
                     lock,
                     List.copyOf(inner.ownGrants),
                     List.copyOf(readPaths),

@@ -9,6 +9,9 @@ public interface LogListener {
     /** Called by one thread at a time. A chunk may end in the middle of a line or of a character. */
     void onLog(Stream stream, byte[] chunk);
 
+    /** Called when the command has begun, and so was not refused. It may be called again. */
+    default void onStart() {}
+
     /** Which stream a chunk was written to. */
     enum Stream {
         /** Standard output. */

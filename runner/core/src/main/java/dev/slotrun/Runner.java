@@ -126,6 +126,12 @@ public final class Runner extends Facade<Engines> implements AutoCloseable {
         inner.of(engine);
     }
 
+    /** An empty folder for {@link Command.Builder#workIn}. It counts among this user's files on its disk. */
+    public WorkFolder newWorkFolder(String user) throws IOException {
+        CommandChecks.requireUser(user);
+        return new WorkFolder(inner.of(Engine.AUTO).newWorkTree(user));
+    }
+
     /** Locks the packages of some commands, such as those of one release. */
     public PackageLocker newPackageLocker(Cancellation cancellation) {
         return new PackageLocker(inner, admission, closing, cancellation);

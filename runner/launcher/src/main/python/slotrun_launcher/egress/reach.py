@@ -76,7 +76,7 @@ class Reach:
         if rule.name == "*":
             return rule.opens
         # Whoever owns a name chooses its addresses, but these are the operator's word.
-        if rule.name in self._listed.get(address, ()):
+        if rule.opens > PUBLIC and rule.name in self._listed.get(address, ()):
             return LOCAL
         names = (*self._learnt.get(address, ()), *self._listed.get(address, ()))
         return rule.opens if any(map(rule.covers, names)) else -1

@@ -57,13 +57,18 @@ public final class DiskArea implements AutoCloseable {
         return new DiskArea(base, uid);
     }
 
+    /** Removes what killed runners left, and their commands had closed to this process. */
+    public void sweep(Reopener reopener) throws IOException {
+        RunArea.sweep(base, reopener);
+    }
+
     /** What no grant may expose. */
     public Path base() {
         return base;
     }
 
     /** Made on first use, and again if a cleaner of temporary folders has taken it. */
-    synchronized Path folder(Sharing sharing) throws IOException {
+    public synchronized Path folder(Sharing sharing) throws IOException {
         RunArea current = area;
         if (current == null || !Files.isDirectory(current.folder())) {
             close();

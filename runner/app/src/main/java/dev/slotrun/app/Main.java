@@ -9,6 +9,7 @@ import dev.slotrun.app.cli.RunCommand;
 import dev.slotrun.app.cli.ServeCommand;
 import dev.slotrun.app.cluster.WorkerCommand;
 import dev.slotrun.app.e2b.KeyCommand;
+import dev.slotrun.app.mcp.McpCommand;
 import dev.slotrun.app.relay.GuidanceCommand;
 import dev.slotrun.app.relay.RelayCommand;
 import dev.slotrun.artifacts.ArtifactException;
@@ -39,6 +40,7 @@ public final class Main {
         Map<String, Supplier<Object>> all = new LinkedHashMap<>();
         all.put("run", RunCommand::new);
         all.put("serve", ServeCommand::new);
+        all.put("mcp", McpCommand::new);
         all.put("worker", WorkerCommand::new);
         all.put("launcher", () -> summary("Starts commands as root, for a service that has no root."));
         all.put("template", () -> summary("Makes, lists and deletes the templates of E2B sandboxes."));
@@ -64,7 +66,7 @@ public final class Main {
     private static boolean willRunSteps(String... arguments) {
         List<String> words = List.of(arguments);
         return words.size() > 1
-                && List.of("run", "serve", "worker")
+                && List.of("run", "serve", "mcp", "worker")
                         .contains(words.get(words.getFirst().equals("relay") ? 1 : 0))
                 && Collections.disjoint(words, List.of("-h", "--help"))
                 && "Linux".equals(System.getProperty("os.name"));

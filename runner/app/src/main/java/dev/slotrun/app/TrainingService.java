@@ -26,14 +26,14 @@ import java.util.Objects;
 @TrustedPaths(OWN)
 final class TrainingService {
     private static final int STEPS = 400;
+    private static final String SCRIPT = "from agentworks_output import *\nprint(1)\nset_output({'a': [1]})\n";
     private static final String ANNOUNCEMENT = "DynamicPort: ";
 
     private TrainingService() {}
 
     static void serveAWhile(Path folder) throws IOException, InterruptedException {
         Path work = Files.createDirectories(folder.resolve("docs/work"));
-        Files.writeString(
-                work.resolve("main.py"), "from agentworks_output import *\nprint(1)\nset_output({'a': [1]})\n");
+        Files.writeString(work.resolve("main.py"), SCRIPT);
         PipedInputStream said = new PipedInputStream();
         PrintStream announcements = new PrintStream(new PipedOutputStream(said), true, UTF_8);
         System.setOut(announcements);
@@ -53,11 +53,26 @@ final class TrainingService {
             // A host that cannot serve still gets the cache for its other commands.
             String line = new BufferedReader(new InputStreamReader(said, UTF_8)).readLine();
             if (line != null && line.startsWith(ANNOUNCEMENT)) {
-                URI route =
-                        URI.create("http://127.0.0.1:%s/api/execute".formatted(line.substring(ANNOUNCEMENT.length())));
-                String token = System.getenv("WORKSPACE_API_TOKEN");
+                URI address = URI.create("http://127.0.0.1:" + line.substring(ANNOUNCEMENT.length()));
+                String token = Objects.requireNonNull(System.getenv("WORKSPACE_API_TOKEN"));
+                Map<String, Object> call = JsonText.object("source", SCRIPT, "input", List.of(1));
+                Map<String, Object> toolCall = JsonText.object(
+                        "jsonrpc",
+                        "2.0",
+                        "id",
+                        1,
+                        "method",
+                        "tools/call",
+                        "params",
+                        Map.of("name", "run_python", "arguments", call));
                 for (int step = 0; step < STEPS; step++) {
-                    post(route, Objects.requireNonNull(token), requestIn(work));
+                    if (step % 20 == 0) {
+                        post(address.resolve("/mcp"), token, JsonText.write(toolCall));
+                    } else if (step % 4 == 0) {
+                        post(address.resolve("/api/run"), token, JsonText.write(call));
+                    } else {
+                        post(address.resolve("/api/execute"), token, requestIn(work));
+                    }
                 }
             }
         } finally {

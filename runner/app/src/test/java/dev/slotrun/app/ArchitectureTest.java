@@ -65,6 +65,7 @@ class ArchitectureTest {
             "io.temporal", Set.of("temporal"),
             "software.amazon", Set.of("temporal"),
             "picocli", Set.of("app"),
+            "io.modelcontextprotocol", Set.of("app"),
             "jnr", Set.of("base", "staging"));
 
     private static final Set<String> OPENED_BY_NAME = Set.of(

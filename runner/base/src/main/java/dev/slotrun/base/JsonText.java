@@ -1,5 +1,6 @@
 package dev.slotrun.base;
 
+import com.fasterxml.jackson.core.JsonFactory;
 import com.fasterxml.jackson.core.JsonGenerator;
 import com.fasterxml.jackson.core.JsonGenerator.Feature;
 import com.fasterxml.jackson.core.JsonParser;
@@ -9,6 +10,7 @@ import java.io.IOException;
 import java.io.OutputStream;
 import java.io.UncheckedIOException;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.Collection;
 import java.util.LinkedHashMap;
 import java.util.List;
@@ -17,6 +19,8 @@ import org.jspecify.annotations.Nullable;
 
 /** Maps and lists to and from JSON with Jackson's streaming half, which starts far faster than data binding. */
 public final class JsonText {
+    private static final int HEAP_A_PART = 48;
+
     private JsonText() {}
 
     /** A value that is JSON text already. */
@@ -33,7 +37,7 @@ public final class JsonText {
         return object;
     }
 
-    /** Anything but a map, a collection, a number, a boolean or a {@link Verbatim} is written as its text. */
+    /** Bytes become Base64. Anything else but a map, a collection, a number, a boolean or a {@link Verbatim} is its text. */
     public static byte[] write(Object value) {
         ByteArrayOutputStream bytes = new ByteArrayOutputStream(1024);
         try {
@@ -52,13 +56,56 @@ public final class JsonText {
         }
     }
 
+    /** What reading it takes: its text is copied twice, and each list, object and item needs far more than its few bytes. */
+    public static long heapOnceRead(byte[] json) {
+        long parts = 0;
+        for (byte next : json) {
+            parts += next == ',' || next == '[' || next == '{' ? 1 : 0;
+        }
+        return 2L * json.length + HEAP_A_PART * parts;
+    }
+
     /** Reads one object. A key whose value is null is left out. */
     public static Map<String, Object> readObject(byte[] json) throws IOException {
+        return readObject(json, json.length, List.of());
+    }
+
+    /**
+     * As {@link #readObject(byte[])}, but the value that these keys lead to is given as the bytes of its JSON, so that it
+     * keeps every digit and every null. It changes the array.
+     */
+    public static Map<String, Object> readObjectKeeping(byte[] json, String... keys) throws IOException {
+        try {
+            return readObject(json, StrictJson.compactInPlace(json), List.of(keys));
+        } catch (MalformedJsonException malformed) {
+            throw new IOException("it is not JSON at " + malformed.getMessage(), malformed);
+        }
+    }
+
+    /** Reads one value that is not null. */
+    public static Object readValue(byte[] json) throws IOException {
         try (JsonParser in = StrictJson.FACTORY.createParser(json)) {
+            Object value = in.nextToken() == null ? null : readValue(in);
+            if (value == null || in.nextToken() != null) {
+                throw new IOException("expected one JSON value");
+            }
+            return value;
+        }
+    }
+
+    private static Map<String, Object> readObject(byte[] json, int length, List<String> kept) throws IOException {
+        // Only with a table of names does Jackson count bytes. This one goes with the call, so no caller's names stay.
+        JsonFactory factory = kept.isEmpty()
+                ? StrictJson.FACTORY
+                : StrictJson.FACTORY
+                        .rebuild()
+                        .enable(JsonFactory.Feature.CANONICALIZE_FIELD_NAMES)
+                        .build();
+        try (JsonParser in = factory.createParser(json, 0, length)) {
             if (in.nextToken() != JsonToken.START_OBJECT) {
                 throw new IOException("expected a JSON object");
             }
-            Map<String, Object> object = readFields(in);
+            Map<String, Object> object = readFields(in, json, kept);
             if (in.nextToken() != null) {
                 throw new IOException("there is more after the JSON object");
             }
@@ -85,6 +132,8 @@ public final class JsonText {
             out.writeRawValue("");
             out.flush();
             exact.writeTo((OutputStream) out.getOutputTarget());
+        } else if (value instanceof byte[] content) {
+            out.writeBinary(content);
         } else if (value == null || value instanceof Number || value instanceof Boolean) {
             out.writeObject(value);
         } else {
@@ -92,12 +141,23 @@ public final class JsonText {
         }
     }
 
-    private static Map<String, Object> readFields(JsonParser in) throws IOException {
+    private static Map<String, Object> readFields(JsonParser in, byte[] json, List<String> kept) throws IOException {
         Map<String, Object> object = new LinkedHashMap<>();
         while (in.nextToken() != JsonToken.END_OBJECT) {
             String name = in.currentName();
             in.nextToken();
-            Object value = readValue(in);
+            boolean leadsThere = !kept.isEmpty() && kept.getFirst().equals(name);
+            Object value;
+            if (leadsThere && kept.size() == 1) {
+                int start = (int) in.currentTokenLocation().getByteOffset();
+                in.skipChildren().finishToken();
+                value = Arrays.copyOfRange(
+                        json, start, (int) in.currentLocation().getByteOffset());
+            } else if (leadsThere && in.currentToken() == JsonToken.START_OBJECT) {
+                value = readFields(in, json, kept.subList(1, kept.size()));
+            } else {
+                value = readValue(in);
+            }
             if (value != null) {
                 object.put(name, value);
             }
@@ -107,7 +167,7 @@ public final class JsonText {
 
     private static @Nullable Object readValue(JsonParser in) throws IOException {
         return switch (in.currentToken()) {
-            case START_OBJECT -> readFields(in);
+            case START_OBJECT -> readFields(in, new byte[0], List.of());
             case START_ARRAY -> {
                 List<@Nullable Object> array = new ArrayList<>();
                 while (in.nextToken() != JsonToken.END_ARRAY) {

@@ -11,10 +11,12 @@ import org.jspecify.annotations.Nullable;
  * @param scripts the beginning of each script that it runs, or its command line
  * @param packages its virtualenv, if it declares packages
  * @param usualVariables those that every command of this user and these packages gets, unless a request says otherwise
+ * @param isSelfContained whether its script is all of its own code, so that the text shows what it imports
  */
 public record Warmth(
         String user,
         List<String> scripts,
         Path python,
         @Nullable Path packages,
-        Map<String, String> usualVariables) {}
+        Map<String, String> usualVariables,
+        boolean isSelfContained) {}

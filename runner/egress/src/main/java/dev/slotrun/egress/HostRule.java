@@ -38,6 +38,16 @@ public record HostRule(String name, @Nullable AddressBlock block, int port, Zone
         return block == null && !name.equals("*") ? new HostRule(name, null, port, Zone.LOCAL) : this;
     }
 
+    /** For a list that a caller may not use to open anything: wherever it leads, it reaches only public addresses. */
+    public HostRule publicOnly() {
+        return new HostRule(name, block, port, Zone.PUBLIC);
+    }
+
+    /** Whether it can only mean a place that is not public. */
+    public boolean isPlainlyClosed() {
+        return block == null ? name.equals("localhost") : Zone.around(block) != Zone.PUBLIC;
+    }
+
     /** Apart, so that a command with no list compiles no pattern. */
     private static final class Syntax {
         private static final Pattern WITH_PORT = Pattern.compile("(?:\\[([^]]*:[^]]*)]|([^:]*))(?::([^:]*))?");

@@ -35,7 +35,7 @@ public interface Access {
         });
     }
 
-    /** To {@code /api}, with {@code WORKSPACE_API_TOKEN}, or else a token that is kept in the state folder. */
+    /** To {@code /api} and {@code /mcp}, with {@code WORKSPACE_API_TOKEN}, or else a token that is kept in the state folder. */
     static Access byToken(Path stateDir) throws IOException {
         String given =
                 Objects.toString(System.getenv("WORKSPACE_API_TOKEN"), "").strip();
@@ -47,7 +47,7 @@ public interface Access {
                             .filter(header -> header.regionMatches(true, 0, "Bearer ", 0, 7))
                             .map(header -> header.substring(7)))
                     .orElse("");
-            if (exchange.path().startsWith("/api")
+            if ((exchange.path().startsWith("/api") || exchange.path().startsWith("/mcp"))
                     && !MessageDigest.isEqual(sent.strip().getBytes(UTF_8), token)) {
                 throw new HttpError(401, "workspace execution authorization required");
             }

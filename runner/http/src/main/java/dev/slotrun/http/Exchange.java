@@ -183,8 +183,7 @@ public final class Exchange {
 
     /** Written as it is encoded, because escapes can make a log six times its size. */
     public void sendJson(int status, Map<String, Object> object) throws IOException {
-        begin(status, "application/json");
-        OutputStream out = reply.buffered();
+        OutputStream out = buffered(status, "application/json");
         JsonText.write(object, out);
         out.close();
     }
@@ -203,6 +202,12 @@ public final class Exchange {
     public OutputStream stream(int status, String type) {
         begin(status, type);
         return reply.stream();
+    }
+
+    /** As {@link #stream}, but a small reply goes out in one piece when it is closed. */
+    public OutputStream buffered(int status, String type) {
+        begin(status, type);
+        return reply.buffered();
     }
 
     /** As {@link #stream}, with the status 200. */

@@ -3,6 +3,7 @@ package dev.slotrun.http;
 import dev.slotrun.base.Chore;
 import dev.slotrun.http.internal.listen.Gateway;
 import dev.slotrun.http.internal.listen.SlowHeaders;
+import dev.slotrun.http.internal.listen.WholeChunks;
 import java.io.IOException;
 import java.net.InetAddress;
 import java.net.UnknownHostException;
@@ -16,7 +17,6 @@ import org.eclipse.jetty.http.UriCompliance;
 import org.eclipse.jetty.server.ConnectionFactory;
 import org.eclipse.jetty.server.Handler;
 import org.eclipse.jetty.server.HttpConfiguration;
-import org.eclipse.jetty.server.HttpConnectionFactory;
 import org.eclipse.jetty.server.NetworkConnectionLimit;
 import org.eclipse.jetty.server.Request;
 import org.eclipse.jetty.server.Response;
@@ -87,7 +87,7 @@ public final class WebServer implements AutoCloseable {
                 "slotrun",
                 UriCompliance.Violation.AMBIGUOUS_PATH_SEPARATOR,
                 UriCompliance.Violation.AMBIGUOUS_PATH_ENCODING));
-        return new WebServer(host, port, portFlag, MAX_CONNECTIONS, new HttpConnectionFactory(http));
+        return new WebServer(host, port, portFlag, MAX_CONNECTIONS, new WholeChunks(http));
     }
 
     /**

@@ -15,6 +15,7 @@ import java.io.IOException;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.Optional;
 import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
@@ -44,6 +45,10 @@ public final class RelayService implements AutoCloseable {
             @Nullable String activeVersion,
             List<String> functions,
             List<String> problems) {}
+
+    /** A published function, with the JSON Schema of its input. */
+    public record Function(
+            String relayId, String label, String name, String description, Map<String, Object> inputSchema) {}
 
     /** The masked start of a value of this many bytes. */
     public record Excerpt(String text, boolean cut, long bytes) {}
@@ -81,6 +86,31 @@ public final class RelayService implements AutoCloseable {
         }
         return new Listed(
                 entry.id(), entry.label(), entry.workspace(), entry.sampleInput(), version, functions, problems);
+    }
+
+    /** Those of every active release that this user may call. */
+    public List<Function> functions(String user) {
+        List<Function> all = new ArrayList<>();
+        for (String id :
+                releases.relays().stream().map(Releases.Entry::id).distinct().toList()) {
+            try {
+                Relay relay = releases.open(id, null).relay();
+                for (String name :
+                        relay.manifest().functionsFor(user).stream().distinct().toList()) {
+                    Signature signature =
+                            Objects.requireNonNull(relay.manifest().signatures().get(name));
+                    all.add(new Function(
+                            id,
+                            relay.manifest().label(),
+                            name,
+                            signature.description(),
+                            signature.schema(relay.forFunction(name).sampleInput())));
+                }
+            } catch (RelayException unpublishedOrBroken) {
+                // It cannot be called, and the list of Relays says why.
+            }
+        }
+        return all;
     }
 
     public Release.History releases(String relayId) {

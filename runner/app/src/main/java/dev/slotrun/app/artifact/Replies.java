@@ -4,9 +4,11 @@ import dev.slotrun.app.cli.ExitCodes;
 import dev.slotrun.artifacts.ArtifactException;
 import dev.slotrun.artifacts.ArtifactRef;
 import dev.slotrun.artifacts.Artifacts.Summary;
+import dev.slotrun.artifacts.Attachment;
 import dev.slotrun.base.JsonText;
 import java.util.List;
 import java.util.Map;
+import org.jspecify.annotations.Nullable;
 
 /** How the command line and the routes speak of artifacts. */
 public final class Replies {
@@ -14,6 +16,18 @@ public final class Replies {
 
     public static Map<String, Object> ref(ArtifactRef ref) {
         return JsonText.object("id", ref.id(), "version", ref.version());
+    }
+
+    /** Adds what a command loaded and what it stored, each only if there is any. */
+    public static void putAttachment(Map<String, Object> reply, @Nullable Attachment artifacts) {
+        if (artifacts != null) {
+            if (!artifacts.loaded().isEmpty()) {
+                reply.put(
+                        "artifacts",
+                        artifacts.loaded().stream().map(Replies::ref).toList());
+            }
+            artifacts.collected().ifPresent(ref -> reply.put("collected_artifact", ref(ref)));
+        }
     }
 
     public static int status(ArtifactException refusal) {

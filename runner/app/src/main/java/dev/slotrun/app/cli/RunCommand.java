@@ -38,7 +38,7 @@ public final class RunCommand implements Callable<Integer> {
     @Parameters(
             index = "0",
             paramLabel = "SCRIPT",
-            description = "The script. It can read its own folder, but for dot entries.")
+            description = "The script, or - for stdin. A file can read its own folder, but for dot entries.")
     private Path script;
 
     @Parameters(index = "1..*", paramLabel = "ARG", description = "Its arguments, after --.")
@@ -123,7 +123,7 @@ public final class RunCommand implements Callable<Integer> {
         if (network && !hosts.isEmpty()) {
             throw new IllegalArgumentException("--allow-net opens every host, and --allow-host only some; pass one");
         }
-        Command.Builder command = Command.script(script, arguments.toArray(String[]::new))
+        Command.Builder command = program()
                 .workingDirectory(Path.of(""))
                 .timeout(Values.seconds("--timeout", timeout))
                 .limits(limits())
@@ -156,6 +156,16 @@ public final class RunCommand implements Callable<Integer> {
             command.outputDir(outputDir);
         }
         return command;
+    }
+
+    private Command.Builder program() {
+        if (!script.toString().equals("-")) {
+            return Command.script(script, arguments.toArray(String[]::new));
+        }
+        if ("@-".equals(input)) {
+            throw new IllegalArgumentException("stdin cannot hold both the script and --input; put one in a file");
+        }
+        return Command.source(Values.scriptOnStdin(), arguments);
     }
 
     private Limits limits() {

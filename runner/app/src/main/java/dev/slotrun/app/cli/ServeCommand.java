@@ -9,9 +9,12 @@ import dev.slotrun.Slots;
 import dev.slotrun.app.artifact.ArtifactLimitOptions;
 import dev.slotrun.app.artifact.ArtifactRoutes;
 import dev.slotrun.app.artifact.ServedLoadOptions;
+import dev.slotrun.app.call.CallRoute;
+import dev.slotrun.app.call.Calls;
 import dev.slotrun.app.cluster.ClusterOptions;
 import dev.slotrun.app.e2b.E2bOptions;
 import dev.slotrun.app.execute.ExecuteRoute;
+import dev.slotrun.app.mcp.McpRoute;
 import dev.slotrun.app.ops.Health;
 import dev.slotrun.app.ops.Telemetry;
 import dev.slotrun.app.relay.GuidanceRoute;
@@ -136,6 +139,9 @@ public final class ServeCommand implements Callable<Integer> {
             routes.add("GET", "/api/guidance/{name}", new GuidanceRoute());
             routes.add(
                     "POST", "/api/execute", new ExecuteRoute(runner, docs, artifacts, service.confinesUnguarded(host)));
+            var calls = new Calls(runner, artifacts);
+            routes.add("POST", "/api/run", new CallRoute(calls));
+            routes.add("POST", "/mcp", new McpRoute(calls, service.egress(), relays));
             artifactRoutes.addTo(routes);
             shutdown.closing(new RelayRoutes(relays)).addTo(routes);
 

@@ -5,6 +5,7 @@ import static dev.slotrun.base.TrustedPaths.Reason.CALLERS;
 import dev.slotrun.Engine;
 import dev.slotrun.Json;
 import dev.slotrun.base.IoErrors;
+import dev.slotrun.base.Text;
 import dev.slotrun.base.TrustedPaths;
 import dev.slotrun.egress.Network;
 import java.io.IOException;
@@ -39,6 +40,16 @@ public final class Values {
                     "--input%s is not valid JSON: %s\n%s."
                             .formatted(file ? " " + typed : "", error.getMessage(), remedy),
                     error);
+        }
+    }
+
+    static String scriptOnStdin() {
+        try {
+            return Text.decodeExactly(read("-"))
+                    .orElseThrow(() -> new IllegalArgumentException(
+                            "the script on stdin is not UTF-8; save it so, or name its file"));
+        } catch (IOException error) {
+            throw new IllegalArgumentException("cannot read the script from stdin: " + IoErrors.describe(error), error);
         }
     }
 

@@ -94,18 +94,11 @@ record ExecuteReply(
     }
 
     ExecuteReply with(@Nullable Attachment artifacts) {
-        if (artifacts != null) {
-            if (!artifacts.loaded().isEmpty()) {
-                data.put(
-                        "artifacts",
-                        artifacts.loaded().stream().map(Replies::ref).toList());
-            }
-            artifacts.collected().ifPresent(ref -> data.put("collected_artifact", Replies.ref(ref)));
-        }
+        Replies.putAttachment(data, artifacts);
         return this;
     }
 
-    void sendTo(Exchange exchange) throws IOException {
+    Map<String, Object> body() {
         Map<String, Object> body = JsonText.object("success", status == 200, "message", message);
         if (!error.isEmpty()) {
             body.put("error", error);
@@ -116,10 +109,14 @@ record ExecuteReply(
         if (!data.isEmpty()) {
             body.put("data", data);
         }
+        return body;
+    }
+
+    void sendTo(Exchange exchange) throws IOException {
         if (status == 429) {
             exchange.setHeader("Retry-After", "1");
         }
-        exchange.sendJson(status, body);
+        exchange.sendJson(status, body());
     }
 
     private static ExecuteReply ran(

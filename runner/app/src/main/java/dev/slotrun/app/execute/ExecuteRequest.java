@@ -3,7 +3,6 @@ package dev.slotrun.app.execute;
 import com.fasterxml.jackson.core.JsonProcessingException;
 import dev.slotrun.Command;
 import dev.slotrun.Engine;
-import dev.slotrun.Limits;
 import dev.slotrun.Outcome;
 import dev.slotrun.artifacts.ArtifactRequest;
 import dev.slotrun.base.JsonText;
@@ -98,7 +97,7 @@ record ExecuteRequest(
         Command.Builder command = Command.shell(withoutShellPrefix(text))
                 .workingDirectory(resolve(docs, folder.isBlank() ? "" : folder, "working_directory"))
                 .timeout(Duration.ofSeconds(timeout))
-                .limits(limits(body.object("limits")))
+                .limits(LimitFields.read(body.object("limits")))
                 .engine(engine(body.text("engine", "auto")))
                 .outputDirFromEnv();
         Fields guard = body.object("folder_guard");
@@ -240,19 +239,6 @@ record ExecuteRequest(
             String what = path.indexOf('\0') >= 0 ? "a NUL character" : "half of a surrogate pair";
             throw new IllegalArgumentException("a path in %s holds %s; remove it".formatted(field, what), error);
         }
-    }
-
-    private static Limits limits(Fields limits) {
-        Limits known = new Limits(
-                limits.wholeNumber("memory_mb").orElse(null),
-                limits.wholeNumber("processes").orElse(null),
-                limits.number("cpus").orElse(null),
-                limits.wholeNumber("tmp_mb").orElse(null),
-                limits.wholeNumber("write_mb").orElse(null));
-        for (String name : limits.unknown()) {
-            throw notKnown(limits, name, "the limits are memory_mb, processes, cpus, tmp_mb and write_mb");
-        }
-        return known;
     }
 
     private static Engine engine(String name) {

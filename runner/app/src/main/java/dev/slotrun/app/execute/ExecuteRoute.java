@@ -2,13 +2,13 @@ package dev.slotrun.app.execute;
 
 import dev.slotrun.Cancellation;
 import dev.slotrun.Exit;
-import dev.slotrun.LogListener;
 import dev.slotrun.Outcome;
 import dev.slotrun.Runner;
 import dev.slotrun.RunnerException;
 import dev.slotrun.artifacts.ArtifactException;
 import dev.slotrun.artifacts.ArtifactStore;
 import dev.slotrun.artifacts.Attachment;
+import dev.slotrun.base.JsonText;
 import dev.slotrun.base.Tab;
 import dev.slotrun.http.Exchange;
 import dev.slotrun.http.HttpError;
@@ -19,7 +19,6 @@ import java.nio.file.Path;
 /** {@code POST /api/execute}. */
 public final class ExecuteRoute implements Route {
     private static final int MAX_BODY_BYTES = 4 << 20;
-    private static final int HEAP_A_PART = 48;
     private static final int CLIENT_CLOSED = 499;
 
     private final Runner runner;
@@ -37,12 +36,14 @@ public final class ExecuteRoute implements Route {
     @Override
     public void answer(Exchange exchange) throws IOException {
         exchange.refuseAs((_, error) -> refusal(error).sendTo(exchange));
-        reply(exchange).sendTo(exchange);
+        byte[] body = exchange.body(MAX_BODY_BYTES, 0);
+        Tab.add(JsonText.heapOnceRead(body));
+        LiveOutput caller = new LiveOutput(exchange);
+        ExecuteReply reply = reply(body, exchange, caller);
+        caller.reply(reply.status(), reply.body());
     }
 
-    private ExecuteReply reply(Exchange exchange) throws IOException {
-        byte[] body = exchange.body(MAX_BODY_BYTES, 0);
-        Tab.add(heapOnceParsed(body));
+    private ExecuteReply reply(byte[] body, Exchange exchange, LiveOutput caller) {
         ExecuteRequest request;
         try {
             request = ExecuteRequest.from(ExecuteRequest.fieldsOf(body), docs, confinesUnguarded);
@@ -57,9 +58,9 @@ public final class ExecuteRoute implements Route {
             Attachment attached = request.artifacts().isEmpty()
                     ? null
                     : artifacts.of(exchange.user()).attach(request.artifacts(), docs, request.command());
-            Cancellation gone = new Cancellation();
-            exchange.onDisconnect(gone::cancel);
-            Outcome outcome = runner.run(request.command().build(), LogListener.NONE, gone);
+            Cancellation gone = caller.gone();
+            caller.watch();
+            Outcome outcome = runner.run(request.command().build(), caller, gone);
             ExecuteReply reply = ExecuteReply.of(outcome, request).with(attached);
             return outcome.exit() instanceof Exit.Cancelled && gone.isCancelled() ? afterDeparture(reply) : reply;
         } catch (ArtifactException refusal) {
@@ -86,14 +87,5 @@ public final class ExecuteRoute implements Route {
             default -> "Invalid request";
         };
         return ExecuteReply.refusal(refused.status(), message, refused.getMessage());
-    }
-
-    /** Its text is copied twice, and each list, object and item takes far more than its few bytes. */
-    private static long heapOnceParsed(byte[] json) {
-        long parts = 0;
-        for (byte next : json) {
-            parts += next == ',' || next == '[' || next == '{' ? 1 : 0;
-        }
-        return 2L * json.length + HEAP_A_PART * parts;
     }
 }

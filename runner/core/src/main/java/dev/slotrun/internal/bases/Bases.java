@@ -128,8 +128,10 @@ public final class Bases implements AutoCloseable {
             return new Choice(null, warmth == null ? BaseUse.NOT_APPLICABLE : Objects.requireNonNull(off));
         }
         BaseUse use = FIRST_RUN;
+        Imports imports = Imports.of(warmth).orElse(null);
+        Habits.Script script = Habits.Script.of(warmth, imports, limits);
         synchronized (this) {
-            Habit habit = habits.find(warmth.user(), Habits.Script.of(warmth, limits));
+            Habit habit = habits.find(warmth.user(), script);
             if (habit != null) {
                 Base own = baseOf(habit);
                 if (own != null) {
@@ -139,6 +141,16 @@ public final class Bases implements AutoCloseable {
                     return Choice.of(own, useOf(own));
                 }
                 use = Objects.requireNonNullElse(habit.setback, BUILDING);
+            }
+            Base others = imports == null
+                    ? null
+                    : shelf.useBest(recipe -> recipe.suits(warmth, request.uid(), limits) ? imports.heldBy(recipe) : 0);
+            if (others != null) {
+                // From here on it is this script's too, and is renewed or added to as its own would be.
+                habit = habit == null ? new Habit(others.recipe) : habit;
+                habits.put(warmth.user(), script, habit);
+                wishFor(habit);
+                return Choice.of(others, use);
             }
         }
         boolean suitsPreloads = plain.setback() == null
@@ -173,12 +185,20 @@ public final class Bases implements AutoCloseable {
         }
         Lesson lesson = Lesson.of(notes);
         if (!lesson.imports().isEmpty() || !lesson.varying().isEmpty() || !choice.use.equals(FIRST_RUN)) {
-            remember(lesson, choice.base, request, warmth, limits);
+            remember(
+                    lesson,
+                    Habits.Script.of(warmth, Imports.of(warmth).orElse(null), limits),
+                    choice.base,
+                    request,
+                    warmth,
+                    limits);
         }
         if (lesson.whyCold() != null) {
             return new BaseUse(Kind.UNSUITABLE, lesson.whyCold());
         }
-        return lesson.imports().isEmpty() && !choice.use.used() ? HIT : choice.use;
+        // A module that its base leaves out is reported in every run.
+        boolean isCovered = lesson.imports().stream().allMatch(choice.base.recipe::names);
+        return isCovered && !choice.use.used() ? useOf(choice.base) : choice.use;
     }
 
     public Runner.WarmMemory memory() {
@@ -206,8 +226,8 @@ public final class Bases implements AutoCloseable {
                         Kind.HIT, "these ran in the step, with their importers: " + String.join("; ", base.leftOut));
     }
 
-    private synchronized void remember(Lesson lesson, Base base, SlotRequest request, Warmth warmth, Limits limits) {
-        Habits.Script script = Habits.Script.of(warmth, limits);
+    private synchronized void remember(
+            Lesson lesson, Habits.Script script, Base base, SlotRequest request, Warmth warmth, Limits limits) {
         Habit habit = habits.find(warmth.user(), script);
         boolean mayGrow = habit == null || habit.revisions < (lesson.whyCold() == null ? 1 : 4) * MAX_REVISIONS;
         Recipe revised =

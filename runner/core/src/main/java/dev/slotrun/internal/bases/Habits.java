@@ -19,11 +19,15 @@ final class Habits {
     private long bytes;
 
     /** Two scripts of one user that collide only share a base. */
-    record Script(@Nullable Path packages, Object limits, long digest) {
-        static Script of(Warmth warmth, Object limits) {
-            List<String> texts = warmth.scripts();
+    record Script(@Nullable Path packages, Object limits, int variables, long digest) {
+        static Script of(Warmth warmth, @Nullable Imports imports, Object limits) {
+            List<String> texts = imports == null ? warmth.scripts() : List.of(imports.toString());
             long length = texts.stream().mapToLong(String::length).sum();
-            return new Script(warmth.packages(), limits, length << 32 | Integer.toUnsignedLong(texts.hashCode()));
+            return new Script(
+                    warmth.packages(),
+                    limits,
+                    warmth.usualVariables().hashCode(),
+                    length << 32 | Integer.toUnsignedLong(texts.hashCode()));
         }
     }
 

@@ -7,10 +7,8 @@ import java.util.ArrayList;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
-import java.util.Objects;
 import java.util.Set;
 import java.util.TreeSet;
-import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -26,9 +24,6 @@ record Lesson(
         @Nullable String whyCold) {
     private static final int MAX_LINES = 8000;
     private static final int MAX_LINE = 300;
-    // A script may set a variable on some runs only, and native code that has read it cannot be loaded again.
-    private static final Pattern SETS_VARIABLE = Pattern.compile(
-            "environ\\[\\s*[\"'](\\w+)[\"']\\s*]\\s*=[^=]|(?:environ\\.setdefault|putenv)\\(\\s*[\"'](\\w+)");
 
     static Lesson of(List<String> notes) {
         List<String> imports = new ArrayList<>();
@@ -67,9 +62,7 @@ record Lesson(
                 allVarying.add("env:" + variable.getKey());
             }
         }
-        warmth.scripts().stream()
-                .flatMap(script -> SETS_VARIABLE.matcher(script).results())
-                .forEach(found -> allVarying.add("env:" + Objects.requireNonNullElse(found.group(1), found.group(2))));
+        allVarying.addAll(Imports.variablesSetBy(warmth));
         return new Recipe(
                 warmth.user(),
                 request.uid(),

@@ -1,9 +1,11 @@
 package dev.slotrun.internal.bases;
 
 import dev.slotrun.Limits;
+import dev.slotrun.spi.Warmth;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -27,6 +29,27 @@ record Recipe(
 
     List<String> importList() {
         return imports.lines().toList();
+    }
+
+    boolean names(String module) {
+        for (int at = imports.indexOf(module); at >= 0; at = imports.indexOf(module, at + 1)) {
+            int end = at + module.length();
+            if ((at == 0 || imports.charAt(at - 1) == '\n')
+                    && (end == imports.length() || imports.charAt(end) == '\n')) {
+                return true;
+            }
+        }
+        return false;
+    }
+
+    /** Whether its bases start as this command's own would. */
+    boolean suits(Warmth warmth, int slot, Limits commandLimits) {
+        return user.equals(warmth.user())
+                && uid == slot
+                && python.equals(warmth.python())
+                && Objects.equals(packages, warmth.packages())
+                && variables.equals(warmth.usualVariables())
+                && limits.equals(commandLimits);
     }
 
     List<String> varyingList() {

@@ -8,6 +8,7 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.TimeUnit;
+import java.util.function.ToLongFunction;
 import org.jspecify.annotations.Nullable;
 
 /** The bases that exist, held to the memory that they may have. Thread-safe. */
@@ -39,6 +40,20 @@ final class Shelf {
             base.uses++;
         }
         return base;
+    }
+
+    /** The base with the highest score above 0, and of equals the one that holds the most. */
+    synchronized @Nullable Base useBest(ToLongFunction<Recipe> score) {
+        Base best = null;
+        long highest = 0;
+        for (Base base : bases.values()) {
+            long own = base.fault == null ? score.applyAsLong(base.recipe) : 0;
+            if (own > highest || (own == highest && best != null && base.modules > best.modules)) {
+                best = base;
+                highest = own;
+            }
+        }
+        return best == null ? null : use(best.user, best.recipe);
     }
 
     /** Gives a base that was made ahead to its one user, in place of any that they have. */

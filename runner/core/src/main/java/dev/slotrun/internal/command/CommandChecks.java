@@ -3,9 +3,11 @@ package dev.slotrun.internal.command;
 import static dev.slotrun.base.TrustedPaths.Reason.LOOKS;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import dev.slotrun.Engine;
 import dev.slotrun.RunnerException;
 import dev.slotrun.RunnerException.Reason;
 import dev.slotrun.base.TrustedPaths;
+import dev.slotrun.internal.command.CommandSpec.Output;
 import dev.slotrun.internal.command.CommandSpec.Program;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -27,9 +29,17 @@ public final class CommandChecks {
 
     private CommandChecks() {}
 
-    public static void require(CommandSpec command, int maxInputBytes) {
-        if (!USER.matcher(command.user()).matches()) {
+    public static void requireUser(String id) {
+        if (!USER.matcher(id).matches()) {
             throw invalid("the user id must be 1 to 128 letters, digits, _ or -");
+        }
+    }
+
+    public static void require(CommandSpec command, int maxInputBytes) {
+        requireUser(command.user());
+        if (command.work() != null
+                && (command.engine() == Engine.GRAALPY || !(command.output() instanceof Output.Private))) {
+            throw invalid("a working folder of its own takes CPython and the private output folder; leave one out");
         }
         CommandChecks strings = new CommandChecks();
         switch (command.program()) {
@@ -38,7 +48,13 @@ public final class CommandChecks {
                 script.arguments().forEach(argument -> strings.add("an argument", argument));
             }
             case Program.Shell shell -> strings.add("the command", shell.text());
-            case Program.Source _ -> {}
+            case Program.Source source -> {
+                if (!UTF_8.newEncoder().canEncode(source.text())) {
+                    throw invalid(
+                            "the source holds half of a surrogate pair, which is not text; write it as an escape");
+                }
+                source.arguments().forEach(argument -> strings.add("an argument", argument));
+            }
         }
         command.environment().forEach((name, value) -> {
             if (name.isEmpty() || name.contains("=")) {

@@ -7,6 +7,7 @@ import dev.slotrun.egress.Network;
 import dev.slotrun.spi.Grant;
 import dev.slotrun.staging.FileTree;
 import dev.slotrun.staging.FolderSink;
+import dev.slotrun.staging.WorkTree;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.List;
@@ -22,6 +23,7 @@ public record CommandSpec(
         Program program,
         String user,
         @Nullable Path workingDirectory,
+        @Nullable WorkTree work,
         Map<String, String> environment,
         @Nullable Json input,
         Map<String, Path> earlierOutputs,
@@ -29,6 +31,7 @@ public record CommandSpec(
         Map<String, FileTree> loads,
         @Nullable Collect collect,
         @Nullable Path requirements,
+        List<String> packages,
         @Nullable String lock,
         List<Grant> ownGrants,
         List<Path> readPaths,
@@ -48,7 +51,7 @@ public record CommandSpec(
     public sealed interface Program {
         record Script(Path file, List<String> arguments) implements Program {}
 
-        record Source(String text) implements Program {}
+        record Source(String text, List<String> arguments) implements Program {}
 
         record Shell(String text) implements Program {}
     }

@@ -102,6 +102,11 @@ public final class Requirements {
         addWheelsBeside(origin);
     }
 
+    /** Adds requirements that came with the command, and so have no folder. */
+    public void addAll(List<String> requirements) {
+        requirements.forEach(requirement -> require(requirement, new Origin("packages", null)));
+    }
+
     /** The text of a {@link Lock}, which is not read unless something has to be installed. */
     public void lockTo(String text) {
         lock = text;

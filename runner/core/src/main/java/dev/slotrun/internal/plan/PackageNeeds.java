@@ -62,6 +62,9 @@ public final class PackageNeeds {
         if (command.requirements() != null) {
             return "add its package to " + command.requirements().getFileName();
         }
+        if (command.work() != null || !command.packages().isEmpty()) {
+            return "add its package to `packages`";
+        }
         if (needsShell || scripts.isEmpty()) {
             return "no script's header was read, since that takes a plain call such as `python3 main.py`, with no cd, "
                     + "redirection, pipe or variable; call it so, and " + header;
@@ -74,6 +77,9 @@ public final class PackageNeeds {
     private @Nullable Requirements find(@Nullable Path cwd) {
         if (command.requirements() != null) {
             wanted().readFile(command.requirements());
+        }
+        if (!command.packages().isEmpty()) {
+            wanted().addAll(command.packages());
         }
         if (command.program() instanceof Program.Script script) {
             readScript(script.file());

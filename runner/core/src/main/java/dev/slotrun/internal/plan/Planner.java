@@ -67,7 +67,7 @@ public final class Planner {
     }
 
     private Plan plan(Network network) {
-        Path cwd = workingDirectory();
+        Path cwd = command.work() == null ? workingDirectory() : null;
         List<Path> writable = new ArrayList<>();
         if (command.guarded()) {
             command.writePaths().forEach(path -> writable.add(writePath(path)));

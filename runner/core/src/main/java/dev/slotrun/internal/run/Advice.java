@@ -63,6 +63,9 @@ record Advice(String remedy, String remark) {
     }
 
     private static String whereToWrite(Plan plan) {
+        if (plan.command().work() != null) {
+            return "write in the folder that the script starts in";
+        }
         boolean hasOutput = plan.outputDir() != null || plan.command().output() instanceof Output.Private;
         return "write in %s, or in TMPDIR what need not be kept"
                 .formatted(hasOutput ? "the folder that the variable STEP_OUTPUT_DIR names" : "a write path");

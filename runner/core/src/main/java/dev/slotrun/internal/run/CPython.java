@@ -53,6 +53,9 @@ record CPython(Launcher launcher, Bases bases, Execution execution) {
                 settings.stateDir(),
                 () -> new SlotDirectory.Slot(Posix.nameOf(Posix.uid(), "user"), Posix.uid()));
         Optional<DiskArea> disk = DiskArea.ofThisHost(Posix.uid());
+        if (disk.isPresent() && Posix.uid() != 0) {
+            disk.get().sweep(launcher);
+        }
         List<Path> own = new ArrayList<>(launcher.privatePaths());
         disk.map(DiskArea::base).ifPresent(own::add);
         Site site = Site.of(settings, host, slots, own);

@@ -26,6 +26,7 @@ import dev.slotrun.spi.SlotRequest;
 import dev.slotrun.staging.Collected;
 import dev.slotrun.staging.DiskArea;
 import dev.slotrun.staging.ResultCollector;
+import dev.slotrun.staging.WorkTree;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.util.List;
@@ -94,6 +95,10 @@ public final class Execution implements AutoCloseable {
                 new Ended(new Exit.Cancelled(), command.engine() == Engine.GRAALPY ? "graalpy" : "cold", false);
         return report(
                 cancelled, new Leavings.Taken(new Collected.Nothing(), null, null, null), null, List.of(), logs, clock);
+    }
+
+    public WorkTree newWorkTree(String user) throws IOException {
+        return stage.newWorkTree(user);
     }
 
     public Site site() {

@@ -19,6 +19,7 @@ import dev.slotrun.staging.Collected;
 import dev.slotrun.staging.LeftFolder;
 import dev.slotrun.staging.ResultCollector;
 import dev.slotrun.staging.Scratch;
+import dev.slotrun.staging.WorkTree;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -74,6 +75,10 @@ final class Leavings implements AutoCloseable {
             watch.removeDrafts();
         }
         Raised raised = outputDir == null ? null : takeRaised(outputDir);
+        WorkTree work = plan.command().work();
+        if (work != null) {
+            work.take(Objects.requireNonNull(outputDir), writerInWork());
+        }
         Harvest harvest = succeeded && !(result instanceof Collected.Refused) ? plan.harvest() : null;
         return new Taken(
                 result,
@@ -111,16 +116,25 @@ final class Leavings implements AutoCloseable {
 
     /** Answers with the reason if the folder was refused. */
     private @Nullable String handOver(Harvest harvest) {
-        Path top = harvest.grant() != null ? harvest.grant() : Objects.requireNonNull(outputDir);
+        WorkTree work = harvest.grant() == null ? plan.command().work() : null;
+        Path top = work != null ? work.folder() : Objects.requireNonNullElse(harvest.grant(), outputDir);
         Path folder = top.resolve(harvest.below().toString()).normalize();
         try {
-            harvest.sink().accept(new LeftFolder(top, folder, writerIn(harvest.grant()), reopener));
+            harvest.sink()
+                    .accept(new LeftFolder(
+                            top, folder, work != null ? writerInWork() : writerIn(harvest.grant()), reopener));
             return null;
         } catch (IOException refused) {
             return "the folder %s was not collected: %s"
                     .formatted(
                             harvest.grant() == null ? "'" + harvest.below() + "'" : folder, IoErrors.describe(refused));
         }
+    }
+
+    /** All that the service put there is the command's own. */
+    private ResultCollector.Writer writerInWork() {
+        return new ResultCollector.Writer(
+                scratch.id(), plan.slot().uid(), site.host().group(), true);
     }
 
     /** {@code callers} is null for the private output folder. */

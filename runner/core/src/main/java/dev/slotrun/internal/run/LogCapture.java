@@ -21,9 +21,18 @@ public final class LogCapture implements LogListener {
     @Override
     public void onLog(Stream stream, byte[] chunk) {
         (stream == Stream.STDOUT ? stdout : stderr).add(chunk);
+        tell(() -> listener.onLog(stream, chunk));
+    }
+
+    @Override
+    public void onStart() {
+        tell(listener::onStart);
+    }
+
+    private void tell(Runnable call) {
         try {
             if (listenerFailure == null) {
-                listener.onLog(stream, chunk);
+                call.run();
             }
         } catch (RuntimeException error) {
             // Thrown later: the command is still running, and its files are in use.
@@ -34,9 +43,17 @@ public final class LogCapture implements LogListener {
     LogListener andTo(@Nullable LogFile file) {
         return file == null
                 ? this
-                : (stream, chunk) -> {
-                    file.add(chunk);
-                    onLog(stream, chunk);
+                : new LogListener() {
+                    @Override
+                    public void onLog(Stream stream, byte[] chunk) {
+                        file.add(chunk);
+                        LogCapture.this.onLog(stream, chunk);
+                    }
+
+                    @Override
+                    public void onStart() {
+                        LogCapture.this.onStart();
+                    }
                 };
     }
 

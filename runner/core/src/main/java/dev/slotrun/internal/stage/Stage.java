@@ -9,7 +9,9 @@ import dev.slotrun.staging.Loads;
 import dev.slotrun.staging.RunArea;
 import dev.slotrun.staging.Scratch;
 import dev.slotrun.staging.Sharing;
+import dev.slotrun.staging.WorkTree;
 import java.io.IOException;
+import java.nio.file.Path;
 import org.jspecify.annotations.Nullable;
 
 /** What the commands of one site share while they are staged. Thread-safe. */
@@ -20,14 +22,24 @@ public final class Stage {
     final Site site;
     final Backend backend;
     final Loads loads;
+    private final @Nullable DiskArea disk;
     final @Nullable SharedDatabases databases;
 
     public Stage(Site site, Backend backend, @Nullable DiskArea disk) {
         this.site = site;
         this.backend = backend;
+        this.disk = disk;
         loads = new Loads(disk);
         databases =
                 site.host().slots() && site.docs() != null ? new SharedDatabases(site.slots()::isSlot, backend) : null;
+    }
+
+    /** On a disk if there is one: the run area is often a small tmpfs, mounted noexec. */
+    public WorkTree newWorkTree(String user) throws IOException {
+        Sharing sharing = site.host().slots() ? Sharing.withGroup(site.host().group()) : Sharing.PRIVATE;
+        Path area = disk == null ? backend.area().folder() : disk.folder(sharing);
+        sharing.allow(area, Sharing.Use.PASS_THROUGH);
+        return new WorkTree(area, user, sharing, backend);
     }
 
     /** Writes nothing of the command's yet. */

@@ -25,6 +25,7 @@ import dev.slotrun.spi.SlotRequest.Call;
 import dev.slotrun.spi.Warmth;
 import dev.slotrun.staging.Loads;
 import dev.slotrun.staging.Scratch;
+import dev.slotrun.staging.WorkTree;
 import java.io.IOException;
 import java.lang.System.Logger.Level;
 import java.nio.file.Files;
@@ -43,12 +44,16 @@ public final class Stager implements AutoCloseable {
     private static final byte[] ENDINGS = Text.resource(Stager.class, "/dev/slotrun/launcher/slotrun_base/endings.py")
             .getBytes(UTF_8);
 
+    private static final byte[] CHARTS =
+            Text.resource(Stager.class, Surroundings.CHARTS + ".py").getBytes(UTF_8);
+
     private final Stage stage;
     private final CommandSpec command;
     private final Plan plan;
     private final LauncherInfo host;
     private final Scratch scratch;
     private final List<Grant> grants;
+    private boolean isWorkMapped;
 
     Stager(Stage stage, Plan plan, Scratch scratch) {
         this.stage = stage;
@@ -88,6 +93,12 @@ public final class Stager implements AutoCloseable {
             // Nothing is ever made outside a write path: a command's link may have chosen this one.
             boolean mayMake = plan.toPrepare().stream().anyMatch(path::startsWith);
             scratch.onClose(mayMake ? PLACEHOLDERS.hold(path, sharing(path)) : PLACEHOLDERS.join(path));
+        }
+        WorkTree work = command.work();
+        if (work != null) {
+            scratch.onClose(work);
+            isWorkMapped = work.lendTo(plan.slot().uid());
+            grants.add(new Grant(work.folder(), Access.WRITE, isWorkMapped));
         }
         Path sealed = plan.sealedDir();
         if (sealed != null) {
@@ -149,6 +160,9 @@ public final class Stager implements AutoCloseable {
     /** Without a docs folder, a slot already acts as the owner of a folder that the caller names. */
     @TrustedPaths(LOOKS)
     private @Nullable Path ownFolder(@Nullable Path outputDir) {
+        if (command.work() != null) {
+            return host.slots() && !isWorkMapped ? command.work().folder() : null;
+        }
         boolean isShared = command.output() instanceof Output.Private
                 || (outputDir != null
                         && isShared(outputDir)
@@ -183,6 +197,9 @@ public final class Stager implements AutoCloseable {
         if (command.engine() != Engine.GRAALPY) {
             files.put("sitecustomize.py", ENDINGS);
         }
+        if (command.work() != null) {
+            files.put(Surroundings.CHARTS + ".py", CHARTS);
+        }
         if (command.input() != null) {
             files.put("input.json", command.input().toBytes());
         }
@@ -214,7 +231,10 @@ public final class Stager implements AutoCloseable {
                 scripts.isEmpty() && command.program() instanceof Program.Shell shell ? List.of(shell.text()) : scripts,
                 packages == null ? host.python() : packages.python(),
                 packages == null ? null : packages.folder(),
-                usual);
+                usual,
+                command.program() instanceof Program.Source
+                        && (command.work() == null
+                                || command.work().paths().stream().noneMatch(path -> path.endsWith(".py"))));
     }
 
     private List<Call> calls(PythonPrograms python) throws IOException {
@@ -231,7 +251,7 @@ public final class Stager implements AutoCloseable {
             case Program.Source source -> {
                 Path folder = scratch.stageFiles(
                         "source", Map.of("main.py", source.text().getBytes(UTF_8)));
-                yield List.of(python.script(granted(folder, Access.READ).resolve("main.py"), List.of()));
+                yield List.of(python.script(granted(folder, Access.READ).resolve("main.py"), source.arguments()));
             }
             case Program.Shell shell
             when command.engine() == Engine.GRAALPY ->

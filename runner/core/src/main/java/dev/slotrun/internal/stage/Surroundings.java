@@ -5,6 +5,7 @@ import dev.slotrun.internal.command.CommandSpec.Output;
 import dev.slotrun.internal.packages.Environment;
 import dev.slotrun.internal.plan.Plan;
 import dev.slotrun.spi.LauncherInfo;
+import dev.slotrun.staging.WorkTree;
 import java.io.File;
 import java.nio.file.Path;
 import java.util.LinkedHashMap;
@@ -14,6 +15,9 @@ import org.jspecify.annotations.Nullable;
 
 /** What a command finds around it: its folders, its Python and its variables. */
 public final class Surroundings {
+    /** The module that is matplotlib's backend in a command's own working folder. */
+    static final String CHARTS = "slotrun_charts";
+
     static final String ARTIFACTS_FILE = "artifacts.json";
     private static final String STANDARD_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
     private static final Path TMP = Path.of("/tmp");
@@ -40,7 +44,11 @@ public final class Surroundings {
         this.outputDir = outputDir;
         this.python = python;
         this.packages = packages;
-        cwd = Objects.requireNonNullElse(plan.cwd(), home);
+        WorkTree work = plan.command().work();
+        cwd = work != null ? work.folder() : Objects.requireNonNullElse(plan.cwd(), home);
+        if (work != null) {
+            usual.put("MPLBACKEND", "module://" + CHARTS);
+        }
         usual.put("TMPDIR", TMP.toString());
         usual.put("PATH", python.searchPath() + ":" + STANDARD_PATH);
         usual.put("USER", plan.slot().name());
@@ -49,6 +57,9 @@ public final class Surroundings {
         variables.putAll(usual);
         setOwnFolders(home, home.equals(host.home()));
         variables.putAll(plan.command().environment());
+        if (work != null) {
+            variables.merge("PYTHONPATH", cwd.toString(), (own, folder) -> folder + File.pathSeparator + own);
+        }
         if (plan.network().kind() == Network.Kind.LISTED && !host.namespaces()) {
             // It has no UDP there, so glibc is told to ask the name servers over TCP.
             variables.merge("RES_OPTIONS", "use-vc", (own, ours) -> own + " " + ours);

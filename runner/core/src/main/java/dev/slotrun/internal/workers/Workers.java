@@ -156,6 +156,9 @@ public final class Workers implements Backend {
             try (Cancellation.Registration _ = cancellation.onCancel(() -> stop(new Exit.Cancelled()))) {
                 Message message = connection.receive(logs);
                 hasStarted = message.event().equals("started");
+                if (hasStarted) {
+                    logs.onStart();
+                }
                 return answered(hasStarted ? connection.receive(logs) : message);
             } catch (IOException error) {
                 if (Thread.currentThread().isInterrupted() || !(hasStarted || isStopped())) {

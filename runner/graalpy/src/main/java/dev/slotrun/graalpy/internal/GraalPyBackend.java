@@ -50,7 +50,7 @@ final class GraalPyBackend implements Backend {
     public Ended run(
             SlotRequest request, Limits limits, Duration timeout, LogListener logs, Cancellation cancellation) {
         try (FileSystem temp = Memory.create((long) Objects.requireNonNull(limits.tmpMb()) << 20);
-                Run run = new Run(timeout, request.joinsStreams() ? joined(logs) : logs, cancellation)) {
+                Run run = new Run(timeout, logs, request.joinsStreams(), cancellation)) {
             Mounts mounts = Mounts.of(request, info, privatePaths, temp);
             Exit exit = new Exit.Code(0);
             for (SlotRequest.Call call : request.calls()) {
@@ -62,10 +62,6 @@ final class GraalPyBackend implements Backend {
         } catch (IOException inMemory) {
             throw new UncheckedIOException(inMemory);
         }
-    }
-
-    private static LogListener joined(LogListener logs) {
-        return (_, chunk) -> logs.onLog(LogListener.Stream.STDOUT, chunk);
     }
 
     @Override

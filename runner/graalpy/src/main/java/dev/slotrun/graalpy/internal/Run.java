@@ -21,10 +21,12 @@ final class Run implements AutoCloseable {
 
     private final Duration timeout;
     private final LogListener logs;
+    private final boolean joinsStreams;
     private final CompletableFuture<Exit> stopped = new CompletableFuture<>();
     private final Cancellation.Registration registration;
 
-    Run(Duration timeout, LogListener logs, Cancellation cancellation) {
+    Run(Duration timeout, LogListener logs, boolean joinsStreams, Cancellation cancellation) {
+        this.joinsStreams = joinsStreams;
         this.timeout = timeout;
         this.logs = logs;
         registration = cancellation.onCancel(() -> stopped.complete(new Exit.Cancelled()));
@@ -59,12 +61,14 @@ final class Run implements AutoCloseable {
             switch (interpreter.events().take()) {
                 case Events.Started _ -> {
                     started = true;
+                    logs.onStart();
                     // Loading GraalPy takes seconds, which are not the step's. Of several calls, the first sets the
                     // time.
                     var _ = stopped.completeOnTimeout(
                             new Exit.TimedOut(timeout), TimeUnit.NANOSECONDS.convert(timeout), TimeUnit.NANOSECONDS);
                 }
-                case Events.Log(LogListener.Stream stream, byte[] chunk) -> logs.onLog(stream, chunk);
+                case Events.Log(LogListener.Stream stream, byte[] chunk) ->
+                    logs.onLog(joinsStreams ? LogListener.Stream.STDOUT : stream, chunk);
                 case Events.Exited(int code, boolean filledTemp) -> {
                     return code != 0 && filledTemp
                             ? new Exit.LimitExceeded(Exit.Resource.TMP, code)

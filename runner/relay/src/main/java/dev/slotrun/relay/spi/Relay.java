@@ -2,6 +2,7 @@ package dev.slotrun.relay.spi;
 
 import dev.slotrun.Json;
 import dev.slotrun.relay.RelayException;
+import dev.slotrun.relay.Signature;
 import dev.slotrun.relay.internal.load.RelayReader;
 import dev.slotrun.relay.internal.plan.Node;
 import dev.slotrun.relay.internal.plan.Plan;
@@ -111,10 +112,16 @@ public record Relay(
      *
      * @param secrets the names of the secrets that scripts get, without {@code SECRET_}
      * @param functions the names of the enabled function triggers
+     * @param signatures what each function says of itself
      * @param callers the users who may call each function that is not open to all
      */
     public record Manifest(
-            String id, String label, List<String> secrets, List<String> functions, Map<String, Set<String>> callers) {
+            String id,
+            String label,
+            List<String> secrets,
+            List<String> functions,
+            Map<String, Set<String>> callers,
+            Map<String, Signature> signatures) {
 
         /** The functions that this user may call. */
         public List<String> functionsFor(String user) {

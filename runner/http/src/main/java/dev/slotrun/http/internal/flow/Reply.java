@@ -21,15 +21,23 @@ public final class Reply {
     private static final int BUFFER_BYTES = 32 << 10;
     private static final Duration LOOK_AGAIN = Duration.ofMillis(250);
 
+    private static final Duration LONGEST_STALL = Duration.ofSeconds(30);
+
     private final Response response;
     private final Tab tab;
     private final Runnable beforeEnd;
     private final Allowance allowance = new Allowance(Allowance.AT_FIRST, Allowance.AT_FIRST);
+    private boolean isImpatient;
 
     public Reply(Response response, Tab tab, Runnable beforeEnd) {
         this.response = response;
         this.tab = tab;
         this.beforeEnd = beforeEnd;
+    }
+
+    /** From now on a client that takes nothing for 30 seconds is cut off. */
+    public void loseStalledClient() {
+        isImpatient = true;
     }
 
     /** Returns once the client's connection has taken it, which is what slows a fast sender down. */
@@ -42,10 +50,14 @@ public final class Reply {
             ByteBuffer piece = content.slice(content.position(), length);
             content.position(content.position() + length);
             Callback.Completable written = new Callback.Completable();
+            long began = System.nanoTime();
             response.write(last && !content.hasRemaining(), piece, written);
             while (!allowance.await(written, LOOK_AGAIN)) {
                 if (tab.isLarge() && Budget.HEAP.isWanted()) {
                     throw new EofException("the client does not read its reply, and others wait for the memory");
+                }
+                if (isImpatient && System.nanoTime() - began > LONGEST_STALL.toNanos()) {
+                    throw new EofException("the client does not read its reply, and work waits for that");
                 }
             }
             allowance.earn(length, BYTES_A_SECOND);

@@ -33,7 +33,7 @@ public final class Gateway {
         tls.setKeyStorePassword("");
         ALPNServerConnectionFactory alpn = new ALPNServerConnectionFactory("h2", "http/1.1");
         alpn.setDefaultProtocol("http/1.1");
-        HttpConnectionFactory http1 = new HttpConnectionFactory(http);
+        HttpConnectionFactory http1 = new WholeChunks(http);
         http1.setInputBufferSize(1 << 16);
         return new ConnectionFactory[] {
             new DetectorConnectionFactory(new SslConnectionFactory(tls, alpn.getProtocol())),

@@ -8,6 +8,7 @@ import dev.slotrun.base.TrustedPaths;
 import dev.slotrun.relay.InvalidRelayException;
 import dev.slotrun.relay.Problem;
 import dev.slotrun.relay.RelayException;
+import dev.slotrun.relay.Signature;
 import dev.slotrun.relay.internal.plan.Plan;
 import dev.slotrun.relay.spi.Relay;
 import java.io.IOException;
@@ -146,6 +147,7 @@ public final class RelayReader {
                 .map(VariablesReader::name)
                 .toList();
         List<String> functions = new ArrayList<>();
+        Map<String, Signature> signatures = new HashMap<>();
         Map<String, Set<String>> callers = new HashMap<>();
         for (Element trigger : root.get("schedules").array()) {
             trigger.allow("id", "name", "schedule_type", "enabled", "function", "group_names");
@@ -155,6 +157,7 @@ public final class RelayReader {
                 String name = function.get("name").requiredText("name the function");
                 functions.add(name);
                 functionTriggers.add(trigger);
+                signatures.putIfAbsent(name, signature(function));
                 Element listed = function.get("allowed_callers");
                 List<Element> allowed = reading.isStrict() ? listed.array() : asList(listed);
                 if (!allowed.isEmpty()) {
@@ -166,7 +169,30 @@ public final class RelayReader {
         }
         String label = root.get("label").text();
         return new Relay.Manifest(
-                id, label.isEmpty() ? id : label, secrets, List.copyOf(functions), Map.copyOf(callers));
+                id,
+                label.isEmpty() ? id : label,
+                secrets,
+                List.copyOf(functions),
+                Map.copyOf(callers),
+                Map.copyOf(signatures));
+    }
+
+    /** It only describes, so a part of another shape is passed over. */
+    private static Signature signature(Element function) {
+        List<Signature.Input> inputs = function.get("inputs").items().stream()
+                .map(input -> new Signature.Input(
+                        said(input, "name"),
+                        said(input, "type"),
+                        said(input, "required").equals("true"),
+                        said(input, "description")))
+                .filter(input -> !input.name().isEmpty())
+                .toList();
+        return new Signature(said(function, "description"), inputs);
+    }
+
+    private static String said(Element object, String key) {
+        Element member = object.members().get(key);
+        return member == null || !member.isPresent() ? "" : member.scalar();
     }
 
     /** Only users call over HTTP, so a list of workflows and crews admits nobody. */
