@@ -88,6 +88,15 @@ class FailuresTest {
     }
 
     @Test
+    void aRequestLargerThanTheRateIsNeverAskedAgain() {
+        ModelException failed = failure(answer(
+                429, "{'error':{'code':'rate_limit_exceeded','message':'Request too large for gpt-4o: Limit 30000'}}"));
+        assertThat(failed.kind()).isEqualTo(PERMANENT);
+        assertThat(failed).hasMessageContaining("send less text");
+        assertThat(stage.requests).hasSize(1);
+    }
+
+    @Test
     void aWaitIsAsLongAsTheProviderAsks() {
         assertThat(text(
                         answer(429, "", "Retry-After", "7"),

@@ -35,6 +35,9 @@ final class Refusal {
 
     private static final Pattern A_RATE = Pattern.compile("(?i)minute|second|retry in|try again|resource_exhausted");
 
+    /** OpenAI's 429 for one request that is larger than a whole minute's allowance. */
+    private static final Pattern LARGER_THAN_THE_RATE = Pattern.compile("(?i)request too large for ");
+
     private static final Pattern BUSY_CODE =
             Pattern.compile("(?i)overloaded|rate_limit|unavailable|resource_exhausted|\\b(429|503|529)\\b");
     private static final Pattern WRONG_REQUEST_CODE =
@@ -87,6 +90,9 @@ final class Refusal {
                 || EXHAUSTED_CODE.matcher(codes).find()
                 || EXHAUSTED_MESSAGE.matcher(detail).find()) {
             return new Setback(REFUSED, said + "; the account's quota is used up, so add credit or raise its limit");
+        }
+        if (LARGER_THAN_THE_RATE.matcher(detail).find()) {
+            return new Setback(REFUSED, said + "; send less text, or raise the account's rate limit");
         }
         return new Setback(
                 kind(codes, headers), said + remedy(), retryAfter, status == 400 || status == 422 ? body : "");
