@@ -9,16 +9,17 @@ public sealed interface Exit {
 
     /** It ended by itself. Death by a signal is 128 plus the signal. */
     record Code(int value) implements Exit {
-        /** Linux's, in order. */
+        /** Linux's, in order. A dash is one that ends no process. */
         private static final List<String> SIGNALS = List.of(
-                "HUP INT QUIT ILL TRAP ABRT BUS FPE KILL USR1 SEGV USR2 PIPE ALRM TERM STKFLT CHLD CONT STOP TSTP TTIN TTOU URG XCPU XFSZ VTALRM PROF WINCH IO PWR SYS"
+                "HUP INT QUIT ILL TRAP ABRT BUS FPE KILL USR1 SEGV USR2 PIPE ALRM TERM STKFLT - - - - - - - XCPU XFSZ VTALRM PROF - IO PWR SYS"
                         .split(" "));
 
         /** The signal that this code stands for, such as {@code SIGSEGV} for 139. */
         public Optional<String> signal() {
-            return value > 128 && value <= 128 + SIGNALS.size()
-                    ? Optional.of("SIG" + SIGNALS.get(value - 129))
-                    : Optional.empty();
+            boolean fatal = value > 128
+                    && value <= 128 + SIGNALS.size()
+                    && !SIGNALS.get(value - 129).equals("-");
+            return fatal ? Optional.of("SIG" + SIGNALS.get(value - 129)) : Optional.empty();
         }
     }
 
