@@ -73,9 +73,10 @@ def node(page, title):
 
 def test_start_watch_fail_and_resume_by_keyboard(page, server):
     value = f"{{'n': get_input()['n'], 'html': {MARKUP!r}, 'pin': os.environ['SECRET_PIN']}}"
+    prints = f"print('10%', '90%', 'done', sep=chr(13)); print({MARKUP!r}, os.environ['SECRET_PIN'])"
     relay = new_relay(
         server,
-        script("work", f"print({MARKUP!r}, os.environ['SECRET_PIN'])" + HOLD + f"set_output({value})", title=MARKUP),
+        script("work", prints + HOLD + f"set_output({value})", title=MARKUP),
         branch("pick", "{{input.to}}", {"ask": "ask", "skip": "other"}),
         script("other", "set_output(0)"),
         agent("ask", "About {{steps.work.output}}"),
@@ -93,7 +94,7 @@ def test_start_watch_fail_and_resume_by_keyboard(page, server):
     press(page, page.get_by_role("button", name="Start", exact=True))
 
     press(page, node(page, MARKUP))
-    expect(page.get_by_label("Log")).to_have_text(f"{MARKUP} ***\nholding")
+    expect(page.get_by_label("Log")).to_have_text(f"done\n{MARKUP} ***\nholding")
     expect(node(page, MARKUP)).to_contain_text("Running")
     run = page.url.split("/")[-3]
     relay.as_user("default").let_go(run, "work")
