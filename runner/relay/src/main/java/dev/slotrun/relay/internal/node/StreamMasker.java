@@ -23,12 +23,14 @@ final class StreamMasker {
 
     private final List<String> secrets;
     private final List<String> visibleSecrets;
+    private final BrokenSecrets broken;
     private String held = "";
     private BitSet hidden = new BitSet();
     private boolean insideMask;
 
     StreamMasker(List<String> secrets) {
         this.secrets = secrets;
+        broken = new BrokenSecrets(secrets);
         visibleSecrets = secrets.stream()
                 .map(secret -> INVISIBLE.matcher(secret).replaceAll(""))
                 .filter(secret -> !secret.isEmpty())
@@ -45,7 +47,8 @@ final class StreamMasker {
 
     private byte[] process(byte[] chunk, boolean last) {
         String text = held + new String(chunk, ISO_8859_1);
-        int settled = hideWhatShows(text, hide(text, secrets, at -> at));
+        int settled = hideWhatShows(
+                text, Math.min(hide(text, secrets, at -> at), hide(text, broken.restsAfter(text), at -> at)));
         if (text.length() - settled > MOST_HELD) {
             // The start of a secret, and then colour codes without end.
             hidden.set(settled, text.length());

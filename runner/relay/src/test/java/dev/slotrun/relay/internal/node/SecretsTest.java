@@ -62,6 +62,12 @@ class SecretsTest {
             @ForAll @Chars({'a', 'é', 'b', '\n', '\033', '[', '1'}) @StringLength(max = 60) String log,
             @ForAll @IntRange(min = 1, max = 7) int chunk) {
         Secrets secrets = given(first, second);
+        assertThat(maskInChunks(secrets, log, chunk))
+                .isEqualTo(secrets.mask(log))
+                .doesNotContain(first, second);
+    }
+
+    private static String maskInChunks(Secrets secrets, String log, int chunk) {
         StreamMasker masker = secrets.masker();
         byte[] bytes = log.getBytes(UTF_8);
         var shown = new ByteArrayOutputStream();
@@ -69,7 +75,7 @@ class SecretsTest {
             shown.writeBytes(masker.next(Arrays.copyOfRange(bytes, at, Math.min(bytes.length, at + chunk))));
         }
         shown.writeBytes(masker.finish());
-        assertThat(shown.toString(UTF_8)).isEqualTo(secrets.mask(log)).doesNotContain(first, second);
+        return shown.toString(UTF_8);
     }
 
     @ParameterizedTest
@@ -81,6 +87,19 @@ class SecretsTest {
         assertThat(given("QZXJ-rest").maskError(error))
                 .matches("not JSON at line 1, column \\d+: [A-Za-z ]+")
                 .doesNotContain("Q");
+    }
+
+    @ParameterizedTest
+    @ValueSource(ints = {1, 5, 1000})
+    void theRestOfASecretThatOtherOutputBrokeIsMasked(int chunk) {
+        assertThat(maskInChunks(given("sk-Q0123456789ab"), "key sk-Q01warning: slow\n23456789ab end", chunk))
+                .isEqualTo("key sk-Q01warning: slow\n*** end");
+    }
+
+    @ParameterizedTest
+    @ValueSource(strings = {"sk-Q0123456789a.", "k-Q0123456789ab", "sk-Q01. 456789ab", "sk-Q01. 23456789a."})
+    void noGuessAtAPartOfASecretIsConfirmed(String guess) {
+        assertThat(given("sk-Q0123456789ab").mask(guess)).isEqualTo(guess);
     }
 
     @Test
