@@ -168,14 +168,22 @@ def test_a_new_script_starts_from_the_base_that_holds_its_imports(service):
     usual = "import decimal, csv as c\nfrom fractions import Fraction"
     wait_until(lambda: new(usual)["base"]["used"], "a base to be made", pause=0.1)
     served = new(usual)
-    assert [(reply["base"], reply["output"]) for reply in map(new, (usual, "import decimal, os"))] == [
-        ({"used": True}, served["output"])
-    ] * 2
+    alike = [
+        usual,
+        "import decimal, os",
+        "# dispatch, patches, environment\n" + usual,
+        usual + "\nc.marked = True\nimport json",
+        "def f(): pass\n" + usual + "\nc.marked = True",
+    ]
+    for reply in map(new, alike):
+        assert (reply["base"], reply["output"]) == ({"used": True}, served["output"])
     others = [
         new(usual, user="stranger"),
         new("import sys; sys.marked = True\n" + usual),
         new("import os; os.environ.update(A='1')\n" + usual),
         new(usual, files={"patches.py": ""}),
+        new("def f():\n    import decimal\n    return decimal\nf.marked = True\ndecimal = f()"),
+        new("import csv\ncsv.marked = True\ndecimal = __import__('decimal')"),
     ]
     assert served["output"] not in [reply["output"] for reply in others]
 

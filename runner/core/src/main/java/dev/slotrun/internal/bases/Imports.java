@@ -2,8 +2,10 @@ package dev.slotrun.internal.bases;
 
 import dev.slotrun.spi.Warmth;
 import java.util.Collections;
+import java.util.List;
 import java.util.Objects;
 import java.util.Optional;
+import java.util.Set;
 import java.util.SortedSet;
 import java.util.TreeSet;
 import java.util.regex.Matcher;
@@ -21,8 +23,15 @@ record Imports(SortedSet<String> modules, SortedSet<String> variables) {
             "(?m)(?:^|[;:])[ \\t]*+(?:from[ \\t]++([\\w.]++)[ \\t]++import\\b|import[ \\t]++([\\w., \\t]++))");
     private static final Pattern FIRST_WORDS = Pattern.compile("(?:^|,)[ \\t]*+([\\w.]++)");
     /** A module that is imported after one of these may depend on it. {@code finder.py} looks for the same. */
-    private static final Pattern CHANGES = Pattern.compile(
-            "\\.\\w++\\s*+[-+|]?=(?!=)|patch|setattr|set(?:context|locale|defaulttimeout|Log)|environ|putenv|dotenv|sys\\.(?:path|modules)");
+    private static final Pattern CHANGES =
+            Pattern.compile("\\.\\w++\\s*+[-+|]?=(?!=)|(?<![a-z])(?:patch|environb?)(?![a-z])"
+                    + "|setattr|set(?:context|locale|defaulttimeout|Log)|putenv|dotenv|sys\\.(?:path|modules)");
+
+    private static final Pattern FUNCTION = Pattern.compile("\\bdef[ \\t]");
+    private static final Pattern IMPORTS_BY_CALL = Pattern.compile("import_module|__import__|\\bexec\\(");
+    /** Even a plain base holds these, so it does not matter when a script imports them. */
+    private static final Set<String> IN_EVERY_BASE =
+            Set.of("agentworks_output", "collections", "functools", "json", "math", "os", "re", "sys", "typing");
     // A script may set a variable on some runs only, and native code that has read it cannot be loaded again.
     private static final Pattern SETS_VARIABLE = Pattern.compile(
             "environ\\[\\s*[\"'](\\w+)[\"']\\s*]\\s*=[^=]|(?:environ\\.setdefault|putenv)\\(\\s*[\"'](\\w+)");
@@ -34,11 +43,23 @@ record Imports(SortedSet<String> modules, SortedSet<String> variables) {
         }
         String text = warmth.scripts().getFirst();
         SortedSet<String> modules = new TreeSet<>();
-        int last = 0;
+        Matcher function = FUNCTION.matcher(text);
+        int firstFunction = function.find() ? function.start() : text.length();
+        // How much of the text may have run before its last import does.
+        int last = IMPORTS_BY_CALL.matcher(text).find() ? text.length() : 0;
         for (Matcher statement = STATEMENT.matcher(text); statement.find(); ) {
-            last = statement.start();
             String named = Objects.requireNonNullElse(statement.group(1), statement.group(2));
-            FIRST_WORDS.matcher(named).results().forEach(word -> modules.add(word.group(1)));
+            List<String> names = FIRST_WORDS
+                    .matcher(named)
+                    .results()
+                    .map(word -> word.group(1))
+                    .toList();
+            modules.addAll(names);
+            if (!IN_EVERY_BASE.containsAll(names)) {
+                int start = statement.start();
+                boolean mayBeInFunction = start > firstFunction && !Character.isLetter(text.charAt(start));
+                last = Math.max(last, mayBeInFunction ? text.length() : start);
+            }
         }
         return modules.size() > MAX_MODULES
                         || CHANGES.matcher(text).region(0, last).find()
