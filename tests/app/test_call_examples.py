@@ -24,6 +24,9 @@ def test_a_table_goes_in_and_a_value_a_table_and_a_chart_come_out(folder):
         assert json.loads(shell.run(adapted("one-call: a sum, unreleased", {"8080": service.port})))["output"] == 42
         installed = {"8080": service.port, '"pandas", "matplotlib", "openpyxl"': ""}
         reply = json.loads(shell.run(adapted("one-call: a report, unreleased", installed)))
+        summed = base64.b64encode(b"City, Total\nOslo,1\n,\nPorto,2\nTotal,3\n").decode()
+        body = {"source": (EXAMPLE / "report.py").read_text(), "files": {"a.csv": summed}}
+        assert "a row that is a sum" in service.call("POST", "/api/run", body).json["error"]["message"]
     files = {path: base64.b64decode(content) for path, content in reply["files"].items()}
     assert reply["output"] == REPORT and files.pop("chart-1.png").startswith(b"\x89PNG")
     assert files == {"by-city.csv": "city,total\nOslo,95\nPorto,340\nZürich,380\n".encode()}
