@@ -100,3 +100,16 @@ def test_published_functions_are_tools_and_the_guidance_is_a_resource(service):
     assert failed.is_error and "no stock" in failed.content[0].text
     refund = tool_call("") | {"params": {"name": "refund"}}
     assert "no tool 'refund'" in rpc(service, refund).json["error"]["message"]
+
+
+def test_a_caller_who_stops_waiting_learns_that_the_run_goes_on(service):
+    relay = new_relay(service, script("a", "import time; time.sleep(600)"))
+    tools = rpc(service, {"id": 1, "method": "tools/list"}).json["result"]["tools"]
+    (name,) = [tool["name"] for tool in tools if f"({relay.id})" in tool["description"]]
+    cancel = {"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": 7}}
+    with ThreadPoolExecutor() as pool:
+        waiting = pool.submit(rpc, service, tool_call("") | {"params": {"name": name}})
+        wait_until(lambda: rpc(service, cancel) and waiting.done(), pause=0.1)
+    fields = waiting.result().json["result"]["structuredContent"]
+    assert relay.as_user("raw").ok("POST", f"/runs/{fields['run_id']}/stop")["status"] == "stopped"
+    assert "the run goes on" in fields["error"]

@@ -25,6 +25,9 @@ public final class RelayService implements AutoCloseable {
     /** A trigger's body without its whitespace, and two copies of the input on their way; one of those is kept. */
     public static final int TRIGGER_COPIES = 3;
 
+    /** What a caller who waits for a run is taken to cost, so that one user's cannot take every connection. */
+    public static final int WAITER_BYTES = 16 << 10;
+
     private static final int LONGEST_EXCERPT = 200_000;
     /** Enough for an excerpt, in any script, and for the margin. */
     private static final int EXCERPT_BYTES = 2 << 20;

@@ -141,7 +141,7 @@ public final class ServeCommand implements Callable<Integer> {
                     "POST", "/api/execute", new ExecuteRoute(runner, docs, artifacts, service.confinesUnguarded(host)));
             var calls = new Calls(runner, artifacts);
             routes.add("POST", "/api/run", new CallRoute(calls));
-            routes.add("POST", "/mcp", new McpRoute(calls, service.egress(), relays));
+            routes.add("POST", "/mcp", shutdown.closing(new McpRoute(calls, service.egress(), relays)));
             artifactRoutes.addTo(routes);
             shutdown.closing(new RelayRoutes(relays)).addTo(routes);
 

@@ -4,6 +4,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.slotrun.Cancellation;
 import dev.slotrun.Json;
+import dev.slotrun.base.Budget;
 import dev.slotrun.base.JsonText;
 import dev.slotrun.base.Sha256;
 import dev.slotrun.base.Tab;
@@ -71,17 +72,8 @@ record FunctionTool(RelayService service, Function function, String name) implem
 
     @Override
     public McpSchema.CallToolResult call(String user, byte[] arguments, Cancellation gone) {
-        try {
-            Tab.add((RelayService.TRIGGER_COPIES + 1L) * arguments.length);
-            byte[] trigger = JsonText.write(JsonText.object(
-                    "function",
-                    function.name(),
-                    "input",
-                    Json.parse(arguments),
-                    "idempotency_key",
-                    "mcp-" + UUID.randomUUID()));
-            RunSummary started =
-                    service.trigger(function.relayId(), user, trigger).run();
+        try (var _ = Budget.HEAP.reserve(user, RelayService.WAITER_BYTES, Duration.ZERO)) {
+            RunSummary started = Tab.briefly(() -> start(user, arguments));
             Map<String, Object> fields = fieldsOf(service.runs().awaitEnd(started, LONGEST_WAIT, gone));
             return McpSchema.CallToolResult.builder()
                     .structuredContent(fields)
@@ -91,6 +83,19 @@ record FunctionTool(RelayService service, Function function, String name) implem
         } catch (RelayException | IOException refusal) {
             throw new HttpError(400, String.valueOf(refusal.getMessage()));
         }
+    }
+
+    private RunSummary start(String user, byte[] arguments) {
+        Tab.add(2L * arguments.length);
+        byte[] trigger = JsonText.write(JsonText.object(
+                "function",
+                function.name(),
+                "input",
+                Json.parse(arguments),
+                "idempotency_key",
+                "mcp-" + UUID.randomUUID()));
+        Tab.add((RelayService.TRIGGER_COPIES - 1L) * trigger.length);
+        return service.trigger(function.relayId(), user, trigger).run();
     }
 
     private Map<String, Object> fieldsOf(RunState state) throws IOException {
@@ -103,6 +108,8 @@ record FunctionTool(RelayService service, Function function, String name) implem
                     .orElseThrow(() -> new IOException("the result of run %s has been removed".formatted(run.id())));
             Tab.add(COPIES_OF_A_RESULT * result.size());
             fields.put("result", result.load());
+        } else if (!run.status().isTerminal()) {
+            fields.put("error", "the run goes on, so do not call again; the runs API has its result once it ends");
         } else if (run.error() != null) {
             fields.put("error", run.error());
         }

@@ -19,7 +19,7 @@ import java.util.UUID;
 import org.jspecify.annotations.Nullable;
 
 /** {@code POST /mcp}: Streamable HTTP with one JSON reply to each request. A session is only a name, so nothing is stored. */
-public final class McpRoute implements Route {
+public final class McpRoute implements Route, AutoCloseable {
     private static final String SESSION = "Mcp-Session-Id";
     /** Its arguments, and their input as a value. */
     private static final int COPIES = 2;
@@ -27,6 +27,7 @@ public final class McpRoute implements Route {
     private final Calls calls;
     private final Egress egress;
     private final RelayService relays;
+    private final Cancellation closed = new Cancellation();
     private @Nullable McpService service;
 
     public McpRoute(Calls calls, Egress egress, RelayService relays) {
@@ -43,7 +44,10 @@ public final class McpRoute implements Route {
         Tab.add(JsonText.heapOnceRead(body));
         Cancellation gone = new Cancellation();
         exchange.onDisconnect(gone::cancel);
-        Optional<Object> response = service().answer(client, body, gone);
+        Optional<Object> response;
+        try (var _ = closed.onCancel(gone::cancel)) {
+            response = service().answer(client, body, gone);
+        }
         if (response.isEmpty()) {
             exchange.sendEmpty(202);
             return;
@@ -55,6 +59,12 @@ public final class McpRoute implements Route {
         OutputStream out = exchange.buffered(response.get() instanceof JSONRPCResponse ? 200 : 400, "application/json");
         Wire.write(response.get(), out);
         out.close();
+    }
+
+    /** Callers that still wait for a run get its id and its status. */
+    @Override
+    public void close() {
+        closed.cancel();
     }
 
     /** Made at the first call, so that a service with no assistants never loads the SDK. */

@@ -14,7 +14,6 @@ import java.util.Optional;
 /** What the routes of runs read from a request, apart from a body. */
 record RunRequest(Exchange exchange) {
     private static final int LONGEST_WAIT_SECONDS = 3600;
-    private static final int WAITER_BYTES = 16 << 10;
 
     String relayId() {
         return exchange.pathParameter("id");
@@ -49,7 +48,8 @@ record RunRequest(Exchange exchange) {
 
     /** Counts a caller who asks to wait against the memory of all callers. One too many is refused. */
     Budget.Hold holdWhileWaiting() {
-        return Budget.HEAP.reserve(exchange.user(), waitTime().isPresent() ? WAITER_BYTES : 0, Duration.ZERO);
+        return Budget.HEAP.reserve(
+                exchange.user(), waitTime().isPresent() ? RelayService.WAITER_BYTES : 0, Duration.ZERO);
     }
 
     long number(String name, long least, long most, long ifAbsent) {
