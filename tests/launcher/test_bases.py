@@ -69,6 +69,9 @@ MODULES |= {
     "leaver.py": "import atexit, warnings; atexit.register(print, 'bye'); warnings.simplefilter('ignore')",
     "settings.py": "MODE = 'usual'",
     "engine.py": "from settings import MODE",
+    "lazy.py": "def mode():\n    import engine\n    return engine.MODE\n"
+    "def was_kept():\n    import witness\n    return witness.WAS_KEPT",
+    "witness.py": "import sys; WAS_KEPT = 'own' not in sys.modules",
     "spy.py": """import os, socket
 def attempt(action):
     try: return repr(action())
@@ -179,11 +182,30 @@ def test_a_variable_that_the_script_sets_only_later_is_seen(shop):
     assert run(1).output == "late"
 
 
-def test_what_is_imported_after_a_setting_is_not_kept(shop):
+SETTING = "settings.MODE = os.environ['VAR_N']"
+AFTER_A_SETTING = {
+    "at_the_top": f"{SETTING}\nimport engine\nset_output(engine.MODE)",
+    "in_a_function": f"def main():\n    import engine\n    set_output(engine.MODE)\n{SETTING}\nmain()",
+    "after_a_call": f"def set_up():\n    {SETTING}\nset_up()\nimport engine\nset_output(engine.MODE)",
+    "after_its_own_module": "import config, engine\nset_output(engine.MODE)",
+    "by_a_library": f"import lazy\ndef main():\n    {SETTING}\n    set_output(lazy.mode())\nmain()",
+}
+
+
+@pytest.mark.parametrize("name", AFTER_A_SETTING)
+def test_what_is_imported_after_a_setting_is_not_kept(shop, name):
     run = stepper(
-        shop, "import os, settings\nsettings.MODE = os.environ['VAR_N']\nimport engine\nset_output(engine.MODE)"
+        shop, "import os, settings\n" + AFTER_A_SETTING[name], {"config.py": "import os, settings\n" + SETTING}
     )
     assert [data["output"] for data in settled_runs(run, 2)] == ["1", "2"]
+
+
+def test_an_attribute_of_any_other_object_costs_no_import_its_place(shop):
+    own = "import os\nclass Own: pass\nOwn.mode = os.sep\nflag: os.PathLike = None\nos.sep == 1\n"
+    source = "import own, lazy\ndef main():\n    main.mode = 1\n    set_output(lazy.was_kept())\nmain()"
+    run = stepper(shop, source, {"own.py": own})
+    assert run().output is False
+    assert settled_runs(run, 1)[0]["output"] is True
 
 
 def test_a_logger_that_is_made_after_dictconfig_stays_enabled(shop):
@@ -257,11 +279,11 @@ def test_every_kind_of_host_has_bases_of_declared_packages(kind, folder):
     require_root()
     folder.chmod(0o777)
     with deployed(kind, env=offline(folder / "cache", SLOTRUN_UV=copy_of_uv(folder))) as service:
-        source = header("shelved") + "import shelved\n" + HELPER_IMPORT + "set_output(shelved.TOKEN)"
-        files = {"shelved.py": HEAVY, "hook.pth": "import hook", "hook.py": ""}
-        workspace = service.workspace({"main.py": source, **wheel("shelved", files=files)})
+        source = header("shelved") + "import own, shelved\n" + HELPER_IMPORT + "set_output(shelved.WAS_KEPT)"
+        files = {"shelved.py": MODULES["witness.py"], "hook.pth": "import hook", "hook.py": ""}
+        workspace = service.workspace({"main.py": source, "own.py": "", **wheel("shelved", files=files)})
         data = until_settled(lambda: service.execute(workspace))
-        assert (data["base"], data["output"]) == ({"used": True}, service.execute(workspace).output)
+        assert (data["base"], data["output"]) == ({"used": True}, True)
 
 
 def copy_of_uv(folder):

@@ -2,18 +2,15 @@
 
 from __future__ import annotations
 
-import opcode
 import sys
-from itertools import takewhile
 from typing import Any
 
+from . import patches
 from .order import Report
 from .shelf import Shelf
 from .surroundings import Surroundings
 
 _ModuleSpec = sys.modules["_frozen_importlib"].ModuleSpec
-_STORE_ATTRIBUTE = opcode.opmap["STORE_ATTR"]
-_SETTERS = {"setattr", "setcontext", "setlocale", "setdefaulttimeout", "setLoggerClass", "setLogRecordFactory"}
 _Module = type(sys)
 
 
@@ -22,6 +19,7 @@ class Finder:
         self._shelf, self._surroundings, self._report = shelf, surroundings, report
         self._is_learning = True
         self._module_count = 0
+        self._own_modules: list[str] = []
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> Any:
         # Any other caller, such as importlib.util.find_spec, wants the real spec.
@@ -52,13 +50,33 @@ class Finder:
             return
         while frame.f_back and frame.f_code.co_filename.startswith("<frozen importlib"):
             frame = frame.f_back
-        if not self._surroundings.is_library(frame.f_code.co_filename):
+        own = [each for each in patches.callers(frame) if not self._surroundings.is_library(each.f_code.co_filename)]
+        if frame in own:
             self._surroundings.note_changes()
-            # What is imported after a patch, or a setting in another module, may depend on it.
-            self._is_learning = not _may_have_patched(frame, name)
+        # What is imported after a patch, or a setting in another module, may depend on it.
+        self._is_learning = not any(
+            patches.may_have_patched(each, name) if each is frame else patches.caller_may_have_patched(each)
+            for each in own
+        )
         # What is staged beside the helper is no part of a base.
-        if self._is_learning and not name.startswith("slotrun_") and self._surroundings.could_be_kept(name):
+        if not self._is_learning or name.startswith("slotrun_"):
+            return
+        if not self._surroundings.could_be_kept(name):
+            self._own_modules.append(name)
+        elif own and self._finished_code_may_have_patched(own):
+            self._is_learning = False
+        else:
             self._report.say("import " + name)
+
+    def _finished_code_may_have_patched(self, frames: list[Any]) -> bool:
+        modules = {name: sys.modules.get(name) for name in self._own_modules}
+        running = [
+            name for name, each in modules.items() if getattr(getattr(each, "__spec__", None), "_initializing", False)
+        ]
+        self._own_modules = running
+        return any(map(patches.function_may_have_patched, frames)) or any(
+            patches.module_may_have_patched(each) for name, each in modules.items() if name not in running
+        )
 
     def _spec_for_shell(self, name: str, path: object, target: object) -> Any:
         shell: Any = self._shelf.shells.pop(name)
@@ -102,12 +120,3 @@ class _Filling:
 
     def exec_module(self, module: Any) -> None:
         self._loader.exec_module(module)
-
-
-def _may_have_patched(frame: Any, importing: str) -> bool:
-    code = frame.f_code
-    # A piece of code lists its names in the order of their first use.
-    earlier = takewhile(lambda name: name != importing and not name.startswith(importing + "."), code.co_names)
-    if any(name in _SETTERS or "patch" in name.split("_") for name in earlier):
-        return True
-    return _STORE_ATTRIBUTE in code.co_code[: frame.f_lasti : 2]

@@ -22,7 +22,7 @@ record Imports(SortedSet<String> modules, SortedSet<String> variables) {
     private static final Pattern STATEMENT = Pattern.compile(
             "(?m)(?:^|[;:])[ \\t]*+(?:from[ \\t]++([\\w.]++)[ \\t]++import\\b|import[ \\t]++([\\w., \\t]++))");
     private static final Pattern FIRST_WORDS = Pattern.compile("(?:^|,)[ \\t]*+([\\w.]++)");
-    /** A module that is imported after one of these may depend on it. {@code finder.py} looks for the same. */
+    /** A module that is imported after one of these may depend on it. {@code patches.py} looks for the same. */
     private static final Pattern CHANGES =
             Pattern.compile("\\.\\w++\\s*+[-+|]?=(?!=)|(?<![a-z])(?:patch|environb?)(?![a-z])"
                     + "|setattr|set(?:context|locale|defaulttimeout|Log)|putenv|dotenv|sys\\.(?:path|modules)");
