@@ -188,24 +188,40 @@ AFTER_A_SETTING = {
     "in_a_function": f"def main():\n    import engine\n    set_output(engine.MODE)\n{SETTING}\nmain()",
     "after_a_call": f"def set_up():\n    {SETTING}\nset_up()\nimport engine\nset_output(engine.MODE)",
     "after_its_own_module": "import config, engine\nset_output(engine.MODE)",
+    "through_its_own_module": f"import own\ndef set_up():\n    own.{SETTING}\nset_up()\nimport engine\n"
+    "set_output(engine.MODE)",
+    "by_a_setter": "import lazy\nsetattr(settings, 'MODE', os.environ['VAR_N'])\nset_output(lazy.mode())",
     "by_a_library": f"import lazy\ndef main():\n    {SETTING}\n    set_output(lazy.mode())\nmain()",
 }
 
 
 @pytest.mark.parametrize("name", AFTER_A_SETTING)
 def test_what_is_imported_after_a_setting_is_not_kept(shop, name):
-    run = stepper(
-        shop, "import os, settings\n" + AFTER_A_SETTING[name], {"config.py": "import os, settings\n" + SETTING}
-    )
+    files = {"config.py": "import os, settings\n" + SETTING, "own.py": "import settings"}
+    run = stepper(shop, "import os, settings\n" + AFTER_A_SETTING[name], files)
     assert [data["output"] for data in settled_runs(run, 2)] == ["1", "2"]
 
 
-def test_an_attribute_of_any_other_object_costs_no_import_its_place(shop):
+def test_a_setting_that_no_import_can_have_seen_costs_no_import_its_place(shop):
     own = "import os\nclass Own: pass\nOwn.mode = os.sep\nflag: os.PathLike = None\nos.sep == 1\n"
-    source = "import own, lazy\ndef main():\n    main.mode = 1\n    set_output(lazy.was_kept())\nmain()"
-    run = stepper(shop, source, {"own.py": own})
+    source = """import own, state, lazy
+def main(axes=None):
+    main.mode = own.DEBUG = own.Own.mode = 1
+    set_output(lazy.was_kept())
+    lazy.LATER = axes and axes.add_patch()
+main()"""
+    run = stepper(shop, source, {"own.py": own, "state.py": "import own\nown.count = 0"})
     assert run().output is False
     assert settled_runs(run, 1)[0]["output"] is True
+
+
+def test_a_stand_in_for_a_module_is_asked_nothing(shop):
+    stand_in = """import os, sys
+class Variables:
+    def __getattr__(self, name): return os.environ[name]
+sys.modules[__name__] = Variables()"""
+    source = "import variables, heavy\nset_output(variables.VAR_N)"
+    assert stepper(shop, source, {"variables.py": stand_in})(7).output == "7"
 
 
 def test_a_logger_that_is_made_after_dictconfig_stays_enabled(shop):

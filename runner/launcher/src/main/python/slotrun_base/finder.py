@@ -19,7 +19,9 @@ class Finder:
         self._shelf, self._surroundings, self._report = shelf, surroundings, report
         self._is_learning = True
         self._module_count = 0
-        self._own_modules: list[str] = []
+        self._own_modules = {"__main__"}
+        self._unjudged: set[str] = set()
+        self._reported: set[str] = set()
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> Any:
         # Any other caller, such as importlib.util.find_spec, wants the real spec.
@@ -53,29 +55,33 @@ class Finder:
         own = [each for each in patches.callers(frame) if not self._surroundings.is_library(each.f_code.co_filename)]
         if frame in own:
             self._surroundings.note_changes()
+        # A library may try a missing module in every call.
+        if name in self._reported and self._surroundings.could_be_kept(name):
+            return
         # What is imported after a patch, or a setting in another module, may depend on it.
         self._is_learning = not any(
-            patches.may_have_patched(each, name) if each is frame else patches.caller_may_have_patched(each)
+            patches.may_have_patched(each, name)
+            if each is frame
+            else patches.caller_may_have_patched(each, self._own_modules)
             for each in own
         )
         # What is staged beside the helper is no part of a base.
         if not self._is_learning or name.startswith("slotrun_"):
             return
         if not self._surroundings.could_be_kept(name):
-            self._own_modules.append(name)
+            self._own_modules.add(name)
+            self._unjudged.add(name)
         elif own and self._finished_code_may_have_patched(own):
             self._is_learning = False
         else:
+            self._reported.add(name)
             self._report.say("import " + name)
 
     def _finished_code_may_have_patched(self, frames: list[Any]) -> bool:
-        modules = {name: sys.modules.get(name) for name in self._own_modules}
-        running = [
-            name for name, each in modules.items() if getattr(getattr(each, "__spec__", None), "_initializing", False)
-        ]
-        self._own_modules = running
-        return any(map(patches.function_may_have_patched, frames)) or any(
-            patches.module_may_have_patched(each) for name, each in modules.items() if name not in running
+        finished = {name for name in self._unjudged if not patches.is_running(sys.modules.get(name))}
+        self._unjudged -= finished
+        return patches.function_may_have_patched(frames, self._own_modules) or any(
+            patches.module_may_have_patched(sys.modules.get(name), self._own_modules) for name in finished
         )
 
     def _spec_for_shell(self, name: str, path: object, target: object) -> Any:
