@@ -10,7 +10,7 @@ import java.util.SequencedSet;
  */
 final class BrokenSecrets {
     /** A start and a rest can be guessed apart, which halves a secret's strength against such a caller. */
-    private static final int SHORTEST_SECRET = 16;
+    static final int SHORTEST_SECRET = 16;
 
     private static final int SHORTEST_START = 4;
     private static final int SHORTEST_REST = 4;

@@ -9,6 +9,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
+import java.util.stream.Stream;
 
 /**
  * The secrets that one Relay's runs are given, which no log may show. It knows no others, or a step could guess at them
@@ -27,14 +28,23 @@ final class Secrets {
     /** One char a byte. */
     private final List<String> patterns;
 
+    private final List<String> breakable;
+
     /** {@code selected} are names without the prefix. */
     Secrets(Map<String, String> environment, List<String> selected) {
-        patterns = selected.stream()
+        List<String> parts = selected.stream()
                 .map(name -> environment.getOrDefault(PREFIX + name, ""))
                 .filter(value -> !value.isBlank())
                 .flatMap(SecretParts::of)
                 .distinct()
-                .flatMap(Spellings::of)
+                .toList();
+        patterns = spellings(parts.stream());
+        // A short secret is no stronger for being twice as long in hex.
+        breakable = spellings(parts.stream().filter(part -> part.length() >= BrokenSecrets.SHORTEST_SECRET));
+    }
+
+    private static List<String> spellings(Stream<String> parts) {
+        return parts.flatMap(Spellings::of)
                 .distinct()
                 .map(spelling -> new String(spelling.getBytes(UTF_8), ISO_8859_1))
                 .toList();
@@ -77,6 +87,6 @@ final class Secrets {
     }
 
     StreamMasker masker() {
-        return new StreamMasker(patterns);
+        return new StreamMasker(patterns, breakable);
     }
 }

@@ -28,9 +28,10 @@ final class StreamMasker {
     private BitSet hidden = new BitSet();
     private boolean insideMask;
 
-    StreamMasker(List<String> secrets) {
+    /** {@code breakable} are those whose rest is masked too, once their start has shown. */
+    StreamMasker(List<String> secrets, List<String> breakable) {
         this.secrets = secrets;
-        broken = new BrokenSecrets(secrets);
+        broken = new BrokenSecrets(breakable);
         visibleSecrets = secrets.stream()
                 .map(secret -> INVISIBLE.matcher(secret).replaceAll(""))
                 .filter(secret -> !secret.isEmpty())

@@ -103,6 +103,13 @@ class SecretsTest {
     }
 
     @Test
+    void aShortSecretCannotBeGuessedInHalvesByALongerSpelling() {
+        String hex = HexFormat.of().formatHex("hunter22".getBytes(UTF_8));
+        String halves = hex.substring(0, 8) + " " + hex.substring(8);
+        assertThat(given("hunter22").mask(hex + " " + halves)).isEqualTo("*** " + halves);
+    }
+
+    @Test
     void overlappingSecretsLeaveNoRest() {
         Secrets secrets = given("abcdef", "defghi", "");
         assertThat(secrets.mask("x abcdefghi x abc")).isEqualTo("x *** x abc");
