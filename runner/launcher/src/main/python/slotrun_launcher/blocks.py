@@ -9,6 +9,7 @@ from __future__ import annotations
 import errno
 import os
 from collections.abc import Callable
+from contextlib import suppress
 
 from .changes import NAMES, NEW_NAMES, Changes
 from .system_paths import is_within
@@ -37,6 +38,8 @@ class BlockWatch:
 
     def check(self) -> None:
         """Reports any loss up to now. The kernel tells of a change only after making it, so this looks too."""
+        for folder in {os.path.dirname(path) for path in self._files}:
+            _await_changes_in(folder)
         self._changes.catch_up()
         self._look()
 
@@ -77,6 +80,12 @@ class BlockWatch:
             f"the {kind} path {path} was made, replaced or removed while the command ran, so it was ended; "
             f"run it again, or {remedy}"
         )
+
+
+def _await_changes_in(folder: str) -> None:
+    """A rename or unlink drops the cover while the name still gives the old file. A listing waits for its lock."""
+    with suppress(OSError), os.scandir(folder) as entries:
+        next(entries, None)
 
 
 def _identity(path: str) -> tuple[int, int] | None:
