@@ -290,7 +290,7 @@ def test_a_relays_nodes_start_from_bases_of_its_packages(shop):
     assert relay.result() == relay.result()
 
 
-@pytest.mark.parametrize("kind", ["pair", "user", "container", "no-userns"])
+@pytest.mark.parametrize("kind", ["pair", "user", "container", "no-userns", "container, Landlock 1"])
 def test_every_kind_of_host_has_bases_of_declared_packages(kind, folder):
     require_root()
     folder.chmod(0o777)

@@ -186,13 +186,18 @@ class Cells:
 
     def _filter(self, shape: Shape) -> bytes:
         settings, denies_unix = self._settings, shape.guarded and self._denies_unix
-        files = seccomp.file_rules(settings.gate, settings.landlock) if settings.lacks_file_rights else b""
+        has_gate = self._gate_serves_files(shape)
+        files = seccomp.file_rules(has_gate, settings.landlock) if settings.lacks_file_rights else b""
         if shape.network != "host" and (settings.seccomp or not settings.namespaces):
             has_scopes = settings.landlock >= landlock.SCOPES_SINCE
             return seccomp.for_network(
                 shape.network, shape.guarded, settings.namespaces, has_scopes, denies_unix, files
             ).steps
         return seccomp.for_commands(denies_unix, files).steps if shape.guarded else b""
+
+    def _gate_serves_files(self, shape: Shape) -> bool:
+        # A process has one seccomp listener, and a base's observer needs that. There, such calls are refused.
+        return shape.guarded and self._settings.gate_serves_files and not shape.makes_base
 
     def _ticket(self, cell: Cell, first: list[int], passed: list[int]) -> Ticket:
         shape, settings = cell.shape, self._settings
@@ -211,7 +216,7 @@ class Cells:
             # A base's observer reads its children there, and narrows the rule again before any package runs.
             sees_all_proc=settings.namespaces or shape.makes_base,
             proc_rights=self._rights & (landlock.DEVICE if settings.namespaces else landlock.READ),
-            is_gated=shape.network == "gated" or (shape.guarded and settings.gate_serves_files),
+            is_gated=shape.network == "gated" or self._gate_serves_files(shape),
             filter=self._filter(shape),
             descriptors=[*first, cell.rules, cell.mounts, cell.network.namespace if cell.network else -1, *image],
             cgroups=entrances,

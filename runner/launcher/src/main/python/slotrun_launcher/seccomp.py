@@ -228,7 +228,7 @@ def file_rules(has_gate: bool, abi: int) -> bytes:
     rules += _on_call(_TRUNCATE[_column()], _ASK_GATE if has_gate else _fail(errno.EACCES))
     if has_gate and abi < landlock.MOVES_SINCE:
         rules += b"".join(_on_call(number, _ASK_GATE) for number in _numbers(_MOVES).values())
-    return rules + _listener_rules()
+    return rules + (_listener_rules() if has_gate else b"")
 
 
 def gated_calls() -> dict[str, int]:
