@@ -14,7 +14,7 @@ from . import CACHE, CHECKOUT, TOOLS, run, shown
 
 _SYSTEM = "systemd-sysv udev dbus libpam-systemd openssh-server python3 python3-pip python3-venv ca-certificates"
 _FOR_TESTS = "curl git procps iproute2 e2fsprogs nftables slirp4netns openssl netbase"
-_TEST_TOOLS = "pytest pytest-timeout pytest-xdist hypothesis httpx requests psycopg[binary] pandas uv"
+_TEST_TOOLS = "pytest pytest-timeout pytest-xdist hypothesis httpx requests psycopg[binary] pandas pip uv"
 _CHECKED_OUT = [
     "pyproject.toml",
     "tests",

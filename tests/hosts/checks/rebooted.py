@@ -21,5 +21,7 @@ def test_the_service_comes_back_with_what_it_had():
 
 def test_the_units_stop_at_once_and_leave_nothing():
     shell("systemctl stop slotrun slotrun-launcher slotrun-sandboxes")
-    assert shell("find /sys/fs/cgroup -name 'slotrun*'; losetup --list; systemctl --failed --plain --no-legend") == ""
+    # Other tests' services, which may still run, are in the slice of the login.
+    cgroups = "find /sys/fs/cgroup -name user.slice -prune -o -name 'slotrun*' -print"
+    assert shell(f"{cgroups}; losetup --list; systemctl --failed --plain --no-legend") == ""
     assert "timed out" not in shell("journalctl --unit='slotrun*'")
