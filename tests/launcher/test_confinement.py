@@ -230,6 +230,10 @@ def test_blocks_beat_grants_and_survive_a_rename(host):
     assert not (folder / "fixed/new").exists()
 
 
+def test_a_command_is_the_kernels_first_choice_when_memory_runs_out(host):
+    assert host.step("set_output(int(open('/proc/self/oom_score_adj').read()))").output == 1000
+
+
 def meanwhile(host, action, command, guard):
     """Does something from outside once the command has started, and then lets it go on."""
     folder = host.workspace()

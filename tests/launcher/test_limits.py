@@ -110,10 +110,12 @@ def test_a_disk_that_two_write_paths_reach_by_two_devices_is_charged_once(crampe
 @pytest.mark.parametrize("prefix", [[], restricted("container")], ids=["own cgroups", "container"])
 def test_a_hungry_step_is_ended_before_the_kernel_has_to_choose_a_victim(prefix):
     require_root()
-    # In many small processes, so that the service would be the kernel's choice.
+    # In many small processes, one after another, so that on a slow host too they leave the launcher its turns.
     hungry = """import os, time
+full, tell = os.pipe()
 for _ in range(40):
-    if not os.fork(): x = b'm' * (40 << 20); time.sleep(99)
+    if not os.fork(): x = b'm' * (40 << 20); os.write(tell, b'.'); time.sleep(99)
+    os.read(full, 1)
     time.sleep(0.03)
 os.wait()
 """
