@@ -7,6 +7,7 @@
 #define RTLD_NEXT ((void *)-1)
 
 IMPORTED char **environ;
+IMPORTED int Py_IsInitialized(void) __attribute__((weak));
 IMPORTED void *dlsym(void *handle, const char *name);
 
 /* From the first instruction, until the imports are done. */
@@ -81,7 +82,9 @@ EXPORTED int slotrun_new_exit_handlers;
 EXPORTED int __cxa_atexit(void (*handler)(void *), void *argument, void *library) {
     static int (*real)(void (*)(void *), void *, void *);
     if (!real) real = (int (*)(void (*)(void *), void *, void *))dlsym(RTLD_NEXT, "__cxa_atexit");
-    if (!library) note("acts ", "registers an exit handler in C");
-    slotrun_new_exit_handlers |= is_done || !library;
+    /* A Python that is not position-independent names no library for its allocator's, which it registers before main. */
+    bool has_no_owner = !library && (!Py_IsInitialized || Py_IsInitialized());
+    if (has_no_owner) note("acts ", "registers an exit handler in C");
+    slotrun_new_exit_handlers |= is_done || has_no_owner;
     return real(handler, argument, library);
 }
