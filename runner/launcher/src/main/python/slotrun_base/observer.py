@@ -27,8 +27,10 @@ _VERDICT, _HANDOFF = 6, 99
 _RECEIVE, _SEND = 0xC0502100, 0xC0182101
 _NOTIFICATION = struct.Struct("QIIiIQ6Q")
 _LOAD, _IF_EQUAL, _RETURN, _ALLOW, _NOTIFY = 0x20, 0x15, 0x06, 0x7FFF0000, 0x7FC00000
+_AND, _NO_MEMORY = 0x54, 0x5000C
+_MAP_TYPE, _MAP_DROPPABLE = 0xF, 8
 _READ_FILE = 4
-_SECCOMP, _SENDMSG = 317, 46
+_SECCOMP, _SENDMSG, _MMAP = 317, 46, 9
 
 
 def observe(recipe: dict[str, Any]) -> NoReturn:
@@ -141,6 +143,9 @@ def _exec_importer(recipe: dict[str, Any], observer: socket.socket) -> NoReturn:
     steps = [(_LOAD, 0, 0, 0)]
     for number in calls.UNSEEN:
         steps += [(_IF_EQUAL, 0, 1, number), (_RETURN, 0, 0, _ALLOW)]
+    # With such memory, glibc 2.41 on Linux 6.11 draws random bytes by no system call. Without, it makes one.
+    droppable = [(_LOAD, 0, 0, 40), (_AND, 0, 0, _MAP_TYPE), (_IF_EQUAL, 0, 1, _MAP_DROPPABLE)]
+    steps += [(_IF_EQUAL, 0, 5, _MMAP), *droppable, (_RETURN, 0, 0, _NO_MEMORY), (_RETURN, 0, 0, _NOTIFY)]
     steps += [(_IF_EQUAL, 0, 3, _SENDMSG), (_LOAD, 0, 0, 16), (_IF_EQUAL, 0, 1, _HANDOFF), (_RETURN, 0, 0, _ALLOW)]
     program = b"".join(struct.pack("HBBI", *step) for step in [*steps, (_RETURN, 0, 0, _NOTIFY)])
     header = struct.pack("H0P", len(program) // 8) + bytes(ctypes.c_char_p(program))
