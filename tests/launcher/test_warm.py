@@ -9,9 +9,11 @@ import pytest
 
 from support import HELPER_IMPORT, PYTHON, Service, require, require_root, slotrun, write_files
 from support.bases import until_settled
+from support.wheels import header, offline, wheel
 
 DEL = "class Loud:\n    def __del__(self): print('freed', NAME)\nNAME = 'x'\n"
 SCRIPTS = {
+    "shadows a module": "import os; os.chdir('/'); import main; main.absent",
     "unclosed file": "f = open('kept', 'w'); f.write('text')",
     "unclosed file in a cycle": "f = open('kept', 'w'); f.write('text'); a = [f]; a.append(a); del f",
     "unclosed file held by a loaded module": "import json; json.f = open('kept', 'w'); json.f.write('text')",
@@ -192,19 +194,20 @@ def test_a_script_behaves_the_same(service, folder, name):
 
 
 @pytest.mark.parametrize("which", [0, -1], ids=["oldest", "newest"])
-def test_scripts_behave_the_same_on_other_pythons(which):
+def test_scripts_behave_the_same_on_other_pythons(which, folder):
     require_root()
     python = os.environ.get("SLOTRUN_TEST_PYTHONS", "none").split()[which]
     require(os.path.exists(python), "the other Pythons that bin/test installs")
-    with Service("--python", python) as service:
+    with Service("--python", python, env=offline(folder / "cache")) as service:
         folder = service.workspace()
         for name, source in SCRIPTS.items():
             assert both(service, folder, {"main.py": source})[0] == "warm", name
-        folder = service.workspace(
-            {"main.py": HELPER_IMPORT + "import decimal; set_output(str(decimal.Decimal(1) / 8))"}
-        )
+        probing = "import os, sys; WAS_KEPT = 'own' not in sys.modules\ntry: os.absent\nexcept AttributeError: pass"
+        source = "import decimal, own, probing; set_output([str(decimal.Decimal(1) / 8), probing.WAS_KEPT])"
+        files = {"own.py": "", **wheel("probing", files={"probing.py": probing})}
+        folder = service.workspace({"main.py": header("probing") + HELPER_IMPORT + source, **files})
         data = until_settled(lambda: service.execute(folder))
-        assert (data["base"], data["output"]) == ({"used": True}, "0.125")
+        assert (data["base"], data["output"]) == ({"used": True}, ["0.125", True])
 
 
 @pytest.mark.parametrize("command", COMMANDS)

@@ -12,6 +12,7 @@ from marshal import dumps, loads  # Not json, which a package may patch.
 from typing import Any, NoReturn
 
 from . import known, native, virtualenv
+from .hints import Hints
 from .libraries import Libraries
 from .quick_exit import QuickExit
 from .script import Script
@@ -64,7 +65,7 @@ def _prepare(recipe: dict[str, Any], watch: Watch, fresh: set[str]) -> Step:
         __import__(name)
     # A new interpreter has these too, by `endings`.
     fresh |= {__import__(name).__name__ for name in ("atexit", "faulthandler")}
-    helper = _load_helper()
+    helper, hints = _load_helper(), Hints()
     sys.meta_path.remove(_bundle)
     sys.dont_write_bytecode = True
     verdict: dict[str, Any] = {"conditions": {}, "folders": []}
@@ -82,7 +83,7 @@ def _prepare(recipe: dict[str, Any], watch: Watch, fresh: set[str]) -> Step:
     for name, repair in known.REPAIRS.items():
         shelf.add_repair(name, repair)
     libraries = Libraries(recipe["packages"])
-    step = Step(shelf, script, libraries, helper, _bundle.codes["helper source"], bool(recipe["imports"]))
+    step = Step(shelf, script, libraries, hints, helper, _bundle.codes["helper source"], bool(recipe["imports"]))
     type(_bundle).codes = {"slotrun_base.image": _bundle.codes["slotrun_base.image"]}
     return step
 

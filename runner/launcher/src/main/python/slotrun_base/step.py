@@ -12,6 +12,7 @@ from typing import Any, NamedTuple, NoReturn
 
 from . import endings, native, order, virtualenv
 from .finder import Finder
+from .hints import Hints
 from .libraries import Libraries
 from .order import Call, Report
 from .script import Script
@@ -58,10 +59,17 @@ class Step:
     """Made in the base. Each step calls `run` on its own copy."""
 
     def __init__(
-        self, shelf: Shelf, script: Script, libraries: Libraries, helper: Any, helper_source: bytes, holds_imports: bool
+        self,
+        shelf: Shelf,
+        script: Script,
+        libraries: Libraries,
+        hints: Hints,
+        helper: Any,
+        helper_source: bytes,
+        holds_imports: bool,
     ) -> None:
         self._shelf, self._script, self._holds_imports = shelf, script, holds_imports
-        self._libraries = libraries
+        self._libraries, self._hints = libraries, hints
         self._report = Report()
         self._surroundings = Surroundings(shelf, self._report)
         self._finder = Finder(shelf, self._surroundings, self._report)
@@ -121,6 +129,7 @@ class Step:
             self._install_helper(python_path[0])
             endings.watch(python_path[0])
         sys.path.insert(0, first_entry)
+        self._hints.set_folder(first_entry)
         self._script.run(invocation.argv[0], invocation.code, self._report)
 
     def _prepare(self, call: Call, invocation: _Invocation, wanted: dict[bytes, bytes]) -> list[str]:
