@@ -22,6 +22,7 @@
     <module>runner/egress</module>
     <module>runner/core</module>
     <module>runner/artifacts</module>
+    <module>runner/tenants</module>
     <module>relay-guidance</module>
     <module>runner/database</module>
     <module>runner/models</module>
@@ -30,6 +31,7 @@
     <module>runner/temporal</module>
     <module>runner/http</module>
     <module>runner/e2b</module>
+    <module>runner/upkeep</module>
     <module>runner/app</module>
   </modules>
 

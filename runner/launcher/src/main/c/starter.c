@@ -28,7 +28,10 @@ void *memset(void *to, int byte, size_t count) {
 }
 
 void tell(const struct ticket *about, int kind, int code, bool background, const char *action) {
-    struct news news = {kind, code, background, {0}};
+    long usage[18] = {0}; /* a struct rusage, which begins with two struct timeval */
+    SYS(getrusage, -1 /* RUSAGE_CHILDREN */, usage);
+    long millis = (usage[0] + usage[2]) * 1000 + (usage[1] + usage[3] + 500) / 1000;
+    struct news news = {kind, code, background, millis < UINT32_MAX ? (uint32_t)millis : UINT32_MAX, {0}};
     for (size_t at = 0; action[at] && at < sizeof news.action - 1; at++) news.action[at] = action[at];
     SYS(sendto, about->descriptors[CONTROL], &news, sizeof news, 0x4000 /* MSG_NOSIGNAL */);
 }

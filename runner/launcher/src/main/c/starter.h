@@ -32,6 +32,7 @@ enum { READY = 'r', FAILED = 'f', STALE = 's', EXITED = 'x' };
 
 struct news {
     int32_t kind, code, background;
+    uint32_t child_millis; /* the processor time of all whom the sender has reaped */
     char action[52];
 };
 

@@ -113,9 +113,9 @@ class Cells:
                 os.close(descriptor)
         return cell
 
-    def has_succeeded(self, cell: Cell) -> bool:
-        """Whether the command is over, although its worker has not been reaped yet."""
-        return departure.has_succeeded(cell.worker, self._proc)
+    def cost_of_success(self, cell: Cell) -> int | None:
+        """Not None if the command is over, although its worker has not been reaped yet."""
+        return departure.cost_of_success(cell.worker, self._proc)
 
     def counters_of(self, cell: Cell) -> WriteCounters:
         return WriteCounters(cell.keeper, cell.shape.uid, self._settings, self._proc)

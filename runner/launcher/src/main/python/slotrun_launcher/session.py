@@ -42,6 +42,7 @@ class Ending(NamedTuple):
     limit: str | None
     background: bool
     why: str
+    cpu_micros: int
 
 
 class Workshop(NamedTuple):
@@ -128,7 +129,7 @@ class Session:
         if news is None:
             self._end(_KILLED, False)
         elif news.kind == ticket.EXITED:
-            self._end(news.code, news.background)
+            self._end(news.code, news.background, news.cpu_micros)
         elif news.kind == ticket.READY:
             self._cell.worker, self._cell.listener = news.sender, news.listener
             self._start()
@@ -238,10 +239,12 @@ class Session:
             cell.listener = -1
 
     def _on_logs_end(self) -> None:
-        if self._cell.shape.image and not self._cancelled and self._shop.cells.has_succeeded(self._cell):
-            self._end(0, False)
+        if self._cell.shape.image and not self._cancelled:
+            cpu_micros = self._shop.cells.cost_of_success(self._cell)
+            if cpu_micros is not None:
+                self._end(0, False, cpu_micros)
 
-    def _end(self, code: int, background: bool) -> None:
+    def _end(self, code: int, background: bool, cpu_micros: int = 0) -> None:
         cell = self._cell
         self._shop.loop.forget(cell.control.fileno())
         if cell.passage:
@@ -257,9 +260,8 @@ class Session:
         if self._failure and not limit:
             self._peer.answer(wire.refusal_frame(self._failure))
         elif self._logs or limit or self._cancelled:
-            self._conclude(
-                cell, Ending(code, limit, background and not self._cancelled, self._lost_block or self._excess)
-            )
+            why = self._lost_block or self._excess
+            self._conclude(cell, Ending(code, limit, background and not self._cancelled, why, cpu_micros))
         else:
             self._peer.answer(wire.refusal_frame(Refusal("again", f"its worker died with code {code}")))
         self._shop.loop.later(REPLY_SECONDS, lambda: self._shop.spares.dismiss(cell))

@@ -16,7 +16,7 @@ READY, FAILED, STALE, EXITED = b"rfsx"
 
 _TICKET = struct.Struct("8i16i2048s")
 _ORDER = struct.Struct("4IQ512s")
-_NEWS = struct.Struct("3i52s")
+_NEWS = struct.Struct("3iI52s")
 _CREDENTIALS = struct.Struct("3i")
 
 
@@ -53,6 +53,7 @@ class News(NamedTuple):
     kind: int
     code: int
     background: bool
+    cpu_micros: int
     action: str
     sender: int
     listener: int
@@ -70,10 +71,10 @@ def receive_news(control: _socket.socket) -> News | None:
         return None
     if not message:
         return None
-    kind, code, background, action = _NEWS.unpack(message)
+    kind, code, background, cpu_millis, action = _NEWS.unpack(message)
     sender = _CREDENTIALS.unpack(details[0][2])[0]
     listener = struct.unpack("i", details[1][2])[0] if len(details) > 1 else -1
-    return News(kind, code, bool(background), action.rstrip(b"\0").decode(), sender, listener)
+    return News(kind, code, bool(background), 1000 * cpu_millis, action.rstrip(b"\0").decode(), sender, listener)
 
 
 def write_order(file: int, request: Request, last_filter: bytes) -> None:

@@ -8,8 +8,8 @@ from __future__ import annotations
 import json
 from typing import Any, NamedTuple, TypeVar
 
-# Sandboxes outlive an upgrade, and their agents know this version. The revision rises with each new key of a request.
-VERSION, REVISION = 1, 2
+# Sandboxes outlive an upgrade, and their agents know this version. The revision rises with each new key.
+VERSION, REVISION = 1, 3
 MESSAGE, STDOUT, STDERR = b"j", b"o", b"e"
 HEADER_BYTES = 5
 ACCESS = ("read", "write", "pin", "list", "hide", "staged", "layer")

@@ -108,6 +108,11 @@ public final class Outcome {
         return report.timings().getOrDefault(phase, Duration.ZERO);
     }
 
+    /** What its processes used, the kernel's work for them included. Zero on {@link Engine#GRAALPY}. */
+    public Duration processorTime() {
+        return report.ended().processorTime();
+    }
+
     /** One line for a log. It holds neither the value nor the streams. */
     @Override
     public String toString() {

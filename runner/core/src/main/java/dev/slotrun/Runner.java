@@ -29,6 +29,9 @@ import java.nio.file.Path;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Map;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.function.ToIntFunction;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -48,6 +51,7 @@ public final class Runner extends Facade<Engines> implements AutoCloseable {
     private final Settings settings;
     private final Admission admission;
     private final Cancellation closing = new Cancellation();
+    private final Map<Cancellation, String> usersOfCommands = new ConcurrentHashMap<>();
 
     /** How many commands are running, and how many are waiting for their turn. */
     public record Load(int running, int queued) {}
@@ -79,6 +83,7 @@ public final class Runner extends Facade<Engines> implements AutoCloseable {
     public Outcome run(Command command, LogListener logs, Cancellation cancellation) {
         CommandSpec spec = Facades.inner(command);
         Cancellation stop = new Cancellation();
+        usersOfCommands.put(stop, spec.user());
         try (Cancellation.Registration _ = cancellation.onCancel(stop::cancel);
                 Cancellation.Registration _ = closing.onCancel(stop::cancel)) {
             Outcome outcome = new Outcome(admit(spec, new LogCapture(logs), stop));
@@ -87,7 +92,18 @@ public final class Runner extends Facade<Engines> implements AutoCloseable {
         } catch (RunnerException refusal) {
             settings.monitor().onRefusal(spec.user(), refusal);
             throw refusal;
+        } finally {
+            usersOfCommands.remove(stop);
         }
+    }
+
+    /** Cancels each command that this user has now. */
+    public void cancelAllOf(String user) {
+        usersOfCommands.forEach((command, owner) -> {
+            if (owner.equals(user)) {
+                command.cancel();
+            }
+        });
     }
 
     private Report admit(CommandSpec command, LogCapture logs, Cancellation stop) {
@@ -95,7 +111,8 @@ public final class Runner extends Facade<Engines> implements AutoCloseable {
         inner.requireAllowed(command.engine());
         Stopwatch clock = new Stopwatch();
         // A closed runner has cancelled everything, but it is admission that says so.
-        boolean admitted = (closing.isCancelled() || !stop.isCancelled()) && admission.enter(command.user(), stop);
+        boolean admitted = (closing.isCancelled() || !stop.isCancelled())
+                && admission.enter(command.user(), settings.commandsOf().applyAsInt(command.user()), false, stop);
         clock.finished(Phase.QUEUE);
         if (!admitted) {
             return Execution.neverStarted(command, logs, clock);
@@ -217,6 +234,7 @@ public final class Runner extends Facade<Engines> implements AutoCloseable {
         private @Nullable Long warmMemory;
         private boolean allowGraalpy = true;
         private Monitor monitor = new Monitor() {};
+        private ToIntFunction<String> commandsOf = _ -> Integer.MAX_VALUE;
 
         private Builder() {}
 
@@ -326,6 +344,12 @@ public final class Runner extends Facade<Engines> implements AutoCloseable {
             return this;
         }
 
+        /** How many commands each user may have, running or waiting. It is asked at every command. */
+        public Builder maxCommandsOf(ToIntFunction<String> quota) {
+            commandsOf = quota;
+            return this;
+        }
+
         /** The largest result, and the largest input. */
         public Builder maxResultBytes(int bytes) {
             maxResultBytes = atLeast(1, bytes, "the size of a result");
@@ -360,7 +384,8 @@ public final class Runner extends Facade<Engines> implements AutoCloseable {
                             maxResultBytes,
                             warmMemory,
                             allowGraalpy,
-                            monitor),
+                            monitor,
+                            commandsOf),
                     new Admission(maxConcurrent, maxQueue));
         }
 

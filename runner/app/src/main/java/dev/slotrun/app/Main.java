@@ -8,15 +8,26 @@ import dev.slotrun.app.cli.ExitCodes;
 import dev.slotrun.app.cli.RunCommand;
 import dev.slotrun.app.cli.ServeCommand;
 import dev.slotrun.app.cluster.WorkerCommand;
-import dev.slotrun.app.e2b.KeyCommand;
+import dev.slotrun.app.e2b.E2bKeyCommand;
 import dev.slotrun.app.mcp.McpCommand;
 import dev.slotrun.app.relay.GuidanceCommand;
 import dev.slotrun.app.relay.RelayCommand;
+import dev.slotrun.app.tenants.Callers;
+import dev.slotrun.app.tenants.KeyCommand;
+import dev.slotrun.app.tenants.QuotaCommand;
+import dev.slotrun.app.tenants.SecretCommand;
+import dev.slotrun.app.tenants.UsageCommand;
+import dev.slotrun.app.upkeep.BackupCommand;
+import dev.slotrun.app.upkeep.GcCommand;
+import dev.slotrun.app.upkeep.RestoreCommand;
+import dev.slotrun.app.upkeep.UserCommand;
 import dev.slotrun.artifacts.ArtifactException;
 import dev.slotrun.base.IoErrors;
 import dev.slotrun.base.Posix;
+import dev.slotrun.http.HttpError;
 import dev.slotrun.models.Models;
 import dev.slotrun.relay.RelayException;
+import dev.slotrun.tenants.TenantException;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.util.Collections;
@@ -44,11 +55,20 @@ public final class Main {
         all.put("worker", WorkerCommand::new);
         all.put("launcher", () -> summary("Starts commands as root, for a service that has no root."));
         all.put("template", () -> summary("Makes, lists and deletes the templates of E2B sandboxes."));
-        all.put("e2b-key", KeyCommand::new);
+        all.put("e2b-key", E2bKeyCommand::new);
         all.put("doctor", DoctorCommand::new);
         all.put("relay", RelayCommand::new);
         all.put("guidance", GuidanceCommand::new);
         all.put("artifact", ArtifactCommand::new);
+        all.put("key", KeyCommand::new);
+        all.put("secret", SecretCommand::new);
+        all.put("quota", QuotaCommand::new);
+        all.put("usage", UsageCommand::new);
+        all.put("user", UserCommand::new);
+        all.put("gc", GcCommand::new);
+        all.put("backup", BackupCommand::new);
+        all.put("restore", RestoreCommand::new);
+
         return all;
     }
 
@@ -126,6 +146,11 @@ public final class Main {
             case RunnerException refusal -> complain(refusal.getMessage(), ExitCodes.of(refusal));
             case ArtifactException refusal -> complain(refusal.getMessage(), Replies.exitCode(refusal));
             case RelayException refusal -> complain(refusal.getMessage(), ExitCodes.of(refusal));
+            case TenantException refusal ->
+                complain(
+                        refusal.getMessage(),
+                        Callers.statusOf(refusal) < 500 ? ExitCodes.WRONG_CALL : ExitCodes.RUNNER_FAILED);
+            case HttpError failed -> complain(failed.getMessage(), ExitCodes.RUNNER_FAILED);
             case IllegalArgumentException wrong -> complain(wrong.getMessage(), ExitCodes.WRONG_CALL);
             case IOException failed -> complain(IoErrors.describe(failed), ExitCodes.RUNNER_FAILED);
             case UncheckedIOException failed -> failure(Objects.requireNonNull(failed.getCause()), command, parsed);

@@ -39,10 +39,14 @@ class ArchitectureTest {
             Map.entry("core", Set.of("base", "staging", "egress")),
             Map.entry("graalpy", Set.of("base", "staging", "core")),
             Map.entry("artifacts", Set.of("base", "staging", "core")),
+            Map.entry("tenants", Set.of("base", "core", "artifacts")),
+            Map.entry("upkeep", Set.of("base", "database", "core", "artifacts", "tenants", "relay", "temporal", "e2b")),
             Map.entry("models", Set.of("base", "core")),
-            Map.entry("relay", Set.of("base", "egress", "database", "guidance", "core", "artifacts", "models")),
-            Map.entry("temporal", Set.of("base", "core", "artifacts", "models", "relay")),
-            Map.entry("e2b", Set.of("base", "egress", "database", "http", "core", "artifacts")),
+            Map.entry(
+                    "relay",
+                    Set.of("base", "egress", "database", "guidance", "core", "artifacts", "tenants", "models")),
+            Map.entry("temporal", Set.of("base", "core", "artifacts", "tenants", "models", "relay")),
+            Map.entry("e2b", Set.of("base", "egress", "database", "http", "core", "artifacts", "tenants")),
             Map.entry(
                     "app",
                     Set.of(
@@ -52,10 +56,12 @@ class ArchitectureTest {
                             "guidance",
                             "core",
                             "artifacts",
+                            "tenants",
                             "models",
                             "relay",
                             "temporal",
-                            "e2b")));
+                            "e2b",
+                            "upkeep")));
 
     /** Heavy libraries, and the only modules that may use them. */
     private static final Map<String, Set<String>> LIBRARIES = Map.of(

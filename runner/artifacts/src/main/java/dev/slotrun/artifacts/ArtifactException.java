@@ -27,7 +27,7 @@ public final class ArtifactException extends RuntimeException {
         INVALID,
         /** There is no such id or version. */
         NOT_FOUND,
-        /** There are more files or bytes than the limits allow. */
+        /** There are more files or bytes than the limits or the user's quota allow. */
         TOO_LARGE,
         /** An export would not import back as the same thing. */
         NOT_EXPORTABLE,
@@ -36,6 +36,8 @@ public final class ArtifactException extends RuntimeException {
         /** Reading or writing failed. */
         IO,
         /** The disk is nearly full. Nothing was stored; try again once it has room. */
-        NO_ROOM
+        NO_ROOM,
+        /** A run or another version needs what was to be deleted. */
+        IN_USE
     }
 }

@@ -10,6 +10,7 @@ import dev.slotrun.artifacts.internal.store.Holdings;
 import dev.slotrun.artifacts.internal.store.LocalHoldings;
 import dev.slotrun.artifacts.internal.store.SharedHoldings;
 import dev.slotrun.base.Budget;
+import dev.slotrun.base.Leases;
 import dev.slotrun.base.Tab;
 import dev.slotrun.staging.PlainPaths;
 import java.io.IOException;
@@ -26,54 +27,73 @@ public final class ArtifactStore {
     private static final Pattern USER = Pattern.compile("[a-zA-Z0-9_-]{1,128}");
 
     private final Function<String, Holdings> holdings;
-    private final IOSupplier<List<String>> usersToSweep;
+    private final IOSupplier<List<String>> users;
+    private final boolean isShared;
     private final Supplier<SigningKey> signingKey;
     private final Bounds limits;
+    private final Allowance allowance;
     private final ArtifactCache cache = new ArtifactCache();
 
     private ArtifactStore(
             Function<String, Holdings> holdings,
-            IOSupplier<List<String>> usersToSweep,
+            IOSupplier<List<String>> users,
+            boolean isShared,
             Supplier<SigningKey> signingKey,
-            ArtifactLimits limits) {
+            Bounds limits,
+            Allowance allowance) {
         this.signingKey = signingKey;
         this.holdings = holdings;
-        this.usersToSweep = usersToSweep;
-        this.limits = new Bounds(limits.files(), limits.bytes());
+        this.users = users;
+        this.isShared = isShared;
+        this.limits = limits;
+        this.allowance = allowance;
+    }
+
+    /** The same artifacts, whose puts are held to each user's quota. */
+    public ArtifactStore within(Allowance quotas) {
+        return new ArtifactStore(holdings, users, isShared, signingKey, limits, quotas);
     }
 
     /** The store that the command line and the server use with this state folder. */
     public static ArtifactStore inStateFolder(Path stateFolder, ArtifactLimits limits) {
         var folder = new FolderStorage(stateFolder.resolve("artifacts/parts"), false);
         return new ArtifactStore(
-                user -> new LocalHoldings(folder, user),
+                user -> new LocalHoldings(folder, Leases.ofState(stateFolder), user),
                 () -> folder.list(""),
+                false,
                 () -> SigningKey.keptIn(new FolderStorage(stateFolder.resolve("artifacts"), false), ""),
-                limits);
+                new Bounds(limits.files(), limits.bytes()),
+                Allowance.NONE);
     }
 
     /** A store below {@code artifacts/} in a storage that machines share. Puts pass through a private local folder. */
     public static ArtifactStore inShared(Storage storage, Path workFolder, ArtifactLimits limits) {
-        // All users share the work folder, so any one of them can sweep it.
+
         return new ArtifactStore(
                 user -> new SharedHoldings(storage, user, workFolder),
-                () -> List.of("default"),
+                () -> storage.list("artifacts"),
+                true,
                 () -> SigningKey.keptIn(storage, "artifacts/"),
-                limits);
+                new Bounds(limits.files(), limits.bytes()),
+                Allowance.NONE);
     }
 
-    /** Removes what killed puts have left, for every user. Safe while others put and load. */
+    /** Removes what killed puts and deleted versions have left, for every user. Safe while others put and load. */
     public void sweep() throws IOException {
-        for (String user : usersToSweep.get()) {
-            if (USER.matcher(user).matches()) {
-                try (Tab tab = new Tab(Budget.HEAP, () -> user)) {
-                    tab.cover(of(user)::sweep);
-                } catch (ArtifactException damaged) {
-                    // Content that a damaged document may name must stay. It is no fault of the sweep's.
-                    System.getLogger("dev.slotrun").log(Level.WARNING, "not pruned: " + damaged.getMessage());
-                }
+        // In a shared store all users have one work folder, so any of them can sweep it.
+        for (String user : isShared ? List.of("default") : users()) {
+            try (Tab tab = new Tab(Budget.HEAP, () -> user)) {
+                tab.cover(of(user)::sweep);
+            } catch (ArtifactException damaged) {
+                // Content that a damaged document may name must stay. It is no fault of the sweep's.
+                System.getLogger("dev.slotrun").log(Level.WARNING, "not pruned: " + damaged.getMessage());
             }
         }
+    }
+
+    /** Those who have stored anything. */
+    public List<String> users() throws IOException {
+        return users.get().stream().filter(USER.asMatchPredicate()).toList();
     }
 
     /** Downloads whose URLs hold for every process with this store, also after a restart. The key is made at first use. */
@@ -92,6 +112,6 @@ public final class ArtifactStore {
             throw Refusals.invalid(
                     "the user id %s is not 1 to 128 of a-z A-Z 0-9 _ -".formatted(PlainPaths.quote(user)));
         }
-        return new Artifacts(user, holdings.apply(user), limits, cache);
+        return new Artifacts(user, holdings.apply(user), limits, cache, allowance);
     }
 }

@@ -5,6 +5,7 @@ import static dev.slotrun.base.TrustedPaths.Reason.CALLERS;
 import dev.slotrun.Command;
 import dev.slotrun.artifacts.internal.catalog.ArtifactCache;
 import dev.slotrun.artifacts.internal.catalog.Catalog;
+import dev.slotrun.artifacts.internal.catalog.Deletion;
 import dev.slotrun.artifacts.internal.catalog.Resolved;
 import dev.slotrun.artifacts.internal.intake.FolderRules;
 import dev.slotrun.artifacts.internal.intake.Importer;
@@ -21,19 +22,23 @@ import dev.slotrun.artifacts.internal.model.Refusals;
 import dev.slotrun.artifacts.internal.store.Holdings;
 import dev.slotrun.artifacts.internal.store.WorkFolder;
 import dev.slotrun.base.Growth;
+import dev.slotrun.base.Mutex;
 import dev.slotrun.base.Tab;
 import dev.slotrun.base.TrustedPaths;
 import dev.slotrun.spi.CommandFolders;
 import dev.slotrun.staging.FileTree;
 import dev.slotrun.staging.FolderSink;
 import dev.slotrun.staging.PlainPaths;
+import java.io.Closeable;
 import java.io.IOException;
 import java.io.InputStream;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
+import java.util.Collection;
 import java.util.HashSet;
 import java.util.List;
+import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
 import java.util.SortedMap;
@@ -51,6 +56,7 @@ public final class Artifacts {
     private final Catalog catalog;
     private final Bounds limits;
     private final ArtifactCache cache;
+    private final Allowance allowance;
 
     /** What came of a put. It created nothing if the newest version was the same already. */
     public record Put(ArtifactRef ref, boolean created) {}
@@ -61,7 +67,8 @@ public final class Artifacts {
     /** What a prune deleted. */
     public record Reclaimed(long files, long bytes) {}
 
-    Artifacts(String user, Holdings holdings, Bounds limits, ArtifactCache cache) {
+    Artifacts(String user, Holdings holdings, Bounds limits, ArtifactCache cache, Allowance allowance) {
+        this.allowance = allowance;
         this.user = user;
         this.holdings = holdings;
         this.catalog = new Catalog(holdings);
@@ -112,7 +119,57 @@ public final class Artifacts {
     }
 
     public Artifact get(ArtifactRef ref) {
-        return new Artifact(resolve(ref));
+        Artifact artifact = new Artifact(resolve(ref));
+        hold(artifact.resolved, artifact);
+        return artifact;
+    }
+
+    /** Keeps its content through a deletion, for as long as this job lasts. */
+    private void hold(Resolved artifact, Object reader) {
+        try {
+            Tab.keep(holdings.hold(artifact.version.document().ref()), reader);
+        } catch (IOException readOnlyOrFull) {
+            // Then nobody can delete there either.
+        }
+    }
+
+    /**
+     * Deletes a version for good; its number is never used again. Its content goes once no load is reading it.
+     *
+     * @param everyVersion of that id
+     * @param needs loads that others are still to make, each with who that is and what to do about it
+     * @return what was deleted
+     */
+    public List<ArtifactRef> delete(ArtifactRef ref, boolean everyVersion, Map<ArtifactRef, String> needs) {
+        try {
+            List<ArtifactRef> deleted = new Deletion(catalog).delete(ref, everyVersion, needs);
+            try {
+                var _ = holdings.prune(catalog::blobsInUse);
+            } catch (ArtifactException damaged) {
+                // Another version's content is unknown, so all stays. A prune says which.
+            }
+            return deleted;
+        } catch (IOException failure) {
+            throw Refusals.io("delete " + ref, failure);
+        }
+    }
+
+    /** For a user who is gone. */
+    public void deleteAll() {
+        try {
+            holdings.deleteAll();
+        } catch (IOException failure) {
+            throw Refusals.io("delete the artifacts of " + user, failure);
+        }
+    }
+
+    /** What all versions take, with content that several share counted once. */
+    public long storedBytes() {
+        try {
+            return catalog.stock().bytes();
+        } catch (IOException failure) {
+            throw Refusals.io("measure the artifacts", failure);
+        }
     }
 
     private Resolved resolve(ArtifactRef ref) {
@@ -176,6 +233,7 @@ public final class Artifacts {
         List<Resolved> loads = request.loads().stream().map(this::resolve).toList();
         Attachment attachment = new Attachment(loads.stream().map(Resolved::ref).toList());
         for (Resolved artifact : loads) {
+            hold(artifact, attachment);
             String id = artifact.ref().id();
             CommandFolders.load(command, id, request.unpacked().contains(id) ? unpack(artifact) : artifact.tree());
         }
@@ -221,15 +279,15 @@ public final class Artifacts {
         }
     }
 
-    /** Prunes if a killed put has left files, which costs a look at one folder if none has. */
+    /** Prunes if a killed put or a deletion has left files, which costs a look at two folders if none has. */
     Reclaimed sweep() throws IOException {
         Reclaimed work = WorkFolder.sweep(holdings.workFolder);
-        return work.files() > 0 ? holdings.prune(catalog::blobsInUse) : work;
+        return work.files() > 0 || holdings.hasDeleted() ? holdings.prune(catalog::blobsInUse) : work;
     }
 
     /** Unlike an import, this keeps every path as it is, and always makes a version. */
     ArtifactRef collect(String id, FolderSink.Source folder, @Nullable String token) throws IOException {
-        try (Intake intake = new Intake(holdings, limits, Progress.NONE)) {
+        try (Intake intake = intake(Progress.NONE)) {
             SortedMap<String, Blob> files = new TreeMap<>(PlainPaths.ORDER);
             Set<String> seen = new HashSet<>();
             long[] pathLength = {0};
@@ -247,8 +305,7 @@ public final class Artifacts {
                 throw Refusals.invalid("it holds no files; an artifact needs at least one");
             }
             Layout layout = Layout.Environment.of(Tab.briefly(() -> environmentName(id)), files, null);
-            return catalog.put(id, layout, intake.filesOf(files.values()), false, token)
-                    .ref();
+            return store(id, layout, intake, files.values(), false, token).ref();
         }
     }
 
@@ -265,7 +322,7 @@ public final class Artifacts {
 
     private Summary summarise(ArtifactRef ref) {
         try {
-            return get(ref).summary();
+            return new Artifact(resolve(ref)).summary();
         } catch (ArtifactException failure) {
             if (failure.reason() == ArtifactException.Reason.IO) {
                 throw failure;
@@ -275,7 +332,7 @@ public final class Artifacts {
     }
 
     private Put put(Progress progress, IOFunction<Importer, Imported> source) {
-        try (Intake intake = new Intake(holdings, limits, progress)) {
+        try (Intake intake = intake(progress)) {
             Imported imported = source.apply(new Importer(intake, limits, progress));
             Layout layout = switch (imported.layout()) {
                 case Layout.Universe universe -> pin(universe);
@@ -283,11 +340,60 @@ public final class Artifacts {
                 default -> imported.layout();
             };
             progress.begin("Storing", -1);
-            return catalog.put(
-                    imported.id(), layout, intake.filesOf(imported.files().values()), true, null);
+            return store(imported.id(), layout, intake, imported.files().values(), true, null);
         } catch (IOException failure) {
             throw Refusals.io("store the artifact", failure);
         }
+    }
+
+    private Intake intake(Progress progress) throws IOException {
+        long quota = allowance.quotaOf(user);
+        return new Intake(holdings, limits, progress, bytes -> {
+            if (bytes > quota) {
+                throw overQuota("these files alone take more than", quota);
+            }
+        });
+    }
+
+    @TrustedPaths(TrustedPaths.Reason.OWN)
+    private Put store(
+            String id, Layout layout, Intake intake, Collection<Blob> blobs, boolean reuse, @Nullable String token)
+            throws IOException {
+        Map<String, Path> files = intake.filesOf(blobs);
+        long quota = allowance.quotaOf(user);
+        Put put;
+        if (quota == Long.MAX_VALUE) {
+            put = catalog.put(id, layout, files, reuse, token, _ -> {});
+        } else {
+            try (Closeable _ = Mutex.lock(holdings.localFolder.resolve("quota-" + user))::delete) {
+                Catalog.Stock stock = catalog.stock();
+                Set<String> counted = new HashSet<>(stock.digests());
+                long content = blobs.stream()
+                        .filter(blob -> counted.add(blob.sha256()))
+                        .mapToLong(Blob::size)
+                        .sum();
+                long taken = stock.bytes() + allowance.takenElsewhereBy(user);
+                put = catalog.put(id, layout, files, reuse, token, document -> {
+                    if (content + document > quota - taken) {
+                        throw overQuota(
+                                "%d more bytes, beside the %d that are stored, would pass"
+                                        .formatted(content + document, taken),
+                                quota);
+                    }
+                });
+            }
+        }
+        if (put.created()) {
+            allowance.added(user, blobs.stream().mapToLong(Blob::size).sum());
+        }
+        return put;
+    }
+
+    private ArtifactException overQuota(String how, long quota) {
+        return new ArtifactException(
+                ArtifactException.Reason.TOO_LARGE,
+                "%s the quota of user '%s', %d bytes; store less, delete an artifact, or have the quota raised"
+                        .formatted(how, user, quota));
     }
 
     private Layout.Wrapper pin(Layout.Wrapper wrapper) {

@@ -7,6 +7,7 @@ import java.net.URI;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.time.Instant;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
 import org.apache.commons.io.IOUtils;
@@ -24,6 +25,11 @@ public interface Storage extends AutoCloseable {
      */
     static Storage inSharedFolder(Path folder) {
         return new FolderStorage(folder, true);
+    }
+
+    /** In a folder of this machine's own, which is made by the first write. */
+    static Storage inOwnFolder(Path folder) {
+        return new FolderStorage(folder, false);
     }
 
     /** With no slash at its end. */
@@ -64,6 +70,23 @@ public interface Storage extends AutoCloseable {
 
     default List<String> list(String folder) throws Unavailable {
         return list(folder, "", Integer.MAX_VALUE);
+    }
+
+    /** Every key below a folder, at any depth. */
+    default List<String> keysBelow(String folder) throws Unavailable {
+        List<String> keys = new ArrayList<>();
+        for (String name : list(folder)) {
+            String key = folder + "/" + name;
+            keys.addAll(status(key).isPresent() ? List.of(key) : keysBelow(key));
+        }
+        return keys;
+    }
+
+    /** Not at one stroke. */
+    default void deleteBelow(String folder) throws Unavailable {
+        for (String key : keysBelow(folder)) {
+            delete(key);
+        }
     }
 
     Optional<Status> status(String key) throws Unavailable;

@@ -21,6 +21,12 @@ public interface LinuxCalls {
 
     int setxattr(String path, String name, @In byte[] value, long size, int flags);
 
+    int syncfs(int descriptor);
+
+    int setgroups(long count, @In int[] groups);
+
+    int initgroups(String account, int group);
+
     int inotify_init1(int flags);
 
     int inotify_add_watch(int descriptor, String path, int mask);

@@ -13,9 +13,13 @@ public final class Mutex {
 
     /** Waits for the {@link Lease} on a lock file. */
     public static Lease lock(Path file) throws IOException {
+        return await(file, () -> Lease.tryTake(file));
+    }
+
+    static <T> T await(Path file, ScopedValue.CallableOp<Optional<T>, IOException> attempt) throws IOException {
         // Not the kernel's wait: it takes two processes whose threads hold different locks for a deadlock.
         for (int pause = 1; ; pause = Math.min(2 * pause, LONGEST_PAUSE_MILLIS)) {
-            Optional<Lease> lease = Lease.tryTake(file);
+            Optional<T> lease = attempt.call();
             if (lease.isPresent()) {
                 return lease.get();
             }

@@ -35,6 +35,16 @@ public final class Posix {
         return LIBC.geteuid();
     }
 
+    /** For root, and for good. Every thread follows. */
+    public static void become(int uid, int gid, Path subject) throws IOException {
+        String account = nameOf(uid, "");
+        check(
+                account.isEmpty() ? LinuxCalls.LIBC.setgroups(0, new int[0]) : LinuxCalls.LIBC.initgroups(account, gid),
+                subject);
+        check(LIBC.setgid(gid), subject);
+        check(LIBC.setuid(uid), subject);
+    }
+
     public static boolean isInGroup(int gid) {
         return LIBC.getegid() == gid || Arrays.stream(LIBC.getgroups()).anyMatch(member -> member == gid);
     }

@@ -1,5 +1,8 @@
 package dev.slotrun.base;
 
+import java.io.Closeable;
+import java.io.IOException;
+import java.lang.ref.Cleaner;
 import java.time.Duration;
 import java.time.temporal.ChronoUnit;
 import java.util.ArrayList;
@@ -21,6 +24,7 @@ public final class Tab implements AutoCloseable {
     private final Budget budget;
     private final Supplier<String> user;
     private final List<Runnable> atClose = new ArrayList<>();
+    private final List<Runnable> kept = new ArrayList<>();
     private Budget.@Nullable Hold hold;
     private long bytes;
     private boolean finishing;
@@ -106,6 +110,26 @@ public final class Tab implements AutoCloseable {
         }
     }
 
+    /** Closes it when this thread's job ends or, if that has no tab, once {@code user} is garbage. */
+    public static void keep(Closeable lease, Object user) {
+        Runnable end = () -> {
+            try {
+                lease.close();
+            } catch (IOException _) {
+                // It ends with this process then.
+            }
+        };
+        if (isOpen()) {
+            CURRENT.get().kept.add(end);
+        } else {
+            Garbage.CLEANER.register(user, end);
+        }
+    }
+
+    private static final class Garbage {
+        static final Cleaner CLEANER = Cleaner.create();
+    }
+
     /** Whether ending the job would free memory that matters to others, or let another job finish. */
     public boolean isLarge() {
         return bytes > (finishing ? Budget.SMALL_BYTES : LARGE_BYTES) || !atClose.isEmpty();
@@ -114,6 +138,7 @@ public final class Tab implements AutoCloseable {
     @Override
     public void close() {
         runActionsAfter(0);
+        kept.forEach(Runnable::run);
         if (hold != null) {
             hold.close();
         }
@@ -126,8 +151,8 @@ public final class Tab implements AutoCloseable {
         }
     }
 
-    private void runActionsAfter(int kept) {
-        while (atClose.size() > kept) {
+    private void runActionsAfter(int first) {
+        while (atClose.size() > first) {
             atClose.removeLast().run();
         }
     }

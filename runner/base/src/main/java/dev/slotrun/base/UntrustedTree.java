@@ -79,6 +79,13 @@ public final class UntrustedTree {
         return total[0];
     }
 
+    /** As above, for a tree that is this process's own. */
+    public static long diskBytes(Path folder) throws IOException {
+        try (Descriptor top = Descriptor.openFolder(folder.toRealPath())) {
+            return new UntrustedTree(top, new Limits(Integer.MAX_VALUE, Long.MAX_VALUE, 0), Reopener.NONE).diskBytes();
+        }
+    }
+
     /** The regular files of a tree that is this process's own, as paths from its top. */
     public static List<String> filesIn(Path folder) throws IOException {
         List<String> files = new ArrayList<>();

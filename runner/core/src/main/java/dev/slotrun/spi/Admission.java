@@ -23,6 +23,7 @@ public final class Admission {
     private final int maxQueue;
     private final SequencedMap<String, Deque<CompletableFuture<Boolean>>> queues = new LinkedHashMap<>();
     private final Map<String, Integer> runningOf = new HashMap<>();
+    private final Map<String, Integer> quotaOf = new HashMap<>();
     private int running;
     private boolean closed;
 
@@ -33,22 +34,35 @@ public final class Admission {
 
     /** Waits for a turn. After true, call {@link #leave}; false means that the wait was cancelled or interrupted. */
     public boolean enter(String user, Cancellation cancellation) {
+        return enter(user, Integer.MAX_VALUE, true, cancellation);
+    }
+
+    /** As above, for a user who may run only so many, at least one. One more waits, or else is refused. */
+    public boolean enter(String user, int quota, boolean waitsAtQuota, Cancellation cancellation) {
         CompletableFuture<Boolean> turn = new CompletableFuture<>();
         synchronized (this) {
             if (closed) {
                 throw new RunnerException(Reason.CLOSED, "the runner is shutting down; send the command to another");
             }
-            if (hasPlace(user)) {
+            int waiting = queues.containsKey(user) ? queues.get(user).size() : 0;
+            if (!waitsAtQuota && runningOf.getOrDefault(user, 0) + waiting >= quota) {
+                throw new RunnerException(
+                        Reason.QUEUE_FULL,
+                        "user '%s' is at their quota of %d running commands; try again once one has ended"
+                                .formatted(user, quota));
+            }
+            if (hasPlace(user, quota)) {
                 start(user);
                 return true;
             }
-            if (queues.getOrDefault(user, new ArrayDeque<>()).size() >= maxQueue) {
+            if (waiting >= maxQueue) {
                 throw new RunnerException(
                         Reason.QUEUE_FULL,
                         "user '%s' has %d commands waiting, the limit of --max-queue; try again later"
                                 .formatted(user, maxQueue));
             }
             queues.computeIfAbsent(user, _ -> new ArrayDeque<>()).add(turn);
+            quotaOf.put(user, quota);
         }
         try (Cancellation.Registration _ = cancellation.onCancel(() -> withdraw(user, turn))) {
             return turn.get();
@@ -68,7 +82,9 @@ public final class Admission {
             Deque<CompletableFuture<Boolean>> queue = Objects.requireNonNull(queues.remove(next));
             start(next);
             queue.remove().complete(true);
-            if (!queue.isEmpty()) {
+            if (queue.isEmpty()) {
+                quotaOf.remove(next);
+            } else {
                 queues.putLast(next, queue);
             }
         }
@@ -76,11 +92,15 @@ public final class Admission {
     }
 
     private @Nullable String nextInTurn() {
-        return queues.keySet().stream().filter(this::hasPlace).findFirst().orElse(null);
+        return queues.keySet().stream()
+                .filter(user -> hasPlace(user, quotaOf.getOrDefault(user, Integer.MAX_VALUE)))
+                .findFirst()
+                .orElse(null);
     }
 
-    private boolean hasPlace(String user) {
-        return running < placesFor(maxConcurrent, runningOf.containsKey(user));
+    public synchronized boolean hasPlace(String user, int quota) {
+        return running < placesFor(maxConcurrent, runningOf.containsKey(user))
+                && runningOf.getOrDefault(user, 0) < quota;
     }
 
     /** The last eighth of the places is for users who run nothing, so that one user's hung commands stop no other. */
@@ -117,6 +137,7 @@ public final class Admission {
         if (queue != null && queue.removeIf(turn::equals)) {
             if (queue.isEmpty()) {
                 queues.remove(user);
+                quotaOf.remove(user);
             }
             turn.complete(false);
         }

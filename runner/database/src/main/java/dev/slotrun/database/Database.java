@@ -96,6 +96,24 @@ public final class Database implements AutoCloseable {
         }
     }
 
+    /** Writes a store as it is at one moment to a new file, in whatever format it has. No writer waits for that. */
+    @TrustedPaths(OWN)
+    public static void copy(Path file, Path to) throws IOException {
+        NativeLibrary.keepIn(Objects.requireNonNull(file.toAbsolutePath().getParent()));
+        try (Connection connection = JDBC.createConnection(
+                        "jdbc:sqlite:" + file.toAbsolutePath().toUri(), new Properties());
+                Statement settings = connection.createStatement()) {
+            settings.executeUpdate("PRAGMA busy_timeout = 60000");
+            try (PreparedStatement vacuum = connection.prepareStatement("VACUUM INTO ?")) {
+                vacuum.setString(1, to.toAbsolutePath().toString());
+                vacuum.executeUpdate();
+            }
+        } catch (SQLException error) {
+            throw new IOException(
+                    "cannot copy the store %s (%s); check the disks".formatted(file, error.getMessage()), error);
+        }
+    }
+
     private void migrate(List<String> migrations) {
         int known = migrations.size();
         int found = query("PRAGMA user_version", row -> row.getInt(1)).getFirst();

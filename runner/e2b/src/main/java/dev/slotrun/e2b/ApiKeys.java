@@ -5,76 +5,91 @@ import static dev.slotrun.database.Database.Durability.SYNCED;
 import dev.slotrun.base.Sha256;
 import dev.slotrun.database.Database;
 import dev.slotrun.e2b.internal.fleet.Records;
-import dev.slotrun.e2b.internal.wire.Wire;
+import dev.slotrun.tenants.Key;
+import dev.slotrun.tenants.Keys;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.util.List;
-import java.util.Optional;
+import java.util.Map;
+import java.util.function.Consumer;
+import java.util.function.Predicate;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
 
-/** The API keys of a state folder: one for each owner, stored as a digest. Safe to use while a server runs. */
-public final class ApiKeys implements AutoCloseable {
+/** Those keys of a state folder that work on the E2B port alone: one for each owner. Safe to use while a server runs. */
+public final class ApiKeys {
     static final String FIRST_OWNER = "default";
 
-    private final Database database;
+    private final Keys keys;
 
-    ApiKeys(Database database) {
-        this.database = database;
+    private ApiKeys(Keys keys) {
+        this.keys = keys;
     }
 
-    public static ApiKeys open(Path stateDir) throws IOException {
-        return new ApiKeys(Records.open(stateDir));
+    /** {@code keys} are that state folder's. They get the ones that {@code e2b.db} once held. */
+    public static ApiKeys open(Path stateDir, Keys keys) throws IOException {
+        if (Records.existIn(stateDir)) {
+            try (Database database = Records.open(stateDir)) {
+                // The retired first, so that at no moment does one of those work.
+                for (String sha256 : database.query("SELECT sha256 FROM retired_keys", row -> row.getString(1))) {
+                    keys.revoke(keys.adopt(sha256, FIRST_OWNER).id());
+                }
+                database.query("SELECT sha256, owner FROM keys", row -> Map.entry(row.getString(1), row.getString(2)))
+                        .forEach(key -> keys.adopt(key.getKey(), key.getValue()));
+                database.transaction(
+                        SYNCED,
+                        () -> database.update("DELETE FROM keys") + database.update("DELETE FROM retired_keys"));
+            }
+        }
+        return new ApiKeys(keys);
     }
 
-    /** Returns a new key, which replaces the owner's old one and cannot be read again. */
-    public String create(String owner) {
+    /** A new key, which replaces the owner's old one. */
+    public Keys.Made create(String owner) {
         if (!owner.matches("[a-zA-Z0-9_-]{1,128}")) {
             throw new IllegalArgumentException("'" + owner + "' cannot name an owner; use letters, digits, - and _");
         }
-        String key = "e2b_" + Wire.randomHex(20);
-        set(owner, key);
-        return key;
+        Keys.Made made = keys.create(owner, List.of(), true, null);
+        revokeAllBut(made.key());
+        return made;
     }
 
     public List<String> owners() {
-        return database.query("SELECT owner FROM keys ORDER BY owner", row -> row.getString(1));
+        return working().map(Key::user).distinct().sorted().toList();
     }
 
-    public void revoke(String owner) {
-        if (database.commit(SYNCED, "DELETE FROM keys WHERE owner = ?", owner) == 0) {
+    public List<Key> revoke(String owner) {
+        List<Key> revoked = working()
+                .filter(key -> key.user().equals(owner))
+                .map(key -> keys.revoke(key.id()))
+                .toList();
+        if (revoked.isEmpty()) {
             throw new IllegalArgumentException("'" + owner + "' has no key; see `slotrun e2b-key list`");
+        }
+        return revoked;
+    }
+
+    /** Makes {@code E2B_API_KEY} the first owner's, or else makes a key if there has never been one. */
+    void ensureFirst(@Nullable String given, Predicate<String> isKnown, Consumer<String> progress) {
+        if (given == null || given.isEmpty()) {
+            if (keys.isEmpty()) {
+                progress.accept("this key is shown once: E2B_API_KEY="
+                        + create(FIRST_OWNER).text());
+            }
+        } else if (!isKnown.test(given)) {
+            revokeAllBut(keys.adopt(Sha256.hex(given), FIRST_OWNER));
+        } else if (keys.find(given).filter(key -> !key.works()).isPresent()) {
+            progress.accept("E2B_API_KEY was revoked or replaced, and stays so; unset it, or set a new one");
         }
     }
 
-    void set(String owner, String key) {
-        database.commit(
-                SYNCED,
-                "INSERT INTO keys VALUES (?, ?) ON CONFLICT (owner) DO UPDATE SET sha256 = excluded.sha256",
-                owner,
-                digest(key));
+    private void revokeAllBut(Key kept) {
+        working()
+                .filter(key -> key.user().equals(kept.user()) && !key.id().equals(kept.id()))
+                .forEach(key -> keys.revoke(key.id()));
     }
 
-    /** Whether it was revoked or replaced. Such a key never works again. */
-    boolean isRetired(String key) {
-        return !database.query("SELECT 1 FROM retired_keys WHERE sha256 = ?", _ -> true, digest(key))
-                .isEmpty();
-    }
-
-    boolean hasNeverHadAKey() {
-        return database.query("SELECT 1 FROM keys UNION ALL SELECT 1 FROM retired_keys LIMIT 1", _ -> true)
-                .isEmpty();
-    }
-
-    Optional<String> ownerOf(String key) {
-        return database.query("SELECT owner FROM keys WHERE sha256 = ?", row -> row.getString(1), digest(key)).stream()
-                .findFirst();
-    }
-
-    private static String digest(String key) {
-        return Sha256.hex(key);
-    }
-
-    @Override
-    public void close() {
-        database.close();
+    private Stream<Key> working() {
+        return keys.all().stream().filter(key -> key.onlyE2b() && key.works());
     }
 }

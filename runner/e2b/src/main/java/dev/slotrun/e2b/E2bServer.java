@@ -20,19 +20,21 @@ import dev.slotrun.e2b.internal.traffic.VolumeContent;
 import dev.slotrun.http.HttpError;
 import dev.slotrun.http.WebServer;
 import dev.slotrun.spi.LauncherLine;
+import dev.slotrun.tenants.Tenants;
 import java.io.IOException;
 import java.lang.System.Logger.Level;
 import java.nio.file.Path;
 import java.security.KeyStore;
 import java.util.ArrayDeque;
 import java.util.Deque;
+import java.util.Map;
 import java.util.function.Consumer;
-import org.jspecify.annotations.Nullable;
 
 /** Serves E2B's protocol on one port. Closing it leaves the sandboxes running, for the next server to take up. */
 public final class E2bServer implements AutoCloseable {
     private final Deque<AutoCloseable> parts = new ArrayDeque<>();
     private int port;
+    private Consumer<String> removal = _ -> {};
 
     private E2bServer() {}
 
@@ -40,10 +42,11 @@ public final class E2bServer implements AutoCloseable {
      * Returns once the templates are built and requests are served.
      *
      * @param runner whose launcher is root, runs from the installation and has a sandbox folder
+     * @param tenants the service's, which on one machine are those of the state folder
      * @param progress takes lines for the operator, among them a key that was made
      */
     public static E2bServer start(
-            E2bSettings settings, Runner runner, ArtifactStore artifacts, Consumer<String> progress)
+            E2bSettings settings, Runner runner, ArtifactStore artifacts, Tenants tenants, Consumer<String> progress)
             throws IOException {
         if (!LauncherLine.of(runner).info().slots()) {
             throw new IllegalArgumentException(
@@ -51,7 +54,7 @@ public final class E2bServer implements AutoCloseable {
         }
         E2bServer server = new E2bServer();
         try {
-            server.assemble(settings, new Machines(LauncherLine.of(runner)), artifacts, progress);
+            server.assemble(settings, new Machines(LauncherLine.of(runner)), artifacts, tenants, progress);
             return server;
         } catch (HttpError refusal) {
             server.close();
@@ -63,16 +66,22 @@ public final class E2bServer implements AutoCloseable {
     }
 
     @TrustedPaths(OWN)
-    private void assemble(E2bSettings settings, Machines machines, ArtifactStore artifacts, Consumer<String> progress)
+    private void assemble(
+            E2bSettings settings,
+            Machines machines,
+            ArtifactStore artifacts,
+            Tenants tenants,
+            Consumer<String> progress)
             throws IOException {
         Path folder = Records.folderIn(settings.stateDir());
         own(Lease.tryTake(folder.resolve("lock"))
                 .orElseThrow(() -> new IOException(
                         "another service has the sandboxes of " + settings.stateDir() + "; pass another --state-dir")));
+        Tenants local = Tenants.inStateFolder(settings.stateDir(), Map.of());
+        ApiKeys keys = ApiKeys.open(settings.stateDir(), local.keys());
+        Owners owners = new Owners(local, tenants);
         Database database = own(Records.open(settings.stateDir()));
-        ApiKeys keys = new ApiKeys(database);
-        Fleet fleet = own(new Fleet(
-                machines, database, settings.maxSandboxes(), () -> keys.owners().size()));
+        Fleet fleet = own(new Fleet(machines, database, settings.maxSandboxes(), owners::count));
         KeyStore identity =
                 Certificates.identity(settings.domainName(), settings.certificate(), settings.key(), folder);
         WebServer listener = own(WebServer.bindGateway(settings.host(), settings.port(), "--e2b-port", identity));
@@ -90,21 +99,27 @@ public final class E2bServer implements AutoCloseable {
         storage.removeGarbage(survey);
 
         String domain = settings.domain().contains(":") ? settings.domain() : settings.domain() + ":" + port;
-        ensureFirstKey(keys, settings.firstKey(), progress);
+        keys.ensureFirst(settings.firstKey(), owners::knows, progress);
+        removal = storage::removeAllOf;
         ControlPlane routes = new ControlPlane(
-                keys::ownerOf, fleet, storage, artifacts, settings.size(), domain.replaceFirst(":443$", ""));
+                owners::of, fleet, storage, artifacts, settings.size(), domain.replaceFirst(":443$", ""));
         listener.start(new Router(fleet, routes, new VolumeContent(machines, storage, fleet.space())));
     }
 
-    private static void ensureFirstKey(ApiKeys keys, @Nullable String firstKey, Consumer<String> progress) {
-        if (firstKey != null && !firstKey.isEmpty()) {
-            if (keys.isRetired(firstKey)) {
-                progress.accept("E2B_API_KEY was revoked or replaced, and stays so; unset it, or set a new one");
-            } else if (keys.ownerOf(firstKey).isEmpty()) {
-                keys.set(ApiKeys.FIRST_OWNER, firstKey);
-            }
-        } else if (keys.hasNeverHadAKey()) {
-            progress.accept("this key is shown once: E2B_API_KEY=" + keys.create(ApiKeys.FIRST_OWNER));
+    /** Ends the sandboxes of a user who is being deleted, and removes their snapshots and volumes. */
+    public void dismiss(String user) {
+        removal.accept(user);
+    }
+
+    /** How many sandboxes, snapshots and volumes a user has. Only a server can remove them. */
+    public static int holdingsOf(String user, Path stateDir) throws IOException {
+        if (!Records.existIn(stateDir)) {
+            return 0;
+        }
+        try (Database database = Records.open(stateDir)) {
+            return database.query("""
+                    SELECT (SELECT count(*) FROM sandboxes WHERE record ->> 'owner' = ?1)
+                         + (SELECT count(*) FROM snapshots WHERE owner = ?1) + (SELECT count(*) FROM volumes WHERE owner = ?1)""", row -> row.getInt(1), user).getFirst();
         }
     }
 

@@ -13,45 +13,76 @@ import java.security.MessageDigest;
 import java.security.SecureRandom;
 import java.util.HexFormat;
 import java.util.Objects;
+import java.util.Optional;
+import java.util.function.Function;
 import java.util.regex.Pattern;
 
 /** Who may call. */
 @FunctionalInterface
 public interface Access {
 
-    /** Throws an {@link HttpError} for anyone else. */
+    /** Throws an {@link HttpError} for anyone who is neither the operator nor the bearer of a key. */
     void require(Exchange exchange);
 
-    /** The same routes, for those who may call them, each as the user whom {@code X-User-ID} names. */
+    /** The same routes, for those who may call them: a key as its user, and the operator as whom {@code X-User-ID} names. */
     default Route guard(Route routes) {
         String named = Objects.toString(System.getenv("DEFAULT_USER_ID"), "");
         String defaultUser = named.isEmpty() ? "default" : named;
         return ErrorShape.JSON.around(exchange -> {
             exchange.setHeader("X-Content-Type-Options", "nosniff");
-            require(exchange);
             exchange.actAs(exchange.header("X-User-ID", defaultUser));
+            require(exchange);
             exchange.refuseAs(ErrorShape.TEXT);
             routes.answer(exchange);
         });
     }
 
-    /** To {@code /api} and {@code /mcp}, with {@code WORKSPACE_API_TOKEN}, or else a token that is kept in the state folder. */
+    /** With {@code WORKSPACE_API_TOKEN}, or else a token that is kept in the state folder. */
     static Access byToken(Path stateDir) throws IOException {
         String given =
                 Objects.toString(System.getenv("WORKSPACE_API_TOKEN"), "").strip();
         byte[] token = (given.isEmpty() ? storedToken(stateDir.resolve("token")) : given).getBytes(UTF_8);
         return exchange -> {
-            String sent = exchange.header("X-Workspace-Token")
-                    .filter(header -> !header.isEmpty())
-                    .or(() -> exchange.header("Authorization")
-                            .filter(header -> header.regionMatches(true, 0, "Bearer ", 0, 7))
-                            .map(header -> header.substring(7)))
-                    .orElse("");
-            if ((exchange.path().startsWith("/api") || exchange.path().startsWith("/mcp"))
-                    && !MessageDigest.isEqual(sent.strip().getBytes(UTF_8), token)) {
+            if (isGuarded(exchange)
+                    && !MessageDigest.isEqual(credentialOf(exchange).getBytes(UTF_8), token)) {
                 throw new HttpError(401, "workspace execution authorization required");
             }
         };
+    }
+
+    /** Whoever this turns away may have a key instead. {@code keys} may refuse one with a better reason. */
+    default Access orByKey(Function<String, Optional<Bearer>> keys) {
+        return exchange -> {
+            try {
+                require(exchange);
+            } catch (HttpError refusal) {
+                Bearer key = keys.apply(credentialOf(exchange)).orElseThrow(() -> refusal);
+                if (!exchange.header("X-User-ID", key.user()).equals(key.user())
+                        || !exchange.header("X-All-Users", "false").equals("false")) {
+                    throw new HttpError(
+                            403,
+                            "this key is the user '%s' and no other; leave out X-User-ID and X-All-Users"
+                                    .formatted(key.user()));
+                }
+                exchange.actAs(key);
+            }
+        };
+    }
+
+    /** Whether it is for {@code /api} or {@code /mcp}. The rest is open, or has a credential of its own. */
+    static boolean isGuarded(Exchange exchange) {
+        return exchange.path().startsWith("/api") || exchange.path().startsWith("/mcp");
+    }
+
+    /** Empty if it has none. */
+    static String credentialOf(Exchange exchange) {
+        return exchange.header("X-Workspace-Token")
+                .filter(header -> !header.isEmpty())
+                .or(() -> exchange.header("Authorization")
+                        .filter(header -> header.regionMatches(true, 0, "Bearer ", 0, 7))
+                        .map(header -> header.substring(7)))
+                .orElse("")
+                .strip();
     }
 
     /** With no token. A web page can reach loopback too, so whatever a browser would send is refused. */

@@ -40,6 +40,7 @@ public final class Exchange {
     private final Reply reply;
     private ErrorShape errorShape = ErrorShape.TEXT;
     private Map<String, String> pathParameters = Map.of();
+    private @Nullable Bearer bearer;
     private boolean acceptsGzip;
     private boolean begun;
     private @Nullable Query query;
@@ -109,6 +110,16 @@ public final class Exchange {
     /** Says whose request it is, and so whose share of the memory budget it uses. */
     public void actAs(String name) {
         user = name;
+    }
+
+    void actAs(Bearer key) {
+        bearer = key;
+        user = key.user();
+    }
+
+    /** The user's own key that came with the request. Nothing for the operator, who may do anything. */
+    public Optional<Bearer> bearer() {
+        return Optional.ofNullable(bearer);
     }
 
     /** The caller's user id. An invalid one is a 400. */

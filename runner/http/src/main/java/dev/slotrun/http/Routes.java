@@ -14,7 +14,7 @@ public final class Routes implements Route {
     /** The path parameter of a route from {@link #addBelow}. */
     public static final String REST = "rest";
 
-    private record Entry(String method, PathSpec path, Route route) {
+    private record Entry(String method, PathSpec path, Route route, boolean takesKeys) {
         /** An encoded slash would turn into a real one inside what a template takes for one name. */
         boolean matches(String target) {
             return path.matches(target)
@@ -22,6 +22,12 @@ public final class Routes implements Route {
         }
 
         void answer(Exchange exchange, String target) throws IOException {
+            if (!takesKeys && exchange.bearer().isPresent()) {
+                exchange.refuseAs(ErrorShape.JSON);
+                throw new HttpError(
+                        403,
+                        "this route is the operator's, and a user's key does not reach it; send the service's token");
+            }
             exchange.setPathParameters(parameters(target));
             route.answer(exchange);
         }
@@ -36,16 +42,31 @@ public final class Routes implements Route {
         }
     }
 
-    private final List<Entry> entries = new ArrayList<>();
+    private final List<Entry> entries;
+    private final boolean takesKeys;
+
+    public Routes() {
+        this(new ArrayList<>(), false);
+    }
+
+    private Routes(List<Entry> entries, boolean takesKeys) {
+        this.entries = entries;
+        this.takesKeys = takesKeys;
+    }
+
+    /** The same table. What is added through this is open to a {@link Bearer} too, and no other route is. */
+    public Routes forUsers() {
+        return new Routes(entries, true);
+    }
 
     /** {@code template} is like {@code /api/relays/{id}/runs}. */
     public void add(String method, String template, Route route) {
-        entries.add(new Entry(method, new UriTemplatePathSpec(template), route));
+        entries.add(new Entry(method, new UriTemplatePathSpec(template), route, takesKeys));
     }
 
     /** Takes every path below {@code prefix}. What follows it is the parameter {@link #REST}, and may hold slashes. */
     public void addBelow(String method, String prefix, Route route) {
-        entries.add(new Entry(method, new ServletPathSpec(prefix + "/*"), route));
+        entries.add(new Entry(method, new ServletPathSpec(prefix + "/*"), route, takesKeys));
     }
 
     /** For a protocol with conventions of its own: takes the method and the path as they were sent. False if none fits. */

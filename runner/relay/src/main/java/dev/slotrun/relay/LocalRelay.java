@@ -60,12 +60,12 @@ public final class LocalRelay {
 
     /** A sentence for each selected secret that this process lacks. No run starts without them. */
     public List<String> missingSecrets() {
-        return nodes.missingSecrets(relay);
+        return nodes.missingSecrets(relay, user);
     }
 
     /** A sentence for each agent that would fail for want of a model, a key or an address. */
     public List<String> missingModels() {
-        return nodes.missingModels(relay);
+        return nodes.missingModels(relay, user);
     }
 
     /** Without an input, the run gets the variable {@code INPUT}. Without a group, it gets that of its functions. */

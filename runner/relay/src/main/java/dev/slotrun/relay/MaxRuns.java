@@ -2,6 +2,7 @@ package dev.slotrun.relay;
 
 import static dev.slotrun.relay.RelayException.Reason.UNAVAILABLE;
 
+import dev.slotrun.tenants.Quota;
 import java.util.function.LongSupplier;
 
 /**
@@ -28,6 +29,16 @@ public record MaxRuns(int most) {
                     UNAVAILABLE,
                     "user '%s' has %d unfinished runs, and the rest of --max-runs is kept for others; try again later"
                             .formatted(user, own));
+        }
+    }
+
+    /** As above, for the user's own quota. */
+    public static void requireWithin(Quota quota, String user, LongSupplier ofUser) {
+        if (quota.runs() != Quota.NONE.runs() && ofUser.getAsLong() >= quota.runs()) {
+            throw new RelayException(
+                    RelayException.Reason.OVER_QUOTA,
+                    "user '%s' is at their quota of %d unfinished runs; wait for one to end, or stop one"
+                            .formatted(user, quota.runs()));
         }
     }
 }

@@ -33,6 +33,11 @@ public class RelayException extends RuntimeException {
         return new RelayException(Reason.CONFLICT, "run " + runId + " " + state);
     }
 
+    public static RelayException removed(String version) {
+        return new RelayException(
+                Reason.CONFLICT, "the release %s has been removed; name another version, or none".formatted(version));
+    }
+
     public Reason reason() {
         return reason;
     }
@@ -41,7 +46,7 @@ public class RelayException extends RuntimeException {
     public enum Reason {
         /** The Relay's files, or the settings that they need, are wrong. */
         INVALID,
-        /** A trigger's input is over a limit. */
+        /** A trigger's input is over a limit, or would take its user over their quota of stored bytes. */
         TOO_LARGE,
         /** There is no such Relay, function or run. */
         NOT_FOUND,
@@ -49,7 +54,7 @@ public class RelayException extends RuntimeException {
         CONFLICT,
         /** The driver is at capacity, is stopping, or cannot reach what it needs. Later it may do. */
         UNAVAILABLE,
-        /** The user's own runs take all the room that one user gets. */
+        /** The user's own runs take all the room or all the places that the user gets. */
         OVER_QUOTA,
         /** The run store or the run's folder cannot be read or written. */
         STORAGE

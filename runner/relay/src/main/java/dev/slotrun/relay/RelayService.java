@@ -3,13 +3,16 @@ package dev.slotrun.relay;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.slotrun.Json;
+import dev.slotrun.artifacts.ArtifactStore;
 import dev.slotrun.base.Tab;
 import dev.slotrun.relay.internal.node.NodeRunner;
+import dev.slotrun.relay.internal.served.StoredBytes;
 import dev.slotrun.relay.internal.served.TriggerRequest;
 import dev.slotrun.relay.spi.Driver;
 import dev.slotrun.relay.spi.Relay;
 import dev.slotrun.relay.spi.Releases;
 import dev.slotrun.relay.spi.Trigger;
+import dev.slotrun.tenants.Meter;
 import java.io.ByteArrayOutputStream;
 import java.io.IOException;
 import java.util.ArrayList;
@@ -37,6 +40,7 @@ public final class RelayService implements AutoCloseable {
     private final Releases releases;
     private final Driver driver;
     private final NodeRunner nodes;
+    private final StoredBytes stored;
     private volatile boolean draining;
 
     /** A Relay as one user sees it: its folder as it is now, and the functions of its active release, if it has one. */
@@ -56,7 +60,8 @@ public final class RelayService implements AutoCloseable {
     /** The masked start of a value of this many bytes. */
     public record Excerpt(String text, boolean cut, long bytes) {}
 
-    RelayService(Releases releases, Driver driver, NodeRunner nodes) {
+    RelayService(Releases releases, Driver driver, NodeRunner nodes, ArtifactStore artifacts) {
+        this.stored = new StoredBytes(nodes.tenants().standing(), artifacts, driver.records());
         this.releases = releases;
         this.driver = driver;
         this.nodes = nodes;
@@ -138,11 +143,14 @@ public final class RelayService implements AutoCloseable {
         try {
             requireServing();
             release = releaseFor(request.trigger(), request.version());
+            stored.requireRoom(user, request.trigger().input().size());
         } catch (RelayException refusal) {
             // A caller that only repeats itself gets its run, whatever has been published since.
             return new Runs.Accepted(driver.earlier(request.trigger()).orElseThrow(() -> refusal), true);
         }
-        return driver.trigger(request.trigger(), release);
+        Runs.Accepted accepted = driver.trigger(request.trigger(), release);
+        nodes.tenants().usage().add(user, Meter.RUNS, accepted.duplicate() ? 0 : 1);
+        return accepted;
     }
 
     private Releases.Opened releaseFor(Trigger trigger, @Nullable String version) {
@@ -185,6 +193,11 @@ public final class RelayService implements AutoCloseable {
         return driver;
     }
 
+    /** Ends the unfinished runs of a user who is being deleted. */
+    public void dismiss(String user) {
+        driver.dismiss(user);
+    }
+
     /** A failed or stopped run goes on. CONFLICT for any other. */
     public void resume(RunSummary run) {
         requireServing();
@@ -213,7 +226,7 @@ public final class RelayService implements AutoCloseable {
         } catch (IOException error) {
             throw RelayException.unreadable(run.id(), error);
         }
-        String text = nodes.mask(relay, head.toString(UTF_8));
+        String text = nodes.mask(relay, run.user(), head.toString(UTF_8));
         int end = Math.clamp(text.length() - (whole ? 0 : EXCERPT_MARGIN), 0, LONGEST_EXCERPT);
         end -= end > 0 && Character.isHighSurrogate(text.charAt(end - 1)) ? 1 : 0;
         return new Excerpt(text.substring(0, end), end < text.length(), whole ? head.size() : value.size());

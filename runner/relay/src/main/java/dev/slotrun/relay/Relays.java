@@ -14,16 +14,20 @@ import dev.slotrun.relay.spi.Driver;
 import dev.slotrun.relay.spi.DriverHost;
 import dev.slotrun.relay.spi.Relay;
 import dev.slotrun.relay.spi.Releases;
+import dev.slotrun.tenants.Tenants;
 import java.nio.file.Path;
 import java.util.Map;
 
 /** Checks, publishes and serves Relays, whose Python goes through one runner. Thread-safe. */
 public final class Relays {
     private final NodeRunner nodes;
+    private final ArtifactStore artifacts;
 
-    /** Secrets and model settings come from {@code environment}, the service's own. The runner stays the caller's. */
-    public Relays(Runner runner, Engine engine, Map<String, String> environment, ArtifactStore artifacts) {
-        this.nodes = new NodeRunner(runner, engine, environment, artifacts);
+    /** {@code environment} is the service's own, for secrets and model settings. The runner stays the caller's. */
+    public Relays(
+            Runner runner, Engine engine, Map<String, String> environment, ArtifactStore artifacts, Tenants tenants) {
+        this.nodes = new NodeRunner(runner, engine, environment, artifacts, tenants);
+        this.artifacts = artifacts;
     }
 
     /**
@@ -51,7 +55,7 @@ public final class Relays {
         var releases = FolderReleases.open(settings.docs(), nodes);
         var runs = new EmbeddedRuns(settings, releases, nodes);
         runs.start();
-        return new RelayService(releases, runs, nodes);
+        return new RelayService(releases, runs, nodes, artifacts);
     }
 
     /** For a driver that keeps its runs elsewhere. */
@@ -63,8 +67,13 @@ public final class Relays {
             }
 
             @Override
-            public void requireSecrets(Relay relay) {
-                nodes.requireSecrets(relay);
+            public void requireSecrets(Relay relay, String user) {
+                nodes.requireSecrets(relay, user);
+            }
+
+            @Override
+            public Tenants tenants() {
+                return nodes.tenants();
             }
 
             @Override
@@ -79,7 +88,7 @@ public final class Relays {
 
             @Override
             public RelayService serve(Releases releases, Driver driver) {
-                return new RelayService(releases, driver, nodes);
+                return new RelayService(releases, driver, nodes, artifacts);
             }
         };
     }

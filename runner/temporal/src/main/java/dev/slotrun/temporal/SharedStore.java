@@ -6,13 +6,18 @@ import dev.slotrun.artifacts.ArtifactLimits;
 import dev.slotrun.artifacts.ArtifactStore;
 import dev.slotrun.artifacts.Storage;
 import dev.slotrun.base.Chore;
+import dev.slotrun.base.Parallel;
 import dev.slotrun.base.TrustedPaths;
+import dev.slotrun.relay.Records;
 import dev.slotrun.relay.Relays;
 import dev.slotrun.relay.Release;
 import dev.slotrun.relay.spi.Releases;
 import dev.slotrun.temporal.internal.Watch;
+import dev.slotrun.temporal.internal.run.BackupOrder;
 import dev.slotrun.temporal.internal.run.Shared;
+import dev.slotrun.temporal.internal.service.StoreRecords;
 import dev.slotrun.temporal.internal.store.ObjectStore;
+import dev.slotrun.tenants.Tenants;
 import java.io.IOException;
 import java.lang.System.Logger.Level;
 import java.nio.file.Path;
@@ -40,6 +45,26 @@ public final class SharedStore implements AutoCloseable {
 
     public ArtifactStore artifacts(ArtifactLimits limits) {
         return ArtifactStore.inShared(objects.storage(), local.resolve("artifacts"), limits);
+    }
+
+    public Tenants tenants(Map<String, String> environment) {
+        return Tenants.inShared(objects.storage(), environment);
+    }
+
+    public Records records() {
+        return new StoreRecords(shared);
+    }
+
+    public Storage storage() {
+        return objects.storage();
+    }
+
+    /**
+     * Hands on every key that a backup needs, each before those that it refers to. So a copy that is read in this order
+     * is consistent, although services go on writing.
+     */
+    public void forEachKeyToBackUp(Parallel.Action<String> copy) throws IOException {
+        new BackupOrder(shared, copy).handOnAll();
     }
 
     /** Makes a release of the folder {@code DOCS/Workflow/NAME} the active one in the store, which numbers it. */

@@ -2,8 +2,9 @@ package dev.slotrun.app.artifact;
 
 import static dev.slotrun.base.TrustedPaths.Reason.CALLERS;
 
-import dev.slotrun.app.cli.CommonOptions;
-import dev.slotrun.app.cluster.StoreOption;
+import dev.slotrun.app.cli.Subcommands;
+import dev.slotrun.app.cli.Terminal;
+import dev.slotrun.app.tenants.SiteOptions;
 import dev.slotrun.artifacts.Artifact;
 import dev.slotrun.artifacts.ArtifactLimits;
 import dev.slotrun.artifacts.ArtifactRef;
@@ -14,10 +15,12 @@ import dev.slotrun.artifacts.Servers;
 import dev.slotrun.artifacts.Validation;
 import dev.slotrun.base.JsonText;
 import dev.slotrun.base.TrustedPaths;
+import dev.slotrun.upkeep.Site;
 import java.io.IOException;
 import java.io.InputStream;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.List;
 import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
@@ -27,15 +30,10 @@ import picocli.CommandLine.Parameters;
 
 /** {@code slotrun artifact}. */
 @Command(
-        description = "Stores, shows, exports and loads versioned file trees.",
+        description = "Stores, shows, exports, loads and deletes versioned file trees.",
         footer = "%nA REF is ID for the newest version, or ID:VERSION.",
         usageHelpWidth = 100)
-public final class ArtifactCommand {
-    @Option(
-            names = {"-h", "--help"},
-            usageHelp = true,
-            description = "Show this help.")
-    boolean help;
+public final class ArtifactCommand extends Subcommands {
 
     /** Whose artifacts, and where. */
     static final class Place {
@@ -43,15 +41,14 @@ public final class ArtifactCommand {
         private String user = "default";
 
         @Mixin
-        private CommonOptions common;
-
-        @Mixin
-        private StoreOption shared;
+        private SiteOptions options;
 
         ArtifactStore store(ArtifactLimits limits) {
-            return shared.isGiven()
-                    ? shared.inStateFolder(common.stateDir()).artifacts(limits)
-                    : ArtifactStore.inStateFolder(common.stateDir(), limits);
+            Site site = new Site(options.stateDir(), null, options.store());
+            if (site.tenants().isShared()) {
+                site.tenants().standing().refresh();
+            }
+            return site.artifacts(limits);
         }
 
         Artifacts open(ArtifactLimits limits) {
@@ -173,6 +170,31 @@ public final class ArtifactCommand {
                         name));
         print(JsonText.write(LoadReplies.validation(result)));
         return result.isCompatible() ? 0 : 1;
+    }
+
+    @Command(
+            description = "Deletes a version for good, unless a run or another version needs it.",
+            usageHelpWidth = 100)
+    void delete(
+            @Parameters(paramLabel = "REF") String ref,
+            @Option(names = "--all", description = "Every version of that id.") boolean all,
+            @Option(
+                            names = "--force",
+                            description = "Also if a failed or stopped run would load it when it is resumed.")
+                    boolean force,
+            @Mixin Place place)
+            throws IOException {
+        try (Site site = place.options.open(null)) {
+            List<ArtifactRef> deleted = site.deleteArtifact(place.user, ArtifactRef.parse(ref), all, force);
+            SiteOptions.audit(
+                    site.tenants(),
+                    "artifact.delete",
+                    "user",
+                    place.user,
+                    "versions",
+                    deleted.stream().map(ArtifactRef::toString).toList());
+            Terminal.printJson(Replies.deleted(deleted));
+        }
     }
 
     @Command(description = "Deletes content that no version names.")

@@ -1,5 +1,6 @@
 package dev.slotrun.app.artifact;
 
+import dev.slotrun.app.tenants.Callers;
 import dev.slotrun.artifacts.Artifact;
 import dev.slotrun.artifacts.ArtifactException;
 import dev.slotrun.artifacts.ArtifactRef;
@@ -13,9 +14,12 @@ import dev.slotrun.http.Exchange;
 import dev.slotrun.http.HttpError;
 import dev.slotrun.http.Route;
 import dev.slotrun.http.Routes;
+import dev.slotrun.relay.RelayException;
+import dev.slotrun.upkeep.Site;
 import java.io.BufferedOutputStream;
 import java.io.IOException;
 import java.io.OutputStream;
+import java.util.List;
 import java.util.Locale;
 import java.util.Objects;
 import java.util.Optional;
@@ -26,28 +30,33 @@ public final class ArtifactRoutes {
     private static final String ARCHIVE = "/archive";
     private static final String LOADS = "/loads";
 
+    private final Site site;
     private final ArtifactStore store;
     private final LoadRoute loads;
 
-    public ArtifactRoutes(ArtifactStore store, LoadRoute loads) {
+    public ArtifactRoutes(Site site, ArtifactStore store, LoadRoute loads) {
+        this.site = site;
         this.loads = loads;
         this.store = store;
     }
 
-    public void addTo(Routes routes) {
+    public void addTo(Routes operators) {
+        Routes routes = operators.forUsers();
         routes.add("GET", PREFIX, answeringInJson(this::list));
         // An id such as @local/team/mail spans several segments.
         routes.addBelow("PUT", PREFIX, answeringInJson(this::put));
         routes.addBelow("GET", PREFIX, answeringInJson(this::get));
-        routes.addBelow("POST", PREFIX, answeringInJson(this::load));
-        DownloadRoute.addTo(routes, loads.downloads, Progress.NONE);
+        routes.addBelow("DELETE", PREFIX, answeringInJson(this::delete));
+        // A load resets a server that all users share.
+        operators.addBelow("POST", PREFIX, answeringInJson(this::load));
+        DownloadRoute.addTo(operators, loads.downloads, Progress.NONE);
     }
 
     private void load(Exchange exchange) throws IOException {
         String rest = exchange.pathParameter(Routes.REST);
         if (!exchange.path().endsWith(LOADS) || !rest.endsWith(LOADS)) {
-            exchange.setHeader("Allow", "PUT, GET");
-            throw new HttpError(405, "this route takes PUT, GET");
+            exchange.setHeader("Allow", "PUT, GET, DELETE");
+            throw new HttpError(405, "this route takes PUT, GET, DELETE");
         }
         loads.answer(exchange, store.of(exchange.user()), rest.substring(0, rest.length() - LOADS.length()));
     }
@@ -79,11 +88,7 @@ public final class ArtifactRoutes {
             return;
         }
         Artifact artifact = find(exchange, rest.substring(0, rest.length() - ARCHIVE.length()));
-        Export export = switch (exchange.query("files_only").orElse("false")) {
-            case "true" -> artifact.exportFilesOnly();
-            case "false" -> artifact.export();
-            default -> throw new HttpError(400, "files_only must be true or false");
-        };
+        Export export = flag(exchange, "files_only") ? artifact.exportFilesOnly() : artifact.export();
         // Once the first byte is out, damage could only be reported by cutting the connection.
         export.checkContent(Progress.NONE);
         String filename = artifact.ref().id().replaceAll("[^a-zA-Z0-9._-]", "_") + "-"
@@ -99,12 +104,39 @@ public final class ArtifactRoutes {
         out.close();
     }
 
+    private void delete(Exchange exchange) throws IOException {
+        exchange.query().allowOnly("version", "all", "force");
+        if (exchange.query("version").filter(String::isEmpty).isPresent()) {
+            throw new HttpError(400, "version is empty; give a number, or leave it out to delete the newest");
+        }
+        ArtifactRef ref = refOf(exchange, exchange.pathParameter(Routes.REST));
+        List<ArtifactRef> deleted =
+                site.deleteArtifact(exchange.user(), ref, flag(exchange, "all"), flag(exchange, "force"));
+        Callers.audit(
+                exchange,
+                "artifact.delete",
+                "versions",
+                deleted.stream().map(ArtifactRef::toString).toList());
+        exchange.sendJson(200, Replies.deleted(deleted));
+    }
+
+    private static boolean flag(Exchange exchange, String name) {
+        return switch (exchange.query(name).orElse("false")) {
+            case "true" -> true;
+            case "false" -> false;
+            default -> throw new HttpError(400, name + " must be true or false");
+        };
+    }
+
     private Artifact find(Exchange exchange, String id) {
-        ArtifactRef ref = exchange.query("version")
+        return store.of(exchange.user()).get(refOf(exchange, id));
+    }
+
+    private static ArtifactRef refOf(Exchange exchange, String id) {
+        return exchange.query("version")
                 .filter(version -> !version.isEmpty())
                 .map(version -> ArtifactRef.parse(id, version))
                 .orElseGet(() -> new ArtifactRef(id, ArtifactRef.NEWEST));
-        return store.of(exchange.user()).get(ref);
     }
 
     private static Route answeringInJson(Route route) {
@@ -113,6 +145,8 @@ public final class ArtifactRoutes {
                 route.answer(exchange);
             } catch (ArtifactException refusal) {
                 throw new HttpError(Replies.status(refusal), Objects.toString(refusal.getMessage()));
+            } catch (RelayException runsUnknown) {
+                throw new HttpError(503, Objects.toString(runsUnknown.getMessage()));
             }
         });
     }

@@ -34,7 +34,7 @@ public final class Replies {
         return switch (refusal.reason()) {
             case INVALID -> 400;
             case NOT_FOUND -> 404;
-            case NOT_EXPORTABLE -> 409;
+            case NOT_EXPORTABLE, IN_USE -> 409;
             case TOO_LARGE -> 413;
             case DAMAGED, IO -> 500;
             case NO_ROOM -> 503;
@@ -43,6 +43,10 @@ public final class Replies {
 
     public static int exitCode(ArtifactException refusal) {
         return status(refusal) < 500 ? ExitCodes.WRONG_CALL : ExitCodes.RUNNER_FAILED;
+    }
+
+    static Map<String, Object> deleted(List<ArtifactRef> versions) {
+        return JsonText.object("deleted", versions.stream().map(Replies::ref).toList());
     }
 
     static Map<String, Object> list(List<Summary> artifacts) {

@@ -4,6 +4,7 @@ import dev.slotrun.WorkFolder;
 import dev.slotrun.app.execute.LiveOutput;
 import dev.slotrun.base.JsonText;
 import dev.slotrun.base.Tab;
+import dev.slotrun.egress.Egress;
 import dev.slotrun.http.ErrorShape;
 import dev.slotrun.http.Exchange;
 import dev.slotrun.http.HttpError;
@@ -12,7 +13,7 @@ import dev.slotrun.http.Route;
 import java.io.IOException;
 
 /** {@code POST /api/run}. */
-public record CallRoute(Calls calls) implements Route {
+public record CallRoute(Calls calls, Egress egress) implements Route {
     /** Beside what reading it takes: its input as a value, or a file decoded. */
     private static final int COPIES = 1;
 
@@ -23,7 +24,7 @@ public record CallRoute(Calls calls) implements Route {
         Calls.Intake intake = folder -> {
             CallRequest request = read(exchange, folder);
             caller.watch();
-            return request;
+            return exchange.bearer().isPresent() ? request.withPublicHostsOnly(egress.openToAll()) : request;
         };
         try {
             caller.reply(

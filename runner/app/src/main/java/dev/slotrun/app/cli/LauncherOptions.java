@@ -37,6 +37,11 @@ public final class LauncherOptions {
     @Option(names = "--uid-range", paramLabel = "A-B", description = "The slots' uids. Default: 50001-59999.")
     private @Nullable String uidRange;
 
+    @Nullable
+    Path socket() {
+        return socket == null ? null : socket.toAbsolutePath();
+    }
+
     boolean isOwn() {
         return socket == null;
     }

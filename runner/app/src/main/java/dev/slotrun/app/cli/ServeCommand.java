@@ -20,17 +20,24 @@ import dev.slotrun.app.ops.Telemetry;
 import dev.slotrun.app.relay.GuidanceRoute;
 import dev.slotrun.app.relay.RelayRoutes;
 import dev.slotrun.app.relay.ServedRelayOptions;
+import dev.slotrun.app.tenants.Callers;
+import dev.slotrun.app.tenants.TenantRoutes;
 import dev.slotrun.artifacts.ArtifactStore;
 import dev.slotrun.artifacts.Downloads;
 import dev.slotrun.base.Chore;
 import dev.slotrun.base.OwnFolders;
 import dev.slotrun.base.TrustedPaths;
+import dev.slotrun.e2b.E2bServer;
 import dev.slotrun.http.Access;
+import dev.slotrun.http.HttpError;
 import dev.slotrun.http.Routes;
 import dev.slotrun.http.WebServer;
 import dev.slotrun.relay.RelayService;
 import dev.slotrun.relay.Relays;
 import dev.slotrun.temporal.SharedStore;
+import dev.slotrun.tenants.Keys;
+import dev.slotrun.tenants.Tenants;
+import dev.slotrun.upkeep.Site;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -108,41 +115,55 @@ public final class ServeCommand implements Callable<Integer> {
             throw new IllegalArgumentException("--keep-runs and --keep-runs-size do not apply with "
                     + "--temporal; leave them out, and let the store expire old runs");
         }
-        ArtifactStore artifacts = store == null
-                ? ArtifactStore.inStateFolder(common.stateDir(), artifactLimits.limits())
-                : store.artifacts(artifactLimits.limits());
-        Telemetry telemetry = new Telemetry();
-        Runner.Builder settings = service.apply(common.runner()).monitor(telemetry);
+        Site site = new Site(common.stateDir(), null, store);
+        Tenants tenants = site.tenants();
+        ArtifactStore artifacts = site.artifacts(artifactLimits.limits());
+        Telemetry telemetry = new Telemetry(tenants.usage());
+        Runner.Builder settings = ServiceOptions.withQuotas(service.apply(common.runner()), tenants)
+                .monitor(telemetry);
         e2b.apply(settings, common.stateDir(), service.hasOwnLauncher());
         try (Shutdown shutdown = new Shutdown()) {
             WebServer server = shutdown.closing(WebServer.bind(bindHost, port));
-            var artifactRoutes = new ArtifactRoutes(artifacts, loads.route(artifacts, server));
+            var artifactRoutes = new ArtifactRoutes(site, artifacts, loads.route(artifacts, server));
             Path docs = Files.createDirectories(docsDir.toAbsolutePath().normalize());
             requireApart(docs, OwnFolders.makePrivate(common.stateDir()));
+            if (store != null) {
+                shutdown.closing(store);
+            }
             Runner runner = shutdown.closing(settings.docsDir(docs).build());
             Optional<Host> host = service.start(runner);
+            shutdown.closing(
+                    service.deployment(docs.toRealPath(), store, runner, host).announceIn(common.stateDir()));
+            shutdown.closing(site);
             Access access = noToken ? withoutToken(server, host) : Access.byToken(common.stateDir());
             host.ifPresent(ServeCommand::reportMissing);
-            e2b.start(shutdown, bindHost, runner, artifacts, common.stateDir(), service.egress());
+            Optional<E2bServer> sandboxes =
+                    e2b.start(shutdown, bindHost, runner, artifacts, tenants, common.stateDir(), service.egress());
 
-            var local = new Relays(runner, Engine.AUTO, System.getenv(), artifacts);
+            var local = new Relays(runner, Engine.AUTO, System.getenv(), artifacts, tenants);
             RelayService relays = shutdown.closing(
                     store == null
                             ? local.serve(relayOptions.settings(docs.toRealPath(), common.stateDir(), drainTime))
-                            : cluster.serve(shutdown.closing(store), docs.toRealPath(), local, relayOptions.maxRuns()));
+                            : cluster.serve(store, docs.toRealPath(), local, relayOptions.maxRuns()));
+            shutdown.closing(tenants.attend(true, user -> {
+                site.dismiss(user, runner);
+                sandboxes.ifPresent(all -> all.dismiss(user));
+                relays.dismiss(user);
+            }));
             host.ifPresent(_ -> shutdown.closing(Health.watchLauncher(runner)));
             shutdown.closing(Chore.start("artifacts", Duration.ofMinutes(1), artifacts::sweep));
             Health health = new Health(docs, host, relays::problems);
             Routes routes = new Routes();
             routes.add("GET", "/health", health);
             routes.add("GET", "/metrics", telemetry.metricsOf(runner));
-            routes.add("GET", "/api/guidance/{name}", new GuidanceRoute());
+            routes.forUsers().add("GET", "/api/guidance/{name}", new GuidanceRoute());
             routes.add(
                     "POST", "/api/execute", new ExecuteRoute(runner, docs, artifacts, service.confinesUnguarded(host)));
             var calls = new Calls(runner, artifacts);
-            routes.add("POST", "/api/run", new CallRoute(calls));
-            routes.add("POST", "/mcp", shutdown.closing(new McpRoute(calls, service.egress(), relays)));
+            routes.forUsers().add("POST", "/api/run", new CallRoute(calls, service.egress()));
+            routes.forUsers().add("POST", "/mcp", shutdown.closing(new McpRoute(calls, service.egress(), relays)));
             artifactRoutes.addTo(routes);
+            new TenantRoutes(site).addTo(routes.forUsers());
             shutdown.closing(new RelayRoutes(relays)).addTo(routes);
 
             // Closed in reverse order, so this comes first.
@@ -151,7 +172,7 @@ public final class ServeCommand implements Callable<Integer> {
                 relays.startDraining();
                 runner.drain(drainTime);
             });
-            server.start(access.guard(routes));
+            server.start((noToken ? access : Callers.withKeys(access, tenants)).guard(routes));
             System.out.println("DynamicPort: " + server.port());
             shutdown.awaitSignal();
         }
@@ -171,6 +192,11 @@ public final class ServeCommand implements Callable<Integer> {
             // A signed URL is its own credential, and has the host of --public-url.
             if (!exchange.path().startsWith(Downloads.PATH + "/")) {
                 local.require(exchange);
+            }
+            if (Keys.hasTheForm(Access.credentialOf(exchange))) {
+                throw new HttpError(
+                        403,
+                        "with --no-token anyone can act as any user, so a key would protect nothing; leave out one of them");
             }
         };
     }

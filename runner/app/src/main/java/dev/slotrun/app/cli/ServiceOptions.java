@@ -8,6 +8,11 @@ import dev.slotrun.RunnerException;
 import dev.slotrun.Slots;
 import dev.slotrun.base.Posix;
 import dev.slotrun.egress.Egress;
+import dev.slotrun.spi.LauncherLine;
+import dev.slotrun.spi.Reclaimer;
+import dev.slotrun.temporal.SharedStore;
+import dev.slotrun.tenants.Tenants;
+import dev.slotrun.upkeep.Deployment;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.Objects;
@@ -74,6 +79,22 @@ public final class ServiceOptions {
             paramLabel = "SECONDS",
             description = "How long SIGTERM waits for commands. Default: 30.")
     private String drain = "30";
+
+    /** With each user's quota of commands. */
+    public static Runner.Builder withQuotas(Runner.Builder runner, Tenants tenants) {
+        return runner.maxCommandsOf(user -> tenants.standing().quotaOf(user).commands());
+    }
+
+    public Deployment deployment(Path docs, @Nullable SharedStore store, Runner runner, Optional<Host> host) {
+        return new Deployment(
+                docs,
+                store == null ? null : store.storage().url(),
+                Reclaimer.packageCachesHere(),
+                host.filter(Host::hasSlots).isPresent()
+                        ? LauncherLine.of(runner).info().firstUid()
+                        : 0,
+                launcher.socket());
+    }
 
     public Runner.Builder apply(Runner.Builder runner) {
         launcher.apply(runner)

@@ -2,10 +2,12 @@ package dev.slotrun.app.cli;
 
 import static dev.slotrun.base.TrustedPaths.Reason.LOOKS;
 
+import dev.slotrun.base.JsonText;
 import dev.slotrun.base.TrustedPaths;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.Map;
 
 /** The process's own output. */
 public final class Terminal {
@@ -29,5 +31,11 @@ public final class Terminal {
         if (System.out.checkError()) {
             throw new IOException(ifLost);
         }
+    }
+
+    /** As one line of stdout. */
+    public static void printJson(Map<String, Object> value) throws IOException {
+        System.out.write(JsonText.write(value));
+        endLine("cannot write to stdout; it is closed or full");
     }
 }

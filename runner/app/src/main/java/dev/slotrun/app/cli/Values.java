@@ -80,6 +80,16 @@ public final class Values {
         return Duration.ofNanos(new BigDecimal(typed).movePointRight(9).longValue());
     }
 
+    /** Such as {@code 30d}. A bare number is refused: taken in the wrong unit, it could remove every run. */
+    public static Duration age(String flag, String typed) {
+        Matcher age = Pattern.compile("([1-9][0-9]{0,5})([smhd])").matcher(typed);
+        if (!age.matches()) {
+            throw new IllegalArgumentException(
+                    "%s %s is not an age; write it like 90m, 12h or 30d".formatted(flag, typed));
+        }
+        return Duration.parse((age.group(2).equals("d") ? "P" : "PT") + typed);
+    }
+
     /** The interpreter that {@code --python} names, or else the usual one. */
     public static Path python(@Nullable Path typed, Engine engine) {
         if (typed != null && engine == Engine.GRAALPY) {

@@ -10,14 +10,18 @@ import dev.slotrun.app.cli.Shutdown;
 import dev.slotrun.app.ops.Telemetry;
 import dev.slotrun.artifacts.ArtifactStore;
 import dev.slotrun.base.Chore;
+import dev.slotrun.base.TrustedPaths;
 import dev.slotrun.relay.Relays;
 import dev.slotrun.temporal.SharedStore;
 import dev.slotrun.temporal.TemporalSettings;
 import dev.slotrun.temporal.WorkFolder;
 import dev.slotrun.temporal.Worker;
+import dev.slotrun.tenants.Tenants;
+import dev.slotrun.upkeep.Site;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.time.Duration;
+import java.util.Optional;
 import java.util.concurrent.Callable;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine;
@@ -60,22 +64,31 @@ public final class WorkerCommand implements Callable<Integer> {
     private CommandSpec spec;
 
     @Override
+    @TrustedPaths(TrustedPaths.Reason.LOOKS)
     public Integer call() throws IOException, InterruptedException {
         if (spec.commandLine().getParseResult().hasMatchedOption("--allow-graalpy")) {
             throw new IllegalArgumentException("a worker runs every node in a slot; leave out --allow-graalpy");
         }
         TemporalSettings settings = temporal.settings(storeOption);
         Duration drainTime = service.drainTime();
-        Runner.Builder commands = service.apply(common.runner()).monitor(new Telemetry());
+        Runner.Builder commands = service.apply(common.runner());
         try (Shutdown shutdown = new Shutdown()) {
             Path work = shutdown.closing(WorkFolder.take(workDir, common.stateDir()))
                     .path();
             SharedStore store = shutdown.closing(storeOption.open(work));
-            Runner runner = shutdown.closing(commands.docsDir(work).build());
+            Site site = shutdown.closing(new Site(common.stateDir(), null, store));
+            Tenants tenants = site.tenants();
+            Runner runner = shutdown.closing(ServiceOptions.withQuotas(commands, tenants)
+                    .monitor(new Telemetry(tenants.usage()))
+                    .docsDir(work)
+                    .build());
+            shutdown.closing(service.deployment(work.toRealPath(), store, runner, Optional.of(runner.host()))
+                    .announceIn(common.stateDir()));
+            shutdown.closing(tenants.attend(false, user -> site.dismiss(user, runner)));
             ServeCommand.reportMissing(runner.host());
-            ArtifactStore artifacts = store.artifacts(artifactLimits.limits());
+            ArtifactStore artifacts = site.artifacts(artifactLimits.limits());
             shutdown.closing(Chore.start("artifacts", Duration.ofMinutes(1), artifacts::sweep));
-            var relays = new Relays(runner, Engine.AUTO, System.getenv(), artifacts);
+            var relays = new Relays(runner, Engine.AUTO, System.getenv(), artifacts, tenants);
             Worker worker = shutdown.closing(new Worker(settings, store, runner, relays, TemporalOptions::notice));
             // Closed in reverse order, so this comes first.
             shutdown.closing(() -> worker.drain(drainTime));

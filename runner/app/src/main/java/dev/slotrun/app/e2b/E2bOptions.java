@@ -7,9 +7,11 @@ import dev.slotrun.artifacts.ArtifactStore;
 import dev.slotrun.e2b.E2bServer;
 import dev.slotrun.e2b.E2bSettings;
 import dev.slotrun.egress.Egress;
+import dev.slotrun.tenants.Tenants;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.util.Objects;
+import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Model.CommandSpec;
 import picocli.CommandLine.Model.OptionSpec;
@@ -75,11 +77,17 @@ public final class E2bOptions {
         }
     }
 
-    public void start(
-            Shutdown shutdown, String host, Runner runner, ArtifactStore artifacts, Path stateDir, Egress egress)
+    public Optional<E2bServer> start(
+            Shutdown shutdown,
+            String host,
+            Runner runner,
+            ArtifactStore artifacts,
+            Tenants tenants,
+            Path stateDir,
+            Egress egress)
             throws IOException {
         if (port == null) {
-            return;
+            return Optional.empty();
         }
         E2bSettings settings = new E2bSettings(
                 host,
@@ -95,7 +103,8 @@ public final class E2bOptions {
                 certificate,
                 key);
         E2bServer server = shutdown.closing(
-                E2bServer.start(settings, runner, artifacts, line -> System.err.println("slotrun: " + line)));
+                E2bServer.start(settings, runner, artifacts, tenants, line -> System.err.println("slotrun: " + line)));
         System.out.println("E2bPort: " + server.port());
+        return Optional.of(server);
     }
 }

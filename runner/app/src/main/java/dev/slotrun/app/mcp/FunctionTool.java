@@ -22,6 +22,7 @@ import java.util.List;
 import java.util.Locale;
 import java.util.Map;
 import java.util.UUID;
+import java.util.function.Predicate;
 import java.util.stream.Collectors;
 
 /** A Relay's published function as a tool. A call is a run of its own, which goes on if its caller leaves. */
@@ -32,8 +33,10 @@ record FunctionTool(RelayService service, Function function, String name) implem
     private static final int COPIES_OF_A_RESULT = 8;
 
     /** Each has its function's name, or, where that is not its alone, its Relay's id before that. */
-    static List<Tool> allFor(RelayService service, String user) {
-        List<Function> functions = service.functions(user);
+    static List<Tool> allFor(RelayService service, String user, Predicate<String> reachesRelay) {
+        List<Function> functions = service.functions(user).stream()
+                .filter(function -> reachesRelay.test(function.relayId()))
+                .toList();
         Map<String, Long> bare =
                 functions.stream().collect(Collectors.groupingBy(Function::name, Collectors.counting()));
         return functions.stream()

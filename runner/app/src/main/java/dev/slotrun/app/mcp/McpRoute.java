@@ -3,6 +3,7 @@ package dev.slotrun.app.mcp;
 import dev.slotrun.Cancellation;
 import dev.slotrun.app.call.CallRequest;
 import dev.slotrun.app.call.Calls;
+import dev.slotrun.app.tenants.Callers;
 import dev.slotrun.base.JsonText;
 import dev.slotrun.base.Tab;
 import dev.slotrun.egress.Egress;
@@ -46,7 +47,7 @@ public final class McpRoute implements Route, AutoCloseable {
         exchange.onDisconnect(gone::cancel);
         Optional<Object> response;
         try (var _ = closed.onCancel(gone::cancel)) {
-            response = service().answer(client, body, gone);
+            response = service().answer(client, Callers.relaysOf(exchange), body, gone);
         }
         if (response.isEmpty()) {
             exchange.sendEmpty(202);

@@ -29,6 +29,7 @@ import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
 import reactor.core.publisher.Mono;
 
@@ -57,7 +58,7 @@ final class McpService {
     }
 
     /** Nothing for a message that takes no answer. It changes the array. */
-    Optional<Object> answer(Client client, byte[] json, Cancellation gone) {
+    Optional<Object> answer(Client client, Predicate<String> reachesRelay, byte[] json, Cancellation gone) {
         Map<String, Object> message;
         try {
             message = JsonText.readObjectKeeping(json, "params", "arguments");
@@ -83,7 +84,7 @@ final class McpService {
         Running key = new Running(client, id);
         running.put(key, gone);
         try {
-            return Optional.of(answer(client.user(), method, id, params, gone));
+            return Optional.of(answer(client.user(), reachesRelay, method, id, params, gone));
         } catch (IllegalArgumentException malformed) {
             return Optional.of(failure(id, ErrorCodes.INVALID_PARAMS, "the params do not fit " + method));
         } catch (RuntimeException | Error fault) {
@@ -108,14 +109,20 @@ final class McpService {
         return JSONRPCResponse.error(id, new JSONRPCResponse.JSONRPCError(code, message, null));
     }
 
-    private JSONRPCResponse answer(String user, String method, Object id, Map<?, ?> params, Cancellation gone) {
+    private JSONRPCResponse answer(
+            String user,
+            Predicate<String> reachesRelay,
+            String method,
+            Object id,
+            Map<?, ?> params,
+            Cancellation gone) {
         byte[] arguments =
                 params.containsKey("arguments") && params.remove("arguments") instanceof byte[] given && given[0] != 'n'
                         ? given
                         : NO_ARGUMENTS;
         List<Tool> tools = new ArrayList<>(List.of(python));
         if (relays != null && method.startsWith("tools/") && !RunPython.NAME.equals(params.get("name"))) {
-            tools.addAll(FunctionTool.allFor(relays, user));
+            tools.addAll(FunctionTool.allFor(relays, user, reachesRelay));
         }
         if (method.equals(McpSchema.METHOD_TOOLS_CALL)
                 && tools.stream().noneMatch(tool -> tool.description().name().equals(params.get("name")))) {

@@ -49,7 +49,7 @@ final class Stdio {
 
     private void answer(byte[] message) {
         Cancellation cancelled = new Cancellation();
-        service.answer(client, message, cancelled)
+        service.answer(client, _ -> true, message, cancelled)
                 .filter(_ -> !cancelled.isCancelled())
                 .ifPresent(this::send);
     }

@@ -7,22 +7,24 @@ import dev.slotrun.Outcome;
 import dev.slotrun.Outcome.Phase;
 import dev.slotrun.Runner;
 import dev.slotrun.RunnerException;
+import dev.slotrun.base.JsonLog;
 import dev.slotrun.base.JsonText;
 import dev.slotrun.http.Route;
+import dev.slotrun.tenants.Meter;
+import dev.slotrun.tenants.Usage;
 import io.prometheus.metrics.core.metrics.Counter;
 import io.prometheus.metrics.core.metrics.GaugeWithCallback;
 import io.prometheus.metrics.core.metrics.Histogram;
 import io.prometheus.metrics.expositionformats.PrometheusTextFormatWriter;
 import io.prometheus.metrics.model.registry.PrometheusRegistry;
 import java.io.ByteArrayOutputStream;
-import java.time.Instant;
-import java.util.Arrays;
 import java.util.LinkedHashMap;
 import java.util.Locale;
 import java.util.Map;
+import java.util.concurrent.TimeUnit;
 import java.util.function.LongSupplier;
 
-/** Metrics, and one log line for each command. Neither holds a command's text, variables, logs or value. */
+/** Metrics, usage, and one log line for each command. None holds a command's text, variables, logs or value. */
 public final class Telemetry implements Monitor {
     private final PrometheusRegistry registry = new PrometheusRegistry();
     private final Counter commands = Counter.builder()
@@ -56,6 +58,12 @@ public final class Telemetry implements Monitor {
             .classicUpperBounds(0.0001, 0.0003, 0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1, 3, 10, 60, 600)
             .withoutExemplars()
             .register(registry);
+
+    private final Usage usage;
+
+    public Telemetry(Usage usage) {
+        this.usage = usage;
+    }
 
     /** {@code GET /metrics}. */
     public Route metricsOf(Runner runner) {
@@ -109,8 +117,12 @@ public final class Telemetry implements Monitor {
         }
         outcome.output().ifPresent(value -> line.put("output_bytes", value.size()));
         line.put("log_bytes", outcome.stdout().totalBytes() + outcome.stderr().totalBytes());
+        long micros = TimeUnit.MICROSECONDS.convert(outcome.processorTime());
+        line.put("cpu_ms", micros / 1e3);
         line.put("ms", millis);
-        log(line);
+        usage.add(user, Meter.COMMANDS, 1);
+        usage.add(user, Meter.CPU_MICROS, micros);
+        JsonLog.write(line);
     }
 
     @Override
@@ -118,7 +130,7 @@ public final class Telemetry implements Monitor {
         refusals.labelValues(label(refusal.reason())).inc();
         Map<String, Object> line = line(user, "refused");
         line.put("reason", label(refusal.reason()));
-        log(line);
+        JsonLog.write(line);
     }
 
     /** As a reply shows it. */
@@ -152,15 +164,9 @@ public final class Telemetry implements Monitor {
     }
 
     private static Map<String, Object> line(String user, String outcome) {
-        return JsonText.object("time", Instant.now(), "event", "command", "user", user, "outcome", outcome);
-    }
-
-    /** One write, so that lines of several threads never mix. */
-    private static void log(Map<String, Object> line) {
-        byte[] json = JsonText.write(line);
-        byte[] ended = Arrays.copyOf(json, json.length + 1);
-        ended[json.length] = '\n';
-        System.err.write(ended, 0, ended.length);
+        Map<String, Object> line = JsonLog.line("command");
+        line.putAll(JsonText.object("user", user, "outcome", outcome));
+        return line;
     }
 
     private static String label(Enum<?> constant) {

@@ -2,6 +2,7 @@ package dev.slotrun.app.relay;
 
 import dev.slotrun.Json;
 import dev.slotrun.app.cli.CommonOptions;
+import dev.slotrun.app.cli.Subcommands;
 import dev.slotrun.app.cli.Values;
 import dev.slotrun.app.cluster.StoreOption;
 import dev.slotrun.relay.LocalRelay;
@@ -25,16 +26,10 @@ import picocli.CommandLine.Parameters;
             RelayCommand.Resume.class,
             RelayCommand.Publish.class
         })
-public final class RelayCommand {
+public final class RelayCommand extends Subcommands {
     private static final String RUN_FOOTER =
             "%nThe result goes to stdout and progress to stderr. Exits with 1 if a node "
                     + "failed, 2 if the call or the Relay is wrong, and 125 if Slotrun itself failed.";
-
-    @Option(
-            names = {"-h", "--help"},
-            usageHelp = true,
-            description = "Show this help.")
-    boolean help;
 
     @Command(name = "init", description = "Writes a small Relay that runs with no model.")
     static final class Init implements Runnable {

@@ -2,6 +2,7 @@ package dev.slotrun.app.relay;
 
 import dev.slotrun.Cancellation;
 import dev.slotrun.RunnerException;
+import dev.slotrun.app.tenants.Callers;
 import dev.slotrun.http.HttpError;
 import dev.slotrun.http.Route;
 import dev.slotrun.http.Routes;
@@ -20,13 +21,14 @@ public final class RelayRoutes implements AutoCloseable {
         this.service = service;
     }
 
-    public void addTo(Routes routes) {
+    public void addTo(Routes operators) {
+        Routes routes = operators.forUsers();
         var catalog = new ReleaseRoutes(service);
         var calls = new RunRoutes(service, closed);
         var details = new DetailRoutes(service, closed);
-        routes.add("GET", "/api/relays", refusing(catalog::relays));
-        routes.add("GET", RELAY + "/releases", refusing(catalog::list));
-        routes.add("POST", RELAY + "/releases", refusing(catalog::publish));
+        routes.add("GET", "/api/relays", translating(catalog::relays));
+        operators.add("GET", RELAY + "/releases", refusing(catalog::list));
+        operators.add("POST", RELAY + "/releases", refusing(catalog::publish));
         routes.add("GET", RELAY + "/runs", refusing(calls::list));
         routes.add("POST", RELAY + "/runs", refusing(calls::trigger));
         routes.add("GET", RUN, refusing(calls::get));
@@ -37,7 +39,7 @@ public final class RelayRoutes implements AutoCloseable {
         routes.add("GET", RUN + "/input", refusing(details::input));
         routes.add("GET", RUN + "/steps/{step}", refusing(details::step));
         routes.add("GET", RUN + "/steps/{step}/logs/{attempt}", refusing(details::log));
-        RunPage.addTo(routes);
+        RunPage.addTo(operators);
     }
 
     /** Callers that still wait get their run as it is. */
@@ -47,6 +49,16 @@ public final class RelayRoutes implements AutoCloseable {
     }
 
     private static Route refusing(Route route) {
+        return translating(exchange -> {
+            if (!Callers.relaysOf(exchange).test(exchange.pathParameter("id"))) {
+                throw new HttpError(
+                        403, "this key does not reach that Relay; GET /api/relays lists those that it does");
+            }
+            route.answer(exchange);
+        });
+    }
+
+    private static Route translating(Route route) {
         return exchange -> {
             try {
                 route.answer(exchange);

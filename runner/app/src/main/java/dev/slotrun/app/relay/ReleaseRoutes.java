@@ -1,6 +1,7 @@
 package dev.slotrun.app.relay;
 
 import dev.slotrun.Json;
+import dev.slotrun.app.tenants.Callers;
 import dev.slotrun.base.JsonText;
 import dev.slotrun.http.Exchange;
 import dev.slotrun.relay.RelayService;
@@ -21,7 +22,10 @@ final class ReleaseRoutes {
 
     void relays(Exchange exchange) throws IOException {
         var relays = service.relays(exchange.user()).stream()
-                .map(ReleaseRoutes::describe)
+                .filter(relay -> exchange.bearer().isEmpty()
+                        || (Callers.relaysOf(exchange).test(relay.id())
+                                && !relay.functions().isEmpty()))
+                .map(relay -> describe(relay, exchange.bearer().isEmpty()))
                 .toList();
         exchange.sendJson(200, JsonText.write(JsonText.object("relays", relays)));
     }
@@ -38,19 +42,36 @@ final class ReleaseRoutes {
 
     void publish(Exchange exchange) throws IOException {
         Release.Publication publication = service.publish(exchange.pathParameter("id"), exchange.user());
+        if (publication.created()) {
+            Callers.audit(
+                    exchange,
+                    "relay.publish",
+                    "workspace",
+                    publication.release().workspace(),
+                    "version",
+                    publication.release().version());
+        }
         exchange.sendJson(
                 publication.created() ? 201 : 200,
                 JsonText.write(publication.release().fields()));
     }
 
-    private static Map<String, Object> describe(RelayService.Listed relay) {
-        return JsonText.object(
+    /** The folder as it is now is the operator's alone. */
+    private static Map<String, Object> describe(RelayService.Listed relay, boolean withFolder) {
+        Map<String, Object> fields = JsonText.object(
                 "id", relay.id(),
                 "label", relay.label(),
-                "workspace", relay.workspace(),
                 "active_version", Objects.requireNonNullElse(relay.activeVersion(), NULL),
-                "functions", relay.functions(),
-                "sample_input_text", relay.sampleInput().toString(),
-                "problems", relay.problems());
+                "functions", relay.functions());
+        if (withFolder) {
+            fields.putAll(JsonText.object(
+                    "workspace",
+                    relay.workspace(),
+                    "sample_input_text",
+                    relay.sampleInput().toString(),
+                    "problems",
+                    relay.problems()));
+        }
+        return fields;
     }
 }

@@ -1,6 +1,7 @@
 package dev.slotrun.app.relay;
 
 import dev.slotrun.Cancellation;
+import dev.slotrun.app.tenants.Callers;
 import dev.slotrun.base.Budget;
 import dev.slotrun.http.Exchange;
 import dev.slotrun.http.HttpError;
@@ -22,11 +23,7 @@ record RunRequest(Exchange exchange) {
     /** Nothing if the caller asks for every user's runs, as whoever holds the token may. */
     Optional<String> owner() {
         String user = exchange.user();
-        return switch (exchange.header("X-All-Users").orElse("false")) {
-            case "true" -> Optional.empty();
-            case "false" -> Optional.of(user);
-            default -> throw new HttpError(400, "X-All-Users must be true or false");
-        };
+        return Callers.asksForAllUsers(exchange) ? Optional.empty() : Optional.of(user);
     }
 
     RunState run(RelayService service) {

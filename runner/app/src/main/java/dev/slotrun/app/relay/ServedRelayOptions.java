@@ -6,8 +6,6 @@ import dev.slotrun.relay.ServiceSettings;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.Objects;
-import java.util.regex.Matcher;
-import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Option;
 
@@ -39,20 +37,10 @@ public final class ServedRelayOptions {
                 docs,
                 stateDir,
                 maxRuns(),
-                age(Objects.requireNonNullElse(keepRuns, "30d")),
+                Values.age("--keep-runs", Objects.requireNonNullElse(keepRuns, "30d")),
                 keepRunsSize == null
                         ? ServiceSettings.usualKeepBytes(docs)
                         : (long) Values.mebibytes("--keep-runs-size", keepRunsSize) << 20,
                 drainTime);
-    }
-
-    /** A bare number is refused: taken in the wrong unit, it would remove every run. */
-    private static Duration age(String typed) {
-        Matcher age = Pattern.compile("([1-9][0-9]{0,5})([smhd])").matcher(typed);
-        if (!age.matches()) {
-            throw new IllegalArgumentException(
-                    "--keep-runs %s is not an age; write it like 90m, 12h or 30d".formatted(typed));
-        }
-        return Duration.parse((age.group(2).equals("d") ? "P" : "PT") + typed);
     }
 }

@@ -8,6 +8,7 @@ import dev.slotrun.app.cli.ExitCodes;
 import dev.slotrun.app.cli.Terminal;
 import dev.slotrun.app.cli.Values;
 import dev.slotrun.app.cluster.StoreOption;
+import dev.slotrun.app.tenants.SiteOptions;
 import dev.slotrun.artifacts.ArtifactLimits;
 import dev.slotrun.artifacts.ArtifactStore;
 import dev.slotrun.base.JsonText;
@@ -17,12 +18,15 @@ import dev.slotrun.relay.LocalRelay.Ending;
 import dev.slotrun.relay.Relays;
 import dev.slotrun.relay.Release;
 import dev.slotrun.relay.RunListener;
+import dev.slotrun.tenants.Tenants;
+import dev.slotrun.upkeep.StateOwner;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.TimeUnit;
+import org.jspecify.annotations.Nullable;
 
 /** One command's work on one Relay, and what it tells the person who typed it. */
 final class Session implements AutoCloseable {
@@ -55,7 +59,8 @@ final class Session implements AutoCloseable {
                 chosen,
                 options.engine,
                 System.getenv(),
-                ArtifactStore.inStateFolder(options.common.stateDir(), ArtifactLimits.DEFAULT));
+                ArtifactStore.inStateFolder(options.common.stateDir(), ArtifactLimits.DEFAULT),
+                Tenants.inStateFolder(options.common.stateDir(), System.getenv()));
     }
 
     LocalRelay load() {
@@ -77,6 +82,15 @@ final class Session implements AutoCloseable {
             publication = store.publish(relays, options.folder, publication.release(), options.common.stateDir());
         }
         Release release = publication.release();
+        if (publication.created()) {
+            SiteOptions.audit(
+                    tenantsOfService(store),
+                    "relay.publish",
+                    "workspace",
+                    release.workspace(),
+                    "version",
+                    release.version());
+        }
         if (release.functions().isEmpty()) {
             note("nothing can call this Relay; add an enabled function trigger to \"schedules\" in workflow.json");
         }
@@ -89,6 +103,15 @@ final class Session implements AutoCloseable {
                 release.version());
         System.out.writeBytes(JsonText.write(release.fields()));
         Terminal.endLine("cannot write to stdout; the release is published all the same");
+    }
+
+    /** Null if what this account wrote there would be closed to the service. */
+    private @Nullable Tenants tenantsOfService(StoreOption store) throws IOException {
+        Path state = options.common.stateDir();
+        if (store.isGiven()) {
+            return store.inStateFolder(state).tenants(System.getenv());
+        }
+        return StateOwner.isThisProcess(state) ? Tenants.inStateFolder(state, System.getenv()) : null;
     }
 
     /** Takes a run as far as it goes. */

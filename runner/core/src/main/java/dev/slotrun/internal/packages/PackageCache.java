@@ -35,8 +35,8 @@ import java.util.concurrent.locks.LockSupport;
 @TrustedPaths(OWN)
 public final class PackageCache {
     private static final String FORMAT = "v2-";
-    private static final String FIRST_FORMAT = "v1-";
-    private static final String WORK = ".work-";
+    static final String FIRST_FORMAT = "v1-";
+    static final String WORK = ".work-";
 
     private final Path root;
     private final LauncherInfo host;

@@ -19,7 +19,7 @@ import java.util.stream.Stream;
 /** Decides which environment one user's requirements get, and has it made if need be. */
 @TrustedPaths(OWN)
 public final class Packages {
-    private static final String EVERYONE = "";
+    static final String EVERYONE = "";
     /** Spares a step the operator's settings and the keys. Those are the process's own, and so is this. */
     private static final Memo<Environment> KNOWN = new Memo<>(4096);
 
@@ -78,6 +78,12 @@ public final class Packages {
     /** The user's own comes first: what was resolved for a user stays at those versions. */
     private Environment environment(Requirements wanted) throws IOException {
         String own = cache.keyOf(user, wanted, index);
+        Environment environment = environment(wanted, own);
+        Uses.note(environment, environment.folder().endsWith(own) ? user : EVERYONE);
+        return environment;
+    }
+
+    private Environment environment(Requirements wanted, String own) throws IOException {
         Optional<Environment> found = cache.find(own);
         if (found.isPresent()) {
             return found.get();
@@ -141,7 +147,7 @@ public final class Packages {
         return new IndexSettings(List.of(System.getenv()));
     }
 
-    private static Map<String, String> versionsIn(Path modules) throws IOException {
+    static Map<String, String> versionsIn(Path modules) throws IOException {
         try (Stream<Path> entries = Files.list(modules)) {
             List<String> names = entries.map(entry -> entry.getFileName().toString())
                     .filter(name -> name.endsWith(".dist-info"))

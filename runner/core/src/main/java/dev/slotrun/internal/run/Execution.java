@@ -27,7 +27,9 @@ import dev.slotrun.staging.Collected;
 import dev.slotrun.staging.DiskArea;
 import dev.slotrun.staging.ResultCollector;
 import dev.slotrun.staging.WorkTree;
+import java.io.Closeable;
 import java.io.IOException;
+import java.io.UncheckedIOException;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.Objects;
@@ -49,15 +51,24 @@ public final class Execution implements AutoCloseable {
         results = new ResultCollector(site.settings().maxResultBytes());
     }
 
-    /** The plan is made before anything is staged, and each staged thing removes itself. */
     public Report run(CommandSpec command, LogCapture logs, Cancellation stop, Stopwatch clock) {
+        try (Closeable _ = site.slots().hold(command.user())) {
+            return runInSlot(command, logs, stop, clock);
+        } catch (IOException notReleased) {
+            throw new UncheckedIOException(notReleased);
+        }
+    }
+
+    /** The plan is made before anything is staged, and each staged thing removes itself. */
+    private Report runInSlot(CommandSpec command, LogCapture logs, Cancellation stop, Stopwatch clock) {
         Plan plan = Planner.plan(site, command);
         PackageNeeds needs = PackageNeeds.of(site, plan);
         clock.finished(Phase.PLAN);
         Ended ended;
         Leavings.Taken left;
-        try (Stager stager = stage.begin(plan)) {
-            Environment packages = new PackageSupply(this, plan, logs, stop).provide(needs.requirements());
+        try (PackageSupply supply = new PackageSupply(this, plan, logs, stop);
+                Stager stager = stage.begin(plan)) {
+            Environment packages = supply.provide(needs.requirements());
             Path helper = stager.stageHelper(stop);
             Path outputDir = stager.prepareFolders();
             Surroundings around = stager.surround(outputDir, packages);

@@ -16,6 +16,7 @@ import dev.slotrun.internal.packages.Confinement;
 import dev.slotrun.internal.packages.Environment;
 import dev.slotrun.internal.packages.Packages;
 import dev.slotrun.internal.packages.Requirements;
+import dev.slotrun.internal.packages.Uses;
 import dev.slotrun.internal.plan.Plan;
 import dev.slotrun.internal.site.Site;
 import dev.slotrun.internal.site.SlotDirectory;
@@ -23,6 +24,7 @@ import dev.slotrun.spi.Grant;
 import dev.slotrun.staging.FolderSink;
 import dev.slotrun.staging.LeftFolder;
 import dev.slotrun.staging.ResultCollector;
+import java.io.Closeable;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.util.List;
@@ -30,7 +32,7 @@ import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
 /** Gets one command its environment. The installer runs in that command's turn, so it never waits for another. */
-public final class PackageSupply implements Confinement {
+public final class PackageSupply implements Confinement, Closeable {
     private final Execution execution;
     private final Site site;
     private final SlotDirectory.Slot slot;
@@ -39,6 +41,7 @@ public final class PackageSupply implements Confinement {
     private final LogCapture logs;
     private final Cancellation stop;
     private boolean announced;
+    private @Nullable Closeable hold;
 
     public PackageSupply(Execution execution, Plan plan, LogCapture logs, Cancellation stop) {
         this.execution = execution;
@@ -50,9 +53,26 @@ public final class PackageSupply implements Confinement {
         this.stop = stop;
     }
 
+    /** It stays in the cache until this is closed. */
     @Nullable
     Environment provide(@Nullable Requirements wanted) throws IOException {
-        return wanted == null ? null : Packages.provide(wanted, user, site.packageCaches(), site.host(), this);
+        if (wanted == null) {
+            return null;
+        }
+        while (true) {
+            Environment found = Packages.provide(wanted, user, site.packageCaches(), site.host(), this);
+            hold = Uses.hold(found).orElse(null);
+            if (hold != null) {
+                return found;
+            }
+        }
+    }
+
+    @Override
+    public void close() throws IOException {
+        if (hold != null) {
+            hold.close();
+        }
     }
 
     public String lock(Requirements wanted, boolean asInstalled) throws IOException {

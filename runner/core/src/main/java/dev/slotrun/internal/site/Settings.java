@@ -6,6 +6,7 @@ import dev.slotrun.Slots;
 import dev.slotrun.egress.Egress;
 import dev.slotrun.internal.launcher.LauncherSettings;
 import java.nio.file.Path;
+import java.util.function.ToIntFunction;
 import org.jspecify.annotations.Nullable;
 
 /** The choices of a {@link dev.slotrun.Runner.Builder}. */
@@ -20,4 +21,5 @@ public record Settings(
         int maxResultBytes,
         @Nullable Long warmMemory,
         boolean allowGraalpy,
-        Monitor monitor) {}
+        Monitor monitor,
+        ToIntFunction<String> commandsOf) {}

@@ -12,6 +12,7 @@ import dev.slotrun.base.Posix;
 import dev.slotrun.base.TrustedPaths;
 import dev.slotrun.internal.Facades;
 import dev.slotrun.spi.LauncherInfo;
+import java.io.Closeable;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -58,10 +59,19 @@ public final class SlotDirectory {
             return new Slot("slotrun", launcher.firstUid() + numberOf("own:" + user));
         }
         if (mode.table() == null) {
-            int number = numberOf("user:" + user);
+            int number = numberOf(SlotNumbers.nameOf(user));
             return new Slot((number < 10 ? "slot0" : "slot") + number, launcher.firstUid() + number);
         }
         return requireListed(user).map(this::named).orElse(shared);
+    }
+
+    /** Until it is closed, the user's slot goes to nobody else. Take it before asking for the slot. */
+    public Closeable hold(String user) {
+        try {
+            return mode.enabled() && mode.table() == null && !user.startsWith("(") ? numbers.hold(user) : () -> {};
+        } catch (IOException error) {
+            throw unrecorded(error);
+        }
     }
 
     /** The user's slot in the table, if there is a table. Refuses a user who has to be in it and is not. */
@@ -93,14 +103,20 @@ public final class SlotDirectory {
                             launcher.lastUid() - launcher.firstUid(),
                             number -> Posix.nameOf(launcher.firstUid() + number, "")
                                     .isEmpty())
-                    .orElseThrow(() -> new RunnerException(Reason.NO_SLOT, "every uid is taken; widen --uid-range"));
+                    .orElseThrow(() -> new RunnerException(
+                            Reason.NO_SLOT,
+                            "every uid is taken; widen --uid-range, or free some with `slotrun user delete`"));
         } catch (IOException error) {
-            throw new RunnerException(
-                    Reason.START_FAILED,
-                    "cannot record the slot (%s); pass a --state-dir that can be written"
-                            .formatted(IoErrors.describe(error)),
-                    error);
+            throw unrecorded(error);
         }
+    }
+
+    private static RunnerException unrecorded(IOException error) {
+        return new RunnerException(
+                Reason.START_FAILED,
+                "cannot record the slot (%s); pass a --state-dir that can be written"
+                        .formatted(IoErrors.describe(error)),
+                error);
     }
 
     /** Read each time: the file is small, and no timestamp has to be trusted. */

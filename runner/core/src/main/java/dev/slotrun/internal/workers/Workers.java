@@ -80,7 +80,8 @@ public final class Workers implements Backend {
                             end.flag("background"),
                             bases.learn(choice, end.texts("notes"), request, limits),
                             end.text("limit").equals("memory"),
-                            end.text("why"));
+                            end.text("why"),
+                            Duration.ofNanos(end.event().equals("exited") ? 1000 * end.size("cpu_micros") : 0));
                 }
                 switch (end.text("reason")) {
                     case "stale" -> choice = bases.replace(choice, end.text("message"), true, request, limits);
@@ -91,7 +92,7 @@ public final class Workers implements Backend {
                 }
             } catch (IOException error) {
                 if (Thread.currentThread().isInterrupted()) {
-                    return new Ended(new Exit.Cancelled(), "cold", false, choice.use(), false, "");
+                    return new Ended(new Exit.Cancelled(), "cold", false, choice.use(), false, "", Duration.ZERO);
                 }
                 if (attempt > MAX_IDLE + 6) {
                     throw new RunnerException(

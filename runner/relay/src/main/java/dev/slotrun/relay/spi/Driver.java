@@ -1,5 +1,6 @@
 package dev.slotrun.relay.spi;
 
+import dev.slotrun.relay.Records;
 import dev.slotrun.relay.RunState;
 import dev.slotrun.relay.RunSummary;
 import dev.slotrun.relay.Runs;
@@ -11,7 +12,7 @@ public interface Driver extends Runs, AutoCloseable {
 
     /**
      * Starts a run that is durable once this returns, unless the key names one already. CONFLICT if that one has
-     * another digest, UNAVAILABLE at capacity, and OVER_QUOTA if the user's runs take too much disk.
+     * another digest, UNAVAILABLE at capacity, and OVER_QUOTA if the user has too many runs, or theirs take too much disk.
      */
     Accepted trigger(Trigger trigger, Releases.Opened release);
 
@@ -25,6 +26,12 @@ public interface Driver extends Runs, AutoCloseable {
 
     /** A failed or stopped run is no longer terminal once this returns, and goes on. CONFLICT for any other. */
     void resume(RunSummary run);
+
+    /** Ends, or asks to end, each unfinished run of a user who is being deleted. It is called again and again. */
+    void dismiss(String user);
+
+    /** The driver closes them. */
+    Records records();
 
     /** What keeps the driver from working now, a sentence each. Must not block. */
     List<String> problems();

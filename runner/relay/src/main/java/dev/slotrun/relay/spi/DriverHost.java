@@ -2,6 +2,7 @@ package dev.slotrun.relay.spi;
 
 import dev.slotrun.Cancellation;
 import dev.slotrun.relay.RelayService;
+import dev.slotrun.tenants.Tenants;
 import java.nio.file.Path;
 
 /** What this machine does for a driver. Thread-safe. */
@@ -9,8 +10,10 @@ public interface DriverHost {
     /** Empties the node's folder, runs the node, and writes the attempt's log. Retries are the driver's to decide. */
     AttemptResult run(Attempt attempt, AttemptSink sink, Cancellation cancellation);
 
-    /** INVALID unless this process has each secret that the Relay selects. */
-    void requireSecrets(Relay relay);
+    /** INVALID unless the user or this process has each secret that the Relay selects. */
+    void requireSecrets(Relay relay, String user);
+
+    Tenants tenants();
 
     /** The Relays in {@code <docs>/Workflow}, and the releases beside them. */
     Releases releasesIn(Path docs);

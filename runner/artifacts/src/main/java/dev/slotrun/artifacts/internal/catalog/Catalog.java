@@ -12,24 +12,29 @@ import dev.slotrun.artifacts.internal.model.Layout;
 import dev.slotrun.artifacts.internal.model.Numbering;
 import dev.slotrun.artifacts.internal.model.Version;
 import dev.slotrun.artifacts.internal.store.Holdings;
+import dev.slotrun.base.JsonText;
 import dev.slotrun.base.Sha256;
 import dev.slotrun.base.Tab;
 import dev.slotrun.staging.PlainPaths;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.util.ArrayList;
+import java.util.HashMap;
 import java.util.HashSet;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
+import java.util.function.LongConsumer;
 import java.util.regex.Pattern;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** One user's documents in a storage, under the keys {@code <id>/<version>.json}. */
 public final class Catalog {
     private static final Pattern VERSION_NAME = Pattern.compile("[1-9][0-9]{0,8}\\.json");
+    private static final Pattern DELETED_NAME = Pattern.compile("[1-9][0-9]{0,8}\\.deleted");
     private static final int MAX_NAME = 255;
     private static final int MAX_IDS_SHOWN = 20;
     /** A document's bytes, what they parse to, and the parameters of a load. */
@@ -54,14 +59,20 @@ public final class Catalog {
     }
 
     /** The versions stored under an id's own key, oldest first. */
-    List<Integer> versions(String id) throws IOException {
-        return Ids.key(id).length() > MAX_NAME
-                ? List.of()
-                : holdings.list(Ids.key(id)).stream()
-                        .filter(VERSION_NAME.asMatchPredicate())
-                        .map(name -> Integer.valueOf(name.substring(0, name.indexOf('.'))))
-                        .sorted()
-                        .toList();
+    public List<Integer> versions(String id) throws IOException {
+        return numbers(namesOf(id), VERSION_NAME);
+    }
+
+    private List<String> namesOf(String id) throws IOException {
+        return Ids.key(id).length() > MAX_NAME ? List.of() : holdings.list(Ids.key(id));
+    }
+
+    private static List<Integer> numbers(List<String> names, Pattern kind) {
+        return names.stream()
+                .filter(kind.asMatchPredicate())
+                .map(name -> Integer.valueOf(name.substring(0, name.indexOf('.'))))
+                .sorted()
+                .toList();
     }
 
     /** The newest version under an id's own key. */
@@ -71,7 +82,7 @@ public final class Catalog {
     }
 
     /** Of the stored version, or 0. */
-    long size(ArtifactRef ref) throws IOException {
+    public long size(ArtifactRef ref) throws IOException {
         return Ids.key(ref.id()).length() > MAX_NAME ? 0 : holdings.sizeOfDocument(key(ref));
     }
 
@@ -109,34 +120,54 @@ public final class Catalog {
      *
      * @param reuse whether to answer with the newest version if it is the same
      * @param token if a version was put with it and is the same, that is the answer
+     * @param beforeAdding hears the size of a new document, and may refuse it
      */
-    public Artifacts.Put put(String id, Layout layout, Map<String, Path> blobs, boolean reuse, @Nullable String token)
+    public Artifacts.Put put(
+            String id,
+            Layout layout,
+            Map<String, Path> blobs,
+            boolean reuse,
+            @Nullable String token,
+            LongConsumer beforeAdding)
             throws IOException {
         Tab.addToFinish(HEAP_A_NEW_FILE * layout.fileCount());
         String digest = token == null ? null : Sha256.hex(token);
         Optional<Artifacts.Put> put = digest == null ? Optional.empty() : findRepeated(id, layout, digest);
         while (put.isEmpty()) {
-            put = Tab.briefly(() -> tryPut(id, layout, blobs, reuse, digest));
+            put = Tab.briefly(() -> tryPut(id, layout, blobs, reuse, digest, beforeAdding));
         }
         return put.get();
     }
 
     private Optional<Artifacts.Put> tryPut(
-            String id, Layout layout, Map<String, Path> blobs, boolean reuse, @Nullable String token)
+            String id,
+            Layout layout,
+            Map<String, Path> blobs,
+            boolean reuse,
+            @Nullable String token,
+            LongConsumer beforeAdding)
             throws IOException {
-        Optional<ArtifactRef> newest = newest(id);
+        List<String> names = namesOf(id);
+        Optional<ArtifactRef> newest =
+                numbers(names, VERSION_NAME).reversed().stream().findFirst().map(number -> new ArtifactRef(id, number));
         Optional<Version> previous = newest.isPresent() ? Optional.of(read(newest.get())) : Optional.empty();
         if (reuse && previous.isPresent() && isSame(previous.get(), layout)) {
             // The key is taken, so this only mends content that was damaged or lost.
             holdings.putIfAbsent(key(newest.orElseThrow()), previous.get().bytes, blobs);
             return Optional.of(new Artifacts.Put(newest.orElseThrow(), false));
         }
-        ArtifactRef next = new ArtifactRef(id, newest.map(ArtifactRef::version).orElse(0) + 1);
-        Numbering numbering =
-                previous.isPresent() ? after(previous.get()) : new Numbering(List.of(), Numbering.Retired.NONE);
+        int last = newest.map(ArtifactRef::version).orElse(0);
+        int lastDeleted =
+                numbers(names, DELETED_NAME).reversed().stream().findFirst().orElse(0);
+        ArtifactRef next = new ArtifactRef(id, Math.max(last, lastDeleted) + 1);
+        Numbering numbering = lastDeleted > last
+                ? new Numbering(
+                        List.of(), new Numbering.Retired(Map.of(), partsFloor(new ArtifactRef(id, lastDeleted))))
+                : previous.isPresent() ? after(previous.get()) : new Numbering(List.of(), Numbering.Retired.NONE);
         List<Document> documents = new ArrayList<>(List.of(numbering.describe(next, layout)));
         documents.addAll(numbering.parts());
         byte[] bytes = Version.write(documents, numbering.retired(id), token);
+        beforeAdding.accept(bytes.length);
         return holdings.putIfAbsent(key(next), bytes, blobs)
                 ? Optional.of(new Artifacts.Put(next, true))
                 : Optional.empty();
@@ -150,7 +181,8 @@ public final class Catalog {
             return Optional.empty();
         }
         int before = Integer.parseInt(new String(holdings.readDocument(noteKey).orElseThrow(), UTF_8));
-        for (int number = before + 1; number <= newest; number++) {
+        for (int number :
+                versions(id).stream().filter(stored -> stored > before).toList()) {
             ArtifactRef ref = new ArtifactRef(id, number);
             if (Tab.briefly(() -> {
                 Version version = read(ref);
@@ -162,20 +194,101 @@ public final class Catalog {
         return Optional.empty();
     }
 
-    /** Throws rather than guesses if any document cannot be read. */
-    public Set<String> blobsInUse() throws IOException {
-        Set<String> digests = new HashSet<>();
+    /** Every version of every id. */
+    List<ArtifactRef> all() throws IOException {
+        List<ArtifactRef> refs = new ArrayList<>();
         for (String id : ids()) {
-            for (int version : versions(id)) {
-                for (Document document :
-                        Tab.briefly(() -> read(new ArtifactRef(id, version)).documents())) {
-                    if (document instanceof Document.File file) {
-                        digests.add(file.blob().sha256());
-                    }
+            versions(id).forEach(number -> refs.add(new ArtifactRef(id, number)));
+        }
+        return refs;
+    }
+
+    /** The blobs that the versions name, and what those and the documents take together. */
+    public record Stock(Set<String> digests, long bytes) {}
+
+    /** Throws rather than guesses if any document cannot be read. */
+    public Stock stock() throws IOException {
+        Map<String, Long> sizes = new HashMap<>();
+        long documents = 0;
+        for (ArtifactRef ref : all()) {
+            documents += Tab.briefly(() -> {
+                Optional<byte[]> unlessDeleted = bytes(ref);
+                if (unlessDeleted.isPresent()) {
+                    addBlobs(Version.read(ref, unlessDeleted.get()), sizes);
+                }
+                return unlessDeleted.map(bytes -> bytes.length).orElse(0);
+            });
+        }
+        return new Stock(
+                sizes.keySet(),
+                documents + sizes.values().stream().mapToLong(Long::longValue).sum());
+    }
+
+    public Set<String> blobsInUse() throws IOException {
+        // In this order, because a deletion sets a document aside before it takes it out of sight.
+        Set<String> digests = new HashSet<>(stock().digests());
+        Map<String, Long> ofDeleted = new HashMap<>();
+        holdings.deletedAndInUse().forEach(version -> addBlobs(version, ofDeleted));
+        digests.addAll(ofDeleted.keySet());
+        return digests;
+    }
+
+    private static void addBlobs(Version version, Map<String, Long> sizes) {
+        for (Document document : version.documents()) {
+            if (document instanceof Document.File file) {
+                sizes.put(file.blob().sha256(), file.blob().size());
+            }
+        }
+    }
+
+    /** Neither its number nor one of its parts' is ever given again, or a pinned load could get other files. */
+    void delete(ArtifactRef ref) throws IOException {
+        Optional<byte[]> stored = bytes(ref);
+        if (stored.isEmpty()) {
+            return;
+        }
+        List<String> names = namesOf(ref.id());
+        List<Integer> marks = numbers(names, DELETED_NAME);
+        if (Stream.concat(numbers(names, VERSION_NAME).stream(), marks.stream())
+                .allMatch(number -> number <= ref.version())) {
+            byte[] mark = JsonText.write(JsonText.object("format", 1, "parts", highestPart(ref, stored.get())));
+            holdings.putIfAbsent(markOf(ref), mark, Map.of());
+            for (int earlier : marks) {
+                if (earlier < ref.version()) {
+                    holdings.deleteNote(markOf(new ArtifactRef(ref.id(), earlier)));
                 }
             }
         }
-        return digests;
+        holdings.delete(ref, key(ref), stored.get());
+        if (versions(ref.id()).isEmpty()) {
+            for (String note :
+                    names.stream().filter(name -> name.startsWith("before-")).toList()) {
+                holdings.deleteNote(Ids.key(ref.id()) + "/" + note);
+            }
+        }
+    }
+
+    private static int highestPart(ArtifactRef ref, byte[] stored) throws IOException {
+        try {
+            Version version = Version.read(ref, stored);
+            return Stream.concat(
+                            version.documents().stream().map(part -> part.ref().version()),
+                            version.retired().versions().values().stream())
+                    .reduce(version.retired().floor(), Math::max);
+        } catch (ArtifactException damaged) {
+            return ref.version();
+        }
+    }
+
+    private int partsFloor(ArtifactRef deleted) throws IOException {
+        Optional<byte[]> mark = holdings.readDocument(markOf(deleted));
+        return mark.isPresent() && JsonText.readObject(mark.get()).get("parts") instanceof Integer floor
+                ? floor
+                : deleted.version();
+    }
+
+    private static String markOf(ArtifactRef deleted) {
+        return Ids.key(deleted.id()) + "/" + deleted.version() + ".deleted";
     }
 
     private boolean isSame(Version previous, Layout layout) throws IOException {
@@ -210,7 +323,7 @@ public final class Catalog {
         return Optional.empty();
     }
 
-    private ArtifactException notFound(ArtifactRef ref) throws IOException {
+    ArtifactException notFound(ArtifactRef ref) throws IOException {
         Optional<ArtifactRef> newest = newest(ref.id());
         if (newest.isPresent()) {
             return new ArtifactException(
@@ -221,7 +334,12 @@ public final class Catalog {
                                     ref.version(),
                                     newest.get().version()));
         }
-        List<String> ids = ids();
+        List<String> ids = new ArrayList<>();
+        for (String id : ids()) {
+            if (ids.size() <= MAX_IDS_SHOWN && newest(id).isPresent()) {
+                ids.add(id);
+            }
+        }
         String known = String.join(", ", ids.subList(0, Math.min(ids.size(), MAX_IDS_SHOWN)))
                 + (ids.size() > MAX_IDS_SHOWN ? " and more" : "");
         return new ArtifactException(

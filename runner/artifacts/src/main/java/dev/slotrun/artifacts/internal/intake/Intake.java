@@ -29,6 +29,7 @@ import java.util.Collection;
 import java.util.HashMap;
 import java.util.Map;
 import java.util.Objects;
+import java.util.function.LongConsumer;
 import org.apache.commons.io.input.CloseShieldInputStream;
 import org.apache.commons.io.output.ProxyOutputStream;
 import org.jspecify.annotations.Nullable;
@@ -47,6 +48,7 @@ public final class Intake implements Closeable {
     private final WorkFolder work;
     private final Growth growth;
     private final Bounds limits;
+    private final LongConsumer quota;
     private final Progress progress;
     private final Map<String, Path> files = new HashMap<>();
     private final byte[] buffer = Blob.newBuffer();
@@ -57,6 +59,12 @@ public final class Intake implements Closeable {
     private long bytes;
 
     public Intake(Holdings holdings, Bounds limits, Progress progress) throws IOException {
+        this(holdings, limits, progress, _ -> {});
+    }
+
+    /** {@code quota} hears how many bytes the files have come to, and may refuse them. */
+    public Intake(Holdings holdings, Bounds limits, Progress progress, LongConsumer quota) throws IOException {
+        this.quota = quota;
         this.growth = new Growth(holdings.localFolder);
         takeRoom(Growth.ENTRY_BYTES);
         this.work = WorkFolder.create(holdings.workFolder);
@@ -66,7 +74,7 @@ public final class Intake implements Closeable {
 
     /** Refuses a file by its stated size, before any of it is read. */
     public void expect(long size) {
-        var _ = limits.addBytes(bytes, size);
+        quota.accept(limits.addBytes(bytes, size));
         if (size >= SMALL_BYTES) {
             requireRoom(growth, size);
         }
@@ -148,6 +156,7 @@ public final class Intake implements Closeable {
 
     private void count(long length) {
         bytes = limits.addBytes(bytes, length);
+        quota.accept(bytes);
         takeRoom(length);
         progress.advance(length);
     }

@@ -7,7 +7,9 @@ import dev.slotrun.artifacts.Storage;
 import dev.slotrun.base.Durable;
 import dev.slotrun.base.IoErrors;
 import dev.slotrun.base.Parallel;
+import dev.slotrun.base.Reopener;
 import dev.slotrun.base.TrustedPaths;
+import dev.slotrun.base.UntrustedTree;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.OutputStream;
@@ -94,12 +96,28 @@ public final class FolderStorage implements Storage {
     @Override
     public Optional<Status> status(String key) throws Unavailable {
         return ifPresent(() -> Files.readAttributes(path(key), BasicFileAttributes.class))
+                .filter(file -> !file.isDirectory())
                 .map(file -> new Status(file.size(), file.lastModifiedTime().toInstant()));
     }
 
     @Override
     public void delete(String key) throws Unavailable {
         var _ = ifPresent(() -> Files.deleteIfExists(path(key)));
+    }
+
+    /** As {@link #delete}, so that no power cut brings it back. */
+    void deleteForGood(String key) throws IOException {
+        delete(key);
+        Durable.sync(parent(path(key)));
+    }
+
+    @Override
+    public void deleteBelow(String folder) throws Unavailable {
+        var _ = ifPresent(() -> {
+            UntrustedTree.remove(path(folder), Reopener.NONE);
+            Durable.sync(parent(path(folder)));
+            return folder;
+        });
     }
 
     @Override

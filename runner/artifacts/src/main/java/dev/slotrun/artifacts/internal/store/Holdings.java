@@ -1,18 +1,28 @@
 package dev.slotrun.artifacts.internal.store;
 
+import dev.slotrun.artifacts.ArtifactException;
+import dev.slotrun.artifacts.ArtifactRef;
 import dev.slotrun.artifacts.Artifacts.Reclaimed;
 import dev.slotrun.artifacts.Storage;
+import dev.slotrun.artifacts.internal.model.Ids;
+import dev.slotrun.artifacts.internal.model.Version;
 import dev.slotrun.staging.PlainPaths;
+import java.io.Closeable;
 import java.io.IOException;
 import java.io.InputStream;
 import java.net.URI;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.time.Instant;
+import java.util.ArrayList;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.Optional;
 import java.util.Set;
+import java.util.SortedMap;
+import java.util.TreeMap;
 import org.apache.commons.io.function.IOSupplier;
 
 /** One user's part of a storage: blobs by SHA-256, and documents that are written once. */
@@ -27,13 +37,17 @@ public abstract sealed class Holdings permits LocalHoldings, SharedHoldings {
 
     final Storage storage;
     final String blobs;
+    private final String folder;
     private final String documents;
+    private final String deleted;
 
     Holdings(Storage storage, String user, String folder, Path localFolder, Path workFolder) {
         this.user = user;
         this.storage = storage;
         this.blobs = folder + "/blobs";
+        this.folder = folder;
         this.documents = folder + "/documents";
+        this.deleted = folder + "/deleted";
         this.localFolder = localFolder;
         this.workFolder = workFolder;
     }
@@ -49,6 +63,63 @@ public abstract sealed class Holdings permits LocalHoldings, SharedHoldings {
 
     /** Deletes the blobs that are not in use, and spares those of a put that is under way. */
     public abstract Reclaimed prune(IOSupplier<Set<String>> inUse) throws IOException;
+
+    /** Until it is closed, a version's content outlasts its deletion. */
+    public abstract Closeable hold(ArtifactRef version) throws IOException;
+
+    abstract boolean mayBeRead(ArtifactRef version, Instant deletedAt) throws IOException;
+
+    abstract void deleteForGood(String key) throws IOException;
+
+    /** Takes a version's document out of sight. It is set aside, so that a load that has begun keeps its content. */
+    public void delete(ArtifactRef version, String key, byte[] document) throws IOException {
+        storage.write(deleted + "/" + version.version() + "." + Ids.key(version.id()), document);
+        deleteForGood(document(key));
+    }
+
+    public void deleteNote(String key) throws IOException {
+        storage.delete(document(key));
+    }
+
+    public void deleteAll() throws IOException {
+        storage.deleteBelow(folder);
+    }
+
+    public boolean hasDeleted() throws IOException {
+        return !storage.list(deleted).isEmpty();
+    }
+
+    /** Drops the deleted versions that nobody reads, and returns the rest. One may name any that was deleted after it. */
+    public List<Version> deletedAndInUse() throws IOException {
+        SortedMap<String, Instant> times = new TreeMap<>();
+        for (String name : storage.list(deleted)) {
+            storage.status(deleted + "/" + name).ifPresent(status -> times.put(name, status.written()));
+        }
+        Map<String, ArtifactRef> refs = new HashMap<>();
+        Instant firstInUse = Instant.MAX;
+        for (var entry : times.entrySet()) {
+            String[] parts = entry.getKey().split("\\.", 2);
+            var ref = new ArtifactRef(Ids.fromKey(parts[1]), Integer.parseInt(parts[0]));
+            refs.put(entry.getKey(), ref);
+            if (entry.getValue().isBefore(firstInUse) && mayBeRead(ref, entry.getValue())) {
+                firstInUse = entry.getValue();
+            }
+        }
+        List<Version> inUse = new ArrayList<>();
+        for (var entry : times.entrySet()) {
+            String key = deleted + "/" + entry.getKey();
+            if (entry.getValue().isBefore(firstInUse)) {
+                storage.delete(key);
+            } else if (storage.read(key).orElse(null) instanceof byte[] bytes) {
+                try {
+                    inUse.add(Version.read(Objects.requireNonNull(refs.get(entry.getKey())), bytes));
+                } catch (ArtifactException damaged) {
+                    // Nobody can have begun to load it.
+                }
+            }
+        }
+        return inUse;
+    }
 
     /** The caller checks the digest. */
     public Optional<InputStream> openBlob(String sha256) throws IOException {
@@ -96,9 +167,9 @@ public abstract sealed class Holdings permits LocalHoldings, SharedHoldings {
     Reclaimed deleteUnused(List<String> folders, Set<String> kept, Instant writtenBefore) throws IOException {
         long files = 0;
         long bytes = 0;
-        for (String folder : folders) {
-            for (String digest : storage.list(folder)) {
-                String key = folder + "/" + digest;
+        for (String place : folders) {
+            for (String digest : storage.list(place)) {
+                String key = place + "/" + digest;
                 Optional<Storage.Status> unused = kept.contains(digest) ? Optional.empty() : storage.status(key);
                 if (unused.isPresent() && unused.get().written().isBefore(writtenBefore)) {
                     storage.delete(key);

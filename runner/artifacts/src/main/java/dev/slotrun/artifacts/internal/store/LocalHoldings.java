@@ -2,13 +2,16 @@ package dev.slotrun.artifacts.internal.store;
 
 import static dev.slotrun.base.TrustedPaths.Reason.OWN;
 
+import dev.slotrun.artifacts.ArtifactRef;
 import dev.slotrun.artifacts.Artifacts.Reclaimed;
 import dev.slotrun.artifacts.internal.model.Blob;
 import dev.slotrun.base.Durable;
 import dev.slotrun.base.Lease;
+import dev.slotrun.base.Leases;
 import dev.slotrun.base.Mutex;
 import dev.slotrun.base.TrustedPaths;
 import dev.slotrun.staging.PlainPaths;
+import java.io.Closeable;
 import java.io.IOException;
 import java.nio.file.FileSystemException;
 import java.nio.file.Files;
@@ -25,10 +28,33 @@ import org.apache.commons.io.function.IOSupplier;
 @TrustedPaths(OWN)
 public final class LocalHoldings extends Holdings {
     private final FolderStorage folder;
+    private final Leases inUse;
 
-    public LocalHoldings(FolderStorage folder, String user) {
+    public LocalHoldings(FolderStorage folder, Leases inUse, String user) {
         super(folder, user, user, folder.path(user), folder.path(user + "/work"));
         this.folder = folder;
+        this.inUse = inUse;
+    }
+
+    @Override
+    public Closeable hold(ArtifactRef version) throws IOException {
+        return inUse.share(nameOf(version));
+    }
+
+    @Override
+    boolean mayBeRead(ArtifactRef version, Instant deletedAt) throws IOException {
+        return inUse.isHeld(nameOf(version));
+    }
+
+    @Override
+    void deleteForGood(String key) throws IOException {
+        try (Lease _ = lock()) {
+            folder.deleteForGood(key);
+        }
+    }
+
+    private String nameOf(ArtifactRef version) {
+        return "artifact:" + user + ":" + version;
     }
 
     @Override
@@ -60,14 +86,18 @@ public final class LocalHoldings extends Holdings {
     }
 
     @Override
-    public Reclaimed prune(IOSupplier<Set<String>> inUse) throws IOException {
+    public Reclaimed prune(IOSupplier<Set<String>> needed) throws IOException {
         if (Files.notExists(localFolder)) {
             return new Reclaimed(0, 0);
         }
         try (Lease _ = lock()) {
+            // A backup copies the documents under this lock, and their content afterwards.
+            if (inUse.isHeld(Leases.WHOLE_STATE)) {
+                return new Reclaimed(0, 0);
+            }
             List<String> folders =
                     storage.list(blobs).stream().map(name -> blobs + "/" + name).toList();
-            return deleteUnused(folders, inUse.get(), Instant.MAX);
+            return deleteUnused(folders, needed.get(), Instant.MAX);
         }
     }
 

@@ -1,8 +1,10 @@
 package dev.slotrun.artifacts.internal.store;
 
+import dev.slotrun.artifacts.ArtifactRef;
 import dev.slotrun.artifacts.Artifacts.Reclaimed;
 import dev.slotrun.artifacts.Storage;
 import dev.slotrun.base.Parallel;
+import java.io.Closeable;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.time.Duration;
@@ -13,7 +15,8 @@ import java.util.Map;
 import java.util.Set;
 import org.apache.commons.io.function.IOSupplier;
 
-/** Machines share no lock. A put writes each of its blobs anew, so a prune can tell those by their age. */
+/** Machines share no lock. A put writes each of its blobs anew, so a prune can tell those by their age, as it does
+ * a deleted version that a load may still be reading. */
 public final class SharedHoldings extends Holdings {
     private static final Duration LONGEST_PUT = Duration.ofDays(1);
     private static final int UPLOADS = 8;
@@ -34,6 +37,21 @@ public final class SharedHoldings extends Holdings {
     public Reclaimed prune(IOSupplier<Set<String>> inUse) throws IOException {
         Instant oldEnough = Instant.now().minus(LONGEST_PUT);
         return deleteUnused(List.of(blobs), inUse.get(), oldEnough);
+    }
+
+    @Override
+    public Closeable hold(ArtifactRef version) {
+        return () -> {};
+    }
+
+    @Override
+    boolean mayBeRead(ArtifactRef version, Instant deletedAt) {
+        return deletedAt.plus(LONGEST_PUT).isAfter(Instant.now());
+    }
+
+    @Override
+    void deleteForGood(String key) throws IOException {
+        storage.delete(key);
     }
 
     @Override

@@ -8,10 +8,11 @@ import dev.slotrun.database.Database;
 import dev.slotrun.e2b.internal.wire.Refusals;
 import dev.slotrun.http.HttpError;
 import java.io.IOException;
+import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
 
-/** The SQLite file of keys, sandboxes, logs, snapshots and volumes. */
+/** The SQLite file of sandboxes, logs, snapshots and volumes. Its tables of keys are emptied into the one key store. */
 public final class Records {
     private static final List<String> MIGRATIONS = List.of("""
             CREATE TABLE service (id TEXT NOT NULL);
@@ -41,6 +42,11 @@ public final class Records {
     @TrustedPaths(OWN)
     public static Path folderIn(Path stateDir) throws IOException {
         return OwnFolders.makePrivate(OwnFolders.makePrivate(stateDir).resolve("e2b"));
+    }
+
+    @TrustedPaths(OWN)
+    public static boolean existIn(Path stateDir) {
+        return Files.exists(stateDir.resolve("e2b/e2b.db"));
     }
 
     /** Once it is open, its failures are refusals. */

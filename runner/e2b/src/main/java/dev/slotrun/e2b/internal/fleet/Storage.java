@@ -138,6 +138,15 @@ public final class Storage {
         machines.ask("remove_volume", id);
     }
 
+    public void removeAllOf(String owner) {
+        fleet.existing()
+                .filter(sandbox -> sandbox.record().owner().equals(owner))
+                .toList()
+                .forEach(Sandbox::kill);
+        snapshots(owner).forEach(snapshot -> deleteSnapshot(owner, snapshot.id()));
+        volumes(owner).forEach(volume -> deleteVolume(owner, volume.id()));
+    }
+
     private static void requireName(String name) {
         if (!NAME.matcher(name).matches()) {
             throw Refusals.invalid("'" + name + "' cannot be a name; use up to 128 letters, digits, - and _");

@@ -14,6 +14,7 @@ import java.nio.file.Path;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Objects;
+import java.util.function.Consumer;
 
 /** The one way from an attempt to its log file and its sink: everything is masked first, and a flood is cut. */
 final class AttemptLog implements AutoCloseable {
@@ -24,16 +25,18 @@ final class AttemptLog implements AutoCloseable {
     private final OutputStream file;
     private final Secrets secrets;
     private final AttemptSink sink;
+    private final Consumer<Tokens> usage;
     private final ByteArrayOutputStream overflow = new ByteArrayOutputStream();
     private long total;
     private boolean unwritable;
 
-    AttemptLog(Path path, Secrets secrets, AttemptSink sink) throws IOException {
+    AttemptLog(Path path, Secrets secrets, AttemptSink sink, Consumer<Tokens> usage) throws IOException {
         try (Descriptor folder = Descriptor.openFolder(Objects.requireNonNull(path.getParent()))) {
             this.file = RunFiles.replace(folder, path.getFileName().toString());
         }
         this.secrets = secrets;
         this.sink = sink;
+        this.usage = usage;
     }
 
     Secrets secrets() {
@@ -45,6 +48,7 @@ final class AttemptLog implements AutoCloseable {
     }
 
     void spent(Tokens tokens) {
+        usage.accept(tokens);
         sink.spent(tokens);
         line("[tokens] %d in (%d cached), %d out".formatted(tokens.input(), tokens.cachedInput(), tokens.output()));
     }

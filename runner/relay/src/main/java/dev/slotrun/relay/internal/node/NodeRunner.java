@@ -18,7 +18,7 @@ import dev.slotrun.base.Reopener;
 import dev.slotrun.base.Tab;
 import dev.slotrun.base.TrustedPaths;
 import dev.slotrun.models.ModelException;
-import dev.slotrun.models.Models;
+import dev.slotrun.models.Tokens;
 import dev.slotrun.relay.Failure;
 import dev.slotrun.relay.InvalidRelayException;
 import dev.slotrun.relay.Problem;
@@ -32,6 +32,8 @@ import dev.slotrun.relay.spi.Flow;
 import dev.slotrun.relay.spi.Relay;
 import dev.slotrun.relay.spi.RunFolder;
 import dev.slotrun.spi.LauncherLine;
+import dev.slotrun.tenants.Meter;
+import dev.slotrun.tenants.Tenants;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.lang.System.Logger.Level;
@@ -53,22 +55,21 @@ public final class NodeRunner {
     private static final int LONGEST_MESSAGE = 2000;
 
     private final Runner runner;
-    private final Map<String, String> environment;
-
+    private final Tenants tenants;
+    private final Credentials credentials;
     private final Scripts scripts;
-    private final Models models;
     private final SyntaxCheck syntax;
 
     /** When an attempt last found the disk full, by {@link System#nanoTime}. */
     private volatile long lastSeenFull = System.nanoTime();
 
-    /** Secrets and model settings come from {@code environment}, the service's own. The runner stays the caller's. */
-    public NodeRunner(Runner runner, Engine engine, Map<String, String> environment, ArtifactStore artifacts) {
+    /** {@code environment} is the service's own, for secrets and model settings. The runner stays the caller's. */
+    public NodeRunner(
+            Runner runner, Engine engine, Map<String, String> environment, ArtifactStore artifacts, Tenants tenants) {
         this.runner = runner;
-        this.environment = Map.copyOf(environment);
-
-        this.scripts = new Scripts(runner, engine, this.environment, artifacts);
-        this.models = new Models(this.environment);
+        this.tenants = tenants;
+        this.credentials = new Credentials(Map.copyOf(environment), tenants.secrets());
+        this.scripts = new Scripts(runner, engine, artifacts);
         this.syntax = new SyntaxCheck(runner, engine);
     }
 
@@ -79,10 +80,20 @@ public final class NodeRunner {
         if (Disk.isFull(folder.root()) && !madeRoom(attempt)) {
             return failed(Failure.Kind.BUSY, Disk.full(folder.root()), 0);
         }
-        AttemptResult result = runLogged(attempt, sink, cancellation);
+        AttemptResult result;
+        try {
+            result = runLogged(attempt, sink, cancellation);
+        } catch (Credentials.Unreadable failure) {
+            boolean mayPass = failure.reason() == RelayException.Reason.UNAVAILABLE;
+            result = failed(mayPass ? Failure.Kind.BUSY : PERMANENT, String.valueOf(failure.getMessage()), 0);
+        }
         return result instanceof AttemptResult.Failed(Failure failure)
                 ? new AttemptResult.Failed(blameDisk(attempt, failure, started))
                 : result;
+    }
+
+    public Tenants tenants() {
+        return tenants;
     }
 
     /** Opens to this process what a script has closed to it. */
@@ -137,10 +148,14 @@ public final class NodeRunner {
 
     private AttemptResult runLogged(Attempt attempt, AttemptSink sink, Cancellation cancellation) {
         RunFolder folder = attempt.run().folder();
-        Secrets secrets = secretsOf(attempt.run().relay());
+        Secrets secrets =
+                credentials.secretsOf(attempt.run().relay(), attempt.run().user());
         try (var tab = new Tab(Budget.HEAP, attempt.run()::user);
                 var log = new AttemptLog(
-                        new RunFiles(folder).prepareLog(attempt.nodeId(), attempt.number()), secrets, sink)) {
+                        new RunFiles(folder).prepareLog(attempt.nodeId(), attempt.number()),
+                        secrets,
+                        sink,
+                        tokens -> count(attempt.run().user(), tokens))) {
             return new AttemptResult.Done(tab.cover(() -> perform(attempt, log, cancellation)));
         } catch (AttemptFailed failed) {
             return failed(failed.kind, presentable(failed.reason(), secrets), 0);
@@ -167,6 +182,12 @@ public final class NodeRunner {
         }
     }
 
+    private void count(String user, Tokens tokens) {
+        tenants.usage().add(user, Meter.INPUT_TOKENS, tokens.input());
+        tenants.usage().add(user, Meter.CACHED_INPUT_TOKENS, tokens.cachedInput());
+        tenants.usage().add(user, Meter.OUTPUT_TOKENS, tokens.output());
+    }
+
     private static AttemptResult failed(Failure.Kind kind, String message, long retryAfterMillis) {
         return new AttemptResult.Failed(new Failure(kind, message, retryAfterMillis));
     }
@@ -178,9 +199,9 @@ public final class NodeRunner {
         letRead(folder.resultFile(nodeId));
     }
 
-    /** The text with each secret hidden that the Relay's scripts are given. */
-    public String mask(Relay relay, String text) {
-        return secretsOf(relay).mask(text);
+    /** The text with each secret hidden that this user's scripts of the Relay are given. */
+    public String mask(Relay relay, String user, String text) {
+        return credentials.secretsOf(relay, user).mask(text);
     }
 
     /**
@@ -191,10 +212,6 @@ public final class NodeRunner {
      */
     public Map<String, String> lockPackages(Relay relay, String user) {
         return scripts.lockPackages(relay, user);
-    }
-
-    private Secrets secretsOf(Relay relay) {
-        return new Secrets(environment, relay.manifest().secrets());
     }
 
     /**
@@ -222,32 +239,29 @@ public final class NodeRunner {
         return runner.capacity();
     }
 
-    public void requireSecrets(Relay relay) {
-        List<String> missing = missingSecrets(relay);
+    public void requireSecrets(Relay relay, String user) {
+        List<String> missing = missingSecrets(relay, user);
         if (!missing.isEmpty()) {
             throw new RelayException(RelayException.Reason.INVALID, String.join("\n", missing));
         }
     }
 
-    /** A sentence for each selected secret that the service lacks. No script can run until it has them. */
-    public List<String> missingSecrets(Relay relay) {
-        return relay.manifest().secrets().stream()
-                .filter(name -> !environment.containsKey(Secrets.PREFIX + name))
-                .map(Scripts::missingSecret)
-                .toList();
+    /** A sentence for each selected secret that this user's run would lack. No script can run without them. */
+    public List<String> missingSecrets(Relay relay, String user) {
+        return credentials.missing(relay, user);
     }
 
     /** A sentence for each agent that would fail for want of a model, a key or an address. */
-    public List<String> missingModels(Relay relay) {
+    public List<String> missingModels(Relay relay, String user) {
         return relay.plan().nodes().stream()
                 .filter(Node.Agent.class::isInstance)
-                .flatMap(agent -> whatIsMissing((Node.Agent) agent).stream())
+                .flatMap(agent -> whatIsMissing((Node.Agent) agent, user).stream())
                 .toList();
     }
 
-    private Optional<String> whatIsMissing(Node.Agent agent) {
+    private Optional<String> whatIsMissing(Node.Agent agent, String user) {
         try {
-            Conversation.modelOf(agent, models);
+            Conversation.modelOf(agent, credentials.modelsOf(user));
             return Optional.empty();
         } catch (ModelException missing) {
             return Optional.of("agent '%s' cannot run: %s".formatted(agent.id(), missing.reason()));
@@ -276,7 +290,9 @@ public final class NodeRunner {
             case Node.Agent agent -> {
                 var deadline = new Deadline(agent.policy().timeout(), cancellation);
                 var tools = new ToolCalls(attempt, agent, scripts, log.secrets(), log, deadline);
-                Json reply = new Conversation(agent, models, tools, log, deadline).hold(attempt);
+                Json reply = new Conversation(
+                                agent, credentials.modelsOf(attempt.run().user()), tools, log, deadline)
+                        .hold(attempt);
                 Room.await(folder.root(), cancellation, () -> save(folder, agent.id(), reply));
             }
         }
@@ -286,7 +302,7 @@ public final class NodeRunner {
     private void runScript(Attempt attempt, Node.Script script, AttemptLog log, Cancellation cancellation)
             throws IOException {
         Command.Builder command =
-                scripts.command(attempt, script, attempt.run().folder().nodeFolder(script.id()));
+                scripts.command(attempt, script, attempt.run().folder().nodeFolder(script.id()), log.secrets());
         Optional<Json> value = scripts.run(attempt, script, command, log, cancellation);
         if (value.isEmpty() && script.next().equals(Flow.END)) {
             throw new AttemptFailed(

@@ -34,9 +34,9 @@ import java.util.TreeMap;
  * change what a node loads. A load without a version gets what a finished node of this run collected, or else the
  * version that was newest when the run first asked.
  */
-final class RunArtifacts {
+public final class RunArtifacts {
     private static final int FORMAT = 1;
-    private static final int LARGEST_FILE = 4 << 20;
+    public static final int LARGEST_FILE = 4 << 20;
 
     private final Artifacts artifacts;
     private final Attempt attempt;
@@ -52,13 +52,30 @@ final class RunArtifacts {
         this.log = log;
         this.file = attempt.run().folder().artifactsFile();
         if (Files.exists(file, NOFOLLOW_LINKS)) {
-            Map<String, Object> stored = JsonText.readObject(Descriptor.read(file, LARGEST_FILE));
-            if (!(stored.get("format") instanceof Integer format) || format != FORMAT) {
-                throw new IOException(file + " is in a format that this release cannot read");
-            }
+            Map<String, Object> stored = parse(Descriptor.read(file, LARGEST_FILE), file.toString());
             read(stored, "pinned", pinnedById);
             read(stored, "collected", collectedByNode);
         }
+    }
+
+    /** All that a run has pinned or collected, from the content of its file. */
+    public static List<ArtifactRef> versionsIn(byte[] content, String runId) throws IOException {
+        Map<String, Object> stored = parse(content, "artifacts.json of run " + runId);
+        List<ArtifactRef> all = new ArrayList<>();
+        for (String key : List.of("pinned", "collected")) {
+            Map<String, ArtifactRef> refs = new TreeMap<>();
+            read(stored, key, refs);
+            all.addAll(refs.values());
+        }
+        return all;
+    }
+
+    private static Map<String, Object> parse(byte[] content, String name) throws IOException {
+        Map<String, Object> stored = JsonText.readObject(content);
+        if (!(stored.get("format") instanceof Integer format) || format != FORMAT) {
+            throw new IOException(name + " is in a format that this release cannot read");
+        }
+        return stored;
     }
 
     /** The pins are on disk before the command can start. */

@@ -41,18 +41,18 @@ final class Scripts {
 
     private final Runner runner;
     private final Engine engine;
-    private final Map<String, String> environment;
+
     private final ArtifactStore artifacts;
 
-    Scripts(Runner runner, Engine engine, Map<String, String> environment, ArtifactStore artifacts) {
+    Scripts(Runner runner, Engine engine, ArtifactStore artifacts) {
         this.runner = runner;
         this.engine = engine;
-        this.environment = environment;
+
         this.artifacts = artifacts;
     }
 
     @TrustedPaths(LOOKS)
-    Command.Builder command(Attempt attempt, Node.Script script, Path outputDir) throws IOException {
+    Command.Builder command(Attempt attempt, Node.Script script, Path outputDir, Secrets secrets) throws IOException {
         Relay relay = attempt.run().relay();
         RunFolder folder = attempt.run().folder();
         Value input = folder.input();
@@ -89,9 +89,9 @@ final class Scripts {
             command.allowRead(former.execution()).allowRead(former.inputFile());
         }
         for (String name : relay.manifest().secrets()) {
-            String value = environment.get(Secrets.PREFIX + name);
+            String value = secrets.valueOf(name);
             if (value == null) {
-                throw new AttemptFailed(PERMANENT, missingSecret(name));
+                throw new AttemptFailed(PERMANENT, Credentials.missing(name));
             }
             command.env(Secrets.PREFIX + name, value);
         }
@@ -159,11 +159,6 @@ final class Scripts {
         return relay.folder().toString().contains(":")
                 ? workingFolder.relativize(relay.codeRoot()) + ":" + workingFolder.relativize(relay.packages())
                 : relay.codeRoot() + ":" + relay.packages();
-    }
-
-    static String missingSecret(String name) {
-        return "the secret %s is selected in workflow.json; set %s%s in Slotrun's environment"
-                .formatted(name, Secrets.PREFIX, name);
     }
 
     /** The value of a command that succeeded. Whatever a failed one wrote stays on disk and goes no further. */

@@ -5,11 +5,14 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import java.io.ByteArrayOutputStream;
 import java.util.Arrays;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
 
 /**
  * The secrets that one Relay's runs are given, which no log may show. It knows no others, or a step could guess at them
@@ -30,8 +33,14 @@ final class Secrets {
 
     private final List<String> breakable;
 
+    private final Map<String, String> variables = new HashMap<>();
+
     /** {@code selected} are names without the prefix. */
     Secrets(Map<String, String> environment, List<String> selected) {
+        selected.stream()
+                .map(PREFIX::concat)
+                .filter(environment::containsKey)
+                .forEach(name -> variables.put(name, Objects.requireNonNull(environment.get(name))));
         List<String> parts = selected.stream()
                 .map(name -> environment.getOrDefault(PREFIX + name, ""))
                 .filter(value -> !value.isBlank())
@@ -41,6 +50,12 @@ final class Secrets {
         patterns = spellings(parts.stream());
         // A short secret is no stronger for being twice as long in hex.
         breakable = spellings(parts.stream().filter(part -> part.length() >= BrokenSecrets.SHORTEST_SECRET));
+    }
+
+    /** Null if it is not set. */
+    @Nullable
+    String valueOf(String name) {
+        return variables.get(PREFIX + name);
     }
 
     private static List<String> spellings(Stream<String> parts) {

@@ -133,7 +133,7 @@ final class ToolCalls {
     private Json run(Node.Script script, Json parameters) throws IOException {
         Path folder =
                 attempt.run().folder().nodeFolder(agent.id()).resolve("calls").resolve(runs + "-" + script.id());
-        Command.Builder command = scripts.command(attempt, script, folder)
+        Command.Builder command = scripts.command(attempt, script, folder, secrets)
                 .env("STEP_PARAMS_JSON", parameters.toString())
                 .timeout(deadline.atMost(script.policy().timeout()));
         Optional<Json> set = scripts.run(attempt, script, command, log, deadline.cancellation());

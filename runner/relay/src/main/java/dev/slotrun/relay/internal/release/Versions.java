@@ -36,7 +36,7 @@ public final class Versions {
     static final String ACTIVE = "active.json";
     static final String SHELVES = ".relay_releases";
 
-    private static final Pattern VERSION = Pattern.compile("v[1-9][0-9]{0,8}");
+    static final Pattern VERSION = Pattern.compile("v[1-9][0-9]{0,8}");
 
     final Path source;
     final String workspace;
@@ -49,9 +49,13 @@ public final class Versions {
         this.source = source;
         this.nodes = nodes;
         workspace = "Workflow/" + source.getFileName();
-        folder = real(source.resolveSibling(SHELVES))
-                .resolve(Sha256.hex(workspace).substring(0, 16));
+        folder = folderOf(source);
         shelf = new ReleaseShelf(folder);
+    }
+
+    static Path folderOf(Path source) {
+        return real(source.resolveSibling(SHELVES))
+                .resolve(Sha256.hex("Workflow/" + source.getFileName()).substring(0, 16));
     }
 
     /** Only for a path that no command can have changed. A missing one is its own real path. */
@@ -83,6 +87,14 @@ public final class Versions {
     }
 
     Optional<String> activeVersion() {
+        try {
+            return activeIn(folder);
+        } catch (AccessDeniedException closed) {
+            throw unreadable(closed);
+        }
+    }
+
+    static Optional<String> activeIn(Path folder) throws AccessDeniedException {
         Path file = folder.resolve(ACTIVE);
         try {
             if (JsonText.readObject(Files.readAllBytes(file)).get("version") instanceof String version
@@ -91,7 +103,7 @@ public final class Versions {
             }
             return Optional.empty();
         } catch (AccessDeniedException closed) {
-            throw unreadable(closed);
+            throw closed;
         } catch (IOException missingOrDamaged) {
             // The remedy is the same for both: publish.
             return Optional.empty();

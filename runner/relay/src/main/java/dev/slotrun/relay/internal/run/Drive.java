@@ -143,7 +143,7 @@ final class Drive {
             return new Failure(Failure.Kind.PERMANENT, "its folder is refused: " + refusal.getMessage(), 0);
         } catch (IOException error) {
             String message = "cannot sync its files (%s); check the disk".formatted(IoErrors.describe(error));
-            return new Failure(Failure.Kind.PERMANENT, nodes.mask(context.relay(), message), 0);
+            return new Failure(Failure.Kind.PERMANENT, nodes.mask(context.relay(), run.user(), message), 0);
         }
         // A branch would only choose the same route again, and the run's own end is synced right after its last node.
         boolean last = node.id().equals(context.relay().plan().outputId());

@@ -63,7 +63,7 @@ public final class RunDriver {
             @Nullable String group,
             String user,
             StoredRun.@Nullable Call call) {
-        nodes.requireSecrets(relay);
+        nodes.requireSecrets(relay, user);
         String id = RunSummary.newId();
         Path place = call == null ? workspace : call.docs();
         try {
@@ -196,7 +196,9 @@ public final class RunDriver {
                 System.getLogger("dev.slotrun").log(Level.ERROR, "run " + run.id() + " met a fault", fault);
                 String message = "Slotrun itself failed: " + fault;
                 store.finish(
-                        run, StoredRun.Status.FAILED, opened == null ? message : nodes.mask(opened.relay(), message));
+                        run,
+                        StoredRun.Status.FAILED,
+                        opened == null ? message : nodes.mask(opened.relay(), run.user(), message));
             }
         } catch (IOException error) {
             throw RelayException.unreadable(known.id(), error);
@@ -210,7 +212,7 @@ public final class RunDriver {
             RunListener listener,
             Pacer pacer,
             Cancellation cancellation) {
-        nodes.requireSecrets(relay);
+        nodes.requireSecrets(relay, run.user());
         RunFolder folder = run.folder();
         try {
             Room.await(folder.root(), cancellation, () -> restore(run));

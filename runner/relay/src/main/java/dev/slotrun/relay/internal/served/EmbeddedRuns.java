@@ -9,6 +9,9 @@ import dev.slotrun.base.Chore;
 import dev.slotrun.base.Descriptor;
 import dev.slotrun.base.Disk;
 import dev.slotrun.base.IoErrors;
+import dev.slotrun.base.TrustedPaths;
+import dev.slotrun.relay.MaxRuns;
+import dev.slotrun.relay.Records;
 import dev.slotrun.relay.RelayException;
 import dev.slotrun.relay.RunState;
 import dev.slotrun.relay.RunSummary;
@@ -26,8 +29,10 @@ import dev.slotrun.relay.spi.Driver;
 import dev.slotrun.relay.spi.Releases;
 import dev.slotrun.relay.spi.Trigger;
 import dev.slotrun.spi.Pause;
+import java.io.Closeable;
 import java.io.IOException;
 import java.lang.System.Logger.Level;
+import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.time.Instant;
@@ -58,6 +63,7 @@ public final class EmbeddedRuns implements Driver {
     private final RunDriver driver;
     private final Drivers drivers;
     private final Retention retention;
+    private final Records records;
     private final Object accepting = new Object();
     private final List<Chore> chores = new ArrayList<>();
     private volatile Instant drainedBy = Instant.MIN;
@@ -70,14 +76,20 @@ public final class EmbeddedRuns implements Driver {
         served = store.servedFrom(settings.docs());
         driver = new RunDriver(store, nodes);
         Cancellation draining = new Cancellation();
-        retention = new Retention(store, nodes.reopener(), settings, draining);
+        retention = new Retention(store, nodes.reopener(), nodes.tenants().usage(), settings, draining);
+        records = new FolderRecords(store, settings.docs(), nodes.reopener());
         drivers = new Drivers(
-                store, served, driver, this::releaseOf, LiveRun.Turns.of(nodes.capacity(), retention, draining));
+                store,
+                served,
+                driver,
+                this::releaseOf,
+                LiveRun.Turns.of(nodes.capacity(), nodes.tenants().standing(), retention, draining));
     }
 
     /** Starts recovery and retention. */
     public void start() {
         try (Descriptor docs = Descriptor.openFolder(settings.docs())) {
+            store.relocation().follow(settings.docs());
             // Before any command runs: only a folder that exists can be hidden from one.
             docs.makeFolder(
                             StoredRun.servedFolder(settings.docs())
@@ -116,11 +128,34 @@ public final class EmbeddedRuns implements Driver {
             var call = new StoredRun.Call(
                     settings.docs(), release.release().version(), trigger.function(), trigger.key(), trigger.digest());
             Path workspace = settings.docs().resolve(release.release().workspace());
-            Optional<StoredRun> run = driver.accept(release.relay(), workspace, trigger, call);
+            Optional<StoredRun> run = accept(release, workspace, trigger, call);
             run.ifPresent(made -> drivers.start(made, release));
             return run.map(made -> new Accepted(summary(made), false))
                     .orElseGet(() -> new Accepted(earlier(trigger).orElseThrow(), true));
         }
+    }
+
+    @TrustedPaths(TrustedPaths.Reason.LOOKS)
+    private Optional<StoredRun> accept(Releases.Opened release, Path workspace, Trigger trigger, StoredRun.Call call) {
+        try (Closeable _ = store.keepRelease(release.relay().folder())) {
+            if (!Files.exists(release.relay().folder())) {
+                throw RelayException.removed(call.version());
+            }
+            return driver.accept(release.relay(), workspace, trigger, call);
+        } catch (IOException error) {
+            throw new RelayException(
+                    RelayException.Reason.STORAGE, "cannot record the run: " + IoErrors.describe(error), error);
+        }
+    }
+
+    @Override
+    public void dismiss(String user) {
+        served.unfinishedOf(user).forEach(run -> stop(run));
+    }
+
+    @Override
+    public Records records() {
+        return records;
     }
 
     @Override
@@ -178,8 +213,12 @@ public final class EmbeddedRuns implements Driver {
 
     @Override
     public void stop(RunSummary run) {
+        stop(stored(run));
+    }
+
+    private void stop(StoredRun run) {
         try {
-            served.askToStop(stored(run));
+            served.askToStop(run);
         } finally {
             // Even if that cannot be recorded: this may be the node that is filling the disk.
             LiveRun mine = drivers.of(run.id());
@@ -194,7 +233,7 @@ public final class EmbeddedRuns implements Driver {
         StoredRun run = stored(summary);
         if (run.status() == StoredRun.Status.FAILED || run.status() == StoredRun.Status.STOPPED) {
             Releases.Opened release = releaseOf(run);
-            nodes.requireSecrets(release.relay());
+            nodes.requireSecrets(release.relay(), run.user());
             var _ = OldRuns.requireMoved(store, run);
             LiveRun last = drivers.of(run.id());
             if (last != null) {
@@ -269,6 +308,7 @@ public final class EmbeddedRuns implements Driver {
     }
 
     private void requireRoom(String user) {
+        MaxRuns.requireWithin(nodes.tenants().standing().quotaOf(user), user, () -> records.unfinishedOf(user));
         settings.maxRuns().requireRoom(drivers.count(), user, () -> drivers.count(user));
     }
 

@@ -9,6 +9,7 @@ import dev.slotrun.relay.internal.plan.Node;
 import dev.slotrun.relay.internal.run.Pacer;
 import dev.slotrun.spi.Admission;
 import dev.slotrun.spi.Pause;
+import dev.slotrun.tenants.Standing;
 import java.time.Duration;
 import org.jspecify.annotations.Nullable;
 
@@ -27,14 +28,15 @@ final class LiveRun implements RunListener, Pacer {
     private volatile Cancellation nextChange = new Cancellation();
 
     /** Where nodes wait, users in turn. An agent mostly waits for its model, so it takes no script's place. */
-    record Turns(Admission scripts, Admission agents, Retention retention, Cancellation draining) {
+    record Turns(Admission scripts, Admission agents, Standing standing, Retention retention, Cancellation draining) {
         /** No more than a user's queue holds by default, so that the agents' tools always find a place in it. */
         private static final int AGENTS_AT_ONCE = 64;
 
-        static Turns of(int scripts, Retention retention, Cancellation draining) {
+        static Turns of(int scripts, Standing standing, Retention retention, Cancellation draining) {
             return new Turns(
                     new Admission(scripts, Integer.MAX_VALUE),
                     new Admission(AGENTS_AT_ONCE, Integer.MAX_VALUE),
+                    standing,
                     retention,
                     draining);
         }
@@ -55,14 +57,17 @@ final class LiveRun implements RunListener, Pacer {
             return true;
         }
         Admission queue = queueOf(node);
-        if (queue.load().running() >= queue.capacity()) {
+        int quota = node instanceof Node.Agent
+                ? Integer.MAX_VALUE
+                : turns.standing().quotaOf(user).commands();
+        if (!queue.hasPlace(user, quota)) {
             status = Status.WAITING_FOR_CAPACITY;
             changed();
         }
         Cancellation either = new Cancellation();
         try (var _ = stop.onCancel(either::cancel);
                 var _ = turns.draining().onCancel(either::cancel)) {
-            while (!either.isCancelled() && queue.enter(user, either)) {
+            while (!either.isCancelled() && queue.enter(user, quota, true, either)) {
                 if (keepTurn(queue)) {
                     return true;
                 }

@@ -14,6 +14,8 @@ import dev.slotrun.relay.internal.store.RunStore;
 import dev.slotrun.relay.internal.store.ServedRuns;
 import dev.slotrun.relay.internal.store.StoredRun;
 import dev.slotrun.relay.spi.RunFolder;
+import dev.slotrun.tenants.Meter;
+import dev.slotrun.tenants.Usage;
 import java.io.Closeable;
 import java.io.IOException;
 import java.lang.System.Logger.Level;
@@ -24,6 +26,7 @@ import java.time.Duration;
 import java.time.Instant;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
 import java.util.function.Supplier;
@@ -43,14 +46,18 @@ final class Retention {
     private final RunStore store;
     private final ServedRuns runs;
     private final Reopener reopener;
+    private final Usage usage;
+    private final FolderRecords records;
     private final ServiceSettings settings;
     private final Cancellation closing;
     private final long quota;
 
-    Retention(RunStore store, Reopener reopener, ServiceSettings settings, Cancellation closing) {
+    Retention(RunStore store, Reopener reopener, Usage usage, ServiceSettings settings, Cancellation closing) {
         this.store = store;
         this.runs = store.servedFrom(settings.docs());
         this.reopener = reopener;
+        this.usage = usage;
+        this.records = new FolderRecords(store, settings.docs(), reopener);
         this.settings = settings;
         this.closing = closing;
         this.quota = settings.keepBytes();
@@ -97,7 +104,9 @@ final class Retention {
             batch.stream()
                     .filter(run -> run.status() == StoredRun.Status.COMPLETED)
                     .forEach(OldRuns::removeLink);
-            runs.setSizes(batch.stream().collect(Collectors.toMap(run -> run, this::sizeOf)));
+            Map<StoredRun, Long> sizes = batch.stream().collect(Collectors.toMap(run -> run, this::sizeOf));
+            runs.setSizes(sizes);
+            sizes.forEach((run, bytes) -> usage.add(run.user(), Meter.BYTES, bytes));
         });
         for (String user : runs.usersAbove(quota)) {
             for (StoredRun run : toTrim(user, 10 * BATCH)) {
@@ -115,7 +124,7 @@ final class Retention {
             batch.forEach(OldRuns::removeLink);
             runs.drop(batch);
         });
-        runs.leftovers().stream().takeWhile(_ -> !closing.isCancelled()).forEach(this::remove);
+        runs.leftovers().stream().takeWhile(_ -> !closing.isCancelled()).forEach(records::removeLeftover);
     }
 
     /** Each is read once the one before has been dealt with, so the store is never held for long. */
@@ -177,18 +186,6 @@ final class Retention {
                     .toList();
         } catch (NoSuchFileException absent) {
             return List.of();
-        }
-    }
-
-    private void remove(Path folder) {
-        try (Closeable claim = store.claim(folder).orElse(null)) {
-            // Asked again under the claim: it may have been a new run's folder, which has its run by now.
-            if (claim != null && runs.isLeftover(folder)) {
-                RunFiles.remove(folder, reopener);
-                runs.removed(folder);
-            }
-        } catch (IOException error) {
-            EmbeddedRuns.LOG.log(Level.WARNING, "cannot remove an old run: " + IoErrors.describe(error));
         }
     }
 

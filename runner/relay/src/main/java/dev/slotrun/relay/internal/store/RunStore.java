@@ -33,8 +33,7 @@ import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Runs, their nodes and their attempts, in SQLite. Safe for many threads and for several processes. A process opens
- * one store on a state folder: closing a second would drop the first one's claims, as POSIX locks do.
+ * Runs, their nodes and their attempts, in SQLite. Safe for many threads and for several processes.
  */
 public final class RunStore implements AutoCloseable {
     /** An input or a result up to this size is kept in its row. */
@@ -61,18 +60,13 @@ public final class RunStore implements AutoCloseable {
     private final Leases claims;
 
     @TrustedPaths(OWN)
-    private RunStore(Path folder) throws IOException {
+    private RunStore(Path folder) {
         this.folder = folder;
-        var migrations = Stream.of("1.sql", "2.sql", "3.sql")
+        var migrations = Stream.of("1.sql", "2.sql", "3.sql", "4.sql")
                 .map(name -> Text.resource(RunStore.class, name))
                 .toList();
         this.database = Database.open(folder.resolve("runs.db"), migrations, RunStore::error);
-        try {
-            this.claims = new Leases(folder.resolve("runs.lock"));
-        } catch (IOException error) {
-            database.close();
-            throw error;
-        }
+        this.claims = new Leases(folder.resolve("runs.lock"));
     }
 
     /** Opens the store in a state folder, making it or bringing its format up to date. */
@@ -185,6 +179,20 @@ public final class RunStore implements AutoCloseable {
 
     public ServedRuns servedFrom(Path docs) {
         return new ServedRuns(database, docs);
+    }
+
+    public Relocation relocation() {
+        return new Relocation(database, folder);
+    }
+
+    /** Keeps a release from being removed while a run of it is recorded. */
+    public Closeable keepRelease(Path copy) throws IOException {
+        return claims.share(copy.toString());
+    }
+
+    /** The right to remove a release; nothing while a run of it is being recorded. */
+    public Optional<Closeable> claimRelease(Path copy) throws IOException {
+        return claims.tryTake(copy.toString());
     }
 
     /** Makes several reads with no write of this process between them. */
@@ -428,10 +436,6 @@ public final class RunStore implements AutoCloseable {
 
     @Override
     public void close() {
-        try (claims) {
-            database.close();
-        } catch (IOException error) {
-            throw unusable(folder, error);
-        }
+        database.close();
     }
 }

@@ -54,6 +54,32 @@ public final class ServedRuns {
         return runs("INDEXED BY runs_by_end WHERE docs = ? AND finished_at IS NULL ORDER BY number", docs);
     }
 
+    public List<StoredRun> unfinishedOf(String user) {
+        return runs("INDEXED BY runs_by_end WHERE docs = ? AND finished_at IS NULL AND user_id = ?", docs, user);
+    }
+
+    /** It looks at every user's runs, as do the next two. */
+    public List<StoredRun> resumableOf(String user) {
+        return runs("WHERE +docs = ? AND +user_id = ? AND status IN ('FAILED', 'STOPPED')", docs, user);
+    }
+
+    public List<StoredRun> of(String user, long after, int limit) {
+        return runs(
+                "WHERE number > ? AND +docs = ? AND +user_id = ? ORDER BY number LIMIT ?", after, docs, user, limit);
+    }
+
+    /** One run of each release that has any after that number. Of those, it is the newest. */
+    public List<StoredRun> newestOfEachRelease(long after) {
+        return runs(
+                "WHERE number IN (SELECT max(number) FROM runs WHERE number > ? AND +docs = ? GROUP BY workspace, version)",
+                after,
+                docs);
+    }
+
+    public void forgetUsageOf(String user) {
+        database.commit(SYNCED, "DELETE FROM usage WHERE docs = ? AND user_id = ? AND bytes = 0", docs, user);
+    }
+
     /** Whoever drives the run, now or after a restart, ends it as stopped. */
     public void askToStop(StoredRun run) {
         database.commit(SYNCED, "UPDATE runs SET stopping = 1 WHERE number = ? AND finished_at IS NULL", run.number());

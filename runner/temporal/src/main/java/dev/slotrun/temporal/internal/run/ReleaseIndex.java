@@ -21,6 +21,8 @@ import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
+import java.util.Set;
+import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 
 /** Releases in the store, numbered there. A Relay's newest is active. */
@@ -140,6 +142,53 @@ public final class ReleaseIndex {
                 return new Release.Publication(next.release(), true);
             }
         }
+    }
+
+    /** From now on no run of it is accepted. The mark stays after the removal, for services that remember the release. */
+    public void markForRemoval(Stored release, boolean isMarked) {
+        String mark = markOf(release.relayId(), "v" + release.number());
+        if (isMarked) {
+            store.write(mark, new byte[0]);
+        } else {
+            store.delete(mark);
+        }
+    }
+
+    public boolean isMarkedForRemoval(String relayId, String version) {
+        return store.status(markOf(relayId, version)).isPresent();
+    }
+
+    public void remove(Stored release) {
+        documents.delete(key(release.relayId(), release.number()));
+    }
+
+    /** Removes the files that none of these has. A publication writes all of its own anew, and those are spared. */
+    public void removeFilesBut(List<Stored> kept, Instant writtenBefore) {
+        Set<String> needed = kept.stream()
+                .flatMap(release -> release.tree().files().stream())
+                .map(file -> file.content().sha256())
+                .collect(Collectors.toSet());
+        for (String digest : store.list(BLOBS)) {
+            String key = BLOBS + "/" + digest;
+            if (!needed.contains(digest)
+                    && store.status(key)
+                            .filter(status -> status.written().isBefore(writtenBefore))
+                            .isPresent()) {
+                store.delete(key);
+            }
+        }
+    }
+
+    /** Those that releases older than locks have been given since. */
+    public List<String> lateLocks() {
+        return store.list("release-locks").stream()
+                .flatMap(name -> documents.read("release-locks/" + name, LateLock.class).stream())
+                .map(LateLock::lock)
+                .toList();
+    }
+
+    private static String markOf(String relayId, String version) {
+        return "releases-removed/" + Documents.nameOf(relayId, version);
     }
 
     /** Fetches a release unless this machine has an intact copy. INVALID if it was altered in the store. */

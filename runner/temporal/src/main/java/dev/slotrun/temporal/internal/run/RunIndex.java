@@ -17,6 +17,8 @@ public final class RunIndex {
     /** A store lists names in rising order, so an entry's name starts with the time that is left until this. */
     private static final long END_OF_TIME = 9_999_999_999_999L;
 
+    private static final String KEYS = "keys";
+
     private final ObjectStore store;
     private final Documents documents;
 
@@ -46,6 +48,35 @@ public final class RunIndex {
             store.delete(blobFolder(run.id()) + "/" + run.input().sha256());
         }
         return holder;
+    }
+
+    /** For a run that has been given its key and is not to start. */
+    public void withdrawKey(Trigger trigger, RunRecord run) {
+        store.deleteBelow(Journal.folderOf(run.id()));
+        documents.delete(keyOf(trigger));
+    }
+
+    /** The name of every idempotency key. Each run has one, which is the first thing that is stored of it. */
+    public List<String> keys() {
+        return store.list(KEYS);
+    }
+
+    public Optional<RunRecord> byKey(String name) {
+        return documents.read(KEYS + "/" + name, RunRecord.class);
+    }
+
+    /** The key goes last, so that a deletion that was cut off can be found again. */
+    public void delete(String key, RunRecord run) {
+        store.delete(listOf(run.relayId(), null) + "/" + entry(run));
+        store.delete(listOf(run.relayId(), run.user()) + "/" + entry(run));
+        documents.delete(recordKey(run.id()));
+        store.deleteBelow(Journal.folderOf(run.id()));
+        documents.delete(KEYS + "/" + key);
+    }
+
+    public List<Unfinished> unfinishedOf(String user) {
+        String owner = Documents.nameOf(user);
+        return unfinished().stream().filter(pass -> pass.owner().equals(owner)).toList();
     }
 
     /** After this, {@link #find} finds the run. */
@@ -93,7 +124,7 @@ public final class RunIndex {
     }
 
     private static String keyOf(Trigger trigger) {
-        return "keys/" + Documents.nameOf(trigger.relayId(), trigger.user(), trigger.key());
+        return KEYS + "/" + Documents.nameOf(trigger.relayId(), trigger.user(), trigger.key());
     }
 
     private static String listOf(String relayId, @Nullable String user) {

@@ -6,7 +6,7 @@ import dev.slotrun.temporal.internal.store.ObjectStore;
 import java.nio.file.Path;
 
 /** What the machines share, as one process sees it. */
-public record Shared(Documents documents, Blobs blobs, RunIndex runs, ReleaseIndex releases) {
+public record Shared(ObjectStore store, Documents documents, Blobs blobs, RunIndex runs, ReleaseIndex releases) {
     private static final long CACHE_BYTES = 2L << 30;
 
     /** {@code local} holds this process's copies. Nothing is lost with it. */
@@ -14,6 +14,6 @@ public record Shared(Documents documents, Blobs blobs, RunIndex runs, ReleaseInd
         var documents = new Documents(store);
         var blobs = new Blobs(store, local.resolve("blobs"), CACHE_BYTES);
         var releases = new ReleaseIndex(store, documents, blobs, local.resolve("releases"));
-        return new Shared(documents, blobs, new RunIndex(store, documents), releases);
+        return new Shared(store, documents, blobs, new RunIndex(store, documents), releases);
     }
 }

@@ -4,11 +4,14 @@ import dev.slotrun.relay.MaxRuns;
 import dev.slotrun.relay.RelayException;
 import dev.slotrun.temporal.internal.run.RunIndex;
 import dev.slotrun.temporal.internal.run.Unfinished;
+import dev.slotrun.tenants.Quota;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Set;
+import java.util.function.Function;
+import java.util.function.LongSupplier;
 import java.util.function.Supplier;
 
 /**
@@ -20,6 +23,7 @@ final class RunPlaces {
 
     private final RunIndex index;
     private final MaxRuns maxRuns;
+    private final Function<String, Quota> quotaOf;
     private final Object listing = new Object();
 
     /** Admitted, and perhaps not in the store yet. */
@@ -31,7 +35,8 @@ final class RunPlaces {
     private Set<Unfinished> counted = new HashSet<>();
     private volatile long listedAt = System.nanoTime() - 2 * FRESH_NANOS;
 
-    RunPlaces(RunIndex index, MaxRuns maxRuns) {
+    RunPlaces(RunIndex index, MaxRuns maxRuns, Function<String, Quota> quotaOf) {
+        this.quotaOf = quotaOf;
         this.index = index;
         this.maxRuns = maxRuns;
     }
@@ -58,12 +63,11 @@ final class RunPlaces {
     }
 
     private synchronized void take(String user, Unfinished pass) {
-        maxRuns.requireRoom(
-                counted.size(),
-                user,
-                () -> counted.stream()
-                        .filter(other -> other.owner().equals(pass.owner()))
-                        .count());
+        LongSupplier ofUser = () -> counted.stream()
+                .filter(other -> other.owner().equals(pass.owner()))
+                .count();
+        MaxRuns.requireWithin(quotaOf.apply(user), user, ofUser);
+        maxRuns.requireRoom(counted.size(), user, ofUser);
         starting.add(pass);
         recent.add(pass);
         counted.add(pass);

@@ -9,6 +9,7 @@ import dev.slotrun.Json;
 import dev.slotrun.base.Chore;
 import dev.slotrun.base.Parallel;
 import dev.slotrun.relay.MaxRuns;
+import dev.slotrun.relay.Records;
 import dev.slotrun.relay.RelayException;
 import dev.slotrun.relay.RunState;
 import dev.slotrun.relay.RunSummary;
@@ -29,6 +30,7 @@ import dev.slotrun.temporal.internal.run.RunRecord;
 import dev.slotrun.temporal.internal.run.Shared;
 import dev.slotrun.temporal.internal.run.Unfinished;
 import dev.slotrun.temporal.internal.store.Content;
+import dev.slotrun.tenants.Meter;
 import io.temporal.api.enums.v1.WorkflowExecutionStatus;
 import java.io.IOException;
 import java.io.InputStream;
@@ -77,7 +79,7 @@ public final class TemporalRuns implements Driver {
         this.releases = releases;
         this.workflows = workflows;
         this.watch = watch;
-        this.places = new RunPlaces(index, maxRuns);
+        this.places = new RunPlaces(index, maxRuns, host.tenants().standing()::quotaOf);
         this.audit = Chore.start("places of runs", AUDIT_PLACES_EVERY, this::auditPlaces);
     }
 
@@ -88,7 +90,7 @@ public final class TemporalRuns implements Driver {
             return new Accepted(earlier.get(), true);
         }
         // Only workers use them, but this service could not mask a secret that it does not know.
-        host.requireSecrets(release.relay());
+        host.requireSecrets(release.relay(), trigger.user());
         requireReachable();
         String id = RunSummary.newId();
         return places.admit(trigger.user(), id, 1, () -> accept(id, trigger, release));
@@ -108,7 +110,29 @@ public final class TemporalRuns implements Driver {
         if (!holder.id().equals(id)) {
             return new Accepted(duplicate(trigger, holder), true);
         }
+        // In this order: whoever removes a release marks it first, and then looks for keys.
+        if (shared.releases().isMarkedForRemoval(mine.relayId(), mine.version())) {
+            index.withdrawKey(trigger, mine);
+            throw RelayException.removed(mine.version());
+        }
+        host.tenants().usage().add(mine.user(), Meter.BYTES, mine.input().size());
         return new Accepted(launch(mine).summary(), false);
+    }
+
+    @Override
+    public void dismiss(String user) {
+        // Or an idempotency key that was deleted would still name its run.
+        shared.documents().forgetAll();
+        for (Unfinished pass : index.unfinishedOf(user)) {
+            workflows.terminate(pass.runId(), pass.pass());
+            index.find(pass.runId()).ifPresent(journal -> journal.endPass(pass.pass(), Status.STOPPED, null));
+            index.forget(pass);
+        }
+    }
+
+    @Override
+    public Records records() {
+        return new StoreRecords(shared);
     }
 
     @Override

@@ -97,6 +97,17 @@ public final class Workflows {
                 _ -> new Poll(stub(runId, pass).getResultAsync(POLL.toMillis(), TimeUnit.MILLISECONDS, Void.class)));
     }
 
+    /** Unlike a cancellation, it leaves no activity that would look for the run in the store. */
+    void terminate(String runId, int pass) {
+        try {
+            stub(runId, pass).terminate("its user is being deleted");
+        } catch (WorkflowNotFoundException gone) {
+            // It has ended.
+        } catch (WorkflowException | StatusRuntimeException error) {
+            throw temporal.unavailable(error);
+        }
+    }
+
     void close() {
         temporal.close();
     }

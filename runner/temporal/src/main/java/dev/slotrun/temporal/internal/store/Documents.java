@@ -64,6 +64,15 @@ public final class Documents {
                 : store.read(key).map(bytes -> remember(key, bytes, type));
     }
 
+    public void forgetAll() {
+        known.invalidateAll();
+    }
+
+    public void delete(String key) {
+        store.delete(key);
+        known.invalidate(key);
+    }
+
     /** Writes the record unless its key is taken, and returns whichever record the key then holds. */
     public <T extends Record> T settle(String key, T value, Class<T> type) {
         byte[] bytes = encode(value);

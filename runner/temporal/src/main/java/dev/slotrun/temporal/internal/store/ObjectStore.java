@@ -76,6 +76,14 @@ public record ObjectStore(Storage storage) {
         tell(() -> storage.delete(key));
     }
 
+    public List<String> keysBelow(String folder) {
+        return ask(() -> storage.keysBelow(folder));
+    }
+
+    public void deleteBelow(String folder) {
+        tell(() -> storage.deleteBelow(folder));
+    }
+
     private interface Order {
         void send() throws Storage.Unavailable;
     }

@@ -278,6 +278,15 @@ final class S3Storage implements Storage {
     }
 
     @Override
+    public List<String> keysBelow(String folder) throws Unavailable {
+        return call(() ->
+                s3.listObjectsV2Paginator(list -> list.bucket(bucket).prefix(prefix + folder + "/")).contents().stream()
+                        .map(object -> object.key().substring(prefix.length()))
+                        .filter(key -> !key.endsWith("/"))
+                        .toList());
+    }
+
+    @Override
     public List<String> list(String folder, String after, int limit) throws Unavailable {
         String parent = prefix + folder + "/";
         return call(() -> {

@@ -83,6 +83,11 @@ public record Tree(List<String> folders, List<File> files, Map<String, String> l
                 Map.of());
     }
 
+    /** Of its files together. */
+    public long bytes() {
+        return files.stream().mapToLong(file -> file.content().size()).sum();
+    }
+
     public List<String> executables() {
         return files.stream().filter(File::executable).map(File::path).toList();
     }

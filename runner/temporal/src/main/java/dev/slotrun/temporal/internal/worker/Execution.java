@@ -20,6 +20,7 @@ import dev.slotrun.temporal.internal.store.Blobs;
 import dev.slotrun.temporal.internal.store.Content;
 import dev.slotrun.temporal.internal.store.StoreException;
 import dev.slotrun.temporal.internal.store.Tree;
+import dev.slotrun.tenants.Meter;
 import java.io.IOException;
 import java.nio.file.AccessDeniedException;
 import java.nio.file.NoSuchFileException;
@@ -72,7 +73,11 @@ final class Execution {
         // then not held against the node.
         while (true) {
             try {
-                return commit(result);
+                End end = commit(result);
+                long bytes = (end.files() == null ? 0 : end.files().bytes())
+                        + (end.log() == null ? 0 : end.log().size());
+                host.tenants().usage().add(journal.run().user(), Meter.BYTES, bytes);
+                return end;
             } catch (StoreException away) {
                 if (result instanceof AttemptResult.Failed || !Pause.sleep(Duration.ofSeconds(1), cancellation)) {
                     throw away;

@@ -10,6 +10,7 @@ import dev.slotrun.temporal.internal.run.Journal;
 import dev.slotrun.temporal.internal.run.RunRecord;
 import dev.slotrun.temporal.internal.run.Shared;
 import dev.slotrun.temporal.internal.store.ObjectStore;
+import dev.slotrun.tenants.Quota;
 import java.nio.file.Path;
 import java.util.Map;
 import org.junit.jupiter.api.BeforeEach;
@@ -31,7 +32,7 @@ class RunPlacesTest {
     }
 
     private RunPlaces service(int most) {
-        return new RunPlaces(shared.runs(), new MaxRuns(most));
+        return new RunPlaces(shared.runs(), new MaxRuns(most), _ -> Quota.NONE);
     }
 
     private Journal start(RunPlaces service, String user, String id) {

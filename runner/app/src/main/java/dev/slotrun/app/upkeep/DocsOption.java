@@ -1,0 +1,20 @@
+package dev.slotrun.app.upkeep;
+
+import java.nio.file.Path;
+import org.jspecify.annotations.Nullable;
+import picocli.CommandLine.Option;
+
+/** {@code --docs-dir}, for a command that can learn it from the state folder. */
+final class DocsOption {
+    @Option(
+            names = "--docs-dir",
+            paramLabel = "DIR",
+            defaultValue = "${env:DOCS_DIR}",
+            description = "Default: DOCS_DIR, else the one that the service has used.")
+    private @Nullable Path folder;
+
+    @Nullable
+    Path given() {
+        return folder == null || folder.toString().isEmpty() ? null : folder.toAbsolutePath();
+    }
+}

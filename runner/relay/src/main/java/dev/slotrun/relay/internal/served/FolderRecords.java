@@ -1,0 +1,158 @@
+package dev.slotrun.relay.internal.served;
+
+import static dev.slotrun.base.TrustedPaths.Reason.LOOKS;
+import static java.nio.file.LinkOption.NOFOLLOW_LINKS;
+
+import dev.slotrun.artifacts.ArtifactRef;
+import dev.slotrun.base.Descriptor;
+import dev.slotrun.base.Freed;
+import dev.slotrun.base.IoErrors;
+import dev.slotrun.base.Reopener;
+import dev.slotrun.base.TrustedPaths;
+import dev.slotrun.relay.Records;
+import dev.slotrun.relay.internal.node.RunArtifacts;
+import dev.slotrun.relay.internal.node.RunFiles;
+import dev.slotrun.relay.internal.release.Shelves;
+import dev.slotrun.relay.internal.store.OldRuns;
+import dev.slotrun.relay.internal.store.RunStore;
+import dev.slotrun.relay.internal.store.ServedRuns;
+import dev.slotrun.relay.internal.store.StoredRun;
+import dev.slotrun.relay.spi.ArtifactNeeds;
+import dev.slotrun.relay.spi.Relay;
+import java.io.Closeable;
+import java.io.IOException;
+import java.lang.System.Logger.Level;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
+import java.util.stream.Collectors;
+
+/** The embedded driver's runs and releases for one docs folder. Closing it closes the store. */
+public final class FolderRecords implements Records {
+    private static final int BATCH = 200;
+
+    private final RunStore store;
+    private final ServedRuns runs;
+    private final Shelves shelves;
+    private final Reopener reopener;
+
+    public FolderRecords(RunStore store, Path docs, Reopener reopener) {
+        this.store = store;
+        this.runs = store.servedFrom(docs);
+        this.shelves = new Shelves(docs);
+        this.reopener = reopener;
+    }
+
+    @Override
+    public long bytesOf(String user) {
+        return runs.sizeOf(user);
+    }
+
+    @Override
+    public long unfinishedOf(String user) {
+        return runs.unfinishedOf(user).size();
+    }
+
+    @Override
+    public boolean hasRunsOf(String user) {
+        return !runs.of(user, 0, 1).isEmpty();
+    }
+
+    @Override
+    @TrustedPaths(LOOKS)
+    public Map<ArtifactRef, String> artifactNeeds(String user, boolean ofEndedRunsToo) throws IOException {
+        var needs = new ArtifactNeeds();
+        Map<Path, Optional<Relay>> relays = new HashMap<>();
+        List<StoredRun> open = new ArrayList<>(runs.unfinishedOf(user));
+        open.addAll(ofEndedRunsToo ? runs.resumableOf(user) : List.of());
+        for (StoredRun run : open) {
+            Optional<Relay> relay = relays.computeIfAbsent(
+                    releaseOf(run), copy -> Shelves.load(copy).filter(ArtifactNeeds::arise));
+            if (relay.isPresent()) {
+                Path pins = run.folder().artifactsFile();
+                needs.add(
+                        run.id(),
+                        run.finishedAt() != null,
+                        relay.get(),
+                        store.finishedNodes(run).keySet(),
+                        Files.exists(pins, NOFOLLOW_LINKS) ? Descriptor.read(pins, RunArtifacts.LARGEST_FILE) : null);
+            }
+        }
+        return needs.all();
+    }
+
+    @Override
+    public Deleted deleteRunsOf(String user) throws IOException {
+        for (StoredRun run : runs.unfinishedOf(user)) {
+            runs.askToStop(run);
+            try (Closeable claim = store.claim(run).orElse(null)) {
+                if (claim != null) {
+                    store.finish(run, StoredRun.Status.STOPPED, null);
+                }
+            }
+        }
+        int deleted = 0;
+        int left = 0;
+        for (var batch = runs.of(user, 0, BATCH);
+                !batch.isEmpty();
+                batch = runs.of(user, batch.getLast().number(), BATCH)) {
+            List<StoredRun> ended =
+                    batch.stream().filter(run -> run.finishedAt() != null).toList();
+            ended.forEach(OldRuns::removeLink);
+            runs.drop(ended);
+            ended.forEach(run -> removeLeftover(run.folder().root()));
+            deleted += ended.size();
+            left += batch.size() - ended.size();
+        }
+        runs.forgetUsageOf(user);
+        return new Deleted(deleted, left);
+    }
+
+    /** One that cannot be removed now is tried again by a service's next sweep. */
+    void removeLeftover(Path folder) {
+        try (Closeable claim = store.claim(folder).orElse(null)) {
+            // Asked again under the claim: it may have been a new run's folder, which has its run by now.
+            if (claim != null && runs.isLeftover(folder)) {
+                RunFiles.remove(folder, reopener);
+                runs.removed(folder);
+            }
+        } catch (IOException error) {
+            EmbeddedRuns.LOG.log(Level.WARNING, "cannot remove an old run: " + IoErrors.describe(error));
+        }
+    }
+
+    @Override
+    public Freeing freeReleases(Freed.Terms terms) throws IOException {
+        List<StoredRun> newest = runs.newestOfEachRelease(0);
+        long seen = newest.stream().mapToLong(StoredRun::number).max().orElse(0);
+        Set<Path> used = newest.stream().map(this::releaseOf).collect(Collectors.toSet());
+        return shelves.free(terms, (copy, removal) -> {
+            try (Closeable claim =
+                    used.contains(copy) ? null : store.claimRelease(copy).orElse(null)) {
+                if (claim == null
+                        || runs.newestOfEachRelease(seen).stream()
+                                .map(this::releaseOf)
+                                .anyMatch(copy::equals)) {
+                    return false;
+                }
+                removal.run();
+                return true;
+            }
+        });
+    }
+
+    private Path releaseOf(StoredRun run) {
+        return shelves.copyOf(
+                String.valueOf(run.workspace().getFileName()), run.served().version());
+    }
+
+    @Override
+    public void close() {
+        store.close();
+    }
+}

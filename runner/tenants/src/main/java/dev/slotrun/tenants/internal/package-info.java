@@ -1,0 +1,2 @@
+/** How tenants' records are kept and sealed. */
+package dev.slotrun.tenants.internal;

@@ -1,0 +1,26 @@
+<?xml version="1.0" encoding="UTF-8"?>
+<project xmlns="http://maven.apache.org/POM/4.0.0">
+  <modelVersion>4.0.0</modelVersion>
+  <parent>
+    <groupId>dev.slotrun</groupId>
+    <artifactId>slotrun-parent</artifactId>
+    <version>0.1.0</version>
+    <relativePath>../../pom.xml</relativePath>
+  </parent>
+
+  <artifactId>slotrun-upkeep</artifactId>
+  <description>Measures, frees, backs up and restores what a service stores.</description>
+
+  <dependencies>
+    <dependency>
+      <groupId>dev.slotrun</groupId>
+      <artifactId>slotrun-temporal</artifactId>
+      <version>${project.version}</version>
+    </dependency>
+    <dependency>
+      <groupId>dev.slotrun</groupId>
+      <artifactId>slotrun-e2b</artifactId>
+      <version>${project.version}</version>
+    </dependency>
+  </dependencies>
+</project>
