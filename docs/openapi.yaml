@@ -78,6 +78,24 @@ paths:
         "200": { $ref: "#/components/responses/Artifact", description: "Unchanged, so the version is reused" }
         "201": { $ref: "#/components/responses/Artifact", description: A new version }
         default: { $ref: "#/components/responses/ArtifactError" }
+    delete:
+      operationId: deleteArtifact
+      summary: Delete a version, unless a run or another version needs it
+      parameters:
+        - $ref: "#/components/parameters/ArtifactVersion"
+        - { name: all, in: query, schema: { type: boolean }, description: Every version }
+        - { name: force, in: query, schema: { type: boolean }, description: Failed and stopped runs do not count }
+      responses:
+        "200":
+          description: What was deleted
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [deleted]
+                properties:
+                  deleted: { type: array, items: { $ref: "#/components/schemas/ArtifactRef" } }
+        default: { $ref: "#/components/responses/ArtifactError" }
   /api/artifacts/{id}/archive:
     get:
       operationId: exportArtifact
@@ -192,6 +210,77 @@ paths:
           content:
             application/json:
               schema: { type: object, required: [error], properties: { error: { type: string } } }
+  /api/secrets:
+    get:
+      operationId: listSecrets
+      summary: The names of the caller's secrets
+      parameters:
+        - $ref: "#/components/parameters/User"
+      responses:
+        "200":
+          description: No value is ever returned
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [secrets]
+                properties:
+                  secrets:
+                    type: array
+                    items:
+                      type: object
+                      required: [name, updated_at]
+                      additionalProperties: false
+                      properties: { name: { type: string }, updated_at: { $ref: "#/components/schemas/Time" } }
+        default: { $ref: "#/components/responses/TenantError" }
+  /api/secrets/{name}:
+    parameters:
+      - $ref: "#/components/parameters/User"
+      - { name: name, in: path, required: true, schema: { type: string, maxLength: 128 } }
+    put:
+      operationId: setSecret
+      summary: Set a secret, which the caller's runs get in place of the service's
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: { type: object, required: [value], properties: { value: { type: string, minLength: 1 } } }
+      responses:
+        "200": { $ref: "#/components/responses/Secret", description: It was replaced }
+        "201": { $ref: "#/components/responses/Secret" }
+        default: { $ref: "#/components/responses/TenantError" }
+    delete:
+      operationId: deleteSecret
+      summary: Delete a secret
+      responses:
+        "200":
+          description: Its name
+          content:
+            application/json:
+              schema: { type: object, required: [deleted], properties: { deleted: { type: string } } }
+        default: { $ref: "#/components/responses/TenantError" }
+  /api/usage:
+    get:
+      operationId: getUsage
+      summary: What the caller holds, and has used on each day in UTC
+      parameters:
+        - $ref: "#/components/parameters/User"
+        - $ref: "#/components/parameters/AllUsers"
+        - { name: from, in: query, schema: { type: string, format: date }, description: Absent means 30 days before the last. }
+        - { name: to, in: query, schema: { type: string, format: date }, description: Absent means today. }
+      responses:
+        "200":
+          description: One user's, or with X-All-Users, everyone's
+          content:
+            application/json:
+              schema:
+                oneOf:
+                  - $ref: "#/components/schemas/UserUsage"
+                  - type: object
+                    required: [users]
+                    properties:
+                      users: { type: array, items: { $ref: "#/components/schemas/UserUsage" } }
+        default: { $ref: "#/components/responses/TenantError" }
   /api/guidance/{name}:
     get:
       operationId: getGuidance
@@ -460,7 +549,7 @@ paths:
 components:
   securitySchemes:
     workspaceToken: { type: apiKey, in: header, name: X-Workspace-Token }
-    bearer: { type: http, scheme: bearer }
+    bearer: { type: http, scheme: bearer, description: "The token, or a user's key, which gets 403 on the operator's routes" }
 
   parameters:
     RelayId: { name: id, in: path, required: true, description: The id in workflow.json, schema: { type: string } }
@@ -531,10 +620,18 @@ components:
                     message: { type: string }
                     reset: { enum: ["no", "yes", unknown] }
     ArtifactError:
-      description: "400 bad input, 401 no token, 404 unknown, 409 a refused export, 413 past a limit, 415 a form, 429 no memory free, 500 damaged content"
+      description: "400 bad input, 401 no token, 404 unknown, 409 a refused export or deletion, 413 past a limit or a quota, 415 a form, 429 no memory free, 500 damaged content"
       content:
         application/json:
           schema: { type: object, required: [error], properties: { error: { type: string } } }
+    Secret:
+      description: It is new
+      content:
+        application/json:
+          schema: { type: object, required: [name, created], properties: { name: { type: string }, created: { type: boolean } } }
+    TenantError:
+      $ref: "#/components/responses/ArtifactError"
+      description: "400 bad input, 401 no token or key, 403 not this key's, 404 unknown, 413 past a limit, 500 the wrong key of secrets, 503 the store is away"
     Unauthorized:
       description: The token is missing or wrong
       content:
@@ -585,7 +682,8 @@ components:
           type: array
           items:
             type: object
-            required: [id, label, workspace, active_version, functions, sample_input_text, problems]
+            description: A user's key gets only the required fields.
+            required: [id, label, active_version, functions]
             additionalProperties: false
             properties:
               id: { type: string }
@@ -751,6 +849,32 @@ components:
       allOf:
         - $ref: "#/components/schemas/Tokens"
         - { type: object, required: [model_calls], properties: { model_calls: { type: integer } } }
+    UserUsage:
+      type: object
+      required: [user, stored_bytes, unfinished_runs, quota, total, days]
+      additionalProperties: false
+      properties:
+        user: { type: string }
+        stored_bytes: { type: integer }
+        unfinished_runs: { type: integer }
+        quota:
+          type: object
+          properties: { max_commands: { type: integer }, max_runs: { type: integer }, max_stored_bytes: { type: integer } }
+        total: { $ref: "#/components/schemas/Used" }
+        days: { type: array, items: { $ref: "#/components/schemas/Used" } }
+    Used:
+      type: object
+      required: [runs, commands, cpu_seconds, bytes, input_tokens, cached_input_tokens, output_tokens]
+      additionalProperties: false
+      properties:
+        day: { type: string, format: date }
+        runs: { type: integer }
+        commands: { type: integer }
+        cpu_seconds: { type: number }
+        bytes: { type: integer }
+        input_tokens: { type: integer }
+        cached_input_tokens: { type: integer }
+        output_tokens: { type: integer }
     ArtifactRef:
       type: object
       required: [id]

@@ -170,10 +170,10 @@ class S3(Process):
 class Worker(Process):
     """`slotrun worker`, which shares no folder with any other."""
 
-    def __init__(self, flags, env, uid=None, umask=0o022):
+    def __init__(self, flags, env, uid=None, umask=0o022, work=None):
         super().__init__(uid)
         self.flags, self.env, self.umask = flags, env, umask
-        self.work = self.root / "work"
+        self.work = work or self.root / "work"
 
     def start(self, wait=True):
         folders = ["--state-dir", self.root / "state", "--work-dir", self.work]

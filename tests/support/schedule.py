@@ -17,6 +17,7 @@ FIRST = {
         "relay/test_relay_files.py",
     ],
     "cluster": ["temporal/test_services.py", "temporal/test_settings.py"],
+    "tenants": ["tenants/test_tenants.py"],
     "clients": ["e2b/test_clients.py"],
     "faults": ["temporal/test_faults.py"],
     "warm": ["launcher/test_warm.py"],
@@ -37,6 +38,10 @@ FIRST = {
     "confinement": ["launcher/test_confinement.py"],
     "guards": ["relay/test_relay_guards.py"],
     "runs_recovery": ["relay/test_runs_recovery.py"],
+    "backup": ["upkeep/test_backup.py"],
+    "call": ["app/test_call.py"],
+    "node_failures": ["relay/test_node_failures.py"],
+    "operator": ["tenants/test_commands.py"],
     "run_page": ["relay/test_run_page.py"],
 }
 _GROUPS = {ROOT / "tests" / file: group for group, files in FIRST.items() for file in files}

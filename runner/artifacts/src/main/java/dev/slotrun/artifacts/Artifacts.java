@@ -163,10 +163,15 @@ public final class Artifacts {
         }
     }
 
+    /** As {@link #storedBytes}, which reads every version. This may miss deletions, and other processes' last puts. */
+    public long recentStoredBytes() {
+        return cache.sizes.recent(user).orElseGet(this::storedBytes);
+    }
+
     /** What all versions take, with content that several share counted once. */
     public long storedBytes() {
         try {
-            return catalog.stock().bytes();
+            return cache.sizes.measure(user, catalog);
         } catch (IOException failure) {
             throw Refusals.io("measure the artifacts", failure);
         }
@@ -384,6 +389,7 @@ public final class Artifacts {
             }
         }
         if (put.created()) {
+            cache.sizes.forget(user);
             allowance.added(user, blobs.stream().mapToLong(Blob::size).sum());
         }
         return put;

@@ -46,6 +46,7 @@ abstract class StoreFixture {
     Map<String, String> stored() throws IOException {
         Map<String, String> files = Trees.read(state);
         files.remove("artifacts/parts/ann/lock");
+        files.remove("in-use.lock");
         return files;
     }
 }

@@ -2,6 +2,7 @@ package dev.slotrun.base;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import java.io.Closeable;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -50,6 +51,20 @@ class LeaseTest {
             threads.invokeAll(Collections.nCopies(200, append));
         }
         assertThat(count).hasSize(200);
+    }
+
+    @Test
+    void aSharedHoldLastsUntilItsLastHolderLeaves() throws Exception {
+        Leases leases = new Leases(folder.resolve("lock"));
+        Closeable first = leases.share("a");
+        try (Closeable _ = leases.share("a")) {
+            first.close();
+            first.close();
+            assertThat(leases.isHeld("b")).isFalse();
+            assertThat(leases.tryTake("a")).isEmpty();
+            assertThat(otherProcess().waitFor()).isNotZero();
+        }
+        assertThat(leases.isHeld("a")).isFalse();
     }
 
     private Process otherProcess() throws IOException {

@@ -13,6 +13,8 @@ public final class ArtifactCache {
     private static final long MAX_STORED_BYTES = 8 << 20;
     private static final long SHARED_FROM_BYTES = 1 << 20;
 
+    public final RecentSizes sizes = new RecentSizes();
+
     private final ArtifactsInUse inUse = new ArtifactsInUse();
     private final LinkedHashMap<Key, Resolved> artifacts = new LinkedHashMap<>(16, 0.75f, true);
     private long storedBytes;

@@ -1,0 +1,44 @@
+"""An operator's commands beside a service, and its users as they call with a key."""
+
+import json
+
+from . import Client, slotrun, wait_until
+
+
+class Operator:
+    def __init__(self, service, flags=(), env=None):
+        self.service, self.flags, self.env = service, flags, env or {}
+
+    def run(self, *words, env=None, **options):
+        return slotrun(*words, *self.flags, state=self.service.state, env=self.env | (env or {}), **options)
+
+    def ok(self, *words, **options):
+        done = self.run(*words, **options)
+        assert done.returncode == 0, done.stderr
+        return json.loads(done.stdout)
+
+    def key(self, user, *flags):
+        return Bearer(self.service, **self.ok("key", "create", "--user", user, *flags))
+
+    def audited(self, **fields):
+        """Waits for such a line in the service's log."""
+
+        def found():
+            lines = [json.loads(line) for line in self.service.log.read_text().split("\n")[:-1] if '"audit"' in line]
+            return next((line for line in lines if fields.items() <= line.items()), None)
+
+        return wait_until(found, f"an audit line with {fields}", 30)
+
+
+class Bearer(Client):
+    """Sends a key, and no user id."""
+
+    def __init__(self, service, id, key):
+        super().__init__(service.port, key, service.docs, service.uid)
+        self.id = id
+        if hasattr(service, "worker"):
+            self.worker = service.worker
+
+    def call(self, method, path, body=None, *, user=None, headers=None, via=None):
+        sent = {"X-Workspace-Token": None, "Authorization": f"Bearer {self.token}", **(headers or {})}
+        return super().call(method, path, body, user=None, headers=sent, via=via)
