@@ -12,6 +12,7 @@ import dev.slotrun.artifacts.internal.store.SharedHoldings;
 import dev.slotrun.base.Budget;
 import dev.slotrun.base.Leases;
 import dev.slotrun.base.Tab;
+import dev.slotrun.base.TrustedPaths;
 import dev.slotrun.staging.PlainPaths;
 import java.io.IOException;
 import java.lang.System.Logger.Level;
@@ -55,6 +56,7 @@ public final class ArtifactStore {
     }
 
     /** The store that the command line and the server use with this state folder. */
+    @TrustedPaths(TrustedPaths.Reason.OWN)
     public static ArtifactStore inStateFolder(Path stateFolder, ArtifactLimits limits) {
         var folder = new FolderStorage(stateFolder.resolve("artifacts/parts"), false);
         return new ArtifactStore(

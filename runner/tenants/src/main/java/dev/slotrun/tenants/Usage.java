@@ -81,7 +81,7 @@ public final class Usage {
     }
 
     synchronized void write() {
-        for (var entry : tallies.entrySet()) {
+        for (var entry : Map.copyOf(tallies).entrySet()) {
             Account account = entry.getKey();
             Tally tally = entry.getValue();
             if (!tally.isWritten()) {

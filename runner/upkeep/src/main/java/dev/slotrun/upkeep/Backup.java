@@ -175,11 +175,11 @@ public final class Backup {
             byte[] head = content.readNBytes(LARGEST_CHANGING_OBJECT);
             if (head.length < LARGEST_CHANGING_OBJECT) {
                 add("store/" + key, head);
-            } else if (storage.status(key).orElse(null) instanceof Storage.Status status) {
-                packer.add(
-                        "store/" + key,
-                        status.size(),
-                        new SequenceInputStream(new ByteArrayInputStream(head), content));
+            } else {
+                long size = storage.status(key)
+                        .orElseThrow(() -> new IOException(key + " was deleted while it was copied; try again"))
+                        .size();
+                packer.add("store/" + key, size, new SequenceInputStream(new ByteArrayInputStream(head), content));
             }
         }
     }

@@ -1,7 +1,5 @@
 package dev.slotrun.upkeep;
 
-import static dev.slotrun.base.TrustedPaths.Reason.LOOKS;
-
 import dev.slotrun.artifacts.ArtifactException;
 import dev.slotrun.artifacts.ArtifactLimits;
 import dev.slotrun.artifacts.ArtifactStore;
@@ -32,6 +30,7 @@ import java.util.concurrent.atomic.AtomicInteger;
 import java.util.stream.Stream;
 
 /** Removes what nothing needs any more, and users. Services may be running meanwhile; a backup is waited for. */
+@TrustedPaths(TrustedPaths.Reason.OWN)
 public record Freeing(Site site) {
     private static final Duration PATIENCE = Duration.ofSeconds(30);
 
@@ -41,7 +40,6 @@ public record Freeing(Site site) {
     /** {@code left} has a sentence for each thing that could not be deleted yet. The user stays refused until it is empty. */
     public record Deletion(List<Key> revoked, int runs, List<String> left, Report report) {}
 
-    @TrustedPaths(LOOKS)
     public Report collect(Freed.Terms terms) throws IOException {
         if (site.store == null
                 && site.docsFolders().isEmpty()

@@ -73,7 +73,8 @@ final class McpService {
                     : Optional.of(unreadable(ErrorCodes.INVALID_REQUEST, "the message has no method"));
         }
         if (id == null) {
-            if (method.equals("notifications/cancelled") && params.get("requestId") instanceof Object cancelled) {
+            Object cancelled = params.get("requestId");
+            if (method.equals("notifications/cancelled") && cancelled != null) {
                 Optional.ofNullable(running.get(new Running(client, cancelled))).ifPresent(Cancellation::cancel);
             }
             return Optional.empty();

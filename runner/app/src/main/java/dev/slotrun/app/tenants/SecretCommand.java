@@ -58,7 +58,8 @@ public final class SecretCommand extends Subcommands {
     }
 
     private static String valueOnStdin() throws IOException {
-        if (System.console() instanceof Console terminal && terminal.isTerminal()) {
+        Console terminal = System.console();
+        if (terminal != null && terminal.isTerminal()) {
             return new String(
                     Objects.requireNonNullElse(terminal.readPassword("The value, which is not shown: "), new char[0]));
         }

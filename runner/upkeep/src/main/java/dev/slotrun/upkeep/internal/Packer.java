@@ -4,8 +4,8 @@ import static dev.slotrun.base.TrustedPaths.Reason.CALLERS;
 import static dev.slotrun.base.TrustedPaths.Reason.HELD;
 
 import dev.slotrun.base.Descriptor;
+import dev.slotrun.base.Extents;
 import dev.slotrun.base.FileStatus;
-import dev.slotrun.base.Posix;
 import dev.slotrun.base.Reopener;
 import dev.slotrun.base.TrustedPaths;
 import dev.slotrun.base.UntrustedTree;
@@ -46,8 +46,6 @@ public final class Packer implements Closeable {
 
     private static final int DEPTH = 256;
     private static final long WORTH_SAVING = 1 << 20;
-    private static final int SEEK_DATA = 3;
-    private static final int SEEK_HOLE = 4;
 
     private final TarArchiveOutputStream tar;
     private final Consumer<String> leftOut;
@@ -181,19 +179,12 @@ public final class Packer implements Closeable {
     private void addParts(String name, FileStatus status, Descriptor file, FileChannel content) throws IOException {
         TarArchiveEntry whole = entryOf(name, TarConstants.LF_NORMAL, status);
         whole.addPaxHeader(LENGTH, Long.toString(status.size()));
-        int number = Posix.check(Posix.LIBC.open(file.path().toString(), 0, 0), file.name());
-        try {
-            addEmpty(whole);
-            for (long at = Posix.LIBC.lseekLong(number, 0, SEEK_DATA); at >= 0 && at < status.size(); ) {
-                long end = Math.clamp(Posix.LIBC.lseekLong(number, at, SEEK_HOLE), at + 1, status.size());
-                TarArchiveEntry part = entryOf(name, TarConstants.LF_NORMAL, status);
-                part.addPaxHeader(OFFSET, Long.toString(at));
-                var _ = write(part, end - at, Channels.newInputStream(content.position(at)));
-                at = Posix.LIBC.lseekLong(number, end, SEEK_DATA);
-            }
-        } finally {
-            Posix.LIBC.close(number);
-        }
+        addEmpty(whole);
+        Extents.forEach(file, status.size(), (start, end) -> {
+            TarArchiveEntry part = entryOf(name, TarConstants.LF_NORMAL, status);
+            part.addPaxHeader(OFFSET, Long.toString(start));
+            var _ = write(part, end - start, Channels.newInputStream(content.position(start)));
+        });
     }
 
     private void addLink(TarArchiveEntry entry, String target) throws IOException {

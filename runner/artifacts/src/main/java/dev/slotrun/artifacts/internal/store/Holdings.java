@@ -110,12 +110,14 @@ public abstract sealed class Holdings permits LocalHoldings, SharedHoldings {
             String key = deleted + "/" + entry.getKey();
             if (entry.getValue().isBefore(firstInUse)) {
                 storage.delete(key);
-            } else if (storage.read(key).orElse(null) instanceof byte[] bytes) {
-                try {
+                continue;
+            }
+            try {
+                for (byte[] bytes : storage.read(key).stream().toList()) {
                     inUse.add(Version.read(Objects.requireNonNull(refs.get(entry.getKey())), bytes));
-                } catch (ArtifactException damaged) {
-                    // Nobody can have begun to load it.
                 }
+            } catch (ArtifactException damaged) {
+                // Nobody can have begun to load it.
             }
         }
         return inUse;

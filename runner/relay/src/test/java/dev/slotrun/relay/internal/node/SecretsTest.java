@@ -175,7 +175,7 @@ class SecretsTest {
     @Test
     void theOtherStreamCannotSplitASecret(@TempDir Path folder) throws IOException {
         Path file = folder.resolve("1.log");
-        try (var log = new AttemptLog(file, given("hunter2"), _ -> {});
+        try (var log = new AttemptLog(file, given("hunter2"), _ -> {}, _ -> {});
                 var streams = log.streams()) {
             streams.onLog(Stream.STDOUT, "key hun".getBytes(UTF_8));
             streams.onLog(Stream.STDERR, "(noise)".getBytes(UTF_8));
@@ -187,7 +187,7 @@ class SecretsTest {
     @Test
     void aFloodKeepsItsStartAndItsEnd(@TempDir Path folder) throws IOException {
         Path file = folder.resolve("1.log");
-        try (var log = new AttemptLog(file, given(), _ -> {})) {
+        try (var log = new AttemptLog(file, given(), _ -> {}, _ -> {})) {
             log.line("start");
             for (int megabytes = 0; megabytes < 20; megabytes++) {
                 log.line("x".repeat(1 << 20));

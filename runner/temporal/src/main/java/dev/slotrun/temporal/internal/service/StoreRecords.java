@@ -90,7 +90,8 @@ public record StoreRecords(Shared shared) implements Records {
         Set<String> finished = new HashSet<>();
         Content pins = null;
         for (Attempt attempt : seen.attempts()) {
-            if (attempt.end() instanceof Entries.End ended) {
+            Entries.End ended = attempt.end();
+            if (ended != null) {
                 pins = ended.artifacts() == null ? pins : ended.artifacts();
                 if (ended.route() != null) {
                     finished.add(attempt.start().id().node());
