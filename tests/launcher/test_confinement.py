@@ -5,18 +5,20 @@ import secrets
 import socket
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
 
 from support import HELPER_IMPORT, ORDINARY_UID, PYTHON, as_user, require_root, wait_until, write_files
-from support.hosts import deployed, landlock_of, processes_naming, run_area, scratch_in
+from support.hosts import deployed, descendants, landlock_of, processes_naming, run_area, scratch_in
 
 SECRET = "kept-from-this-command"
 # On Linux 5.13 to 5.18, mounts guard files alone.
 OLDEST = ("root, Landlock 1", "user, Landlock 1", "container, Landlock 1")
 WITH_SLOTS = ("root", "pair", "container", OLDEST[0], OLDEST[2])
 WITH_MOUNTS = ("root", "pair", "user", *OLDEST[:2])
+READ = "0" if os.uname().machine == "x86_64" else "63"
 ATTEMPT = """
 def attempt(action):
     try: action(); return "allowed"
@@ -232,6 +234,21 @@ def test_blocks_beat_grants_and_survive_a_rename(host):
 
 def test_a_command_is_the_kernels_first_choice_when_memory_runs_out(host):
     assert host.step("set_output(int(open('/proc/self/oom_score_adj').read()))").output == 1000
+
+
+@only("container")
+def test_a_worker_that_only_waits_is_not(host):
+    def scores():
+        folders = [Path(f"/proc/{pid}") for pid in descendants(host.process.pid)]
+        with suppress(OSError):
+            waiting = [f for f in folders if (f / "syscall").read_text().split()[0] == READ and is_worker(f)]
+            return {(folder / "oom_score_adj").read_text() for folder in waiting}
+
+    def is_worker(folder):
+        return (folder / "comm").read_text() == "slotrun-starter\n"
+
+    host.step("pass")
+    assert wait_until(scores, "a waiting worker") == {Path("/proc/self/oom_score_adj").read_text()}
 
 
 def meanwhile(host, action, command, guard):

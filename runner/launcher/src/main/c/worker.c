@@ -74,21 +74,12 @@ static void allow_own_proc(void) {
     must(system_call(LANDLOCK_ADD_RULE, ticket->descriptors[RULES], 1, (long)&rule, 0, 0, 0), "allow /proc");
 }
 
-/* For a command that outruns the launcher's watch on memory. It only guides the kernel, so it may fail. */
-static void be_first_victim(void) {
-    long score = SYS(openat, AT_FDCWD, "/proc/self/oom_score_adj", O_WRONLY);
-    if (score < 0) return;
-    SYS(write, score, "1000", 4);
-    SYS(close, score);
-}
-
 static void enter_cell(void) {
     uint64_t none = 0;
     SYS(rt_sigprocmask, 2 /* SIG_SETMASK */, &none, 0, sizeof none);
     for (int place = CGROUP; place < PASSED && has(place); place++) {
         must(SYS(write, ticket->descriptors[place], "0", 1), "join the cgroup");
     }
-    be_first_victim();
     must(SYS(dup3, ticket->descriptors[STDOUT], 1), "take stdout");
     must(SYS(dup3, ticket->descriptors[STDERR], 2), "take stderr");
     if (ticket->namespaces) {
@@ -180,9 +171,13 @@ _Noreturn void work(struct ticket *given) {
     ticket = given;
     enter_cell();
     entry_point *resume = has(IMAGE) ? map_base(ticket) : NULL;
+    long score = SYS(openat, AT_FDCWD, "/proc/self/oom_score_adj", O_WRONLY);
     tell_ready();
     char go;
     if (SYS(read, ticket->descriptors[CONTROL], &go, 1) != 1) leave(125);
+    /* For a command that outruns the launcher's watch on memory. It only guides the kernel, so it may fail. Not while it
+       waits: under `memory.oom.group` a victim takes the service with it, whoever has filled the host. */
+    SYS(write, score, "1000", 4);
 
     const struct order *order = (const struct order *)(ORDER_PAGES + REPORT_BYTES);
     const char *folder = (const char *)&order->counts_then_text[order->calls];

@@ -1,7 +1,7 @@
 """Keeps commands from filling the memory of the unit or container that they share with the service.
 
-The kernel would then kill the largest process, which may be the service. Under Kubernetes' `memory.oom.group`, or
-systemd's default `OOMPolicy`, everything would end.
+The kernel would then kill the largest of their processes, which may be an innocent command's. Under Kubernetes'
+`memory.oom.group`, or systemd's default `OOMPolicy`, everything would end.
 """
 
 from __future__ import annotations
