@@ -382,6 +382,22 @@ def test_a_step_is_not_over_while_it_has_left_something_running(service, leave):
     assert service.step(step).output == "late"
 
 
+def test_the_processor_time_of_an_orphan_that_ends_first_is_counted(service):
+    step = """import os, time
+told, tell = os.pipe()
+if not os.fork():
+    if orphan := os.fork():
+        os.write(tell, b"%d" % orphan)
+    while not orphan and time.process_time() < 0.2: pass
+    os._exit(0)
+os.wait()
+orphan = int(os.read(told, 16))
+while os.path.exists(f"/proc/{orphan}"): time.sleep(0.01)
+"""
+    assert service.step(step, user="orphans").data["engine"] == "warm"
+    assert service.call("GET", "/api/usage", user="orphans").json["total"]["cpu_seconds"] > 0.19
+
+
 def test_a_start_up_hook_that_prints_or_is_new_is_honoured(tmp_path, site_packages):
     hook = site_packages / "hook.pth"
     with Service("--python", tmp_path / "v/bin/python") as service:

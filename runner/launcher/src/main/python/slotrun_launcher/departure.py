@@ -10,7 +10,7 @@ from __future__ import annotations
 import os
 import time
 
-from . import kernel
+from . import kernel, processes
 
 _NAME = b"slotrun-exit-0"
 EXITING = 4  # PF_EXITING: the thread will never run its program again
@@ -32,6 +32,13 @@ def cost_of_success(worker: int, proc: int) -> int | None:
             return None
         if kernel.read_file(f"{keeper}/task/{keeper}/children", proc) != b"%d " % worker:
             return None
-        return own + _MICROS_A_TICK * (int(fields[13]) + int(fields[14]))
+        # The keeper has reaped an orphan, or by now the worker. Its own report counts each of them once.
+        if _reaped_ticks(processes.status(keeper, proc)):
+            return None
+        return own + _MICROS_A_TICK * _reaped_ticks(fields)
     except OSError:
         return None
+
+
+def _reaped_ticks(status: list[bytes]) -> int:
+    return int(status[13]) + int(status[14])
