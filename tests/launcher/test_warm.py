@@ -410,11 +410,13 @@ def test_a_start_up_hook_that_prints_or_is_new_is_honoured(tmp_path, site_packag
 
 
 @pytest.mark.parametrize(
-    "variable", ["PYTHONHASHSEED=1", "PYTHONOPTIMIZE=1", "TZ=Asia/Tokyo", "LC_ALL=C", "PYTHONUNBUFFERED="]
+    "variable",
+    ["PYTHONHASHSEED=1", "PYTHONOPTIMIZE=1", "TZ=Asia/Tokyo", "LC_ALL=C", "PYTHONUNBUFFERED=", "MIMALLOC_VERBOSE=0"],
 )
 def test_a_start_up_variable_takes_effect(tmp_path, variable):
     require_root()
     show = "import locale, sys, time; print(sys.flags, time.tzname, locale.setlocale(0), sys.stdout.write_through)"
+    show += "; print('no base lies beneath:', sys._getframe().f_back is None)"
     write_files(tmp_path, {"s/main.py": show})
     done = slotrun("run", tmp_path / "s/main.py", "--env", variable, state=tmp_path / "state")
     env = {"LC_ALL": "C.UTF-8", "PYTHONUNBUFFERED": "1"} | dict([variable.split("=")])

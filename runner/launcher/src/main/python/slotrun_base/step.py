@@ -24,7 +24,7 @@ HELPER = "agentworks_output"
 START_UP = "<start-up>"
 # Read by the loader, libc, CPython or a start-up hook while it starts.
 _START_UP_PREFIXES = (
-    *(b"LD_", b"LC_", b"LANG", b"TZ", b"MALLOC_", b"GLIBC_", b"GCONV_", b"LOCPATH", b"OPENSSL_"),
+    *(b"LD_", b"LC_", b"LANG", b"TZ", b"MALLOC_", b"MIMALLOC_", b"GLIBC_", b"GCONV_", b"LOCPATH", b"OPENSSL_"),
     *(b"PYTHON", b"__PYVENV", b"SETUPTOOLS_", b"COVERAGE_", b"COV_CORE_", b"VIRTUALENV_"),
 )
 _APPLIED_HERE = {b"PYTHONPATH", b"PYTHONDONTWRITEBYTECODE", b"PYTHONUSERBASE"}
