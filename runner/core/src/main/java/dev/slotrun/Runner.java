@@ -112,7 +112,7 @@ public final class Runner extends Facade<Engines> implements AutoCloseable {
         Stopwatch clock = new Stopwatch();
         // A closed runner has cancelled everything, but it is admission that says so.
         boolean admitted = (closing.isCancelled() || !stop.isCancelled())
-                && admission.enter(command.user(), settings.commandsOf().applyAsInt(command.user()), false, stop);
+                && admission.enter(command.user(), () -> settings.commandsOf().applyAsInt(command.user()), false, stop);
         clock.finished(Phase.QUEUE);
         if (!admitted) {
             return Execution.neverStarted(command, logs, clock);

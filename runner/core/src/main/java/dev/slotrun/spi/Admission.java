@@ -15,10 +15,14 @@ import java.util.SequencedMap;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ExecutionException;
 import java.util.concurrent.TimeUnit;
+import java.util.concurrent.TimeoutException;
+import java.util.function.IntSupplier;
 import org.jspecify.annotations.Nullable;
 
 /** Lets a fixed number of commands run. The rest wait, each user in a queue of their own, and users take turns. */
 public final class Admission {
+    private static final int ASK_QUOTA_EVERY_SECONDS = 1;
+
     private final int maxConcurrent;
     private final int maxQueue;
     private final SequencedMap<String, Deque<CompletableFuture<Boolean>>> queues = new LinkedHashMap<>();
@@ -34,16 +38,19 @@ public final class Admission {
 
     /** Waits for a turn. After true, call {@link #leave}; false means that the wait was cancelled or interrupted. */
     public boolean enter(String user, Cancellation cancellation) {
-        return enter(user, Integer.MAX_VALUE, true, cancellation);
+        return enter(user, () -> Integer.MAX_VALUE, true, cancellation);
     }
 
     /** As above, for a user who may run only so many, at least one. One more waits, or else is refused. */
-    public boolean enter(String user, int quota, boolean waitsAtQuota, Cancellation cancellation) {
+    public boolean enter(String user, IntSupplier currentQuota, boolean waitsAtQuota, Cancellation cancellation) {
+        int quota = currentQuota.getAsInt();
         CompletableFuture<Boolean> turn = new CompletableFuture<>();
         synchronized (this) {
             if (closed) {
                 throw new RunnerException(Reason.CLOSED, "the runner is shutting down; send the command to another");
             }
+            // Or after a quota was raised, newcomers would pass those who wait, for ever.
+            follow(user, quota);
             int waiting = queues.containsKey(user) ? queues.get(user).size() : 0;
             if (!waitsAtQuota && runningOf.getOrDefault(user, 0) + waiting >= quota) {
                 throw new RunnerException(
@@ -65,6 +72,15 @@ public final class Admission {
             quotaOf.put(user, quota);
         }
         try (Cancellation.Registration _ = cancellation.onCancel(() -> withdraw(user, turn))) {
+            while (quota < Integer.MAX_VALUE) {
+                try {
+                    return turn.get(ASK_QUOTA_EVERY_SECONDS, TimeUnit.SECONDS);
+                } catch (TimeoutException stillWaiting) {
+                    if (isNextOf(user, turn)) {
+                        follow(user, currentQuota.getAsInt());
+                    }
+                }
+            }
             return turn.get();
         } catch (InterruptedException interrupted) {
             Thread.currentThread().interrupt();
@@ -75,9 +91,25 @@ public final class Admission {
         }
     }
 
+    private synchronized boolean isNextOf(String user, CompletableFuture<Boolean> turn) {
+        return queues.containsKey(user) && queues.get(user).stream().limit(1).anyMatch(turn::equals);
+    }
+
+    private synchronized void follow(String user, int quota) {
+        Integer before = quotaOf.replace(user, quota);
+        if (before != null && before < quota) {
+            startThoseInTurn();
+        }
+    }
+
     public synchronized void leave(String user) {
         running--;
         runningOf.computeIfPresent(user, (_, count) -> count == 1 ? null : count - 1);
+        startThoseInTurn();
+        notifyAll();
+    }
+
+    private void startThoseInTurn() {
         for (String next = nextInTurn(); next != null; next = nextInTurn()) {
             Deque<CompletableFuture<Boolean>> queue = Objects.requireNonNull(queues.remove(next));
             start(next);
@@ -88,7 +120,6 @@ public final class Admission {
                 queues.putLast(next, queue);
             }
         }
-        notifyAll();
     }
 
     private @Nullable String nextInTurn() {

@@ -11,6 +11,7 @@ import dev.slotrun.spi.Admission;
 import dev.slotrun.spi.Pause;
 import dev.slotrun.tenants.Standing;
 import java.time.Duration;
+import java.util.function.IntSupplier;
 import org.jspecify.annotations.Nullable;
 
 /** A run that this process is driving: what it waits for, and the means to stop it or to follow it. */
@@ -57,10 +58,10 @@ final class LiveRun implements RunListener, Pacer {
             return true;
         }
         Admission queue = queueOf(node);
-        int quota = node instanceof Node.Agent
+        IntSupplier quota = () -> node instanceof Node.Agent
                 ? Integer.MAX_VALUE
                 : turns.standing().quotaOf(user).commands();
-        if (!queue.hasPlace(user, quota)) {
+        if (!queue.hasPlace(user, quota.getAsInt())) {
             status = Status.WAITING_FOR_CAPACITY;
             changed();
         }
