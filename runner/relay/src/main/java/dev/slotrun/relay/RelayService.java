@@ -2,6 +2,7 @@ package dev.slotrun.relay;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import dev.slotrun.Cancellation;
 import dev.slotrun.Json;
 import dev.slotrun.artifacts.ArtifactStore;
 import dev.slotrun.base.Tab;
@@ -12,6 +13,7 @@ import dev.slotrun.relay.spi.Driver;
 import dev.slotrun.relay.spi.Relay;
 import dev.slotrun.relay.spi.Releases;
 import dev.slotrun.relay.spi.Trigger;
+import dev.slotrun.spi.Admission;
 import dev.slotrun.tenants.Meter;
 import java.io.ByteArrayOutputStream;
 import java.io.IOException;
@@ -20,6 +22,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
+import java.util.function.UnaryOperator;
 import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 
@@ -41,6 +44,10 @@ public final class RelayService implements AutoCloseable {
     private final Driver driver;
     private final NodeRunner nodes;
     private final StoredBytes stored;
+
+    /** A user can choose both a secret and a text that make masking slow, so each gets one thread for it. */
+    private final Admission masking = new Admission(Integer.MAX_VALUE, Integer.MAX_VALUE);
+
     private volatile boolean draining;
 
     /** A Relay as one user sees it: its folder as it is now, and the functions of its active release, if it has one. */
@@ -210,12 +217,23 @@ public final class RelayService implements AutoCloseable {
 
     /** Masked before it is cut, or the cut could leave half a secret. */
     public Excerpt excerpt(RunSummary run, Value value) {
-        Relay relay;
+        Tab.add(WAITER_BYTES);
+        if (!masking.enter(run.user(), () -> 1, true, new Cancellation())) {
+            throw new RelayException(RelayException.Reason.UNAVAILABLE, "the service is stopping; try again later");
+        }
         try {
-            relay = relayOf(run);
+            return masked(run, value);
+        } finally {
+            masking.leave(run.user());
+        }
+    }
+
+    private Excerpt masked(RunSummary run, Value value) {
+        UnaryOperator<String> masker;
+        try {
+            masker = nodes.maskerOf(relayOf(run), run.user());
         } catch (RelayException unknownSecrets) {
-            String note = "(not shown, because it cannot be masked: %s)".formatted(unknownSecrets.getMessage());
-            return new Excerpt(note, true, value.size());
+            return new Excerpt(NodeRunner.notShown(unknownSecrets), true, value.size());
         }
         // Masking makes several copies of a text.
         Tab.add(8 * Math.min(value.size(), EXCERPT_BYTES));
@@ -226,7 +244,7 @@ public final class RelayService implements AutoCloseable {
         } catch (IOException error) {
             throw RelayException.unreadable(run.id(), error);
         }
-        String text = nodes.mask(relay, run.user(), head.toString(UTF_8));
+        String text = masker.apply(head.toString(UTF_8));
         int end = Math.clamp(text.length() - (whole ? 0 : EXCERPT_MARGIN), 0, LONGEST_EXCERPT);
         end -= end > 0 && Character.isHighSurrogate(text.charAt(end - 1)) ? 1 : 0;
         return new Excerpt(text.substring(0, end), end < text.length(), whole ? head.size() : value.size());

@@ -18,9 +18,7 @@ record Credentials(Map<String, String> environment, UserSecrets own) {
 
     Secrets secretsOf(Relay relay, String user) {
         List<String> selected = relay.manifest().secrets();
-        Map<String, String> given = new HashMap<>(environment);
-        read(user, selected).forEach((name, value) -> given.put(Secrets.PREFIX + name, value));
-        return new Secrets(given, selected);
+        return new Secrets(environment, read(user, selected), selected);
     }
 
     /** A sentence for each selected secret that neither has. */
@@ -57,14 +55,18 @@ record Credentials(Map<String, String> environment, UserSecrets own) {
         try {
             return names.isEmpty() ? Map.of() : own.valuesOf(user, names);
         } catch (TenantException failure) {
-            throw new Unreadable(failure);
+            throw new Unusable(failure);
         }
     }
 
-    static final class Unreadable extends RelayException {
+    static final class Unusable extends RelayException {
         private static final long serialVersionUID = 1L;
 
-        Unreadable(TenantException failure) {
+        Unusable(String message) {
+            super(Reason.INVALID, message);
+        }
+
+        Unusable(TenantException failure) {
             super(
                     failure.reason() == TenantException.Reason.UNAVAILABLE ? Reason.UNAVAILABLE : Reason.STORAGE,
                     String.valueOf(failure.getMessage()),

@@ -45,6 +45,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
+import java.util.function.UnaryOperator;
 import java.util.stream.Collectors;
 
 /**
@@ -83,7 +84,7 @@ public final class NodeRunner {
         AttemptResult result;
         try {
             result = runLogged(attempt, sink, cancellation);
-        } catch (Credentials.Unreadable failure) {
+        } catch (Credentials.Unusable failure) {
             boolean mayPass = failure.reason() == RelayException.Reason.UNAVAILABLE;
             result = failed(mayPass ? Failure.Kind.BUSY : PERMANENT, String.valueOf(failure.getMessage()), 0);
         }
@@ -199,9 +200,22 @@ public final class NodeRunner {
         letRead(folder.resultFile(nodeId));
     }
 
-    /** The text with each secret hidden that this user's scripts of the Relay are given. */
+    /** Hides each secret that this user's scripts of the Relay are given. It throws if those cannot be had. */
+    public UnaryOperator<String> maskerOf(Relay relay, String user) {
+        return credentials.secretsOf(relay, user)::mask;
+    }
+
+    /** As {@link #maskerOf}, for why a run ends, which has to be recorded all the same. */
     public String mask(Relay relay, String user, String text) {
-        return credentials.secretsOf(relay, user).mask(text);
+        try {
+            return maskerOf(relay, user).apply(text);
+        } catch (Credentials.Unusable unknownSecrets) {
+            return notShown(unknownSecrets);
+        }
+    }
+
+    public static String notShown(RelayException unknownSecrets) {
+        return "(not shown, because it cannot be masked: %s)".formatted(unknownSecrets.getMessage());
     }
 
     /**

@@ -41,13 +41,11 @@ final class Scripts {
 
     private final Runner runner;
     private final Engine engine;
-
     private final ArtifactStore artifacts;
 
     Scripts(Runner runner, Engine engine, ArtifactStore artifacts) {
         this.runner = runner;
         this.engine = engine;
-
         this.artifacts = artifacts;
     }
 

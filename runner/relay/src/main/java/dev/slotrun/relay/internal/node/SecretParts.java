@@ -10,6 +10,7 @@ import java.io.IOException;
 import java.net.URLDecoder;
 import java.util.ArrayList;
 import java.util.Base64;
+import java.util.BitSet;
 import java.util.List;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
@@ -60,13 +61,17 @@ final class SecretParts {
 
     private void addFields(String json) throws IOException {
         try (JsonParser in = StrictJson.FACTORY.createParser(json)) {
+            // By depth, whether a name on the way there is a secret's.
+            BitSet named = new BitSet();
             for (JsonToken token; (token = in.nextToken()) != null; ) {
-                if (token == JsonToken.VALUE_STRING || token.isNumeric()) {
-                    String place = in.getParsingContext().pathAsPointer().toString();
-                    if (in.getTextLength() >= SHORTEST_FIELD
-                            || SECRET_NAME.matcher(place).find()) {
-                        add(in.getText());
-                    }
+                int depth = in.getParsingContext().getNestingDepth();
+                if (token == JsonToken.FIELD_NAME) {
+                    named.set(depth, SECRET_NAME.matcher(in.getText()).find());
+                } else if (token.isStructEnd()) {
+                    named.clear(depth + 1);
+                } else if ((token == JsonToken.VALUE_STRING || token.isNumeric())
+                        && (in.getTextLength() >= SHORTEST_FIELD || !named.isEmpty())) {
+                    add(in.getText());
                 }
             }
         }

@@ -5,10 +5,12 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import java.io.ByteArrayOutputStream;
 import java.util.Arrays;
-import java.util.HashMap;
+import java.util.HashSet;
+import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.Objects;
+import java.util.Set;
+import java.util.concurrent.atomic.AtomicLong;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import java.util.stream.Stream;
@@ -23,6 +25,11 @@ final class Secrets {
 
     private static final int PIECE_BYTES = 1 << 16;
 
+    /** Of all of a user's values together. A PEM bundle of 64 KiB fits. */
+    private static final int MOST_OWN_SPELLINGS = 5000;
+
+    private static final int MOST_OWN_CHARS = 6 << 20;
+
     /** How a {@link dev.slotrun.base.MalformedJsonException} begins. The parser's own words follow. */
     private static final Pattern PLACE_IN_JSON = Pattern.compile("line -?\\d+, column -?\\d+: ");
 
@@ -33,20 +40,23 @@ final class Secrets {
 
     private final List<String> breakable;
 
-    private final Map<String, String> variables = new HashMap<>();
+    private final Map<String, String> values = new LinkedHashMap<>();
 
-    /** {@code selected} are names without the prefix. */
-    Secrets(Map<String, String> environment, List<String> selected) {
-        selected.stream()
-                .map(PREFIX::concat)
-                .filter(environment::containsKey)
-                .forEach(name -> variables.put(name, Objects.requireNonNull(environment.get(name))));
-        List<String> parts = selected.stream()
-                .map(name -> environment.getOrDefault(PREFIX + name, ""))
+    /**
+     * {@code selected} and the keys of the user's {@code own} are names without the prefix. A value of the service's stays
+     * masked once the user has their own, since an earlier node or run may have had it.
+     */
+    Secrets(Map<String, String> environment, Map<String, String> own, List<String> selected) {
+        requireMaskable(own);
+        for (String name : selected) {
+            values.computeIfAbsent(name, _ -> environment.get(PREFIX + name));
+        }
+        List<String> parts = Stream.concat(values.values().stream(), own.values().stream())
                 .filter(value -> !value.isBlank())
                 .flatMap(SecretParts::of)
                 .distinct()
                 .toList();
+        values.putAll(own);
         patterns = spellings(parts.stream());
         // A short secret is no stronger for being twice as long in hex.
         breakable = spellings(parts.stream().filter(part -> part.length() >= BrokenSecrets.SHORTEST_SECRET));
@@ -55,7 +65,25 @@ final class Secrets {
     /** Null if it is not set. */
     @Nullable
     String valueOf(String name) {
-        return variables.get(PREFIX + name);
+        return values.get(name);
+    }
+
+    /** Each spelling costs the service memory, and a search of all that is logged. */
+    private static void requireMaskable(Map<String, String> own) {
+        Set<String> seen = new HashSet<>();
+        AtomicLong chars = new AtomicLong();
+        own.forEach((name, value) -> {
+            if (SecretParts.of(value)
+                    .distinct()
+                    .flatMap(Spellings::of)
+                    .filter(seen::add)
+                    .anyMatch(spelling ->
+                            seen.size() > MOST_OWN_SPELLINGS || chars.addAndGet(spelling.length()) > MOST_OWN_CHARS)) {
+                throw new Credentials.Unusable(
+                        "the user's secret %s has too many lines, fields or escapes to mask; shorten it, or encode it as hex"
+                                .formatted(name));
+            }
+        });
     }
 
     private static List<String> spellings(Stream<String> parts) {

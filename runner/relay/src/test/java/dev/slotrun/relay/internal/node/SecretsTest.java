@@ -2,6 +2,7 @@ package dev.slotrun.relay.internal.node;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.assertj.core.api.Assertions.catchIllegalArgumentException;
 
 import dev.slotrun.Json;
@@ -17,6 +18,8 @@ import java.util.HashMap;
 import java.util.HexFormat;
 import java.util.List;
 import java.util.Map;
+import java.util.Random;
+import java.util.stream.IntStream;
 import net.jqwik.api.ForAll;
 import net.jqwik.api.Property;
 import net.jqwik.api.constraints.Chars;
@@ -36,14 +39,39 @@ class SecretsTest {
             names.add("N" + names.size());
             environment.put("SECRET_" + names.getLast(), value);
         }
-        return new Secrets(environment, names);
+        return new Secrets(environment, Map.of(), names);
+    }
+
+    @Test
+    void aUsersValueIsGivenAndTheServicesStaysMasked() {
+        var secrets = new Secrets(Map.of("SECRET_A", "the-services"), Map.of("A", "their-own"), List.of("A"));
+        assertThat(secrets.valueOf("A")).isEqualTo("their-own");
+        assertThat(secrets.mask("the-services their-own")).isEqualTo("*** ***");
+    }
+
+    @Test
+    void aUsersValueMayBeABundleButNotCostTheServiceMore() {
+        byte[] random = new byte[47 << 10];
+        new Random(1).nextBytes(random);
+        String bundle = Base64.getMimeEncoder(64, new byte[] {'\n'}).encodeToString(random) + "\n";
+        assertThat(new Secrets(Map.of(), Map.of("A", bundle), List.of("A")).mask(bundle.substring(0, 64)))
+                .isEqualTo("***");
+        String fields = IntStream.range(10_000_000, 10_005_000).boxed().toList().toString();
+        assertThatThrownBy(() -> new Secrets(Map.of(), Map.of("A", fields), List.of("A")))
+                .hasMessageContaining("secret A has too many");
+    }
+
+    @Test
+    void aShortFieldIsMaskedOnlyBelowASecretsName() {
+        Secrets secrets = given("{\"auth\":{\"a\":[\"one1\"],\"b\":\"two2\"},\"c\":[{\"pin\":3333},\"four\"]}");
+        assertThat(secrets.mask("one1 two2 3333 four")).isEqualTo("*** *** *** four");
     }
 
     @Test
     void whatARunWasNotGivenIsNeitherMaskedNorHeldBack() {
         var environment = Map.of("SECRET_A", "mine", "SECRET_B", "theirs", "OPENAI_API_KEY", "sk-0123456789");
         String guesses = "theirs sk-0123456789 thei";
-        assertThat(new Secrets(environment, List.of("A")).masker().next(("mine " + guesses).getBytes(UTF_8)))
+        assertThat(new Secrets(environment, Map.of(), List.of("A")).masker().next(("mine " + guesses).getBytes(UTF_8)))
                 .asString(UTF_8)
                 .isEqualTo("*** " + guesses);
     }
