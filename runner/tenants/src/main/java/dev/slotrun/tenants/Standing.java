@@ -3,11 +3,14 @@ package dev.slotrun.tenants;
 import dev.slotrun.base.JsonText;
 import dev.slotrun.tenants.internal.Cabinet;
 import java.util.HashMap;
+import java.util.List;
 import java.util.Map;
+import java.util.Queue;
 import java.util.Set;
 import java.util.SortedMap;
 import java.util.TreeMap;
 import java.util.UUID;
+import java.util.concurrent.ConcurrentLinkedQueue;
 
 /**
  * The quotas, and who is being deleted. Every command asks, so all of it is kept in memory, and read again when a stamp
@@ -19,11 +22,14 @@ public final class Standing {
     private static final String QUOTAS = "quotas";
     private static final String LEAVING = "leaving";
 
+    /** Of a user whose record is damaged. */
+    private static final Quota LEAST = new Quota(1, 0, 0);
+
     private final Cabinet cabinet;
     private final boolean isNear;
-    private volatile Known known = new Known("", Map.of(), Set.of());
+    private volatile Known known = new Known("", Map.of(), Set.of(), List.of());
 
-    private record Known(String stamp, Map<String, Quota> quotas, Set<String> leaving) {}
+    private record Known(String stamp, Map<String, Quota> quotas, Set<String> leaving, List<TenantException> damage) {}
 
     Standing(Cabinet cabinet, boolean isNear) {
         this.cabinet = cabinet;
@@ -74,17 +80,46 @@ public final class Standing {
 
     public void refresh() {
         if (!readStamp().equals(known.stamp())) {
-            reload();
+            reload(false);
         }
     }
 
-    private synchronized void reload() {
-        String stamp = readStamp();
-        if (!stamp.equals(known.stamp())) {
-            Map<String, Quota> quotas = new HashMap<>();
-            cabinet.readAll(QUOTAS, cabinet.list(QUOTAS)).forEach((user, entry) -> quotas.put(user, quotaIn(entry)));
-            known = new Known(stamp, quotas, Set.copyOf(cabinet.list(LEAVING)));
+    /** Throws while a user's record is damaged. */
+    void requireSound() {
+        if (!known.damage().isEmpty()) {
+            // A file that is put back changes no stamp.
+            reload(true);
+            known.damage().stream().findFirst().ifPresent(first -> {
+                throw first;
+            });
         }
+    }
+
+    private synchronized void reload(boolean whateverTheStamp) {
+        String stamp = readStamp();
+        if (whateverTheStamp || !stamp.equals(known.stamp())) {
+            Queue<TenantException> damage = new ConcurrentLinkedQueue<>();
+            Map<String, Quota> quotas = new HashMap<>();
+            cabinet.each(cabinet.list(QUOTAS), user -> Map.entry(user, readQuota(user, damage)))
+                    .forEach(one -> quotas.put(one.getKey(), one.getValue()));
+            known = new Known(stamp, quotas, Set.copyOf(cabinet.list(LEAVING)), List.copyOf(damage));
+        }
+    }
+
+    private Quota readQuota(String user, Queue<TenantException> damage) {
+        try {
+            return cabinet.read(QUOTAS + "/" + user).map(Standing::quotaIn).orElse(Quota.NONE);
+        } catch (TenantException failure) {
+            damage.add(unlessAway(failure));
+            return LEAST;
+        }
+    }
+
+    private static TenantException unlessAway(TenantException failure) {
+        if (failure.reason() == TenantException.Reason.UNAVAILABLE) {
+            throw failure;
+        }
+        return failure;
     }
 
     private Known current() {
@@ -92,14 +127,19 @@ public final class Standing {
             if (isNear) {
                 refresh();
             }
-        } catch (TenantException unreadable) {
-            // One damaged record must not stop every user. Whoever refreshes on a timer reports it.
+        } catch (TenantException away) {
+            // What was last known holds.
         }
         return known;
     }
 
     private String readStamp() {
-        return cabinet.read(STAMP).map(entry -> entry.text("stamp")).orElse("");
+        try {
+            return cabinet.read(STAMP).map(entry -> entry.text("stamp")).orElse("");
+        } catch (TenantException failure) {
+            // A damaged one is a stamp like any other, and the next change replaces it.
+            return unlessAway(failure).reason().name();
+        }
     }
 
     private void stamp() {

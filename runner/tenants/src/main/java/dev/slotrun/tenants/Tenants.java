@@ -105,13 +105,20 @@ public final class Tenants {
         standing.setLeaving(user, false);
     }
 
+    /** For a service or a worker, before it takes up any run: each would fail for a key file that is missing or wrong. */
+    public void requireKeyFile() {
+        seal.requireKeyFile();
+        if (isNear) {
+            unlessAway(seal::claim);
+        }
+    }
+
     /**
      * For a service or a worker: follows the store, and writes usage and commands' audit lines, until it is closed.
      *
      * @param dismiss ends whatever a user who is being deleted has under way. It is called about once a second
      */
     public Closeable attend(boolean takesAudit, Consumer<String> dismiss) {
-        seal.requireKeyFile();
         List<Chore> chores = new ArrayList<>();
         chores.add(Chore.start(
                 "tenants",
@@ -120,16 +127,23 @@ public final class Tenants {
                     standing.refresh();
                     usage.forget(standing.leaving());
                     standing.leaving().forEach(dismiss);
+                    standing.requireSound();
+                    seal.claim();
                 })));
         chores.add(Chore.start("usage", LOOK_EVERY, () -> unlessAway(this::writeUsageIfDue)));
         if (takesAudit) {
-            chores.add(Chore.start(
-                    "audit", isNear ? LOOK_EVERY : LOOK_FAR_FOR_AUDIT_EVERY, () -> unlessAway(audit::takeIntoLog)));
+            chores.add(takeAudit());
         }
         return () -> {
             chores.forEach(Chore::close);
             unlessAway(this::writeUsage);
         };
+    }
+
+    /** Takes commands' audit lines into this process's log, until it is closed. */
+    public Chore takeAudit() {
+        return Chore.start(
+                "audit", isNear ? LOOK_EVERY : LOOK_FAR_FOR_AUDIT_EVERY, () -> unlessAway(audit::takeIntoLog));
     }
 
     private void writeUsageIfDue() {

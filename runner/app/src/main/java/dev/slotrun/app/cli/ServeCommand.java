@@ -42,6 +42,7 @@ import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
+import java.util.Map;
 import java.util.Optional;
 import java.util.concurrent.Callable;
 import org.jspecify.annotations.Nullable;
@@ -127,8 +128,12 @@ public final class ServeCommand implements Callable<Integer> {
             var artifactRoutes = new ArtifactRoutes(site, artifacts, loads.route(artifacts, server));
             Path docs = Files.createDirectories(docsDir.toAbsolutePath().normalize());
             requireApart(docs, OwnFolders.makePrivate(common.stateDir()));
+            tenants.requireKeyFile();
             if (store != null) {
                 shutdown.closing(store);
+                // `e2b-key` leaves its lines here on a cluster too.
+                shutdown.closing(
+                        Tenants.inStateFolder(common.stateDir(), Map.of()).takeAudit());
             }
             Runner runner = shutdown.closing(settings.docsDir(docs).build());
             Optional<Host> host = service.start(runner);

@@ -78,6 +78,7 @@ public final class WorkerCommand implements Callable<Integer> {
             SharedStore store = shutdown.closing(storeOption.open(work));
             Site site = shutdown.closing(new Site(common.stateDir(), null, store));
             Tenants tenants = site.tenants();
+            tenants.requireKeyFile();
             Runner runner = shutdown.closing(ServiceOptions.withQuotas(commands, tenants)
                     .monitor(new Telemetry(tenants.usage()))
                     .docsDir(work)

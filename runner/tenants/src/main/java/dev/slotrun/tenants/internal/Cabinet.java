@@ -77,14 +77,17 @@ public record Cabinet(Storage storage) {
     /** Those of these names in a folder that are still there, in the same order. */
     public SequencedMap<String, Entry> readAll(String folder, List<String> names) {
         SequencedMap<String, Entry> entries = new LinkedHashMap<>();
-        Function<String, Optional<Entry>> reading = name -> read(folder + "/" + name);
-        List<Optional<Entry>> found =
-                storage.url().startsWith("file:") ? names.stream().map(reading).toList() : Parallel.map(names, reading);
+        List<Optional<Entry>> found = each(names, name -> read(folder + "/" + name));
         for (int at = 0; at < names.size(); at++) {
             String name = names.get(at);
             found.get(at).ifPresent(entry -> entries.put(name, entry));
         }
         return entries;
+    }
+
+    /** In order, and many at once where the storage is far. */
+    public <T> List<T> each(List<String> names, Function<String, T> reading) {
+        return storage.url().startsWith("file:") ? names.stream().map(reading).toList() : Parallel.map(names, reading);
     }
 
     public void delete(String key) {

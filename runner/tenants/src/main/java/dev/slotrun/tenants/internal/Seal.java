@@ -3,6 +3,7 @@ package dev.slotrun.tenants.internal;
 import static dev.slotrun.base.TrustedPaths.Reason.CALLERS;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import dev.slotrun.base.FileStatus;
 import dev.slotrun.base.IoErrors;
 import dev.slotrun.base.JsonText;
 import dev.slotrun.base.Sha256;
@@ -86,6 +87,13 @@ public final class Seal {
         }
     }
 
+    /** With a key file, tells the store so. Or a command that lacks the variable would make a key beside the values. */
+    public void claim() {
+        if (keyFile != null) {
+            var _ = key();
+        }
+    }
+
     private Cipher cipher(int mode, byte[] nonce, String place) throws GeneralSecurityException {
         Cipher cipher = Cipher.getInstance("AES/GCM/NoPadding");
         cipher.init(mode, key(), new GCMParameterSpec(128, nonce));
@@ -126,6 +134,12 @@ public final class Seal {
     @TrustedPaths(CALLERS)
     private static byte[] read(Path file) {
         try (InputStream in = Files.newInputStream(file)) {
+            if ((FileStatus.of(file).permissions() & FileStatus.READ) != 0) {
+                throw new TenantException(
+                        Reason.UNREADABLE,
+                        "%s names a file that every account can read, and in /etc every step; run `chmod o= %s`"
+                                .formatted(KEY_FILE_VARIABLE, file));
+            }
             String text = Text.decode(in.readNBytes(4096)).strip();
             // It may be the store's own file, moved.
             return parse(text.replaceFirst("^\\{\"format\":1,\"key\":\"(\\w+)\"}$", "$1"), file.toString());
