@@ -11,6 +11,7 @@ import java.io.IOException;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
+import java.util.function.BiConsumer;
 import java.util.function.Consumer;
 import java.util.function.Predicate;
 import java.util.stream.Stream;
@@ -21,9 +22,11 @@ public final class ApiKeys {
     static final String FIRST_OWNER = "default";
 
     private final Keys keys;
+    private final BiConsumer<String, Key> audit;
 
-    private ApiKeys(Keys keys) {
+    private ApiKeys(Keys keys, BiConsumer<String, Key> audit) {
         this.keys = keys;
+        this.audit = audit;
     }
 
     /** {@code keys} are that state folder's. They get the ones that {@code e2b.db} once held. */
@@ -41,16 +44,18 @@ public final class ApiKeys {
                         () -> database.update("DELETE FROM keys") + database.update("DELETE FROM retired_keys"));
             }
         }
-        return new ApiKeys(keys);
+        return new ApiKeys(keys, (_, _) -> {});
+    }
+
+    /** The same keys. {@code audit} hears the action for each that is made or revoked. */
+    public ApiKeys telling(BiConsumer<String, Key> audit) {
+        return new ApiKeys(keys, audit);
     }
 
     /** A new key, which replaces the owner's old one. */
     public Keys.Made create(String owner) {
-        if (!owner.matches("[a-zA-Z0-9_-]{1,128}")) {
-            throw new IllegalArgumentException("'" + owner + "' cannot name an owner; use letters, digits, - and _");
-        }
         Keys.Made made = keys.create(owner, List.of(), true, null);
-        revokeAllBut(made.key());
+        replaceWith(made.key());
         return made;
     }
 
@@ -58,15 +63,14 @@ public final class ApiKeys {
         return working().map(Key::user).distinct().sorted().toList();
     }
 
-    public List<Key> revoke(String owner) {
-        List<Key> revoked = working()
-                .filter(key -> key.user().equals(owner))
-                .map(key -> keys.revoke(key.id()))
-                .toList();
-        if (revoked.isEmpty()) {
-            throw new IllegalArgumentException("'" + owner + "' has no key; see `slotrun e2b-key list`");
+    public void revoke(String owner) {
+        List<Key> own = working().filter(key -> key.user().equals(owner)).toList();
+        if (own.isEmpty()) {
+            throw new IllegalArgumentException(
+                    "'%s' has no key for E2B alone; see `slotrun e2b-key list`, or `slotrun key list` for users' keys"
+                            .formatted(owner));
         }
-        return revoked;
+        own.forEach(this::retire);
     }
 
     /** Makes {@code E2B_API_KEY} the first owner's, or else makes a key if there has never been one. */
@@ -77,16 +81,21 @@ public final class ApiKeys {
                         + create(FIRST_OWNER).text());
             }
         } else if (!isKnown.test(given)) {
-            revokeAllBut(keys.adopt(Sha256.hex(given), FIRST_OWNER));
+            replaceWith(keys.adopt(Sha256.hex(given), FIRST_OWNER));
         } else if (keys.find(given).filter(key -> !key.works()).isPresent()) {
             progress.accept("E2B_API_KEY was revoked or replaced, and stays so; unset it, or set a new one");
         }
     }
 
-    private void revokeAllBut(Key kept) {
+    private void replaceWith(Key kept) {
+        audit.accept("key.create", kept);
         working()
                 .filter(key -> key.user().equals(kept.user()) && !key.id().equals(kept.id()))
-                .forEach(key -> keys.revoke(key.id()));
+                .forEach(this::retire);
+    }
+
+    private void retire(Key key) {
+        audit.accept("key.revoke", keys.revoke(key.id()));
     }
 
     private Stream<Key> working() {

@@ -5,6 +5,7 @@ import static dev.slotrun.base.TrustedPaths.Reason.OWN;
 import com.fasterxml.jackson.databind.JsonNode;
 import dev.slotrun.Runner;
 import dev.slotrun.artifacts.ArtifactStore;
+import dev.slotrun.base.JsonLog;
 import dev.slotrun.base.Lease;
 import dev.slotrun.base.TrustedPaths;
 import dev.slotrun.database.Database;
@@ -20,6 +21,7 @@ import dev.slotrun.e2b.internal.traffic.VolumeContent;
 import dev.slotrun.http.HttpError;
 import dev.slotrun.http.WebServer;
 import dev.slotrun.spi.LauncherLine;
+import dev.slotrun.tenants.Audit;
 import dev.slotrun.tenants.Tenants;
 import java.io.IOException;
 import java.lang.System.Logger.Level;
@@ -78,7 +80,9 @@ public final class E2bServer implements AutoCloseable {
                 .orElseThrow(() -> new IOException(
                         "another service has the sandboxes of " + settings.stateDir() + "; pass another --state-dir")));
         Tenants local = Tenants.inStateFolder(settings.stateDir(), Map.of());
-        ApiKeys keys = ApiKeys.open(settings.stateDir(), local.keys());
+        ApiKeys keys = ApiKeys.open(settings.stateDir(), local.keys())
+                .telling((action, key) ->
+                        JsonLog.write(Audit.line("service", action, "user", key.user(), "key_id", key.id())));
         Owners owners = new Owners(local, tenants);
         Database database = own(Records.open(settings.stateDir()));
         Fleet fleet = own(new Fleet(machines, database, settings.maxSandboxes(), owners::count));
@@ -99,7 +103,7 @@ public final class E2bServer implements AutoCloseable {
         storage.removeGarbage(survey);
 
         String domain = settings.domain().contains(":") ? settings.domain() : settings.domain() + ":" + port;
-        keys.ensureFirst(settings.firstKey(), owners::knows, progress);
+        keys.ensureFirst(settings.firstKey(), key -> owners.knows(key, progress), progress);
         removal = storage::removeAllOf;
         ControlPlane routes = new ControlPlane(
                 owners::of, fleet, storage, artifacts, settings.size(), domain.replaceFirst(":443$", ""));

@@ -10,15 +10,19 @@ import java.time.Duration;
 import java.time.Instant;
 import java.util.List;
 import java.util.Optional;
+import java.util.function.Consumer;
 
 /** Who may use the port: the keys of its state folder and, where the service is part of a cluster, the cluster's. */
 final class Owners {
     /** Counting many reads every key, and only sets a share. */
     private static final Duration COUNT_HOLDS = Duration.ofSeconds(10);
 
+    private static final int FEW_KEYS = 100;
+
     private final List<Keys> stores;
     private final Standing standing;
     private int count;
+    private int keysRead;
     private Instant countedAt = Instant.MIN;
 
     Owners(Tenants own, Tenants services) {
@@ -27,10 +31,12 @@ final class Owners {
     }
 
     /** Also a key that no longer works, and one of which a store that is away cannot say. */
-    boolean knows(String key) {
+    boolean knows(String key, Consumer<String> progress) {
         try {
             return stores.stream().anyMatch(keys -> keys.find(key).isPresent());
         } catch (TenantException away) {
+            progress.accept("E2B_API_KEY may be a user's, so it is not added until a start at which this is mended: "
+                    + away.getMessage());
             return true;
         }
     }
@@ -43,15 +49,18 @@ final class Owners {
                     .filter(found -> found.works() && !standing.leaving().contains(found.user()))
                     .map(Key::user);
         } catch (TenantException unreadable) {
-            throw Refusals.of("internal", String.valueOf(unreadable.getMessage()));
+            boolean mayPass = unreadable.reason() == TenantException.Reason.UNAVAILABLE;
+            throw Refusals.of(mayPass ? "unavailable" : "internal", String.valueOf(unreadable.getMessage()));
         }
     }
 
     synchronized int count() {
-        if (count < 100 || countedAt.plus(COUNT_HOLDS).isBefore(Instant.now())) {
+        if (keysRead < FEW_KEYS || countedAt.plus(COUNT_HOLDS).isBefore(Instant.now())) {
             try {
-                count = (int) stores.stream()
-                        .flatMap(keys -> keys.all().stream())
+                List<Key> all =
+                        stores.stream().flatMap(keys -> keys.all().stream()).toList();
+                keysRead = all.size();
+                count = (int) all.stream()
                         .filter(Key::works)
                         .map(Key::user)
                         .distinct()

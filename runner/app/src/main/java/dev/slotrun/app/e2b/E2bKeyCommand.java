@@ -4,8 +4,6 @@ import dev.slotrun.app.cli.CommonOptions;
 import dev.slotrun.app.cli.Subcommands;
 import dev.slotrun.app.tenants.SiteOptions;
 import dev.slotrun.e2b.ApiKeys;
-import dev.slotrun.tenants.Key;
-import dev.slotrun.tenants.Keys;
 import dev.slotrun.tenants.Tenants;
 import dev.slotrun.upkeep.StateOwner;
 import java.io.IOException;
@@ -18,28 +16,23 @@ import picocli.CommandLine.Parameters;
 public final class E2bKeyCommand extends Subcommands {
     @Command(description = "Prints a new key for an owner. It replaces the owner's old one.")
     void create(@Parameters(paramLabel = "OWNER") String owner, @Mixin CommonOptions common) throws IOException {
-        Tenants tenants = open(common);
-        Keys.Made made = ApiKeys.open(common.stateDir(), tenants.keys()).create(owner);
-        SiteOptions.audit(
-                tenants, "key.create", "user", owner, "key_id", made.key().id());
-        System.out.println(made.text());
+        System.out.println(open(common).create(owner).text());
     }
 
     @Command(description = "Lists the owners who have a key.")
     void list(@Mixin CommonOptions common) throws IOException {
-        ApiKeys.open(common.stateDir(), open(common).keys()).owners().forEach(System.out::println);
+        open(common).owners().forEach(System.out::println);
     }
 
     @Command(description = "Revokes an owner's key. The owner's sandboxes, snapshots and volumes stay.")
     void revoke(@Parameters(paramLabel = "OWNER") String owner, @Mixin CommonOptions common) throws IOException {
-        Tenants tenants = open(common);
-        for (Key key : ApiKeys.open(common.stateDir(), tenants.keys()).revoke(owner)) {
-            SiteOptions.audit(tenants, "key.revoke", "user", owner, "key_id", key.id());
-        }
+        open(common).revoke(owner);
     }
 
-    private static Tenants open(CommonOptions common) throws IOException {
+    private static ApiKeys open(CommonOptions common) throws IOException {
         StateOwner.become(common.stateDir());
-        return Tenants.inStateFolder(common.stateDir(), System.getenv());
+        Tenants tenants = Tenants.inStateFolder(common.stateDir(), System.getenv());
+        return ApiKeys.open(common.stateDir(), tenants.keys())
+                .telling((action, key) -> SiteOptions.audit(tenants, action, "user", key.user(), "key_id", key.id()));
     }
 }
