@@ -8,9 +8,11 @@ import dev.slotrun.http.Exchange;
 import dev.slotrun.http.HttpError;
 import dev.slotrun.tenants.Audit;
 import dev.slotrun.tenants.Key;
+import dev.slotrun.tenants.Keys;
 import dev.slotrun.tenants.TenantException;
 import dev.slotrun.tenants.Tenants;
 import java.util.Map;
+import java.util.Optional;
 import java.util.function.Predicate;
 
 /** Who is calling: the operator, or a user with a key. */
@@ -19,7 +21,9 @@ public final class Callers {
 
     /** Admits users' keys beside whoever {@code operator} admits, and no user who is being deleted. */
     public static Access withKeys(Access operator, Tenants tenants) {
-        Access either = operator.orByKey(text -> tenants.keys().find(text).map(Callers::bearerOf));
+        Access either = operator.orByKey(text -> Keys.hasTheForm(text)
+                ? Optional.of(bearerOf(tenants.keys().find(text).orElseThrow(Callers::unknownKey)))
+                : Optional.empty());
         return exchange -> {
             try {
                 either.require(exchange);
@@ -30,6 +34,12 @@ public final class Callers {
                 throw refusalOf(refusal);
             }
         };
+    }
+
+    private static HttpError unknownKey() {
+        return new HttpError(
+                401,
+                "this key is unknown; copy all of it, and check that it was made with this service's --state-dir or --store");
     }
 
     private static Bearer bearerOf(Key key) {

@@ -8,7 +8,9 @@ import dev.slotrun.tenants.UserSecrets;
 import dev.slotrun.upkeep.Site;
 import java.io.Console;
 import java.io.IOException;
+import java.util.List;
 import java.util.Objects;
+import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Option;
@@ -28,11 +30,18 @@ public final class SecretCommand extends Subcommands {
     @Command(description = "Sets a secret to what stdin holds, less one final newline.")
     void set(
             @Parameters(
+                            index = "0",
                             paramLabel = "NAME",
-                            description = "As in selected_secrets, or a provider's such as OPENAI_API_KEY.")
+                            description =
+                                    "As in selected_secrets, without SECRET_, or a provider's such as OPENAI_API_KEY.")
                     String name,
+            @Parameters(index = "1..*", hidden = true) @Nullable List<String> valueInTheOpen,
             @Mixin Whose whose)
             throws IOException {
+        if (valueInTheOpen != null || name.contains("=")) {
+            throw new IllegalArgumentException(
+                    "other accounts can read a command's arguments; give the name alone, and the value on stdin");
+        }
         try (Site site = whose.options.open(null)) {
             site.tenants().standing().requireStaying(whose.user);
             boolean isNew = site.tenants().secrets().set(whose.user, name, valueOnStdin());
@@ -57,6 +66,7 @@ public final class SecretCommand extends Subcommands {
         }
     }
 
+    @SuppressWarnings("SystemConsoleNull") // Since Java 25 it is null again without a terminal.
     private static String valueOnStdin() throws IOException {
         Console terminal = System.console();
         if (terminal != null && terminal.isTerminal()) {

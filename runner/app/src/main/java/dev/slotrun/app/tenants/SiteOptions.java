@@ -2,6 +2,7 @@ package dev.slotrun.app.tenants;
 
 import dev.slotrun.app.cli.CommonOptions;
 import dev.slotrun.app.cluster.StoreOption;
+import dev.slotrun.base.FileStatus;
 import dev.slotrun.base.JsonLog;
 import dev.slotrun.temporal.SharedStore;
 import dev.slotrun.tenants.Audit;
@@ -37,6 +38,11 @@ public final class SiteOptions {
 
     /** As the state folder's owner. */
     public Site open(@Nullable Path docs) throws IOException {
+        if (!store.isGiven() && FileStatus.find(stateDir().toAbsolutePath()).isEmpty()) {
+            System.err.println(
+                    "slotrun: making the state folder %s; if the service has another, pass that as --state-dir"
+                            .formatted(stateDir()));
+        }
         StateOwner.become(stateDir());
         return openAsIs(docs);
     }
