@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from support import HELPER_IMPORT, Service, require_root, wait_until
+from support import HELPER_IMPORT, Service, require_root, slotrun, wait_until
 from support.cluster import Cluster
 from support.environments import put
 from support.model_server import KEY, ModelServer, Say
@@ -85,6 +85,8 @@ def test_a_key_is_its_user_and_reaches_nothing_of_the_operators(site, user):
     assert (own.trigger().status, b"revoked" in own.trigger().raw) == (401, True)
     assert site.operator.audited(action="key.revoke", key_id=key.id)["actor"].startswith("account:")
     assert site.operator.audited(action="relay.publish", workspace=f"Workflow/{named.id}")["actor"] == "token"
+    assert slotrun("e2b-key", "create", f"{user}-e2b", state=site.state).returncode == 0
+    site.operator.audited(action="key.create", user=f"{user}-e2b")
 
 
 def test_a_run_gets_its_users_secret_and_shows_it_nowhere(site, user):
