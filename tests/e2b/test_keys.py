@@ -14,8 +14,15 @@ cd /tmp; exec "$@"
 """
 
 
+def with_a_store_of_sandboxes(state):
+    """It may hold keys, so the command then loads SQLite."""
+    (state / "e2b").mkdir(parents=True)
+    (state / "e2b/e2b.db").touch()
+
+
 def test_keys_are_made_where_tmp_is_noexec(folder):
     require_root()
+    with_a_store_of_sandboxes(folder / "state")
     where = {"state": folder / "state", "prefix": ["unshare", "--mount", "sh", "-ec", NOEXEC_TMP, folder]}
     made = slotrun("e2b-key", "create", "ann", **where)
     assert re.fullmatch("e2b_[0-9a-f]{40}\n", made.stdout), made.stderr
@@ -26,7 +33,7 @@ def test_keys_are_made_where_tmp_is_noexec(folder):
 def test_root_keeps_no_native_code_below_a_folder_that_an_account_can_write(folder, owner, mode):
     require_root()
     (above := folder / "above").mkdir()
-    (above / "state").mkdir()
+    with_a_store_of_sandboxes(above / "state")
     os.chown(above, owner, ORDINARY_UID)
     above.chmod(mode)
     (state := folder / "link").symlink_to(above / "state")

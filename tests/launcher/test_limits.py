@@ -133,10 +133,10 @@ os.wait()
 
 
 def test_a_cpu_limit_throttles(service):
-    step = (
-        "import time\nstart = time.monotonic()\nwhile time.process_time() < 0.3: pass\n"
-        "set_output(time.monotonic() - start)"
-    )
+    step = """import time
+start, used = time.monotonic(), time.process_time()
+while time.process_time() < used + 0.3: pass
+set_output(time.monotonic() - start)"""
     assert service.step(step, limits={"cpus": 0.2}).output > 1
 
 
