@@ -6,6 +6,7 @@ import static dev.slotrun.base.TrustedPaths.Reason.HELD;
 import dev.slotrun.base.Descriptor;
 import dev.slotrun.base.Extents;
 import dev.slotrun.base.FileStatus;
+import dev.slotrun.base.LinuxCalls;
 import dev.slotrun.base.Reopener;
 import dev.slotrun.base.TrustedPaths;
 import dev.slotrun.base.UntrustedTree;
@@ -24,6 +25,7 @@ import java.nio.file.Path;
 import java.nio.file.attribute.FileTime;
 import java.util.Arrays;
 import java.util.HashMap;
+import java.util.HexFormat;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
@@ -37,20 +39,28 @@ import org.apache.commons.compress.archivers.tar.TarConstants;
 import org.apache.commons.compress.compressors.gzip.GzipCompressorOutputStream;
 import org.apache.commons.compress.compressors.gzip.GzipParameters;
 
-/** Writes trees that slots may be changing. Nothing that a slot leaves can stop it, or make it larger than the disk. */
+/** Writes trees that slots may be changing. Holes and hard links take no room in it. */
 public final class Packer implements Closeable {
     /** On the entries of a file with holes: its length, and where this part of it lies. */
     static final String LENGTH = "SLOTRUN.length";
 
     static final String OFFSET = "SLOTRUN.offset";
 
+    /** The kernel's form of it, in hex. Without it, the mode would give the group what the mask allows. */
+    static final String ACL = "SLOTRUN.acl";
+
+    static final String ACL_ATTRIBUTE = "system.posix_acl_access";
+
     private static final int DEPTH = 256;
-    private static final long WORTH_SAVING = 1 << 20;
+    private static final long WORTH_SAVING = 4096;
+    private static final long LARGEST_FILLED_HOLE = 1 << 20;
+    private static final int HEAP_A_NAME = 200;
 
     private final TarArchiveOutputStream tar;
     private final Consumer<String> leftOut;
-    private final Map<List<Object>, String> largeFiles = new HashMap<>();
+    private final Map<List<Object>, String> linkedFiles = new HashMap<>();
     private final byte[] buffer = new byte[1 << 16];
+    private long heapForNames = Runtime.getRuntime().maxMemory() / 4;
 
     public Packer(OutputStream file, Consumer<String> leftOut) throws IOException {
         var quickly = new GzipParameters();
@@ -87,7 +97,7 @@ public final class Packer implements Closeable {
         }
         Path real = folder.toRealPath();
         try (Descriptor top = Descriptor.openFolder(real)) {
-            addEmpty(entryOf(name + "/", TarConstants.LF_DIR, top.status()));
+            addEmpty(withAcl(entryOf(name + "/", TarConstants.LF_DIR, top.status()), top));
             new UntrustedTree(top, new UntrustedTree.Limits(DEPTH + 1, Long.MAX_VALUE, 0), Reopener.NONE)
                     .walk(entry -> {
                         if (!isWanted.test(entry.path())) {
@@ -136,11 +146,14 @@ public final class Packer implements Closeable {
         FileStatus status = found.status();
         try {
             if (status.isFolder()) {
-                addEmpty(entryOf(name + "/", TarConstants.LF_DIR, status));
+                addEmpty(withAcl(entryOf(name + "/", TarConstants.LF_DIR, status), found.descriptor()));
             } else if (status.isLink()) {
-                addLink(
-                        entryOf(name, TarConstants.LF_SYMLINK, status),
-                        found.linkTarget().toString());
+                String target = found.linkTarget().toString();
+                if (target.contains("\uFFFD")) {
+                    leftOut.accept("%.500s: it is a link to a name that is not UTF-8".formatted(name));
+                } else {
+                    addLink(entryOf(name, TarConstants.LF_SYMLINK, status), target);
+                }
             } else if (status.isFile()) {
                 addFile(name, found);
             }
@@ -158,30 +171,35 @@ public final class Packer implements Closeable {
         // With its time, since a file that was removed meanwhile passes its number on.
         List<Object> identity =
                 List.of(status.identity(), status.modifiedNanos(), status.size(), name.substring(0, name.indexOf('/')));
-        String first = largeFiles.get(identity);
+        String first = linkedFiles.get(identity);
         if (first != null) {
             addLink(entryOf(name, TarConstants.LF_LINK, status), first);
             return;
         }
         try (FileChannel content = FileChannel.open(found.descriptor().path())) {
-            if (status.size() - status.allocated() > WORTH_SAVING) {
+            if (status.size() - status.allocated() > LARGEST_FILLED_HOLE) {
                 addParts(name, status, found.descriptor(), content);
             } else {
                 var _ = write(
-                        entryOf(name, TarConstants.LF_NORMAL, status), status.size(), Channels.newInputStream(content));
+                        withAcl(entryOf(name, TarConstants.LF_NORMAL, status), found.descriptor()),
+                        status.size(),
+                        Channels.newInputStream(content));
             }
         }
-        if (status.size() > WORTH_SAVING) {
-            largeFiles.put(identity, name);
+        if (status.size() > WORTH_SAVING
+                && heapForNames > 0
+                && (int) Files.getAttribute(found.descriptor().path(), "unix:nlink") > 1) {
+            linkedFiles.put(identity, name);
+            heapForNames -= HEAP_A_NAME + 2L * name.length();
         }
     }
 
     private void addParts(String name, FileStatus status, Descriptor file, FileChannel content) throws IOException {
-        TarArchiveEntry whole = entryOf(name, TarConstants.LF_NORMAL, status);
+        TarArchiveEntry whole = withAcl(entryOf(name, TarConstants.LF_NORMAL, status), file);
         whole.addPaxHeader(LENGTH, Long.toString(status.size()));
         addEmpty(whole);
         Extents.forEach(file, status.size(), (start, end) -> {
-            TarArchiveEntry part = entryOf(name, TarConstants.LF_NORMAL, status);
+            TarArchiveEntry part = withAcl(entryOf(name, TarConstants.LF_NORMAL, status), file);
             part.addPaxHeader(OFFSET, Long.toString(start));
             var _ = write(part, end - start, Channels.newInputStream(content.position(start)));
         });
@@ -211,6 +229,15 @@ public final class Packer implements Closeable {
         }
         tar.closeArchiveEntry();
         return isWhole;
+    }
+
+    private TarArchiveEntry withAcl(TarArchiveEntry entry, Descriptor file) {
+        String path = file.path().toString();
+        if (LinuxCalls.LIBC.getxattr(path, ACL_ATTRIBUTE, new byte[0], 0) > 0) {
+            int length = (int) LinuxCalls.LIBC.getxattr(path, ACL_ATTRIBUTE, buffer, buffer.length);
+            entry.addPaxHeader(ACL, HexFormat.of().formatHex(buffer, 0, Math.max(length, 0)));
+        }
+        return entry;
     }
 
     private static TarArchiveEntry entryOf(String name, byte type, FileStatus status) {

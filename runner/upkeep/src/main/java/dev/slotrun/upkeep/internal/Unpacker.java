@@ -18,6 +18,7 @@ import java.nio.file.Files;
 import java.nio.file.LinkOption;
 import java.nio.file.Path;
 import java.util.ArrayList;
+import java.util.HexFormat;
 import java.util.List;
 import java.util.function.Consumer;
 import org.apache.commons.compress.archivers.tar.TarArchiveEntry;
@@ -57,9 +58,10 @@ public final class Unpacker implements Closeable {
             link(folder.path().resolve(name), entry, String.join("/", path));
         } else if (entry.isLink()) {
             List<String> original = pathOf(entry.getLinkName());
-            try (Descriptor other =
-                    Descriptor.openFolder(top.resolve(String.join("/", original.subList(0, original.size() - 1))))) {
-                Files.createLink(folder.path().resolve(name), other.path().resolve(original.getLast()));
+            // Name by name, as the whole path may be longer than the kernel takes.
+            try (var other = new Unpacker(top, owners, leftOut)) {
+                Descriptor holder = other.enter(original.subList(0, original.size() - 1));
+                Files.createLink(folder.path().resolve(name), holder.path().resolve(original.getLast()));
             }
         } else if (entry.isDirectory()) {
             settle(enter(path), entry);
@@ -103,7 +105,18 @@ public final class Unpacker implements Closeable {
 
     private void settle(Descriptor made, TarArchiveEntry entry) throws IOException {
         own(made.path(), entry);
-        made.setMode(entry.isDirectory() ? (entry.getMode() & (SETGID | 01777)) | 0700 : entry.getMode() & 0777);
+        int mode = entry.isDirectory() ? (entry.getMode() & (SETGID | 01777)) | 0700 : entry.getMode() & 0777;
+        String acl = entry.getExtraPaxHeader(Packer.ACL);
+        if (acl != null && !setAcl(made, HexFormat.of().parseHex(acl))) {
+            leftOut.accept("the ACL of %.500s: this disk does not take it, so only the owner has access"
+                    .formatted(made.name()));
+            mode &= ~077;
+        }
+        made.setMode(mode);
+    }
+
+    private static boolean setAcl(Descriptor file, byte[] acl) {
+        return LinuxCalls.LIBC.setxattr(file.path().toString(), Packer.ACL_ATTRIBUTE, acl, acl.length, 0) == 0;
     }
 
     private void own(Path path, TarArchiveEntry entry, LinkOption... options) throws IOException {
@@ -129,9 +142,11 @@ public final class Unpacker implements Closeable {
 
     /** Without its first name, which is that of this folder. */
     public static List<String> pathOf(String entry) throws IOException {
-        List<String> path = List.of(entry.replaceFirst("/$", "").split("/", -1));
-        if (path.stream()
-                .anyMatch(name -> name.isEmpty() || name.equals(".") || name.equals("..") || name.indexOf(0) >= 0)) {
+        List<String> path = List.of(entry.split("/"));
+        if (path.isEmpty()
+                || path.stream()
+                        .anyMatch(name ->
+                                name.isEmpty() || name.equals(".") || name.equals("..") || name.indexOf(0) >= 0)) {
             throw new IOException("it has an entry that leads elsewhere");
         }
         return path.subList(1, path.size());
