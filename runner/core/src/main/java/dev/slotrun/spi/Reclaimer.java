@@ -39,7 +39,9 @@ public record Reclaimer(Path stateDir, List<Path> packageCaches) {
 
     /** Where this process's runners keep package environments. */
     public static List<Path> packageCachesHere() {
-        return PackageCache.places();
+        return PackageCache.mayMove()
+                ? PackageCache.places()
+                : PackageCache.places().subList(0, 1);
     }
 
     /** Removes the environments that no step is using and that none of these locks needs. */
@@ -124,7 +126,7 @@ public record Reclaimer(Path stateDir, List<Path> packageCaches) {
         return found;
     }
 
-    /** A folder that a slot has closed to this process is passed over: no other slot could have entered it either. */
+    /** A folder that this process cannot enter is passed over: no other slot could either. One that it cannot list is not. */
     @TrustedPaths({OWN, LOOKS})
     private static void addFilesByOwner(Path folder, Map<Integer, String> found) throws IOException {
         if (!Files.isDirectory(folder)) {
@@ -134,7 +136,6 @@ public record Reclaimer(Path stateDir, List<Path> packageCaches) {
             new UntrustedTree(top, ANY_TREE, Reopener.NONE).walk(entry -> {
                 found.computeIfAbsent(entry.status().uid(), _ -> folder + "/" + entry.path() + " has its uid");
                 return entry.status().isFolder()
-                        && Files.isReadable(entry.descriptor().path())
                         && Files.isExecutable(entry.descriptor().path());
             });
         }

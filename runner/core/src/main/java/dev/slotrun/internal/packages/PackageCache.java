@@ -65,8 +65,7 @@ public final class PackageCache {
         Path root = places.getFirst();
         try {
             if (host.slots() && !host.namespaces()) {
-                boolean mayMove = Posix.uid() == 0 && System.getenv("XDG_CACHE_HOME") == null;
-                root = mayMove && !isReachable(root, host) ? places.getLast() : root;
+                root = mayMove() && !isReachable(root, host) ? places.getLast() : root;
                 if (!isReachable(root, host)) {
                     throw new IOException(
                             "slots cannot enter a folder above it, and this host allows no mount namespaces");
@@ -98,6 +97,11 @@ public final class PackageCache {
         return List.of(
                 Xdg.cache().resolve("packages"),
                 Path.of("/var/cache/slotrun-packages").toAbsolutePath());
+    }
+
+    /** Whether the second of those can be this process's. */
+    public static boolean mayMove() {
+        return Posix.uid() == 0 && System.getenv("XDG_CACHE_HOME") == null;
     }
 
     static String digest(List<Object> identity) {
