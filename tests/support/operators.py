@@ -5,6 +5,11 @@ import json
 from . import Client, slotrun, wait_until
 
 
+def own_cache(folder):
+    """For a service that gets a `gc`, which would else free the packages of other tests, and of whoever runs them."""
+    return {"XDG_CACHE_HOME": str(folder / "cache")}
+
+
 class Operator:
     def __init__(self, service, flags=(), env=None):
         self.service, self.flags, self.env = service, flags, env or {}

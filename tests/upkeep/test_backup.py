@@ -10,7 +10,7 @@ import pytest
 
 from support import ORDINARY_UID, Service, require_root, slotrun
 from support.hosts import deployed
-from support.operators import Operator
+from support.operators import Operator, own_cache
 from support.relay_api import RelayApi, new_relay
 from support.relays import script
 
@@ -20,9 +20,19 @@ with open("sparse", "wb") as file:
     file.seek(1 << 39); file.write(b"middle"); file.truncate(1 << 40)
 open("large", "wb").write(os.urandom(2 << 20))
 for n in range(20): os.link("large", f"same-{n}")
+open("small", "wb").write(os.urandom(500_000))
+for n in range(20): os.link("small", f"small-{n}")
+os.mkdir("line"); open("line/\\n", "w").close(); os.mkdir("line\\n")
+open("listed", "w").close()
+os.setxattr("listed", "system.posix_acl_access", bytes.fromhex(
+    "02000000 01000600ffffffff 0200060007000000 04000000ffffffff 10000600ffffffff 20000000ffffffff"))
 open("ünï " + "long" * 50, "w").write("text")
 os.symlink("/etc/shadow", "link"); os.mkfifo("pipe"); os.mkdir("closed", 0o700); open("closed/a", "w").write("mine")
 """
+DEEP_LINK = """import os
+for _ in range(20): os.mkdir("x" * 250); os.chdir("x" * 250)
+open("a", "wb").write(bytes(2 << 20)); os.link("a", "b")"""
+CLOSES = 'os.chdir(os.environ["STEP_OUTPUT_DIR"]); os.mkdir("own", 0o700); open("own/a", "w").close(); set_output(1)'
 COLLECTS = """os.mkdir(out := os.environ["STEP_OUTPUT_DIR"] + "/out")
 open(out + "/n.txt", "w").write(text := os.urandom(8).hex()); set_output(text * 2000)"""
 
@@ -33,7 +43,8 @@ def restore(file, root, **options):
 
 def described(path):
     status = path.lstat()
-    return status.st_mode, status.st_uid, status.st_gid, None if path.is_dir() else status.st_size
+    acl = [os.getxattr(path, name) for name in os.listxattr(path, follow_symlinks=False) if "acl" in name]
+    return status.st_mode, status.st_uid, status.st_gid, None if path.is_dir() else status.st_size, acl
 
 
 def test_what_steps_left_comes_back_with_its_owners_and_takes_no_more_room(folder):
@@ -42,12 +53,15 @@ def test_what_steps_left_comes_back_with_its_owners_and_takes_no_more_room(folde
         work = service.workspace({"main.py": ODD_FILES})
         assert service.execute(work).data["exit_code"] == 0
         slot = service.shell("id -u").data["stdout"]
-        relay = new_relay(service, script("a", "set_output(1)"))
+        assert service.step(DEEP_LINK).data["exit_code"] == 0
+        relay = new_relay(service, script("a", CLOSES))
         run = relay.trigger(query="?wait=60").json["run_id"]
         Operator(service).ok("backup", folder / "backup")
         assert described(folder / "backup")[0] == 0o100600 and described(folder / "backup")[3] < 4 << 20
         assert {path.lstat().st_uid for path in service.state.rglob("*")} == {ORDINARY_UID}
 
+        (shut := folder / "shut").mkdir(0o700)
+        assert f"{shut} is closed to the service's account" in restore(folder / "backup", shut).stderr
         assert restore(folder / "backup", folder).returncode == 0
         copy = folder / "docs" / work.relative_to(service.docs)
         wanted = {path.relative_to(work): described(path) for path in [work, *work.rglob("*")] if path.name != "pipe"}
@@ -64,6 +78,8 @@ def test_what_steps_left_comes_back_with_its_owners_and_takes_no_more_room(folde
                 == restored.shell("id -u").data["stdout"]
             )
             assert (RelayApi(restored, relay.id).get(run)["result"], RelayApi(restored, relay.id).result()) == (1, 1)
+            assert Operator(restored).ok("user", "delete", "user-a")["runs"] == 2
+            assert list((restored.docs / ".relay_runs").iterdir()) == []
 
         (own := folder / "own").mkdir()
         os.chown(own, ORDINARY_UID, ORDINARY_UID)
@@ -96,7 +112,16 @@ def busy():
         yield service
 
 
-def test_a_backup_under_load_is_consistent(busy, folder):
+@pytest.fixture
+def disk_for_runs(folder):
+    (runs := folder / "docs/.relay_runs").mkdir(parents=True)
+    subprocess.run(["mount", "-t", "tmpfs", "none", runs], check=True)
+    (runs / "lost+found").mkdir()
+    yield runs
+    subprocess.run(["umount", "-l", runs], check=True)
+
+
+def test_a_backup_under_load_is_consistent(busy, folder, disk_for_runs):
     assert restore(busy.root / "backup", folder).returncode == 0
     with Service(root=folder) as restored:
         relay = RelayApi(restored, busy.relay.id)
@@ -105,6 +130,7 @@ def test_a_backup_under_load_is_consistent(busy, folder):
         archives = [restored.call("GET", f"/api/artifacts/made/archive?version={n}") for n in range(1, newest + 1)]
         assert len(results) > 1 and {archive.status for archive in archives} == {200}
         assert all(any(result[:16].encode() in archive.raw for archive in archives) for result in results)
+    assert (disk_for_runs / "lost+found").exists()
 
 
 def test_a_damaged_backup_or_a_folder_in_use_changes_nothing(busy, folder):
@@ -116,17 +142,37 @@ def test_a_damaged_backup_or_a_folder_in_use_changes_nothing(busy, folder):
     assert not (folder / "new").exists()
     assert "replaces nothing" in restore(busy.root / "backup", busy.root).stderr
     assert "put it elsewhere" in Operator(busy).run("backup", busy.docs / "backup").stderr
+    inside = slotrun("restore", busy.root / "backup", "--docs-dir", folder / "in", state=folder / "in/Workflow")
+    assert ("choose another --state-dir" in inside.stderr, list((folder / "in").iterdir())) == (True, []), inside.stderr
+    os.mkfifo(folder / "pipe")
+    assert "is a FIFO" in Operator(busy).run("backup", folder / "pipe").stderr
 
 
 @pytest.mark.parametrize("how", ["mv", "cp -a"])
 def test_folders_that_were_moved_or_copied_keep_their_runs(folder, how):
     require_root()
     (old := folder / "old").mkdir()
-    with Service(root=old) as service:
+    env = own_cache(folder)
+    with Service(root=old, env=env) as service:
         relay = new_relay(service, script("a", "set_output(os.urandom(9000).hex())"))
         run = relay.trigger(key="once", query="?wait=60").json
-    subprocess.run([*how.split(), old, folder / "new"], check=True)
-    with Service(root=folder / "new") as service:
+        relay.write(script("a", "set_output(2)")).publish()
+    subprocess.run([*how.split(), old, new := folder / "new"], check=True)
+
+    def command(*words, state=new / "state"):
+        return slotrun(*words, state=state, env=env)
+
+    # Until a service has started there, the runs are recorded at the old place.
+    if how == "mv":
+        assert "pass --docs-dir" in command("backup", folder / "backup").stderr
+        assert "start the service on the new folder" in command("gc", "--docs-dir", new / "docs").stderr
+    else:
+        assert "pass --docs-dir" in command("user", "delete", "user-a").stderr
+        mistaken = command("gc", "--docs-dir", old / "docs", state=folder / "mistyped")
+        assert (json.loads(mistaken.stdout)["freed"], run["run_id"] in mistaken.stderr) == ([], True)
+
+    with Service(root=new, env=env) as service:
         repeated = RelayApi(service, relay.id).trigger(key="once", query="?wait=60").json
         assert (repeated["run_id"], repeated["result"]) == (run["run_id"], run["result"])
-        assert json.loads(Operator(service).run("gc").stdout)["freed"] == []
+        done = command("gc")
+        assert (json.loads(done.stdout)["freed"], done.stderr) == ([], "")

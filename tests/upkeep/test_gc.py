@@ -8,7 +8,7 @@ import pytest
 from support import HELPER_IMPORT, Service, new_folder, require_root, wait_until
 from support.bases import until_settled
 from support.environments import put
-from support.operators import Operator
+from support.operators import Operator, own_cache
 from support.relay_api import new_relay
 from support.relays import script
 from support.wheels import Index, header, isolated, wheel
@@ -68,9 +68,12 @@ def test_deleted_content_goes_once_no_step_has_it(site):
     assert blobs() == 2 and site.call("GET", "/api/artifacts/mail/archive").status == 200
 
 
-def test_a_slot_is_reused_only_once_nothing_of_its_last_user_is_left():
+def test_a_slot_is_reused_only_once_nothing_of_its_last_user_is_left(folder):
     require_root()
-    with Service("--uid-range", "61201-61203") as service:
+    (folder / "docs").mkdir()
+    (folder / "elsewhere").mkdir()
+    (folder / "docs/Workflow").symlink_to(folder / "elsewhere")
+    with Service("--uid-range", "61201-61203", root=folder, env=own_cache(folder)) as service:
         operator = Operator(service)
 
         def uid_of(user):
@@ -78,12 +81,14 @@ def test_a_slot_is_reused_only_once_nothing_of_its_last_user_is_left():
             return int(reply.json["stdout"]) if reply.status == 200 else reply.status
 
         first, second = uid_of("ann"), uid_of("bob")
-        folder = service.workspace()
-        service.execute(folder, "umask 077; echo private > left", user="ann")
+        work = service.workspace()
+        service.execute(work, "umask 077; echo private > left", user="ann")
         [kept] = operator.ok("user", "delete", "ann")["kept_slots"]
-        assert (kept["uid"], str(folder / "left") in kept["reason"]) == (first, True)
-        assert (uid_of("cy"), uid_of("ann"), (folder / "left").read_text()) == (403, 403, "private\n")
+        assert (kept["uid"], str(work / "left") in kept["reason"]) == (first, True)
+        assert (uid_of("cy"), uid_of("ann"), (work / "left").read_text()) == (403, 403, "private\n")
 
-        os.chown(folder / "left", 0, 0)
+        left = (work / "left").rename(folder / "elsewhere/left")
+        assert "Workflow/left" in operator.ok("gc")["kept_slots"][0]["reason"]
+        os.chown(left, 0, 0)
         assert [one["kind"] for one in operator.ok("gc")["freed"] if one["kind"] == "slot"] == ["slot"]
         assert (uid_of("cy"), uid_of("ann"), uid_of("bob")) == (first, 403, second)

@@ -70,7 +70,6 @@ public final class ArtifactStore {
 
     /** A store below {@code artifacts/} in a storage that machines share. Puts pass through a private local folder. */
     public static ArtifactStore inShared(Storage storage, Path workFolder, ArtifactLimits limits) {
-
         return new ArtifactStore(
                 user -> new SharedHoldings(storage, user, workFolder),
                 () -> storage.list("artifacts"),

@@ -3,9 +3,11 @@ package dev.slotrun.relay;
 import dev.slotrun.artifacts.ArtifactRef;
 import dev.slotrun.base.Freed;
 import dev.slotrun.base.Reopener;
+import dev.slotrun.base.TrustedPaths;
 import dev.slotrun.relay.internal.served.FolderRecords;
 import dev.slotrun.relay.internal.store.RunStore;
 import java.io.IOException;
+import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
@@ -27,6 +29,20 @@ public interface Records extends AutoCloseable {
             store.relocation().afterRestore(formerDocs, docs);
         }
     }
+
+    /** Whether a service has stored runs in this state folder. */
+    @TrustedPaths(TrustedPaths.Reason.LOOKS)
+    static boolean areServedFrom(Path stateDir) {
+        if (!Files.exists(stateDir.resolve("relays"))) {
+            return false;
+        }
+        try (RunStore store = RunStore.open(stateDir)) {
+            return !store.relocation().docsFolders().isEmpty();
+        }
+    }
+
+    /** Refuses while runs that were moved here are still recorded at their old place. Only a service takes them over. */
+    default void requireSettled() throws IOException {}
 
     /** What the user's runs take, as far as the driver measures them. */
     long bytesOf(String user);

@@ -46,6 +46,12 @@ public record WorkFolder(Path path, Lease lease) implements Closeable {
         return new WorkFolder(work, lease);
     }
 
+    /** Whether a worker has ever taken it. */
+    @TrustedPaths(CALLERS)
+    public static boolean isOne(Path folder) {
+        return Files.exists(folder.resolve(LOCK));
+    }
+
     @Override
     public void close() throws IOException {
         lease.close();

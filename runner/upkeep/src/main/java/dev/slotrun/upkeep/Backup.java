@@ -12,6 +12,7 @@ import dev.slotrun.base.Posix;
 import dev.slotrun.base.Reopener;
 import dev.slotrun.base.TrustedPaths;
 import dev.slotrun.database.Database;
+import dev.slotrun.temporal.WorkFolder;
 import dev.slotrun.upkeep.internal.Label;
 import dev.slotrun.upkeep.internal.Packer;
 import java.io.ByteArrayInputStream;
@@ -25,6 +26,7 @@ import java.nio.file.NoSuchFileException;
 import java.nio.file.NotDirectoryException;
 import java.nio.file.Path;
 import java.util.ArrayList;
+import java.util.Comparator;
 import java.util.List;
 import java.util.Objects;
 import java.util.regex.Pattern;
@@ -37,10 +39,12 @@ import org.jspecify.annotations.Nullable;
  */
 @TrustedPaths(CALLERS)
 public final class Backup {
+    static final String RUNS = ".relay_runs";
+    static final String WORKFLOWS = "Workflow";
+
     private static final List<String> DATABASES = List.of("relays/runs.db", "e2b/e2b.db");
     private static final Pattern SMALL_STATE = Pattern.compile(
             "token|slots\\.json|e2b|e2b/[^/]+\\.pem|artifacts|artifacts/signing-key\\.json|tenants(/.*)?");
-    private static final String RUNS = ".relay_runs";
     private static final String RELEASES = ".relay_releases";
     private static final int LARGEST_CHANGING_OBJECT = 8 << 20;
 
@@ -63,11 +67,19 @@ public final class Backup {
                     "there is no state folder at %s; pass the service's --state-dir".formatted(site.stateDir));
         }
         Path state = site.stateDir.toRealPath();
-        Path docs = site.docsFolders().stream()
-                .findFirst()
-                .orElseThrow(() -> new IllegalArgumentException("a backup needs the docs folder; pass --docs-dir"));
-        Path place = Objects.requireNonNull(file.toAbsolutePath().getParent(), "a file");
-        if (!Files.isDirectory(place) || Files.isDirectory(file)) {
+        Restore.requireNoneCutOff(state);
+        // A worker that shares the state folder has only copies in its own.
+        List<Path> all = site.docsFolders().stream()
+                .sorted(Comparator.comparing(folder -> isWorkers(site, folder)))
+                .toList();
+        Path docs = all.stream().findFirst().filter(Files::isDirectory).orElseThrow(site::unknownDocs);
+        Path place = Objects.requireNonNullElse(file.toAbsolutePath().getParent(), file);
+        if (Files.exists(file, LinkOption.NOFOLLOW_LINKS) && !Files.isRegularFile(file, LinkOption.NOFOLLOW_LINKS)) {
+            throw new IllegalArgumentException("%s is %s, which a backup would replace; name a file"
+                    .formatted(
+                            file, FileStatus.of(file, LinkOption.NOFOLLOW_LINKS).kind()));
+        }
+        if (!Files.isDirectory(place)) {
             throw new IllegalArgumentException(
                     "%s cannot be written; name a file in a folder that exists".formatted(file));
         }
@@ -76,6 +88,12 @@ public final class Backup {
                     "%s lies in a folder that it is to hold; put it elsewhere".formatted(file));
         }
         List<String> leftOut = new ArrayList<>();
+        all.stream()
+                .filter(other -> !other.startsWith(docs) && Files.isDirectory(other) && !isWorkers(site, other))
+                .forEach(
+                        other -> leftOut.add(
+                                other
+                                        + ": it is another docs folder of this state folder; back it up with --docs-dir, or move it away"));
         try (Closeable _ = Leases.ofState(state).share(Leases.WHOLE_STATE)) {
             Durable.replace(file.toAbsolutePath(), out -> {
                 try (var packer = new Packer(out, leftOut::add)) {
@@ -86,9 +104,8 @@ public final class Backup {
         return leftOut;
     }
 
-    /** While it exists, the state folder is half restored. */
-    static Path markerIn(Path stateDir) {
-        return stateDir.resolve("restoring");
+    private static boolean isWorkers(Site site, Path folder) {
+        return site.store != null && WorkFolder.isOne(folder);
     }
 
     private void addAll(Path scratch) throws IOException {
@@ -128,16 +145,16 @@ public final class Backup {
     }
 
     private void addDocs() throws IOException {
-        Path workflows = docs.resolve("Workflow");
+        Path workflows = docs.resolve(WORKFLOWS);
         packer.addTree(
                 "docs",
                 docs,
                 path -> !path.equals(RUNS)
-                        && !path.equals("Workflow")
+                        && !path.equals(WORKFLOWS)
                         && !docs.resolve(path).equals(state),
                 Reopener.NONE);
         // Only there may modes be changed to read what a slot has closed: no other slot ever sees a run.
-        packer.addTree("docs/" + RUNS, docs.resolve(RUNS), _ -> true, site::reopen);
+        packer.addTree("docs/" + RUNS, docs.resolve(RUNS), path -> !path.equals("lost+found"), site::reopen);
         packer.addTree("docs/Workflow", workflows, path -> !path.equals(RELEASES), Reopener.NONE);
         packer.addTree("docs/Workflow/" + RELEASES, workflows.resolve(RELEASES), _ -> false, Reopener.NONE);
         for (Path shelf : foldersIn(workflows.resolve(RELEASES))) {

@@ -19,6 +19,7 @@ import java.util.Comparator;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
+import java.util.Optional;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
@@ -38,14 +39,12 @@ public record Deployment(
         int firstUid,
         @Nullable Path launcher) {
     private static final int FORMAT = 1;
+    private static final String FOLDER = "services";
     private static final String RUNNING = "service";
 
     /** Until what it returns is closed, {@link #isAnyRunning} holds. */
     public Closeable announceIn(Path stateDir) throws IOException {
-        if (Files.exists(Backup.markerIn(stateDir))) {
-            throw new IllegalArgumentException(stateDir
-                    + " holds a restore that has not finished; empty it and the docs folder, and restore again");
-        }
+        Restore.requireNoneCutOff(stateDir);
         try {
             writeTo(stateDir);
         } catch (IOException error) {
@@ -62,7 +61,8 @@ public record Deployment(
                 JsonText.object("format", FORMAT, "docs", docs, "package_caches", packageCaches, "first_uid", firstUid);
         fields.put("store", Objects.toString(store, ""));
         fields.put("launcher", Objects.toString(launcher, ""));
-        Path folder = OwnFolders.makePrivate(OwnFolders.makePrivate(stateDir).resolve("services"));
+        Path folder = OwnFolders.makePrivate(OwnFolders.makePrivate(stateDir).resolve(FOLDER));
+        fields.put("state", stateDir.toRealPath());
         Durable.replace(folder.resolve(Sha256.hex(docs.toString()).substring(0, 16) + ".json"), JsonText.write(fields));
     }
 
@@ -70,16 +70,20 @@ public record Deployment(
         return Leases.ofState(stateDir).isHeld(RUNNING);
     }
 
-    /** The one that started last comes first. */
+    static boolean hasAnyBeenIn(Path stateDir) {
+        return Files.exists(stateDir.resolve(FOLDER));
+    }
+
+    /** The one that started last comes first. Those that came along in a copy of the folder are the original's. */
     static List<Deployment> allIn(Path stateDir) throws IOException {
-        try (Stream<Path> files = Files.list(stateDir.resolve("services"))) {
+        try (Stream<Path> files = Files.list(stateDir.resolve(FOLDER))) {
             List<Deployment> all = new ArrayList<>();
             for (Path file : files.filter(file -> file.toString().endsWith(".json"))
                     .sorted(Comparator.comparingLong(
                                     (Path file) -> file.toFile().lastModified())
                             .reversed())
                     .toList()) {
-                all.add(read(file));
+                read(file, stateDir.toRealPath()).ifPresent(all::add);
             }
             return all;
         } catch (NoSuchFileException none) {
@@ -87,20 +91,22 @@ public record Deployment(
         }
     }
 
-    private static Deployment read(Path file) throws IOException {
+    private static Optional<Deployment> read(Path file, Path here) throws IOException {
         Map<String, Object> fields = JsonText.readObject(Files.readAllBytes(file));
         if (Objects.equals(fields.get("format"), FORMAT)
+                && fields.get("state") instanceof String state
                 && fields.get("docs") instanceof String docs
                 && fields.get("store") instanceof String store
                 && fields.get("package_caches") instanceof List<?> caches
                 && fields.get("first_uid") instanceof Integer firstUid
                 && fields.get("launcher") instanceof String launcher) {
-            return new Deployment(
+            var found = new Deployment(
                     Path.of(docs),
                     store.isEmpty() ? null : store,
                     caches.stream().map(cache -> Path.of(cache.toString())).toList(),
                     firstUid,
                     launcher.isEmpty() ? null : Path.of(launcher));
+            return Path.of(state).equals(here) ? Optional.of(found) : Optional.empty();
         }
         throw new IOException(file + " is damaged, or from a later release; delete it, and start the service again");
     }

@@ -41,13 +41,7 @@ public record Freeing(Site site) {
     public record Deletion(List<Key> revoked, int runs, List<String> left, Report report) {}
 
     public Report collect(Freed.Terms terms) throws IOException {
-        if (site.store == null
-                && site.docsFolders().isEmpty()
-                && Files.exists(site.stateDir.resolve("relays/runs.db"))) {
-            throw new IllegalArgumentException(
-                    "no service has told %s of its docs folder, whose releases need their packages; pass --docs-dir"
-                            .formatted(site.stateDir));
-        }
+        site.requireRunsInSight();
         List<Freed> freed = new ArrayList<>();
         try (Closeable _ = Leases.ofState(site.stateDir).take(Leases.WHOLE_STATE)) {
             Set<String> locks = new HashSet<>();
@@ -83,6 +77,7 @@ public record Freeing(Site site) {
 
     /** It may be cut off anywhere, and is then finished by another call. */
     public Deletion deleteUser(String user) throws IOException, InterruptedException {
+        site.requireRunsInSight();
         Tenants tenants = site.tenants();
         Keys local = Tenants.inStateFolder(site.stateDir, Map.of()).keys();
         var _ = ApiKeys.open(site.stateDir, local);
@@ -155,8 +150,13 @@ public record Freeing(Site site) {
                 .findFirst();
         if (firstUid.isPresent()) {
             // Without namespaces, commands share the host's /dev/shm.
-            List<Path> folders = Stream.concat(site.docsFolders().stream(), Stream.of(Path.of("/dev/shm")))
-                    .toList();
+            List<Path> folders = new ArrayList<>(List.of(Path.of("/dev/shm")));
+            for (Path docs : site.docsFolders()) {
+                folders.add(docs);
+                Stream.of(docs.resolve(Backup.WORKFLOWS))
+                        .filter(Files::isSymbolicLink)
+                        .forEach(folders::add);
+            }
             for (Reclaimer.RetiredSlot slot : reclaimer().freeSlots(firstUid.get(), folders, dryRun)) {
                 if (slot.obstacle() == null) {
                     freed.add(new Freed("slot", "uid %d of %s".formatted(slot.uid(), slot.lastUser()), 0));

@@ -3,6 +3,7 @@ package dev.slotrun.upkeep;
 import static dev.slotrun.base.TrustedPaths.Reason.CALLERS;
 
 import dev.slotrun.artifacts.Storage;
+import dev.slotrun.base.Descriptor;
 import dev.slotrun.base.Durable;
 import dev.slotrun.base.FileStatus;
 import dev.slotrun.base.OwnFolders;
@@ -19,6 +20,7 @@ import java.io.IOException;
 import java.io.InputStream;
 import java.io.OutputStream;
 import java.nio.file.Files;
+import java.nio.file.LinkOption;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
@@ -44,8 +46,19 @@ public record Restore(Path stateDir, Path docsDir, @Nullable SharedStore store) 
             "release-blobs",
             "artifacts",
             "tenants");
+    private static final String IN_A_FOLDER = "file://";
     /** A disk of its own has the first, and a command that has only looked leaves the second. */
     private static final Set<String> AS_GOOD_AS_NOTHING = Set.of("lost+found", "in-use.lock");
+
+    /** While it exists, the state folder is half restored. */
+    private static final String MARKER = "restoring";
+
+    static void requireNoneCutOff(Path stateDir) {
+        if (Files.exists(stateDir.resolve(MARKER))) {
+            throw new IllegalArgumentException(stateDir
+                    + " holds a restore that has not finished; empty it and the docs folder, and restore again");
+        }
+    }
 
     /** Returns a sentence for each thing that was left out. */
     public List<String> from(Path file) throws IOException {
@@ -63,10 +76,16 @@ public record Restore(Path stateDir, Path docsDir, @Nullable SharedStore store) 
         }
         requireEmpty();
         Unpacker.Owners owners = ownersFor(label);
+        Path docs = OwnFolders.makeReadable(docsDir.toAbsolutePath()).toRealPath();
+        OwnFolders.makeReadable(Objects.requireNonNull(stateDir.toAbsolutePath().getParent()));
         Path state = OwnFolders.makePrivate(stateDir).toRealPath();
-        Path docs = Files.createDirectories(docsDir).toRealPath();
+        requireApart(docs, state);
+        if (owners.asRoot() && owners.uid() != 0) {
+            requireReachable(state, owners.uid());
+            requireReachable(docs, owners.uid());
+        }
         List<String> leftOut = new ArrayList<>();
-        Durable.replace(Backup.markerIn(state), new byte[0]);
+        Durable.replace(state.resolve(MARKER), new byte[0]);
         try {
             unpack(file, state, docs, owners, leftOut);
         } catch (IOException | RuntimeException failure) {
@@ -76,7 +95,7 @@ public record Restore(Path stateDir, Path docsDir, @Nullable SharedStore store) 
         StateOwner.become(state);
         Records.relocate(state, label.docs(), docs);
         new Deployment(docs, store == null ? null : store.storage().url(), List.of(), 0, null).writeTo(state);
-        Files.delete(Backup.markerIn(state));
+        Files.delete(state.resolve(MARKER));
         Durable.sync(state);
         return leftOut;
     }
@@ -106,13 +125,29 @@ public record Restore(Path stateDir, Path docsDir, @Nullable SharedStore store) 
         return new BufferedInputStream(new GZIPInputStream(file, 1 << 16), 1 << 16);
     }
 
-    private void requireEmpty() throws IOException {
-        if (docsDir.toAbsolutePath()
-                .normalize()
-                .startsWith(stateDir.toAbsolutePath().normalize())) {
+    private static void requireApart(Path docs, Path state) {
+        if (docs.startsWith(state)) {
             throw new IllegalArgumentException(
                     "the docs folder lies in the state folder, which no command may see; choose another");
         }
+    }
+
+    /** The last of a restore is done as the service's account. */
+    private static void requireReachable(Path folder, int uid) throws IOException {
+        for (Path above = folder.getParent(); above != null; above = above.getParent()) {
+            FileStatus status = FileStatus.of(above);
+            if (status.uid() != uid && (status.mode() & 011) == 0) {
+                throw new IllegalArgumentException(
+                        "%s is closed to the service's account, %s; restore into another place, or open it"
+                                .formatted(above, Posix.nameOf(uid, "uid " + uid)));
+            }
+        }
+    }
+
+    private void requireEmpty() throws IOException {
+        requireNoneCutOff(stateDir);
+        requireApart(
+                docsDir.toAbsolutePath().normalize(), stateDir.toAbsolutePath().normalize());
         for (Path folder : List.of(stateDir, docsDir)) {
             if (Files.exists(folder)
                     && (!Files.isDirectory(folder) || !contentOf(folder).isEmpty())) {
@@ -154,13 +189,51 @@ public record Restore(Path stateDir, Path docsDir, @Nullable SharedStore store) 
                 switch (entry.getName().split("/", 2)[0]) {
                     case Label.NAME -> {}
                     case "state" -> intoState.write(entry, tar);
-                    case "docs" -> intoDocs.write(entry, tar);
+                    case "docs" -> {
+                        // Or what a step wrote would pass for the service's own records.
+                        if (docs.resolve(String.join("/", Unpacker.pathOf(entry.getName())))
+                                .startsWith(state)) {
+                            throw new IllegalArgumentException(
+                                    "the backup's docs folder has something at %s; choose another --state-dir"
+                                            .formatted(state));
+                        }
+                        intoDocs.write(entry, tar);
+                    }
                     case "store" -> upload(String.join("/", Unpacker.pathOf(entry.getName())), tar, state);
                     default -> throw new IOException(file + " has an entry that no backup has");
                 }
             }
             intoState.sync();
             intoDocs.sync();
+            syncRunsDisk(docs, owners);
+        }
+        String url = store == null ? "" : store.storage().url();
+        if (owners.asRoot() && url.startsWith(IN_A_FOLDER)) {
+            handOver(Path.of(url.substring(IN_A_FOLDER.length())), owners.uid());
+        }
+    }
+
+    private static void syncRunsDisk(Path docs, Unpacker.Owners owners) throws IOException {
+        if (Files.isDirectory(docs.resolve(Backup.RUNS), LinkOption.NOFOLLOW_LINKS)) {
+            try (var runs = new Unpacker(docs.resolve(Backup.RUNS), owners, _ -> {})) {
+                runs.sync();
+            }
+        }
+    }
+
+    /** The files of a store in a folder are private to whoever wrote them. */
+    private static void handOver(Path folder, int uid) throws IOException {
+        if (uid != 0) {
+            try (Descriptor top = Descriptor.openFolder(folder.toRealPath())) {
+                new UntrustedTree(top, UntrustedTree.Limits.of(Long.MAX_VALUE, 0), Reopener.NONE).walk(entry -> {
+                    boolean isRestored = IN_A_STORE.contains(entry.path().split("/", 2)[0])
+                            || entry.path().equals("drafts");
+                    if (isRestored && !entry.status().isLink()) {
+                        Files.setAttribute(entry.descriptor().path(), "unix:uid", uid);
+                    }
+                    return isRestored;
+                });
+            }
         }
     }
 
@@ -192,11 +265,22 @@ public record Restore(Path stateDir, Path docsDir, @Nullable SharedStore store) 
         }
     }
 
+    /** Of a disk that is mounted there for the runs, only what it holds counts. */
     private static List<Path> contentOf(Path folder) throws IOException {
+        List<Path> content = new ArrayList<>();
         try (Stream<Path> entries = Files.list(folder)) {
-            return entries.filter(entry ->
-                            !AS_GOOD_AS_NOTHING.contains(entry.getFileName().toString()))
-                    .toList();
+            for (Path entry : entries.toList()) {
+                if (entry.endsWith(Backup.RUNS) && !deviceOf(entry).equals(deviceOf(folder.toRealPath()))) {
+                    content.addAll(contentOf(entry));
+                } else if (!AS_GOOD_AS_NOTHING.contains(entry.getFileName().toString())) {
+                    content.add(entry);
+                }
+            }
         }
+        return content;
+    }
+
+    private static Object deviceOf(Path path) throws IOException {
+        return Files.getAttribute(path, "unix:dev", LinkOption.NOFOLLOW_LINKS);
     }
 }

@@ -96,6 +96,7 @@ public final class Site implements AutoCloseable {
     public List<ArtifactRef> deleteArtifact(String user, ArtifactRef ref, boolean everyVersion, boolean force)
             throws IOException {
         Artifacts artifacts = artifacts(ArtifactLimits.DEFAULT).of(user);
+        requireRunsInSight();
         Map<ArtifactRef, String> needs = new LinkedHashMap<>();
         for (Records runs : records()) {
             needs.putAll(runs.artifactNeeds(user, !force));
@@ -147,6 +148,28 @@ public final class Site implements AutoCloseable {
         } catch (IOException error) {
             throw new UncheckedIOException(error);
         }
+    }
+
+    /** Before anything is removed: runs that are not seen would seem to need nothing, and to be gone. */
+    @TrustedPaths(CALLERS)
+    void requireRunsInSight() throws IOException {
+        Restore.requireNoneCutOff(stateDir);
+        if (store != null) {
+            return;
+        }
+        if (docsFolders().stream().noneMatch(Files::isDirectory)
+                && (Deployment.hasAnyBeenIn(stateDir) || Records.areServedFrom(stateDir))) {
+            throw unknownDocs();
+        }
+        for (Records runs : records()) {
+            runs.requireSettled();
+        }
+    }
+
+    IllegalArgumentException unknownDocs() {
+        return new IllegalArgumentException(
+                "the docs folder of %s is not known, or has gone; pass --docs-dir, or start the service once"
+                        .formatted(stateDir));
     }
 
     private long runBytesOf(String user) {

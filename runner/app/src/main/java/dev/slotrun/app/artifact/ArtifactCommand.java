@@ -5,6 +5,7 @@ import static dev.slotrun.base.TrustedPaths.Reason.CALLERS;
 import dev.slotrun.app.cli.Subcommands;
 import dev.slotrun.app.cli.Terminal;
 import dev.slotrun.app.tenants.SiteOptions;
+import dev.slotrun.app.upkeep.DocsOption;
 import dev.slotrun.artifacts.Artifact;
 import dev.slotrun.artifacts.ArtifactLimits;
 import dev.slotrun.artifacts.ArtifactRef;
@@ -182,9 +183,10 @@ public final class ArtifactCommand extends Subcommands {
                             names = "--force",
                             description = "Also if a failed or stopped run would load it when it is resumed.")
                     boolean force,
-            @Mixin Place place)
+            @Mixin Place place,
+            @Mixin DocsOption docs)
             throws IOException {
-        try (Site site = place.options.open(null)) {
+        try (Site site = place.options.open(docs.given())) {
             List<ArtifactRef> deleted = site.deleteArtifact(place.user, ArtifactRef.parse(ref), all, force);
             SiteOptions.audit(
                     site.tenants(),

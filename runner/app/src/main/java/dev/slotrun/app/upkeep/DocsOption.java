@@ -5,7 +5,7 @@ import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Option;
 
 /** {@code --docs-dir}, for a command that can learn it from the state folder. */
-final class DocsOption {
+public final class DocsOption {
     @Option(
             names = "--docs-dir",
             paramLabel = "DIR",
@@ -13,8 +13,7 @@ final class DocsOption {
             description = "Default: DOCS_DIR, else the one that the service has used.")
     private @Nullable Path folder;
 
-    @Nullable
-    Path given() {
+    public @Nullable Path given() {
         return folder == null || folder.toString().isEmpty() ? null : folder.toAbsolutePath();
     }
 }

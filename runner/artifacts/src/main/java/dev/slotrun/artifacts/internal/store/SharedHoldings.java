@@ -15,8 +15,10 @@ import java.util.Map;
 import java.util.Set;
 import org.apache.commons.io.function.IOSupplier;
 
-/** Machines share no lock. A put writes each of its blobs anew, so a prune can tell those by their age, as it does
- * a deleted version that a load may still be reading. */
+/**
+ * Machines share no lock. A put writes each of its blobs anew, so a prune can tell those by their age, as it does a
+ * deleted version that a load may still be reading.
+ */
 public final class SharedHoldings extends Holdings {
     private static final Duration LONGEST_PUT = Duration.ofDays(1);
     private static final int UPLOADS = 8;

@@ -10,10 +10,12 @@ import dev.slotrun.base.IoErrors;
 import dev.slotrun.base.Reopener;
 import dev.slotrun.base.TrustedPaths;
 import dev.slotrun.relay.Records;
+import dev.slotrun.relay.RelayException;
 import dev.slotrun.relay.internal.node.RunArtifacts;
 import dev.slotrun.relay.internal.node.RunFiles;
 import dev.slotrun.relay.internal.release.Shelves;
 import dev.slotrun.relay.internal.store.OldRuns;
+import dev.slotrun.relay.internal.store.Relocation;
 import dev.slotrun.relay.internal.store.RunStore;
 import dev.slotrun.relay.internal.store.ServedRuns;
 import dev.slotrun.relay.internal.store.StoredRun;
@@ -23,6 +25,7 @@ import java.io.Closeable;
 import java.io.IOException;
 import java.lang.System.Logger.Level;
 import java.nio.file.Files;
+import java.nio.file.NoSuchFileException;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.HashMap;
@@ -37,15 +40,28 @@ public final class FolderRecords implements Records {
     private static final int BATCH = 200;
 
     private final RunStore store;
+    private final Path docs;
     private final ServedRuns runs;
     private final Shelves shelves;
     private final Reopener reopener;
 
     public FolderRecords(RunStore store, Path docs, Reopener reopener) {
         this.store = store;
+        this.docs = docs;
         this.runs = store.servedFrom(docs);
         this.shelves = new Shelves(docs);
         this.reopener = reopener;
+    }
+
+    @Override
+    public void requireSettled() throws IOException {
+        List<Path> former = store.relocation().formerPlacesOf(docs);
+        if (!former.isEmpty()) {
+            throw new RelayException(
+                    RelayException.Reason.CONFLICT,
+                    "the runs in %s are still recorded as those of %s; start the service on the new folder once"
+                            .formatted(docs, former.getFirst()));
+        }
     }
 
     @Override
@@ -131,9 +147,15 @@ public final class FolderRecords implements Records {
         List<StoredRun> newest = runs.newestOfEachRelease(0);
         long seen = newest.stream().mapToLong(StoredRun::number).max().orElse(0);
         Set<Path> used = newest.stream().map(this::releaseOf).collect(Collectors.toSet());
+        Optional<Path> stranger = runOfAnotherStore();
+        stranger.ifPresent(run -> EmbeddedRuns.LOG.log(
+                Level.WARNING,
+                "the releases of %s all stay, since this state folder does not know the run %s; pass its service's --state-dir, or remove such folders"
+                        .formatted(docs, run)));
         return shelves.free(terms, (copy, removal) -> {
-            try (Closeable claim =
-                    used.contains(copy) ? null : store.claimRelease(copy).orElse(null)) {
+            try (Closeable claim = stranger.isPresent() || used.contains(copy)
+                    ? null
+                    : store.claimRelease(copy).orElse(null)) {
                 if (claim == null
                         || runs.newestOfEachRelease(seen).stream()
                                 .map(this::releaseOf)
@@ -144,6 +166,19 @@ public final class FolderRecords implements Records {
                 return true;
             }
         });
+    }
+
+    @TrustedPaths(LOOKS)
+    private Optional<Path> runOfAnotherStore() throws IOException {
+        Path served = StoredRun.servedFolder(docs);
+        try (Descriptor folder = Descriptor.openFolder(served)) {
+            return Relocation.idsIn(folder).stream()
+                    .map(served::resolve)
+                    .filter(run -> !runs.accountsFor(run) && Files.exists(run, NOFOLLOW_LINKS))
+                    .findFirst();
+        } catch (NoSuchFileException none) {
+            return Optional.empty();
+        }
     }
 
     private Path releaseOf(StoredRun run) {

@@ -21,30 +21,44 @@ public record Relocation(Database database, Path home) {
     private static final String MOVED =
             "CASE WHEN substr(%1$s, 1, length(?1) + 1) = ?1 || '/' THEN ?2 || substr(%1$s, length(?1) + 1) ELSE %1$s END";
 
+    /** Each that has had runs. */
+    public List<Path> docsFolders() {
+        return database.query("SELECT DISTINCT docs FROM usage", row -> Path.of(row.getString(1)));
+    }
+
     /**
-     * Takes over the runs of each other docs folder whose files lie in this one, which a run's random id proves. Those
-     * of a folder that was only copied stay with the original, unless the store was copied too.
+     * Each other docs folder whose runs' files lie in this one, which a run's random id proves. The runs of a folder
+     * that was only copied stay with the original, unless the store was copied too.
      */
     @TrustedPaths(OWN)
-    public void follow(Path docs) throws IOException {
+    public List<Path> formerPlacesOf(Path docs) throws IOException {
         String here = home.toRealPath().toString();
-        for (Path former : database.query(
-                "SELECT DISTINCT docs FROM usage WHERE docs != ?", row -> Path.of(row.getString(1)), docs.toString())) {
-            boolean storeMoved = !database.query(
-                            "SELECT 1 FROM homes WHERE docs = ? AND home != ?", _ -> true, former.toString(), here)
-                    .isEmpty();
-            List<StoredRun> sample = database.query(
-                    RunStore.SELECT_RUN + "INDEXED BY runs_by_end WHERE docs = ? ORDER BY finished_at DESC LIMIT ?",
-                    RunStore::run,
-                    former.toString(),
-                    SAMPLE);
-            if (sample.stream()
-                    .anyMatch(run -> liesIn(docs, former, run.folder().root(), storeMoved))) {
-                move(former, docs);
-                System.getLogger("dev.slotrun")
-                        .log(Level.INFO, "the runs of %s are now those of %s".formatted(former, docs));
-            }
+        return docsFolders().stream()
+                .filter(former -> !former.equals(docs) && hasMoved(former, docs, here))
+                .toList();
+    }
+
+    private boolean hasMoved(Path former, Path docs, String here) {
+        boolean storeMoved = !database.query(
+                        "SELECT 1 FROM homes WHERE docs = ? AND home != ?", _ -> true, former.toString(), here)
+                .isEmpty();
+        List<StoredRun> sample = database.query(
+                RunStore.SELECT_RUN + "INDEXED BY runs_by_end WHERE docs = ? ORDER BY finished_at DESC LIMIT ?",
+                RunStore::run,
+                former.toString(),
+                SAMPLE);
+        return sample.stream().anyMatch(run -> liesIn(docs, former, run.folder().root(), storeMoved));
+    }
+
+    /** Takes over the runs of those folders. */
+    @TrustedPaths(OWN)
+    public void follow(Path docs) throws IOException {
+        for (Path former : formerPlacesOf(docs)) {
+            move(former, docs);
+            System.getLogger("dev.slotrun")
+                    .log(Level.INFO, "the runs of %s are now those of %s".formatted(former, docs));
         }
+        String here = home.toRealPath().toString();
         if (database.query("SELECT 1 FROM homes WHERE docs = ? AND home = ?", _ -> true, docs.toString(), here)
                 .isEmpty()) {
             database.commit(SYNCED, "INSERT OR REPLACE INTO homes VALUES (?, ?)", docs.toString(), here);
@@ -62,7 +76,7 @@ public record Relocation(Database database, Path home) {
         move(former, docs);
         Path served = StoredRun.servedFolder(docs);
         try (Descriptor runs = Descriptor.openFolder(served)) {
-            List<String> ids = runs.names(Integer.MAX_VALUE);
+            List<String> ids = idsIn(runs);
             database.transaction(SYNCED, () -> {
                 ids.forEach(id -> database.update(
                         "INSERT OR IGNORE INTO leftovers SELECT ?, ? WHERE NOT EXISTS (SELECT 1 FROM runs WHERE id = ?)",
@@ -74,6 +88,13 @@ public record Relocation(Database database, Path home) {
         } catch (NoSuchFileException none) {
             // No service has run there.
         }
+    }
+
+    /** The names among a service's runs, less what a disk of their own brings. */
+    public static List<String> idsIn(Descriptor runs) throws IOException {
+        return runs.names(Integer.MAX_VALUE).stream()
+                .filter(name -> !name.equals("lost+found"))
+                .toList();
     }
 
     /** A run whose idempotency key has been used again in the new place keeps its files, and loses the key. */

@@ -186,6 +186,17 @@ public final class ServedRuns {
                 .isEmpty();
     }
 
+    /** Whether a folder among those of the runs is a run's or a leftover. One query, since it turns from one into the other. */
+    public boolean accountsFor(Path folder) {
+        return !database.query(
+                        "SELECT 1 FROM runs WHERE id = ? AND +docs = ? UNION ALL SELECT 1 FROM leftovers WHERE folder = ?",
+                        _ -> true,
+                        String.valueOf(folder.getFileName()),
+                        docs,
+                        folder.toString())
+                .isEmpty();
+    }
+
     public List<Path> leftovers() {
         return database.query("SELECT folder FROM leftovers WHERE docs = ?", row -> Path.of(row.getString(1)), docs);
     }
