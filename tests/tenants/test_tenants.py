@@ -11,7 +11,7 @@ from support import HELPER_IMPORT, Service, require_root, slotrun, wait_until
 from support.cluster import Cluster
 from support.environments import put
 from support.model_server import KEY, ModelServer, Say
-from support.operators import Operator
+from support.operators import Operator, own_cache
 from support.relay_api import HOLD, RelayApi, new_relay
 from support.relays import agent, script
 
@@ -21,11 +21,11 @@ set_output(open(artifact_path("mail") + "/a.txt").read())"""
 
 
 @pytest.fixture(scope="module", params=["embedded", pytest.param("temporal", marks=pytest.mark.slow)])
-def site(request):
+def site(request, tmp_path_factory):
     require_root()
     with contextlib.ExitStack() as stack:
         models = stack.enter_context(ModelServer())
-        env = {"SECRET_PIN": SERVICES_PIN, **models.env()}
+        env = {"SECRET_PIN": SERVICES_PIN, **models.env(), **own_cache(tmp_path_factory.mktemp("site"))}
         if request.param == "embedded":
             service = stack.enter_context(Service(env=env))
             service.operator = Operator(service)
@@ -129,7 +129,7 @@ def test_a_users_provider_key_is_sent_and_their_usage_is_counted(site, user):
 
     def counted():
         usage = site.call("GET", "/api/usage", user=user).json
-        return usage["total"]["output_tokens"] and usage["total"]["bytes"] and usage
+        return usage["total"]["output_tokens"] and usage["total"]["bytes"] > len("{}") and usage
 
     usage = wait_until(counted, "the usage to be written")
     total = usage["total"]
@@ -151,6 +151,15 @@ def test_past_a_quota_that_user_alone_is_refused(site, user):
     for run, whose in ((held, relay), (others, relay.as_user("user-a"))):
         whose.let_go(run, "a")
         assert whose.end(run)["result"] == 1
+
+    site.operator.ok("quota", "set", "--user", user, "--max-runs", "none")
+    held = relay.start()
+    relay.await_hold(held, "a")
+    behind = wait_until(lambda: (reply := relay.trigger()).status == 202 and reply.json["run_id"], "the new quota")
+    assert relay.ok("GET", f"/runs/{behind}?wait=1.1")["status"] == "waiting_for_capacity"
+    for run in (held, behind):
+        relay.let_go(run, "a")
+        assert relay.end(run)["result"] == 1 and relay.attempts(run) == [("a", "completed")]
 
     folder = site.workspace()
     with ThreadPoolExecutor() as pool:
@@ -220,7 +229,7 @@ def test_a_deleted_user_leaves_nothing_and_the_id_starts_anew(site, user):
     relay = new_relay(site, script("a", "if get_input(): time.sleep(600)\nset_output(1)")).as_user(user)
     key = site.operator.key(user)
     ended = relay.trigger(key="once", query="?wait=150").json["run_id"]
-    unfinished, kept = relay.start({"waits": True}), relay.as_user("user-a").start()
+    unfinished, kept = relay.start({"waits": "their private text"}), relay.as_user("user-a").start()
     assert key.call("PUT", "/api/secrets/PIN", {"value": "theirs"}).status == 201
     assert key.call("PUT", "/api/artifacts/notes", b"theirs").status == 201
     with ThreadPoolExecutor() as pool:
@@ -235,6 +244,7 @@ def test_a_deleted_user_leaves_nothing_and_the_id_starts_anew(site, user):
     assert site.call("GET", "/api/secrets", user=user).json == {"secrets": []}
     assert [relay.call("GET", f"/runs/{run}").status for run in (ended, unfinished)] == [404, 404]
     assert not any((site.docs / ".relay_runs" / run).exists() for run in (ended, unfinished))
+    assert not any(b"their private" in path.read_bytes() for path in site.state.glob("relays/runs.db*"))
     assert relay.as_user("user-a").end(kept)["result"] == 1
     again = relay.trigger(key="once")
     assert (again.status, again.json["run_id"] != ended) == (202, True)

@@ -85,6 +85,8 @@ public final class Database implements AutoCloseable {
             try {
                 var database = new Database(absolute, connection, errors);
                 database.script("PRAGMA busy_timeout = 60000; PRAGMA journal_mode = WAL; PRAGMA foreign_keys = ON;");
+                // Clears what a page no longer holds, which costs no write.
+                database.script("PRAGMA secure_delete = FAST");
                 database.migrate(migrations);
                 return database;
             } catch (RuntimeException error) {
@@ -180,6 +182,17 @@ public final class Database implements AutoCloseable {
             throw failure(sql, error);
         } catch (IOException error) {
             throw unusable(file, error, errors);
+        }
+    }
+
+    /** For deletions that are to leave no trace in free pages or in the log. Writers wait while that is emptied. */
+    public <T> T erasing(ScopedValue.CallableOp<T, IOException> deletions) throws IOException {
+        var _ = query("PRAGMA secure_delete = ON", _ -> true);
+        try {
+            return deletions.call();
+        } finally {
+            var _ = query("PRAGMA secure_delete = FAST", _ -> true);
+            var _ = query("PRAGMA wal_checkpoint(TRUNCATE)", _ -> true);
         }
     }
 

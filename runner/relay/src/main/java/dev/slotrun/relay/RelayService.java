@@ -156,7 +156,12 @@ public final class RelayService implements AutoCloseable {
             return new Runs.Accepted(driver.earlier(request.trigger()).orElseThrow(() -> refusal), true);
         }
         Runs.Accepted accepted = driver.trigger(request.trigger(), release);
-        nodes.tenants().usage().add(user, Meter.RUNS, accepted.duplicate() ? 0 : 1);
+        if (!accepted.duplicate()) {
+            nodes.tenants().usage().add(user, Meter.RUNS, 1);
+            nodes.tenants()
+                    .usage()
+                    .add(user, Meter.BYTES, request.trigger().input().size());
+        }
         return accepted;
     }
 

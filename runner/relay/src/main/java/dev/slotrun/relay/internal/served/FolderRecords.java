@@ -104,6 +104,10 @@ public final class FolderRecords implements Records {
 
     @Override
     public Deleted deleteRunsOf(String user) throws IOException {
+        return store.erasing(() -> stopAndDrop(user));
+    }
+
+    private Deleted stopAndDrop(String user) throws IOException {
         for (StoredRun run : runs.unfinishedOf(user)) {
             runs.askToStop(run);
             try (Closeable claim = store.claim(run).orElse(null)) {

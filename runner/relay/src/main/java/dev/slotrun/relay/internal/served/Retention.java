@@ -106,7 +106,7 @@ final class Retention {
                     .forEach(OldRuns::removeLink);
             Map<StoredRun, Long> sizes = batch.stream().collect(Collectors.toMap(run -> run, this::sizeOf));
             runs.setSizes(sizes);
-            sizes.forEach((run, bytes) -> usage.add(run.user(), Meter.BYTES, bytes));
+            sizes.forEach((run, bytes) -> usage.add(run.user(), Meter.BYTES, bytes - runs.chargeOf(run)));
         });
         for (String user : runs.usersAbove(quota)) {
             for (StoredRun run : toTrim(user, 10 * BATCH)) {

@@ -181,6 +181,11 @@ public final class RunStore implements AutoCloseable {
         return new ServedRuns(database, docs);
     }
 
+    /** What these delete is overwritten. */
+    public <T> T erasing(ScopedValue.CallableOp<T, IOException> deletions) throws IOException {
+        return database.erasing(deletions);
+    }
+
     public Relocation relocation() {
         return new Relocation(database, folder);
     }
@@ -223,7 +228,7 @@ public final class RunStore implements AutoCloseable {
         return database.transaction(SYNCED, () -> {
             int resumed = database.update("""
                     UPDATE runs SET status = 'RUNNING', error = NULL, finished_at = NULL, stopping = 0, bytes = NULL,
-                                    trimmed = 0
+                                    input_bytes = coalesce(bytes, input_bytes), trimmed = 0
                     WHERE number = ? AND status IN ('FAILED', 'STOPPED')""", run.number());
             if (resumed > 0) {
                 database.update("UPDATE attempts SET counted = 0 WHERE run = ?", run.number());

@@ -100,6 +100,13 @@ public final class ServedRuns {
         });
     }
 
+    /** Until it is measured: its input, or what it took when it last ended. */
+    public long chargeOf(StoredRun run) {
+        return database.query(
+                        "SELECT total(input_bytes) FROM runs WHERE number = ?", row -> row.getLong(1), run.number())
+                .getFirst();
+    }
+
     /** As {@link #setSizes}, for a run that has lost all but its input and its result. */
     public void setTrimmed(StoredRun run, long files) {
         database.transaction(DEFERRED, () -> {

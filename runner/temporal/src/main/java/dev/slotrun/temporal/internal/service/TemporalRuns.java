@@ -30,7 +30,6 @@ import dev.slotrun.temporal.internal.run.RunRecord;
 import dev.slotrun.temporal.internal.run.Shared;
 import dev.slotrun.temporal.internal.run.Unfinished;
 import dev.slotrun.temporal.internal.store.Content;
-import dev.slotrun.tenants.Meter;
 import io.temporal.api.enums.v1.WorkflowExecutionStatus;
 import java.io.IOException;
 import java.io.InputStream;
@@ -115,7 +114,7 @@ public final class TemporalRuns implements Driver {
             index.withdrawKey(trigger, mine);
             throw RelayException.removed(mine.version());
         }
-        host.tenants().usage().add(mine.user(), Meter.BYTES, mine.input().size());
+
         return new Accepted(launch(mine).summary(), false);
     }
 

@@ -2,7 +2,9 @@ package dev.slotrun.temporal.internal.worker;
 
 import dev.slotrun.spi.Admission;
 import java.time.Duration;
+import java.util.Collections;
 import java.util.HashMap;
+import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.concurrent.TimeUnit;
@@ -28,8 +30,12 @@ final class NodePlaces {
         this.patience = patience;
     }
 
-    /** Nothing if the node has a place, which it must give back. Otherwise, when it should come again. */
-    synchronized Optional<Duration> take(String user) throws InterruptedException {
+    /**
+     * Nothing if the node has a place, which it must give back. Otherwise, when it should come again.
+     *
+     * @param delivery how often it has come, from 1
+     */
+    synchronized Optional<Duration> take(String user, int quota, int delivery) throws InterruptedException {
         long deadline = openedAt + patience.toNanos();
         while (running >= Admission.placesFor(capacity, runningOf.containsKey(user))) {
             long left = deadline - System.nanoTime();
@@ -40,6 +46,9 @@ final class NodePlaces {
                         Duration.ofNanos(Math.clamp(delay, SHORTEST_DELAY.toNanos(), LONGEST_DELAY.toNanos())));
             }
             TimeUnit.NANOSECONDS.timedWait(this, left);
+        }
+        if (runningOf.getOrDefault(user, 0) >= quota) {
+            return Optional.of(Collections.min(List.of(SHORTEST_DELAY.multipliedBy(delivery), LONGEST_DELAY)));
         }
         noteOpening();
         running++;

@@ -76,7 +76,10 @@ public final class NodeWorker implements NodeActivities {
     private void takePlace(String user) {
         Optional<Duration> later;
         try {
-            later = places.take(user);
+            later = places.take(
+                    user,
+                    host.tenants().standing().quotaOf(user).commands(),
+                    Activity.getExecutionContext().getInfo().getAttempt());
         } catch (InterruptedException stopping) {
             Thread.currentThread().interrupt();
             throw ApplicationFailure.newFailure("the worker is stopping", "HandedBack");
@@ -84,7 +87,7 @@ public final class NodeWorker implements NodeActivities {
         if (later.isPresent()) {
             throw ApplicationFailure.newBuilder()
                     .setType("NoPlace")
-                    .setMessage("the worker's last places are kept for other users")
+                    .setMessage("the user is at their quota, or the worker's last places are kept for others")
                     .setCategory(ApplicationErrorCategory.BENIGN)
                     .setNextRetryDelay(later.get())
                     .build();
