@@ -157,7 +157,7 @@ def test_long_work_shows_a_bar_on_a_terminal(folder):
     assert b"\r\x1b[KReading [" in shown
     assert json.loads(slotrun("artifact", "list", state=folder / "state").stdout) == {"artifacts": []}
     assert json.loads(slotrun("artifact", "prune", state=folder / "state").stdout)["files"] == 1
-    assert list(tree_at(folder / "state")) == ["artifacts/parts/default/lock"]
+    assert sorted(tree_at(folder / "state")) == ["artifacts/parts/default/lock", "in-use.lock"]
 
 
 @pytest.mark.parametrize("keep_output", [False, True])

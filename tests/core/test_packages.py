@@ -268,7 +268,7 @@ set_output([built.SEEN == os.getuid() != 0, spoil(greet.__file__), spoil(greet._
     assert [reply.output for reply in replies] == [[True, has_layer, has_layer]] * 4
     assert not any(b"SystemExit" in path.read_bytes() for path in folder.glob("slotrun/packages/**/greet*.py*"))
     assert sum(INSTALLING in reply.data["stderr"] for reply in replies) == 1
-    assert len(list(folder.glob("slotrun/packages/*/"))) == 2
+    assert len(list(folder.glob("slotrun/packages/v*/"))) == 2
 
 
 def test_a_package_may_make_a_cache_in_its_own_folder_and_no_step_finds_an_earlier_one(served):
@@ -330,7 +330,7 @@ def test_a_killed_installation_is_done_again_once_for_two_processes(folder):
         runs = list(pool.map(lambda _: cli(folder, "run", folder / "step/main.py", env=settings), range(2)))
     assert [done.stdout for done in runs] == ["1\n", "1\n"], runs
     assert sum(INSTALLING in done.stderr for done in runs) == 1
-    assert [path.name[:3] for path in cache.glob("*/")] == ["v2-"]
+    assert [path.name[:3] for path in cache.glob("v*/")] == ["v2-"]
 
 
 def test_a_write_grant_around_the_cache_does_not_open_it(folder):
