@@ -22,20 +22,17 @@ import dev.slotrun.artifacts.internal.model.Refusals;
 import dev.slotrun.artifacts.internal.store.Holdings;
 import dev.slotrun.artifacts.internal.store.WorkFolder;
 import dev.slotrun.base.Growth;
-import dev.slotrun.base.Mutex;
 import dev.slotrun.base.Tab;
 import dev.slotrun.base.TrustedPaths;
 import dev.slotrun.spi.CommandFolders;
 import dev.slotrun.staging.FileTree;
 import dev.slotrun.staging.FolderSink;
 import dev.slotrun.staging.PlainPaths;
-import java.io.Closeable;
 import java.io.IOException;
 import java.io.InputStream;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
-import java.util.Collection;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
@@ -56,7 +53,7 @@ public final class Artifacts {
     private final Catalog catalog;
     private final Bounds limits;
     private final ArtifactCache cache;
-    private final Allowance allowance;
+    private final Storing storing;
 
     /** What came of a put. It created nothing if the newest version was the same already. */
     public record Put(ArtifactRef ref, boolean created) {}
@@ -68,12 +65,13 @@ public final class Artifacts {
     public record Reclaimed(long files, long bytes) {}
 
     Artifacts(String user, Holdings holdings, Bounds limits, ArtifactCache cache, Allowance allowance) {
-        this.allowance = allowance;
+
         this.user = user;
         this.holdings = holdings;
         this.catalog = new Catalog(holdings);
         this.limits = limits;
         this.cache = cache;
+        this.storing = new Storing(user, holdings, catalog, limits, allowance, cache.sizes);
     }
 
     /** Imports a folder. The id, if given, wins over the one in its {@code artifact.toml}. */
@@ -292,7 +290,7 @@ public final class Artifacts {
 
     /** Unlike an import, this keeps every path as it is, and always makes a version. */
     ArtifactRef collect(String id, FolderSink.Source folder, @Nullable String token) throws IOException {
-        try (Intake intake = intake(Progress.NONE)) {
+        try (Intake intake = storing.intake(Progress.NONE)) {
             SortedMap<String, Blob> files = new TreeMap<>(PlainPaths.ORDER);
             Set<String> seen = new HashSet<>();
             long[] pathLength = {0};
@@ -310,7 +308,8 @@ public final class Artifacts {
                 throw Refusals.invalid("it holds no files; an artifact needs at least one");
             }
             Layout layout = Layout.Environment.of(Tab.briefly(() -> environmentName(id)), files, null);
-            return store(id, layout, intake, files.values(), false, token).ref();
+            return storing.store(id, layout, intake, files.values(), false, token)
+                    .ref();
         }
     }
 
@@ -337,7 +336,7 @@ public final class Artifacts {
     }
 
     private Put put(Progress progress, IOFunction<Importer, Imported> source) {
-        try (Intake intake = intake(progress)) {
+        try (Intake intake = storing.intake(progress)) {
             Imported imported = source.apply(new Importer(intake, limits, progress));
             Layout layout = switch (imported.layout()) {
                 case Layout.Universe universe -> pin(universe);
@@ -345,61 +344,10 @@ public final class Artifacts {
                 default -> imported.layout();
             };
             progress.begin("Storing", -1);
-            return store(imported.id(), layout, intake, imported.files().values(), true, null);
+            return storing.store(imported.id(), layout, intake, imported.files().values(), true, null);
         } catch (IOException failure) {
             throw Refusals.io("store the artifact", failure);
         }
-    }
-
-    private Intake intake(Progress progress) throws IOException {
-        long quota = allowance.quotaOf(user);
-        return new Intake(holdings, limits, progress, bytes -> {
-            if (bytes > quota) {
-                throw overQuota("these files alone take more than", quota);
-            }
-        });
-    }
-
-    @TrustedPaths(TrustedPaths.Reason.OWN)
-    private Put store(
-            String id, Layout layout, Intake intake, Collection<Blob> blobs, boolean reuse, @Nullable String token)
-            throws IOException {
-        Map<String, Path> files = intake.filesOf(blobs);
-        long quota = allowance.quotaOf(user);
-        Put put;
-        if (quota == Long.MAX_VALUE) {
-            put = catalog.put(id, layout, files, reuse, token, _ -> {});
-        } else {
-            try (Closeable _ = Mutex.lock(holdings.localFolder.resolve("quota-" + user))::delete) {
-                Catalog.Stock stock = catalog.stock();
-                Set<String> counted = new HashSet<>(stock.digests());
-                long content = blobs.stream()
-                        .filter(blob -> counted.add(blob.sha256()))
-                        .mapToLong(Blob::size)
-                        .sum();
-                long taken = stock.bytes() + allowance.takenElsewhereBy(user);
-                put = catalog.put(id, layout, files, reuse, token, document -> {
-                    if (content + document > quota - taken) {
-                        throw overQuota(
-                                "%d more bytes, beside the %d that are stored, would pass"
-                                        .formatted(content + document, taken),
-                                quota);
-                    }
-                });
-            }
-        }
-        if (put.created()) {
-            cache.sizes.forget(user);
-            allowance.added(user, blobs.stream().mapToLong(Blob::size).sum());
-        }
-        return put;
-    }
-
-    private ArtifactException overQuota(String how, long quota) {
-        return new ArtifactException(
-                ArtifactException.Reason.TOO_LARGE,
-                "%s the quota of user '%s', %d bytes; store less, delete an artifact, or have the quota raised"
-                        .formatted(how, user, quota));
     }
 
     private Layout.Wrapper pin(Layout.Wrapper wrapper) {
