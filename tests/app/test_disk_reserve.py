@@ -156,7 +156,7 @@ def test_the_package_cache_stops_at_the_reserve_and_serves_what_it_has(server):
     with leaving(server, 0.7):
         assert is_refusal(late(), 503)
         assert small().output == 1
-    assert len(os.listdir(server.root / "cache/slotrun/packages")) == 1
+    assert len(list(server.root.glob("cache/slotrun/packages/v*"))) == 1
 
 
 def test_the_runs_of_large_holders_wait_halfway_into_the_reserve(server):

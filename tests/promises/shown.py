@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from support import ROOT, SLOTRUN, clean_env, wait_until
+from support import ROOT, clean_env, wait_until
 
 from . import HERE
 
@@ -31,7 +31,7 @@ class Shell:
     def __init__(self, folder: Path, **env: str) -> None:
         self.folder = folder
         (folder / "bin").mkdir()
-        (folder / "bin/slotrun").symlink_to(SLOTRUN)
+        (folder / "bin/slotrun").symlink_to(ROOT / "bin/slotrun")
         (folder / "examples").symlink_to(ROOT / "examples")
         self.env = clean_env({"SLOTRUN_STATE_DIR": str(folder / "state"), "PORT": "0", **env})
         self.env["PATH"] += f":{folder}/bin"

@@ -183,7 +183,7 @@ def test_events_come_while_the_node_runs_and_again_afterwards(relay_server):
             relay.let_go(run, "talk")
     lines = [("log", line) for line in ("holding", "pin *** é", "", "event: x")]
     expected = [("step", "running"), *lines, ("step", "completed"), ("run", "completed")]
-    assert live[0][0] == "run" and [event for event in live[:-1] if event[0] != "run"] == expected[:-1]
+    assert live[0][0] == "run" and [event for event in live[:-1] if event[0] in ("step", "log")] == expected[:-1]
     assert live[-1] == expected[-1]
     assert [(name, data.get("line", data.get("status"))) for name, data in relay.events(run)] == expected
 

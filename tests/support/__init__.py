@@ -16,7 +16,8 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
-SLOTRUN = ROOT / "bin/slotrun"
+# bin/test has built it, and bin/slotrun would look for changed sources again at each of many starts.
+SLOTRUN = ROOT / ("build/slotrun/bin/slotrun" if os.environ.get("SLOTRUN_QUICK_BUILD") else "bin/slotrun")
 PYTHON = "/usr/bin/python3"
 ORDINARY_UID = 48211  # has no account, and lies outside the slots' range
 HELPER_IMPORT = "from agentworks_output import *\n"

@@ -9,6 +9,7 @@ import java.nio.file.Path;
 import java.time.Duration;
 import java.time.Instant;
 import java.util.ArrayList;
+import java.util.Collections;
 import java.util.List;
 import java.util.Map;
 import java.util.function.Consumer;
@@ -21,8 +22,10 @@ public final class Tenants {
 
     private static final Duration LOOK_EVERY = Duration.ofSeconds(1);
     private static final Duration LOOK_FAR_FOR_AUDIT_EVERY = Duration.ofSeconds(5);
-    /** Writing usage takes at most a tenth of a thread's time, however many users are busy. */
+    /** So that writing many users' usage does not keep a disk busy. */
     private static final int REST_AFTER_WRITING = 9;
+    /** A store that has stalled once must not hold usage back for minutes. */
+    private static final Duration LONGEST_REST = Duration.ofSeconds(5);
 
     private final Cabinet cabinet;
     private final boolean isNear;
@@ -150,8 +153,8 @@ public final class Tenants {
         Instant began = Instant.now();
         if (began.isAfter(nextWrite)) {
             writeUsage();
-            nextWrite =
-                    Instant.now().plus(Duration.between(began, Instant.now()).multipliedBy(REST_AFTER_WRITING));
+            Duration rest = Duration.between(began, Instant.now()).multipliedBy(REST_AFTER_WRITING);
+            nextWrite = Instant.now().plus(Collections.min(List.of(rest, LONGEST_REST)));
         }
     }
 

@@ -101,7 +101,9 @@ public final class PackageCache {
 
     /** Whether the second of those can be this process's. */
     public static boolean mayMove() {
-        return Posix.uid() == 0 && System.getenv("XDG_CACHE_HOME") == null;
+        return "Linux".equals(System.getProperty("os.name"))
+                && Posix.uid() == 0
+                && System.getenv("XDG_CACHE_HOME") == null;
     }
 
     static String digest(List<Object> identity) {
