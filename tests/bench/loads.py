@@ -97,14 +97,18 @@ def large_file(server, service):
     command("put", service.root / "in", "--id", "large")
     (service.root / "in/data").unlink()
     by_command = ("load", "large", "--into", f"large={server.url}")
+    times = {}
     for name, action in {
         "the route": lambda: service.call("POST", "/api/artifacts/large/loads", {"into": {"large": server.url}}),
         "artifact load": lambda: command(*by_command),
         "artifact load --data-dir": lambda: command(*by_command, "--data-dir", service.root / "in"),
     }.items():
         server.forget()
-        report(f"2 GiB on a 256 MiB heap, by {name}", timed(action) / 1000, unit="s")
+        times[name] = timed(action) / 1000
+        report(f"2 GiB on a 256 MiB heap, by {name}", times[name], unit="s")
         assert server.digests == {"data": digest}
+    # Several times that, if the start-up cache keeps the service from the fast SHA-256.
+    report("  the route again", times["the route"], times["artifact load"], unit="s", of="artifact load", at_most=1.5)
 
 
 def main():
