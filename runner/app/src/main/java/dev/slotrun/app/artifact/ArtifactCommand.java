@@ -81,17 +81,17 @@ public final class ArtifactCommand extends Subcommands {
         if (!put.created()) {
             System.err.println("slotrun: " + put.ref() + " is the same, so no version was made");
         }
-        print(JsonText.write(Replies.ref(put.ref())));
+        Terminal.printJson(Replies.ref(put.ref()));
     }
 
     @Command(description = "Lists the newest version of each artifact.")
     void list(@Mixin Place place) throws IOException {
-        print(JsonText.write(Replies.list(place.open().list())));
+        Terminal.printJson(Replies.list(place.open().list()));
     }
 
     @Command(description = "Prints the stored document.")
     void show(@Parameters(paramLabel = "REF") String ref, @Mixin Place place) throws IOException {
-        print(place.open().get(ArtifactRef.parse(ref)).document().toBytes());
+        Terminal.printJson(place.open().get(ArtifactRef.parse(ref)).document().toBytes());
     }
 
     @Command(description = "Writes a folder that `put` stores as the same thing.", usageHelpWidth = 100)
@@ -106,7 +106,7 @@ public final class ArtifactCommand extends Subcommands {
         try (ProgressBar bar = ProgressBar.onStderr()) {
             (filesOnly ? artifact.exportFilesOnly() : artifact.export()).toFolder(folder, bar);
         }
-        print(JsonText.write(Replies.summary(artifact.summary())));
+        Terminal.printJson(Replies.summary(artifact.summary()));
     }
 
     @Command(description = "Checks the digests, and that a load and an export give back what was put.")
@@ -120,7 +120,7 @@ public final class ArtifactCommand extends Subcommands {
         exportRefusal.ifPresent(reason -> System.err.println("slotrun: " + reason));
         var report = Replies.summary(artifact.summary());
         report.put("exportable", exportRefusal.isEmpty());
-        print(JsonText.write(report));
+        Terminal.printJson(report);
     }
 
     @Command(
@@ -139,7 +139,7 @@ public final class ArtifactCommand extends Subcommands {
                 && report.failed().stream().allMatch(failure -> failure.reset() == LoadReport.Reset.NO)) {
             System.err.println("slotrun: no server was changed");
         }
-        print(JsonText.write(LoadReplies.load(report)));
+        Terminal.printJson(LoadReplies.load(report));
         return report.failed().isEmpty() ? 0 : 1;
     }
 
@@ -169,7 +169,7 @@ public final class ArtifactCommand extends Subcommands {
                 .forEach(name -> System.err.printf(
                         "slotrun: %s is not one JSON object, so only its two exports were compared; --bundle lets a judge check the first load%n",
                         name));
-        print(JsonText.write(LoadReplies.validation(result)));
+        Terminal.printJson(LoadReplies.validation(result));
         return result.isCompatible() ? 0 : 1;
     }
 
@@ -206,14 +206,6 @@ public final class ArtifactCommand extends Subcommands {
             bar.begin("Pruning", -1);
             reclaimed = place.open().prune();
         }
-        print(JsonText.write(JsonText.object("files", reclaimed.files(), "size", reclaimed.bytes())));
-    }
-
-    private static void print(byte[] json) throws IOException {
-        System.out.write(json);
-        System.out.println();
-        if (System.out.checkError()) {
-            throw new IOException("cannot write to stdout; it is closed or full");
-        }
+        Terminal.printJson(JsonText.object("files", reclaimed.files(), "size", reclaimed.bytes()));
     }
 }

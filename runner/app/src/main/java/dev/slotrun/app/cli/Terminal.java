@@ -35,7 +35,11 @@ public final class Terminal {
 
     /** As one line of stdout. */
     public static void printJson(Map<String, Object> value) throws IOException {
-        System.out.write(JsonText.write(value));
+        printJson(JsonText.write(value));
+    }
+
+    public static void printJson(byte[] json) throws IOException {
+        System.out.write(json);
         endLine("cannot write to stdout; it is closed or full");
     }
 }

@@ -28,7 +28,7 @@ import org.jspecify.annotations.Nullable;
 
 /** A running launcher and the run area that goes with it. One that dies is replaced, or waited for if it is root's. */
 public final class Launcher implements LauncherLine, AutoCloseable {
-    /** Rises when a request gains a key, which an older launcher would ignore. */
+    /** Rises when a request or a reply gains a key, which an older launcher would ignore or leave out. */
     private static final int REVISION = 3;
 
     private static final Duration RESTART_PATIENCE = Duration.ofSeconds(5);

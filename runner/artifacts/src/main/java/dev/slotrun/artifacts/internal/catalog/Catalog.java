@@ -59,7 +59,7 @@ public final class Catalog {
     }
 
     /** The versions stored under an id's own key, oldest first. */
-    public List<Integer> versions(String id) throws IOException {
+    List<Integer> versions(String id) throws IOException {
         return numbers(namesOf(id), VERSION_NAME);
     }
 
@@ -82,7 +82,7 @@ public final class Catalog {
     }
 
     /** Of the stored version, or 0. */
-    public long size(ArtifactRef ref) throws IOException {
+    long size(ArtifactRef ref) throws IOException {
         return Ids.key(ref.id()).length() > MAX_NAME ? 0 : holdings.sizeOfDocument(key(ref));
     }
 

@@ -26,7 +26,7 @@ public record BackupOrder(Shared shared, Parallel.Action<String> copy) {
             }
         }
         for (String key : store.keysBelow("lists")) {
-            if (runs.contains(key.substring(key.indexOf('-') + 1))) {
+            if (runs.contains(RunIndex.runIdOf(key))) {
                 copy.on(key);
             }
         }

@@ -101,7 +101,12 @@ public final class RunIndex {
     }
 
     public Optional<Journal> findEntry(String entry) {
-        return find(entry.substring(entry.indexOf('-') + 1));
+        return find(runIdOf(entry));
+    }
+
+    /** Of an entry in a list, by its name or its whole key. */
+    public static String runIdOf(String entry) {
+        return entry.substring(entry.indexOf('-') + 1);
     }
 
     /** It may hold a pass whose end was recorded by a process that then died, or by an earlier release. */

@@ -12,6 +12,7 @@ import dev.slotrun.relay.spi.Relay;
 import dev.slotrun.temporal.internal.run.Entries;
 import dev.slotrun.temporal.internal.run.Entries.Attempt;
 import dev.slotrun.temporal.internal.run.ReleaseIndex.Stored;
+import dev.slotrun.temporal.internal.run.RunIndex;
 import dev.slotrun.temporal.internal.run.RunRecord;
 import dev.slotrun.temporal.internal.run.Shared;
 import dev.slotrun.temporal.internal.store.Content;
@@ -64,7 +65,7 @@ public record StoreRecords(Shared shared) implements Records {
                     .anyMatch(release -> loading(release).isPresent())) {
                 shared.runs()
                         .entries(new Runs.Query(active.relayId(), user, null, 0), Integer.MAX_VALUE)
-                        .forEach(entry -> ids.add(entry.substring(entry.indexOf('-') + 1)));
+                        .forEach(entry -> ids.add(RunIndex.runIdOf(entry)));
             }
         }
         for (Optional<Snapshot> run :
