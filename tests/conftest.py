@@ -7,6 +7,7 @@ from hypothesis import settings
 
 from support import Service, new_folder, require_root, schedule
 from support.cluster import S3, Temporal
+from support.witness import Witness
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -28,6 +29,12 @@ def pytest_runtest_teardown(item, nextitem):
 
 def pytest_sessionfinish():
     schedule.end_shared()
+
+
+@pytest.fixture
+def witness():
+    with Witness() as server:
+        yield server
 
 
 @pytest.fixture

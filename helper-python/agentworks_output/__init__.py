@@ -19,7 +19,7 @@ try:
 except ImportError:
     _json = None
 
-__all__ = ["artifact_path", "get_input", "get_output", "set_output"]
+__all__ = ["artifact_path", "get_input", "get_item", "get_output", "set_output"]
 
 # The runner keeps this command's input beside the package, in a folder whose name no other command has.
 _staged: str = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
@@ -53,6 +53,14 @@ def get_input() -> "Any":
     if os.environ.get("WORKFLOW_TRIGGER_INPUT_FILE"):
         return _load(os.environ["WORKFLOW_TRIGGER_INPUT_FILE"])
     raise LookupError("this run has no input; pass --input, or set VAR_INPUT to JSON text")
+
+
+def get_item() -> "Any":
+    """Returns the item that this step of a loop is for. Raises LookupError outside a loop."""
+    try:
+        return _load(os.path.join(_staged, "item.json"))
+    except FileNotFoundError:
+        raise LookupError('this step has no item; give its node a "for_each" in planning/plan.json') from None
 
 
 def get_output(step_id: str) -> "Any":

@@ -7,6 +7,7 @@ import pytest
 from support import SLOTRUN, Service, clean_env, require_root, schedule, slotrun
 from support.cluster import Cluster
 from support.model_server import ModelServer
+from support.receiver import receiver
 
 
 class Cli:
@@ -49,15 +50,21 @@ def models():
 def embedded_relay_server():
     """For every test of the runs API that leaves the service running."""
     require_root()
-    with Service(env={"SECRET_PIN": "hunter2-hunter2"}) as server:
+    with ModelServer() as models, Service(*receiver().flags, env=_env_of_runs(models)) as server:
+        server.models = models
         yield server
+
+
+def _env_of_runs(models):
+    return {"SECRET_PIN": "hunter2-hunter2"} | receiver().env | models.env()
 
 
 @contextlib.contextmanager
 def _on_temporal(temporal, s3):
-    with Cluster(temporal.address, s3.new_url(), s3.env | {"SECRET_PIN": "hunter2-hunter2"}) as cluster:
+    with ModelServer() as models, Cluster(temporal.address, s3.new_url(), s3.env | _env_of_runs(models)) as cluster:
         worker = cluster.worker(wait=False)
-        server = cluster.serve()
+        server = cluster.serve(*receiver().flags)
+        server.models = models
         server.worker = worker.ready()
         yield server
 

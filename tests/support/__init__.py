@@ -73,6 +73,9 @@ def clean_env(extra=None):
     kept = ("JAVA_HOME", "HOME", "XDG_CACHE_HOME", "SLOTRUN_QUICK_BUILD", "SLOTRUN_JAVA_OPTS")
     return {name: os.environ[name] for name in kept if name in os.environ} | {
         "PATH": "/usr/bin:/bin:" + os.environ["PATH"],
+        "AWS_EC2_METADATA_DISABLED": "true",
+        "AWS_CONFIG_FILE": os.devnull,
+        "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
         **(extra or {}),
     }
 

@@ -104,6 +104,12 @@ class Temporal(Process):
         command = [self.program, *arguments, "--address", self.address]
         return subprocess.run(command, env=self.env, capture_output=True, text=True, timeout=120, check=True).stdout
 
+    def forget(self, workflow):
+        """As the namespace's retention does."""
+        self.cli("workflow", "delete", "--workflow-id", workflow, "--yes")
+        path = f"/api/v1/namespaces/default/workflows/{workflow}"
+        wait_until(lambda: http_status(self.http_port, "GET", path) == 404, "Temporal to forget it", pause=0.2)
+
     def history(self, workflow):
         return json.loads(self.cli("workflow", "show", "--workflow-id", workflow, "--output", "json"))
 

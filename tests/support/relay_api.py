@@ -62,6 +62,18 @@ class RelayApi:
         assert ended["terminal"], ended
         return ended
 
+    def waiting(self, value=None, **options):
+        """Starts a run, and returns its id once it waits for an answer."""
+        reply = self.trigger(value, query="?wait=150", **options)
+        assert reply.status == 202 and reply.json["status"] == "waiting_for_input", reply.raw
+        return reply.json["run_id"]
+
+    def answer(self, run, step, value, query=""):
+        return self.call("POST", f"/runs/{run}/steps/{step}/answer{query}", {"value": value})
+
+    def listed(self, query="", **options):
+        return [run["run_id"] for run in self.ok("GET", "/runs" + query, **options)["runs"]]
+
     def result(self, value=None, **options):
         reply = self.trigger(value, query="?wait=150", **options)
         assert reply.status == 202 and reply.json["status"] == "completed", reply.raw

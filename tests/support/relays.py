@@ -3,7 +3,7 @@
 import json
 import textwrap
 
-PRELUDE = "import json, os, sys, time\nfrom agentworks_output import get_input, get_output, set_output\n"
+PRELUDE = "import json, os, sys, time\nfrom agentworks_output import get_input, get_item, get_output, set_output\n"
 
 
 def script(node_id, code, **fields):
@@ -23,13 +23,17 @@ def agent(node_id, *messages, system="Answer in JSON.", tools=(), **fields):
     }
 
 
+def wait(node_id, prompt="Go on?", **fields):
+    return {"type": "wait", "id": node_id, "prompt": prompt, **fields}
+
+
 def branch(node_id, value, cases, **fields):
     """`cases` leads from text to a node; each route is named after its node."""
     routes = [{"route_id": target, "next_step_id": target} for target in dict.fromkeys(cases.values())]
     return {"type": "branch", "id": node_id, "value_path": value, "value_cases": cases, "routes": routes, **fields}
 
 
-def write_relay(folder, *nodes, variables=None, secrets=(), files=None):
+def write_relay(folder, *nodes, variables=None, secrets=(), files=None, schedules=(), inputs=()):
     """Each node leads to the one after it unless it says otherwise, and the last is the output node."""
     following = [node["id"] for node in nodes[1:]] + ["end"]
     steps = [{"next_step_id": target, **node} for node, target in zip(nodes, following, strict=True)]
@@ -39,7 +43,10 @@ def write_relay(folder, *nodes, variables=None, secrets=(), files=None):
         "code_layout_version": 1,
         "relay_output_step_id": nodes[-1]["id"],
         "capabilities": {"selected_secrets": list(secrets)},
-        "schedules": [{"kind": "function", "enabled": True, "function": {"name": "run"}}],
+        "schedules": [
+            {"kind": "function", "enabled": True, "function": {"name": "run", "inputs": list(inputs)}},
+            *({"enabled": True} | entry for entry in schedules),
+        ],
     }
     contents = {
         "workflow.json": manifest,

@@ -2,13 +2,6 @@ import pytest
 
 from support import require_root
 from support.cluster import Cluster
-from support.witness import Witness
-
-
-@pytest.fixture
-def witness():
-    with Witness() as server:
-        yield server
 
 
 @pytest.fixture

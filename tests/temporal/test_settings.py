@@ -24,14 +24,15 @@ NOWHERE = ("--temporal", "127.0.0.1:1", "--store", "file:///nonexistent")
     [
         (["serve", "--temporal", "127.0.0.1:1"], "needs both --temporal HOST:PORT and --store URL"),
         (["serve", "--temporal-namespace", "mine"], "needs both"),
-        (["serve", *NOWHERE, "--keep-runs", "1d"], "--keep-runs"),
+        (["serve", *NOWHERE, "--keep-runs-size", "1G"], "--max-stored"),
         (["serve", *NOWHERE, "--worker-timeout", "1"], "at least 3"),
         (["worker"], "needs both"),
         (["worker", "--temporal", "http://127.0.0.1", "--store", "file:///x"], "is not an address"),
         (["worker", *NOWHERE, "--temporal-cert", "a.pem"], "go together"),
         (["worker", *NOWHERE, "--work-dir", "."], "holds other files"),
         (["artifact", "list", "--store", "/srv/store"], "write s3://BUCKET/PREFIX or file:///"),
-        (["artifact", "list", "--store=s3://bucket"], "set AWS_ACCESS_KEY_ID"),
+        (["serve", "--callback-host", "example.invalid"], "not a host and a port"),
+        (["serve", "--callback-host", "example.invalid:443"], "needs SLOTRUN_WEBHOOK_SECRET"),
     ],
 )
 def test_a_wrong_call_names_its_remedy(folder, arguments, words):
@@ -54,6 +55,7 @@ def test_a_store_that_a_command_could_replace_is_refused(folder):
     [
         ("absent", {}, "has no bucket absent"),
         ("slotrun", {"AWS_SECRET_ACCESS_KEY": "wrong"}, "answered 403"),
+        ("slotrun", {"AWS_ACCESS_KEY_ID": ""}, "set AWS_ACCESS_KEY_ID"),
         ("slotrun", {"AWS_ENDPOINT_URL": "http://127.0.0.1:1"}, "http://127.0.0.1:1 does not answer"),
     ],
 )

@@ -13,6 +13,7 @@ import dev.slotrun.base.Budget;
 import dev.slotrun.base.Leases;
 import dev.slotrun.base.Tab;
 import dev.slotrun.base.TrustedPaths;
+import dev.slotrun.base.UserId;
 import dev.slotrun.staging.PlainPaths;
 import java.io.IOException;
 import java.lang.System.Logger.Level;
@@ -20,12 +21,10 @@ import java.nio.file.Path;
 import java.util.List;
 import java.util.function.Function;
 import java.util.function.Supplier;
-import java.util.regex.Pattern;
 import org.apache.commons.io.function.IOSupplier;
 
 /** Every user's artifacts. Thread-safe, and holds nothing that needs closing. Keep one: it remembers recent versions. */
 public final class ArtifactStore {
-    private static final Pattern USER = Pattern.compile("[a-zA-Z0-9_-]{1,128}");
 
     private final Function<String, Holdings> holdings;
     private final IOSupplier<List<String>> users;
@@ -94,7 +93,7 @@ public final class ArtifactStore {
 
     /** Those who have stored anything. */
     public List<String> users() throws IOException {
-        return users.get().stream().filter(USER.asMatchPredicate()).toList();
+        return users.get().stream().filter(UserId::isValid).toList();
     }
 
     /** Downloads whose URLs hold for every process with this store, also after a restart. The key is made at first use. */
@@ -109,7 +108,7 @@ public final class ArtifactStore {
 
     /** One user's artifacts. No other user can read, list or load them. */
     public Artifacts of(String user) {
-        if (!USER.matcher(user).matches()) {
+        if (!UserId.isValid(user)) {
             throw Refusals.invalid(
                     "the user id %s is not 1 to 128 of a-z A-Z 0-9 _ -".formatted(PlainPaths.quote(user)));
         }

@@ -2,9 +2,12 @@ package dev.slotrun.base;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import java.security.GeneralSecurityException;
 import java.security.MessageDigest;
 import java.security.NoSuchAlgorithmException;
 import java.util.HexFormat;
+import javax.crypto.Mac;
+import javax.crypto.spec.SecretKeySpec;
 
 /** SHA-256. Text is hashed as UTF-8, and hex is in lower case. */
 public final class Sha256 {
@@ -33,5 +36,17 @@ public final class Sha256 {
     /** Finishes a digest. */
     public static String hex(MessageDigest fed) {
         return HexFormat.of().formatHex(fed.digest());
+    }
+
+    /** HMAC with this hash. The key is not empty. */
+    public static Mac newMac(byte[] key) {
+        try {
+            Mac mac = Mac.getInstance("HmacSHA256", "SunJCE"); // a search would start the RSA, EC and TLS providers
+
+            mac.init(new SecretKeySpec(key, mac.getAlgorithm()));
+            return mac;
+        } catch (GeneralSecurityException everyJdkHasIt) {
+            throw new AssertionError(everyJdkHasIt);
+        }
     }
 }

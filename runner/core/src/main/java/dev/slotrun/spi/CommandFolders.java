@@ -1,13 +1,14 @@
 package dev.slotrun.spi;
 
 import dev.slotrun.Command;
+import dev.slotrun.Json;
 import dev.slotrun.internal.Facades;
 import dev.slotrun.internal.command.CommandSpec.Collect;
 import dev.slotrun.staging.FileTree;
 import dev.slotrun.staging.FolderSink;
 import java.nio.file.Path;
 
-/** Gives a command folders of files, and takes one from it. {@code Artifacts.attach} is the API for both. */
+/** What only artifacts and Relays give a command, or take from it. */
 public final class CommandFolders {
     private CommandFolders() {}
 
@@ -22,5 +23,16 @@ public final class CommandFolders {
             throw new IllegalArgumentException("the folder to collect, " + folder + ", leaves the output folder");
         }
         Facades.inner(command).collect = new Collect(folder.normalize(), sink);
+    }
+
+    /** Lets it write a folder that outlasts it, as {@code STEP_STATE_DIR}. That may lie among the runs. */
+    public static void keepState(Command.Builder command, Path folder) {
+        Facades.inner(command).lastingFolder = folder;
+        command.env("STEP_STATE_DIR", folder.toString());
+    }
+
+    /** Stages what {@code get_item()} returns. */
+    public static void giveItem(Command.Builder command, Json item) {
+        Facades.inner(command).item = item;
     }
 }

@@ -20,14 +20,15 @@ import java.util.regex.Pattern;
 /** Who may call. */
 @FunctionalInterface
 public interface Access {
+    /** Each route below it has a secret of its own. */
+    String WEBHOOKS = "/api/hooks/";
 
     /** Throws an {@link HttpError} for anyone who is neither the operator nor the bearer of a key. */
     void require(Exchange exchange);
 
     /** The same routes, for those who may call them: a key as its user, and the operator as whom {@code X-User-ID} names. */
     default Route guard(Route routes) {
-        String named = Objects.toString(System.getenv("DEFAULT_USER_ID"), "");
-        String defaultUser = named.isEmpty() ? "default" : named;
+        String defaultUser = defaultUser();
         return ErrorShape.JSON.around(exchange -> {
             exchange.setHeader("X-Content-Type-Options", "nosniff");
             exchange.actAs(exchange.header("X-User-ID", defaultUser));
@@ -35,6 +36,12 @@ public interface Access {
             exchange.refuseAs(ErrorShape.TEXT);
             routes.answer(exchange);
         });
+    }
+
+    /** Whom the operator acts as without naming anyone. */
+    static String defaultUser() {
+        String named = Objects.toString(System.getenv("DEFAULT_USER_ID"), "");
+        return named.isEmpty() ? "default" : named;
     }
 
     /** With {@code WORKSPACE_API_TOKEN}, or else a token that is kept in the state folder. */
@@ -71,7 +78,8 @@ public interface Access {
 
     /** Whether it is for {@code /api} or {@code /mcp}. The rest is open, or has a credential of its own. */
     static boolean isGuarded(Exchange exchange) {
-        return exchange.path().startsWith("/api") || exchange.path().startsWith("/mcp");
+        return (exchange.path().startsWith("/api") && !exchange.path().startsWith(WEBHOOKS))
+                || exchange.path().startsWith("/mcp");
     }
 
     /** Empty if it has none. */

@@ -5,6 +5,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import dev.slotrun.base.Budget;
 import dev.slotrun.base.JsonText;
 import dev.slotrun.base.Tab;
+import dev.slotrun.base.UserId;
 import dev.slotrun.http.internal.flow.Body;
 import dev.slotrun.http.internal.flow.Departure;
 import dev.slotrun.http.internal.flow.Gunzip;
@@ -13,6 +14,7 @@ import dev.slotrun.http.internal.proxy.Passage;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.OutputStream;
+import java.net.URLEncoder;
 import java.nio.ByteBuffer;
 import java.time.Duration;
 import java.util.List;
@@ -20,7 +22,6 @@ import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
 import java.util.Set;
-import java.util.regex.Pattern;
 import org.eclipse.jetty.http.HttpHeader;
 import org.eclipse.jetty.io.EofException;
 import org.eclipse.jetty.server.Request;
@@ -30,7 +31,6 @@ import org.jspecify.annotations.Nullable;
 
 /** One request and its reply, in blocking form. */
 public final class Exchange {
-    private static final Pattern USER = Pattern.compile("[a-zA-Z0-9_-]{1,128}");
 
     private final Request request;
     private final Response response;
@@ -124,7 +124,7 @@ public final class Exchange {
 
     /** The caller's user id. An invalid one is a 400. */
     public String user() {
-        if (!USER.matcher(user).matches()) {
+        if (!UserId.isValid(user)) {
             throw new HttpError(400, "X-User-ID must be 1 to 128 letters, digits, _ or -");
         }
         return user;
@@ -182,6 +182,17 @@ public final class Exchange {
 
     public void setHeader(String name, String value) {
         response.getHeaders().put(name, value);
+    }
+
+    /** For what users have stored, which must never run as a page of this origin. */
+    public void markAsDownload(String filename) {
+        setHeader("X-Content-Type-Options", "nosniff");
+        setHeader("Content-Security-Policy", "sandbox; default-src 'none'");
+        setHeader("Cache-Control", "no-store");
+        setHeader(
+                "Content-Disposition",
+                "attachment; filename*=UTF-8''"
+                        + URLEncoder.encode(filename, UTF_8).replace("+", "%20").replace("*", "%2A"));
     }
 
     public void sendEmpty(int status) {

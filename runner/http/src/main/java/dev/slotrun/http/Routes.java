@@ -2,11 +2,10 @@ package dev.slotrun.http;
 
 import java.io.IOException;
 import java.util.ArrayList;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.stream.Collectors;
-import org.eclipse.jetty.http.pathmap.PathSpec;
-import org.eclipse.jetty.http.pathmap.ServletPathSpec;
 import org.eclipse.jetty.http.pathmap.UriTemplatePathSpec;
 
 /** The table of routes. The first that fits answers. */
@@ -14,11 +13,20 @@ public final class Routes implements Route {
     /** The path parameter of a route from {@link #addBelow}. */
     public static final String REST = "rest";
 
-    private record Entry(String method, PathSpec path, Route route, boolean takesKeys) {
+    private record Entry(String method, UriTemplatePathSpec path, Route route, boolean takesKeys, boolean takesRest) {
         /** An encoded slash would turn into a real one inside what a template takes for one name. */
         boolean matches(String target) {
-            return path.matches(target)
-                    && !(path instanceof UriTemplatePathSpec && (target.contains("%2F") || target.contains("%25")));
+            String head = headOf(target);
+            return path.matches(head) && !head.contains("%2F") && !head.contains("%25");
+        }
+
+        /** The part that the template is for. */
+        private String headOf(String target) {
+            int end = 0;
+            for (int names = takesRest ? path.getPathDepth() : Integer.MAX_VALUE; names > 0 && end >= 0; names--) {
+                end = target.indexOf('/', end + 1);
+            }
+            return end < 0 ? target : target.substring(0, end);
         }
 
         void answer(Exchange exchange, String target) throws IOException {
@@ -33,12 +41,10 @@ public final class Routes implements Route {
         }
 
         Map<String, String> parameters(String target) {
-            return path instanceof UriTemplatePathSpec template
-                    ? template.getPathParams(target)
-                    : Map.of(
-                            REST,
-                            target.substring(
-                                    Math.min(target.length(), path.getPrefix().length() + 1)));
+            String head = headOf(target);
+            Map<String, String> parameters = new HashMap<>(path.getPathParams(head));
+            parameters.put(REST, target.substring(Math.min(target.length(), head.length() + 1)));
+            return parameters;
         }
     }
 
@@ -61,12 +67,12 @@ public final class Routes implements Route {
 
     /** {@code template} is like {@code /api/relays/{id}/runs}. */
     public void add(String method, String template, Route route) {
-        entries.add(new Entry(method, new UriTemplatePathSpec(template), route, takesKeys));
+        entries.add(new Entry(method, new UriTemplatePathSpec(template), route, takesKeys, false));
     }
 
-    /** Takes every path below {@code prefix}. What follows it is the parameter {@link #REST}, and may hold slashes. */
-    public void addBelow(String method, String prefix, Route route) {
-        entries.add(new Entry(method, new ServletPathSpec(prefix + "/*"), route, takesKeys));
+    /** Takes a template's path and every path below it. What follows it is the parameter {@link #REST}, and may hold slashes. */
+    public void addBelow(String method, String template, Route route) {
+        entries.add(new Entry(method, new UriTemplatePathSpec(template), route, takesKeys, true));
     }
 
     /** For a protocol with conventions of its own: takes the method and the path as they were sent. False if none fits. */

@@ -85,6 +85,8 @@ public final class WebServer implements AutoCloseable {
         // For artifacts' ids and filenames. Routes keeps an encoded slash or percent sign out of every other parameter.
         http.setUriCompliance(UriCompliance.DEFAULT.with(
                 "slotrun",
+                // Browsers send the brackets of a loop's item as they are.
+                UriCompliance.Violation.ILLEGAL_PATH_CHARACTERS,
                 UriCompliance.Violation.AMBIGUOUS_PATH_SEPARATOR,
                 UriCompliance.Violation.AMBIGUOUS_PATH_ENCODING));
         return new WebServer(host, port, portFlag, MAX_CONNECTIONS, new WholeChunks(http));

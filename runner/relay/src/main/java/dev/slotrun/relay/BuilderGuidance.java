@@ -2,9 +2,9 @@ package dev.slotrun.relay;
 
 import dev.slotrun.guidance.Guidance;
 import dev.slotrun.guidance.Outline;
+import dev.slotrun.relay.engine.Flow;
 import dev.slotrun.relay.internal.load.RelayReader;
 import dev.slotrun.relay.internal.plan.Node;
-import dev.slotrun.relay.spi.Flow;
 import dev.slotrun.relay.spi.Relay;
 import java.nio.file.Path;
 import java.util.ArrayList;
@@ -42,9 +42,18 @@ public final class BuilderGuidance {
 
     private static List<String> facts(Node node) {
         List<String> facts = new ArrayList<>(List.of(node.header().description()));
+        Node.Loop loop = node.loop();
+        if (loop != null) {
+            facts.add("Runs for each item of `%s`, %d at a time.".formatted(loop.list(), loop.maxParallel()));
+        }
         switch (node) {
+            case Node.Wait wait -> {
+                facts.add("Waits for an answer to: " + wait.prompt().source());
+                facts.add(handsOn(wait.id(), wait.next()));
+            }
             case Node.Script script -> {
                 facts.add("Runs `code/%s/main.py`.".formatted(script.id()));
+                facts.add(script.keepsState() ? "Keeps state in `STEP_STATE_DIR`." : "");
                 script.dependencies().forEach(entry -> facts.add("Depends on `%s`.".formatted(entry)));
                 facts.add(handsOn(script.id(), script.next()));
             }

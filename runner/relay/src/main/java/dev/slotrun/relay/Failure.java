@@ -1,5 +1,8 @@
 package dev.slotrun.relay;
 
+import dev.slotrun.relay.engine.StepId;
+import org.jspecify.annotations.Nullable;
+
 /**
  * An attempt that did not finish its node.
  *
@@ -24,5 +27,17 @@ public record Failure(Kind kind, String message, long retryAfterMillis) {
         public boolean usesAnAttempt() {
             return this == FAILED || this == REJECTED || this == PERMANENT;
         }
+    }
+
+    /** Why a run fails whose step has failed for good. */
+    public String asErrorOf(StepId step) {
+        return "node '%s' failed: %s".formatted(step, message);
+    }
+
+    /** How a loop's or a wait's open attempt ends when its run does. */
+    public static Failure ofOpenAttempt(@Nullable String runError) {
+        return runError == null
+                ? new Failure(Kind.INTERRUPTED, "it was stopped", 0)
+                : new Failure(Kind.PERMANENT, runError, 0);
     }
 }

@@ -4,7 +4,10 @@ import static dev.slotrun.relay.RelayException.Reason.NOT_FOUND;
 
 import dev.slotrun.Cancellation;
 import dev.slotrun.Json;
+import dev.slotrun.artifacts.ArtifactRequest;
+import dev.slotrun.artifacts.ArtifactStore;
 import dev.slotrun.relay.RunState.NodeAttempt;
+import dev.slotrun.relay.engine.StepId;
 import dev.slotrun.relay.internal.load.RelayReader;
 import dev.slotrun.relay.internal.node.NodeRunner;
 import dev.slotrun.relay.internal.node.RunFiles;
@@ -26,6 +29,7 @@ public final class LocalRelay {
     private static final int LOG_TAIL_BYTES = 4000;
 
     private final NodeRunner nodes;
+    private final ArtifactStore artifacts;
     private final Relay relay;
     private final Path named;
     private final Path stateDir;
@@ -35,13 +39,16 @@ public final class LocalRelay {
     public sealed interface Ending {
         record Completed(String runId, Duration took, Value result) implements Ending {}
 
-        /** The log is that of the last attempt. */
+        /** The log is that of the attempt that the error is about. */
         record Failed(String runId, String error, Path log, String logTail) implements Ending {}
 
         record Stopped(String runId) implements Ending {}
+
+        record Waiting(String runId, Question question) implements Ending {}
     }
 
-    LocalRelay(NodeRunner nodes, Relay relay, Path named, Path stateDir, String user) {
+    LocalRelay(NodeRunner nodes, ArtifactStore artifacts, Relay relay, Path named, Path stateDir, String user) {
+        this.artifacts = artifacts;
         this.nodes = nodes;
         this.relay = relay;
         this.named = named;
@@ -69,21 +76,34 @@ public final class LocalRelay {
     }
 
     /** Without an input, the run gets the variable {@code INPUT}. Without a group, it gets that of its functions. */
-    public Ending run(@Nullable Json input, @Nullable String group, RunListener listener, Cancellation stop)
+    public Ending run(
+            @Nullable Json input,
+            ArtifactRequest given,
+            @Nullable String group,
+            RunListener listener,
+            Cancellation stop)
             throws IOException {
         String chosen = group == null && relay.groups().byName().size() > 1 ? groupOfAllFunctions() : group;
         Json sample = (chosen == null ? relay : relay.inGroup(chosen)).sampleInput();
         try (RunStore store = RunStore.open(stateDir)) {
             OldRuns.mend(store, null);
-            StoredRun run = new RunDriver(store, nodes).create(relay, input == null ? sample : input, chosen, user);
-            return drive(store, run, listener, stop);
+            StoredRun run = new RunDriver(store, nodes)
+                    .create(
+                            relay,
+                            input == null ? sample : input,
+                            RunVersions.pin(relay, given, () -> artifacts.of(user)),
+                            chosen,
+                            user);
+            return drive(store, run, () -> {}, listener, stop);
         }
     }
 
-    /** Without an id, the latest unfinished run goes on. */
-    public Ending resume(@Nullable String id, RunListener listener, Cancellation stop) throws IOException {
+    /** Without an id, the latest unfinished run goes on, or with an answer the only one that waits. */
+    public Ending resume(@Nullable String runId, @Nullable Json answer, RunListener listener, Cancellation stop)
+            throws IOException {
         try (RunStore store = RunStore.open(stateDir)) {
             OldRuns.mend(store, null);
+            String id = runId == null && answer != null ? onlyOneWaiting(store) : runId;
             List<StoredRun> unfinished = store.unfinished(relay.folder(), 10);
             String choices = unfinished.isEmpty()
                     ? "there is no unfinished run of %s in the state folder %s; start one with `slotrun relay run`"
@@ -98,7 +118,35 @@ public final class LocalRelay {
                                     found.call() == null && found.workspace().equals(relay.folder()))
                             .orElseThrow(() -> new RelayException(
                                     NOT_FOUND, "this Relay has no run '%s'; %s".formatted(id, choices)));
-            return drive(store, run, listener, stop);
+            return drive(store, run, answer == null ? () -> {} : () -> answer(store, run, answer), listener, stop);
+        }
+    }
+
+    /** An approval must not go to whichever run happens to be the latest. */
+    private String onlyOneWaiting(RunStore store) {
+        List<String> waiting =
+                store.waitingIn(relay.folder(), 10).stream().map(StoredRun::id).toList();
+        if (waiting.size() != 1) {
+            throw new RelayException(
+                    RelayException.Reason.CONFLICT,
+                    waiting.isEmpty()
+                            ? "no run of %s waits for an answer; leave out --answer".formatted(named)
+                            : "several runs wait for an answer; pass --run with one of: " + String.join(", ", waiting));
+        }
+        return waiting.getFirst();
+    }
+
+    private void answer(RunStore store, StoredRun run, Json value) {
+        List<NodeAttempt> attempts = store.attempts(run).atNodes();
+        String node = attempts.stream()
+                .filter(NodeAttempt::isWaiting)
+                .findFirst()
+                .map(attempt -> attempt.id().node())
+                .orElseThrow(() -> new RelayException(
+                        RelayException.Reason.CONFLICT,
+                        "run %s does not wait for an answer; leave out --answer".formatted(run.id())));
+        if (!store.attempts(run).answer(Question.answerable(run.id(), relay.plan(), attempts, node, value), value)) {
+            throw Question.tooLate(run.id(), node);
         }
     }
 
@@ -113,22 +161,27 @@ public final class LocalRelay {
         return picked.iterator().next();
     }
 
-    private Ending drive(RunStore store, StoredRun run, RunListener listener, Cancellation stop) throws IOException {
+    private Ending drive(RunStore store, StoredRun run, Runnable first, RunListener listener, Cancellation stop)
+            throws IOException {
         long start = System.nanoTime();
-        StoredRun ended = new RunDriver(store, nodes).drive(relay, run, listener, stop);
+        StoredRun ended = new RunDriver(store, nodes).drive(relay, run, first, listener, stop);
         return switch (ended.status()) {
             case COMPLETED ->
                 new Ending.Completed(
                         run.id(),
                         Duration.ofNanos(System.nanoTime() - start),
                         run.folder()
-                                .output(relay.plan().outputId())
+                                .output(StepId.of(relay.plan().outputId()))
                                 .orElseThrow(() -> new IOException("the run's result has been removed")));
             case FAILED -> {
-                NodeAttempt last = store.attempts(run).getLast();
-                Path log = run.folder().logFile(last.nodeId(), last.number());
+                Path log = run.folder().logFile(store.attempts(run).culprit());
                 yield new Ending.Failed(
                         run.id(), String.valueOf(ended.error()), log, RunFiles.tail(log, LOG_TAIL_BYTES));
+            }
+            case WAITING -> {
+                NodeAttempt last = store.attempts(run).atNodes().getLast();
+                yield new Ending.Waiting(
+                        run.id(), Question.of(last, store.attempts(run).prompt(last.id()), relay.plan()));
             }
             case RUNNING, STOPPED -> new Ending.Stopped(run.id());
         };

@@ -2,6 +2,7 @@ package dev.slotrun.relay;
 
 import dev.slotrun.artifacts.ArtifactRef;
 import dev.slotrun.base.Freed;
+import dev.slotrun.base.Parallel;
 import dev.slotrun.base.Reopener;
 import dev.slotrun.base.TrustedPaths;
 import dev.slotrun.relay.internal.served.FolderRecords;
@@ -44,9 +45,13 @@ public interface Records extends AutoCloseable {
     /** Refuses while runs that were moved here are still recorded at their old place. Only a service takes them over. */
     default void requireSettled() throws IOException {}
 
-    /** What the user's runs take, as far as the driver measures them. */
+    /** Hands on each lasting folder below the docs folder, once no node has it, and keeps nodes from it meanwhile. */
+    default void forEachStateFolder(Parallel.Action<Path> action) throws IOException {}
+
+    /** What the user's runs and lasting folders take. */
     long bytesOf(String user);
 
+    /** Those that wait for an answer do not count. */
     long unfinishedOf(String user);
 
     boolean hasRunsOf(String user);
@@ -54,7 +59,7 @@ public interface Records extends AutoCloseable {
     /** The loads that the user's runs may still make, each with which run that is and what to do about it. */
     Map<ArtifactRef, String> artifactNeeds(String user, boolean ofEndedRunsToo) throws IOException;
 
-    /** Deletes the user's runs with their idempotency keys, but for those that a process is still driving. */
+    /** Deletes the user's runs with their idempotency keys and their state, but for those that a process is still driving. */
     Deleted deleteRunsOf(String user) throws IOException;
 
     /** Removes each release that is not active and has no stored run. */

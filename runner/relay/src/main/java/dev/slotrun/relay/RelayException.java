@@ -33,6 +33,10 @@ public class RelayException extends RuntimeException {
         return new RelayException(Reason.CONFLICT, "run " + runId + " " + state);
     }
 
+    public static RelayException notDeletable(String runId) {
+        return new RelayException(Reason.CONFLICT, "run %s has not ended; stop it first".formatted(runId));
+    }
+
     public static RelayException removed(String version) {
         return new RelayException(
                 Reason.CONFLICT, "the release %s has been removed; name another version, or none".formatted(version));
@@ -48,6 +52,8 @@ public class RelayException extends RuntimeException {
         INVALID,
         /** A trigger's input is over a limit, or would take its user over their quota of stored bytes. */
         TOO_LARGE,
+        /** A delivery does not show the secret of a webhook. */
+        UNPROVEN,
         /** There is no such Relay, function or run. */
         NOT_FOUND,
         /** The request does not fit the state of the run, of its key or of the Relay's releases. */

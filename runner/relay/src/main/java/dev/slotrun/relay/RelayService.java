@@ -4,24 +4,29 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.slotrun.Cancellation;
 import dev.slotrun.Json;
+import dev.slotrun.artifacts.ArtifactRequest;
 import dev.slotrun.artifacts.ArtifactStore;
 import dev.slotrun.base.Tab;
 import dev.slotrun.relay.internal.node.NodeRunner;
+import dev.slotrun.relay.internal.plan.Plan;
 import dev.slotrun.relay.internal.served.StoredBytes;
 import dev.slotrun.relay.internal.served.TriggerRequest;
 import dev.slotrun.relay.spi.Driver;
 import dev.slotrun.relay.spi.Relay;
 import dev.slotrun.relay.spi.Releases;
+import dev.slotrun.relay.spi.States;
 import dev.slotrun.relay.spi.Trigger;
 import dev.slotrun.spi.Admission;
 import dev.slotrun.tenants.Meter;
 import java.io.ByteArrayOutputStream;
 import java.io.IOException;
+import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
+import java.util.function.Supplier;
 import java.util.function.UnaryOperator;
 import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
@@ -44,6 +49,7 @@ public final class RelayService implements AutoCloseable {
     private final Driver driver;
     private final NodeRunner nodes;
     private final StoredBytes stored;
+    private final ArtifactStore artifacts;
 
     /** A user can choose both a secret and a text that make masking slow, so each gets one thread for it. */
     private final Admission masking = new Admission(Integer.MAX_VALUE, Integer.MAX_VALUE);
@@ -69,6 +75,7 @@ public final class RelayService implements AutoCloseable {
 
     RelayService(Releases releases, Driver driver, NodeRunner nodes, ArtifactStore artifacts) {
         this.stored = new StoredBytes(nodes.tenants().standing(), artifacts, driver.records());
+        this.artifacts = artifacts;
         this.releases = releases;
         this.driver = driver;
         this.nodes = nodes;
@@ -140,27 +147,55 @@ public final class RelayService implements AutoCloseable {
     /**
      * Starts a run, or finds the one that the same call started before.
      *
-     * @param body JSON with {@code function}, {@code input}, {@code idempotency_key} and perhaps {@code version}. The
+     * @param body JSON with {@code function}, {@code input}, {@code idempotency_key} and perhaps {@code version}, {@code artifacts} and {@code callback_url}. The
      *     caller's {@link Tab} holds {@link #TRIGGER_COPIES} of it, and is left with one
      */
-    public Runs.Accepted trigger(String relayId, String user, byte[] body) {
+    public Runs.Accepted trigger(String relayId, String user, byte[] body, CallbackHosts callbacks) {
         TriggerRequest request = TriggerRequest.parse(relayId, user, body);
         Tab.subtract((TRIGGER_COPIES - 1L) * body.length);
+        Trigger trigger = request.trigger();
+        return start(trigger, request.artifacts(), () -> {
+            Releases.Opened release = releaseFor(trigger, request.version());
+            List<String> faults = Objects.requireNonNull(
+                            release.relay().manifest().signatures().get(trigger.function()))
+                    .faultsOf(trigger.input());
+            if (!faults.isEmpty()) {
+                throw new RelayException(
+                        RelayException.Reason.INVALID, trigger.function() + ": " + String.join("; ", faults));
+            }
+            if (trigger.callbackUrl() != null) {
+                callbacks.require(trigger.callbackUrl());
+            }
+            return release;
+        });
+    }
+
+    /** For a tick or a delivery, which has one run whatever its input is the next time. */
+    Runs.Accepted startUncalled(
+            String relayId, Releases.Opened release, String user, String function, String occasion, Json input) {
+        nodes.tenants().standing().requireStaying(user);
+        var trigger = new Trigger(
+                relayId, user, function + ":" + occasion, function, input, function, RunVersions.NONE, null);
+        return start(trigger, ArtifactRequest.NONE, () -> release);
+    }
+
+    private Runs.Accepted start(Trigger trigger, ArtifactRequest named, Supplier<Releases.Opened> checkedRelease) {
+        String user = trigger.user();
         Releases.Opened release;
+        RunVersions versions;
         try {
             requireServing();
-            release = releaseFor(request.trigger(), request.version());
-            stored.requireRoom(user, request.trigger().input().size());
+            release = checkedRelease.get();
+            stored.requireRoom(user, trigger.input().size());
+            versions = RunVersions.pin(release.relay(), named, () -> artifacts.of(user));
         } catch (RelayException refusal) {
-            // A caller that only repeats itself gets its run, whatever has been published since.
-            return new Runs.Accepted(driver.earlier(request.trigger()).orElseThrow(() -> refusal), true);
+            // A caller that only repeats itself gets its run, whatever has been published or deleted since.
+            return new Runs.Accepted(driver.earlier(trigger).orElseThrow(() -> refusal), true);
         }
-        Runs.Accepted accepted = driver.trigger(request.trigger(), release);
+        Runs.Accepted accepted = driver.trigger(trigger.with(versions), release);
         if (!accepted.duplicate()) {
             nodes.tenants().usage().add(user, Meter.RUNS, 1);
-            nodes.tenants()
-                    .usage()
-                    .add(user, Meter.BYTES, request.trigger().input().size());
+            nodes.tenants().usage().add(user, Meter.BYTES, trigger.input().size());
         }
         return accepted;
     }
@@ -214,6 +249,61 @@ public final class RelayService implements AutoCloseable {
     public void resume(RunSummary run) {
         requireServing();
         driver.resume(run);
+    }
+
+    /** What the run waits for, if it does. */
+    public Optional<Question> question(RunState run) {
+        return run.waiting()
+                .map(attempt ->
+                        Question.of(attempt, driver.prompt(run.summary(), attempt.id()), planOf(run.summary())));
+    }
+
+    private @Nullable Plan planOf(RunSummary run) {
+        try {
+            return relayOf(run).plan();
+        } catch (RelayException alteredOrGone) {
+            return null;
+        }
+    }
+
+    /** {@code body} is JSON with a {@code value}. INVALID if that does not fit, and CONFLICT unless the node waits. */
+    public void answer(RunState run, String nodeId, byte[] body) {
+        requireServing();
+        Json value = TriggerRequest.answerIn(body);
+        RunSummary summary = run.summary();
+        if (!driver.answer(
+                summary,
+                Question.answerable(summary.id(), relayOf(summary).plan(), run.attempts(), nodeId, value),
+                value)) {
+            throw Question.tooLate(summary.id(), nodeId);
+        }
+    }
+
+    /** Removes an ended run, with its files and its key. CONFLICT for any other. */
+    public void delete(RunSummary run) {
+        driver.delete(run);
+    }
+
+    /** NOT_FOUND if there is no such Relay, and the user has no state of one. */
+    public States statesOf(String relayId, String user) {
+        if (driver.states().bytesOf(relayId, user) == 0) {
+            var _ = releases.list(relayId);
+        }
+        return driver.states();
+    }
+
+    /** The caller closes it, before this. */
+    public Scheduler startSchedules(String defaultUser) {
+        return new Scheduler(this, releases, driver, defaultUser);
+    }
+
+    /** As {@link #startSchedules}. {@code scratch} is a private folder. */
+    public Callbacks startCallbacks(CallbackHosts hosts, Callbacks.Body body, Path scratch) {
+        return new Callbacks(driver, hosts, body, scratch);
+    }
+
+    public Webhooks webhooks(String defaultUser) {
+        return new Webhooks(this, releases, nodes.tenants().webhookSecrets(), defaultUser);
     }
 
     public List<NodeOutline> graph(RunSummary run) {

@@ -4,11 +4,11 @@ import dev.slotrun.Cancellation;
 import dev.slotrun.Engine;
 import dev.slotrun.Runner;
 import dev.slotrun.artifacts.ArtifactStore;
+import dev.slotrun.relay.engine.AttemptResult;
 import dev.slotrun.relay.internal.node.NodeRunner;
 import dev.slotrun.relay.internal.release.FolderReleases;
 import dev.slotrun.relay.internal.served.EmbeddedRuns;
 import dev.slotrun.relay.spi.Attempt;
-import dev.slotrun.relay.spi.AttemptResult;
 import dev.slotrun.relay.spi.AttemptSink;
 import dev.slotrun.relay.spi.Driver;
 import dev.slotrun.relay.spi.DriverHost;
@@ -37,7 +37,7 @@ public final class Relays {
      * @throws InvalidRelayException with every problem found
      */
     public LocalRelay check(Path folder, Path stateDir, String user) {
-        return new LocalRelay(nodes, nodes.check(folder, user), folder, stateDir, user);
+        return new LocalRelay(nodes, artifacts, nodes.check(folder, user), folder, stateDir, user);
     }
 
     /** The docs folder that holds a Relay's folder. Refuses one that lies where no service would find it. */

@@ -1,6 +1,7 @@
 package dev.slotrun.relay;
 
 import dev.slotrun.base.JsonText;
+import dev.slotrun.relay.spi.Relay;
 import java.time.Instant;
 import java.util.List;
 import java.util.Map;
@@ -30,6 +31,11 @@ public record Release(
     /** Whether it is older than locks, and than the rules for a Relay that came with them. */
     public boolean isOld() {
         return format < 2;
+    }
+
+    /** What it was published under, and keeps. */
+    public Relay.Rules rules() {
+        return isOld() ? Relay.Rules.FIRST : format == 2 ? Relay.Rules.SECOND : Relay.Rules.CURRENT;
     }
 
     /** The fields of {@code release.json}, which the API shows too. */

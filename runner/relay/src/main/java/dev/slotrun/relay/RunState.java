@@ -1,35 +1,55 @@
 package dev.slotrun.relay;
 
 import dev.slotrun.models.Tokens;
-import dev.slotrun.relay.spi.Flow;
+import dev.slotrun.relay.engine.AttemptId;
+import dev.slotrun.relay.engine.AttemptResult;
+import dev.slotrun.relay.engine.Flow;
+import dev.slotrun.relay.engine.StepId;
 import java.time.Instant;
 import java.util.List;
+import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 
-/**
- * A run with every attempt at its nodes, in the order in which they started. The last attempt of a completed run is
- * the output node's.
- */
+/** A run with every attempt at its nodes, in the order in which they started. The last attempt of a completed run is the output node's. Those at a loop's items are read apart. */
 public record RunState(RunSummary summary, List<NodeAttempt> attempts) {
-
     /**
-     * One try at one node. While it runs, its end, route and failure are null; then either the route or the failure is set.
+     * One try at one step. While it runs, its end, route and failure are null; then either the route or the failure is set.
      *
      * @param route the one that the finished node took: a branch's route id, else {@code Flow.ONLY_ROUTE}
      * @param calls what the provider counted for each call that an agent has made so far
+     * @param items set for a loop, once its list is known
+     * @param question set for a wait, once it has asked
      */
     public record NodeAttempt(
-            String nodeId,
-            int number,
+            AttemptId id,
             Instant startedAt,
             @Nullable Instant finishedAt,
             @Nullable String route,
             @Nullable Failure failure,
-            List<Tokens> calls) {
+            List<Tokens> calls,
+            @Nullable Items items,
+            AttemptResult.@Nullable Asked question) {
+        public StepId step() {
+            return id.step();
+        }
 
         /** Null unless this attempt finished a branch. */
         public @Nullable String branchRoute() {
             return Flow.ONLY_ROUTE.equals(route) ? null : route;
         }
+
+        public boolean isWaiting() {
+            return question != null && finishedAt == null;
+        }
+    }
+
+    /** How far a loop has come, and what its items' calls of models add up to. A node's attempts count each call once between them. */
+    public record Items(int total, int finished, Tokens tokens, int calls) {}
+
+    /** The attempt that takes an answer now, if there is one. */
+    public Optional<NodeAttempt> waiting() {
+        return attempts.stream()
+                .filter(attempt -> attempt.isWaiting() && !summary.status().isTerminal())
+                .findFirst();
     }
 }

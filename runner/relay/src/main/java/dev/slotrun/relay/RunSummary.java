@@ -4,6 +4,7 @@ import java.time.Instant;
 import java.time.ZoneOffset;
 import java.time.format.DateTimeFormatter;
 import java.util.HexFormat;
+import java.util.Locale;
 import java.util.concurrent.ThreadLocalRandom;
 import org.jspecify.annotations.Nullable;
 
@@ -13,6 +14,8 @@ import org.jspecify.annotations.Nullable;
  * @param id letters, digits, {@code _} and {@code -}
  * @param folder where its files are, for people to read: below the docs folder, or in a store
  * @param error set only if it failed, and free of secrets
+ * @param key its idempotency key; null where an earlier release did not keep that
+ * @param problem what holds an unfinished run up, if its driver knows
  */
 public record RunSummary(
         String relayId,
@@ -24,7 +27,10 @@ public record RunSummary(
         String folder,
         Instant startedAt,
         @Nullable Instant finishedAt,
-        @Nullable String error) {
+        @Nullable String error,
+        @Nullable String key,
+        @Nullable String callbackUrl,
+        @Nullable String problem) {
 
     private static final DateTimeFormatter ID_TIME =
             DateTimeFormatter.ofPattern("yyyyMMdd-HHmmss-").withZone(ZoneOffset.UTC);
@@ -39,12 +45,23 @@ public record RunSummary(
         STARTING,
         WAITING_FOR_CAPACITY,
         WORKFLOW_RUNNING,
+        WAITING_FOR_INPUT,
         COMPLETED,
         FAILED,
         STOPPED;
 
         public boolean isTerminal() {
             return this == COMPLETED || this == FAILED || this == STOPPED;
+        }
+
+        /** Whether nothing more happens until someone acts. */
+        public boolean isAtRest() {
+            return isTerminal() || this == WAITING_FOR_INPUT;
+        }
+
+        /** As the API writes it. */
+        public String label() {
+            return name().toLowerCase(Locale.ROOT);
         }
     }
 }

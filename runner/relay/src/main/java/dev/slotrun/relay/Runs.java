@@ -2,6 +2,8 @@ package dev.slotrun.relay;
 
 import dev.slotrun.Cancellation;
 import dev.slotrun.Json;
+import dev.slotrun.relay.engine.AttemptId;
+import dev.slotrun.relay.engine.StepId;
 import java.time.Duration;
 import java.util.List;
 import java.util.Optional;
@@ -11,7 +13,7 @@ import org.jspecify.annotations.Nullable;
 /** Follows, reads and stops runs. Thread-safe. Any method may block, or be UNAVAILABLE. */
 public interface Runs {
 
-    /** The run's state once it is terminal, the time is up or {@code caller} is cancelled. */
+    /** The run's state once it is {@linkplain RunSummary.Status#isAtRest at rest}, the time is up or {@code caller} is cancelled. */
     RunState awaitEnd(RunSummary run, Duration limit, Cancellation caller);
 
     /**
@@ -25,17 +27,43 @@ public interface Runs {
 
     Value input(RunSummary run);
 
-    /** The value of a node that has finished, if it left one that is still kept. */
-    Optional<Value> output(RunSummary run, String nodeId);
+    /** The value of a step that has finished, if it left one that is still kept. */
+    Optional<Value> output(RunSummary run, StepId step);
 
-    /** An agent's rendered {@code {"system", "messages"}}, masked. */
-    Optional<Json> prompt(RunSummary run, String nodeId, int attempt);
+    /** The attempts at a loop's items from {@code from} up to {@code to}, by item and then by number. */
+    List<RunState.NodeAttempt> items(RunSummary run, String nodeId, int from, int to);
+
+    /** Some of the regular files that a finished step left, in an order that does not change. */
+    List<File> files(RunSummary run, StepId step, int skip, int limit);
+
+    /** One of those. {@code path} is plain names, joined by slashes. */
+    Optional<Value> file(RunSummary run, StepId step, String path);
+
+    RunVersions versions(RunSummary run);
+
+    /** How the callback of the run's latest end fares. Nothing before that is due. */
+    Optional<Delivery> callback(RunSummary run);
+
+    record File(String path, long size) {}
+
+    /** {@code error} is that of the latest try. */
+    record Delivery(State state, int tries, @Nullable String error) {
+        /** The names are stored. */
+        public enum State {
+            PENDING,
+            DELIVERED,
+            FAILED
+        }
+    }
+
+    /** An agent's or a wait's rendered {@code {"system", "messages"}}, masked. */
+    Optional<Json> prompt(RunSummary run, AttemptId attempt);
 
     /**
      * At most {@code limit} bytes of a masked log from {@code offset}; none if there are no more yet. A log only
      * grows, and is whole once its attempt shows as ended.
      */
-    byte[] log(RunSummary run, String nodeId, int attempt, long offset, int limit);
+    byte[] log(RunSummary run, AttemptId attempt, long offset, int limit);
 
     record Accepted(RunSummary run, boolean duplicate) {}
 
@@ -43,10 +71,23 @@ public interface Runs {
      * Which of a Relay's runs to list.
      *
      * @param user null for every user's
+     * @param status null for any
+     * @param search the run's id or its idempotency key, or null
      * @param cursor from the page before, or null
      */
     record Query(
-            String relayId, @Nullable String user, @Nullable String cursor, int limit) {
+            String relayId,
+            @Nullable String user,
+            RunSummary.@Nullable Status status,
+            @Nullable String search,
+            @Nullable String cursor,
+            int limit) {
+        /** Whether a run that an index has named is one of them. */
+        public boolean admits(RunSummary run) {
+            return run.relayId().equals(relayId)
+                    && (user == null || user.equals(run.user()))
+                    && (status == null || status == run.status());
+        }
 
         /** The cursor, if there is one. INVALID unless it has the form that the driver gives them. */
         public Optional<String> cursorLike(Pattern form) {

@@ -33,6 +33,11 @@ public final class Value {
         return size;
     }
 
+    /** The stored bytes as they are. Those of a step's file need not be JSON. */
+    public InputStream open() throws IOException {
+        return source.open();
+    }
+
     /** All of it in memory. The caller has bounded its size. */
     public Json load() throws IOException {
         try (InputStream in = source.open()) {

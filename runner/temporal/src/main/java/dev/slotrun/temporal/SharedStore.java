@@ -14,6 +14,7 @@ import dev.slotrun.relay.Release;
 import dev.slotrun.relay.spi.Releases;
 import dev.slotrun.temporal.internal.Watch;
 import dev.slotrun.temporal.internal.run.BackupOrder;
+import dev.slotrun.temporal.internal.run.Refiling;
 import dev.slotrun.temporal.internal.run.Shared;
 import dev.slotrun.temporal.internal.service.StoreRecords;
 import dev.slotrun.temporal.internal.store.ObjectStore;
@@ -22,6 +23,7 @@ import java.io.IOException;
 import java.lang.System.Logger.Level;
 import java.nio.file.Path;
 import java.time.Duration;
+import java.util.List;
 import java.util.Map;
 
 /** The store behind {@code --store}: releases, runs and artifacts, for every machine. */
@@ -53,6 +55,17 @@ public final class SharedStore implements AutoCloseable {
 
     public Records records() {
         return new StoreRecords(shared);
+    }
+
+    /** Every folder that holds what users have stored. */
+    public static List<String> folders() {
+        return BackupOrder.FOLDERS;
+    }
+
+    /** Has the first service list the restored runs, and start the unfinished ones. Returns the folder that this writes to. */
+    public String noteRestore() {
+        new Refiling(shared).noteRestore();
+        return Refiling.FOLDER;
     }
 
     public Storage storage() {

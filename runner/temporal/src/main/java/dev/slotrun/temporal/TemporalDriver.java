@@ -32,13 +32,15 @@ public record TemporalDriver(TemporalSettings settings, Duration workerTimeout) 
      * @param docs where this machine has the folders of Relays to publish
      * @param notices hears, a sentence at a time, when Temporal or the store goes away or comes back
      */
-    public RelayService serve(SharedStore store, Path docs, Relays relays, MaxRuns maxRuns, Consumer<String> notices) {
+    public RelayService serve(
+            SharedStore store, Path docs, Relays relays, MaxRuns maxRuns, Duration keepFor, Consumer<String> notices) {
         store.requireOutside(docs);
         DriverHost host = relays.driverHost();
         var temporal = new Connection(settings);
         var watch = new Watch(List.of(new Watch.Subject(temporal.name(), temporal::check), store.subject()), notices);
         var releases = new StoreReleases(host.releasesIn(docs), store.shared().releases());
         var workflows = new Workflows(temporal, workerTimeout);
-        return host.serve(releases, new TemporalRuns(store.shared(), releases, workflows, watch, host, maxRuns));
+        return host.serve(
+                releases, new TemporalRuns(store.shared(), releases, workflows, watch, host, maxRuns, keepFor));
     }
 }

@@ -58,7 +58,8 @@ public final class Worker implements AutoCloseable {
                 runner,
                 relays.driverHost(),
                 runs,
-                temporal.client().getOptions().getIdentity());
+                temporal.client().getOptions().getIdentity(),
+                notices);
         factory = WorkerFactory.newInstance(
                 temporal.client(),
                 WorkerFactoryOptions.newBuilder()

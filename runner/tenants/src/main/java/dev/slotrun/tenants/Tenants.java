@@ -76,6 +76,10 @@ public final class Tenants {
         return secrets;
     }
 
+    public WebhookSecrets webhookSecrets() {
+        return new WebhookSecrets(cabinet, seal);
+    }
+
     public Standing standing() {
         return standing;
     }

@@ -12,6 +12,7 @@ import dev.slotrun.base.Posix;
 import dev.slotrun.base.Reopener;
 import dev.slotrun.base.TrustedPaths;
 import dev.slotrun.database.Database;
+import dev.slotrun.relay.Records;
 import dev.slotrun.temporal.WorkFolder;
 import dev.slotrun.upkeep.internal.Label;
 import dev.slotrun.upkeep.internal.Packer;
@@ -45,6 +46,7 @@ public final class Backup {
     private static final List<String> DATABASES = List.of("relays/runs.db", "e2b/e2b.db");
     private static final Pattern SMALL_STATE = Pattern.compile(
             "token|slots\\.json|e2b|e2b/[^/]+\\.pem|artifacts|artifacts/signing-key\\.json|tenants(/.*)?");
+    private static final String STATE = ".state";
     private static final String RELEASES = ".relay_releases";
     private static final int LARGEST_CHANGING_OBJECT = 8 << 20;
 
@@ -154,7 +156,19 @@ public final class Backup {
                         && !docs.resolve(path).equals(state),
                 Reopener.NONE);
         // Only there may modes be changed to read what a slot has closed: no other slot ever sees a run.
-        packer.addTree("docs/" + RUNS, docs.resolve(RUNS), path -> !path.equals("lost+found"), site::reopen);
+        packer.addTree(
+                "docs/" + RUNS,
+                docs.resolve(RUNS),
+                path -> !path.equals("lost+found")
+                        && !(path.startsWith(STATE + "/") && Path.of(path).getNameCount() > 2),
+                site::reopen);
+        if (site.store == null && Files.isDirectory(docs.resolve(RUNS).resolve(STATE))) {
+            try (Records records = Records.inFolders(state, docs, site::reopen)) {
+                // A database that a node is writing would be copied torn.
+                records.forEachStateFolder(
+                        folder -> packer.addTree("docs/" + docs.relativize(folder), folder, _ -> true, site::reopen));
+            }
+        }
         packer.addTree("docs/Workflow", workflows, path -> !path.equals(RELEASES), Reopener.NONE);
         packer.addTree("docs/Workflow/" + RELEASES, workflows.resolve(RELEASES), _ -> false, Reopener.NONE);
         for (Path shelf : foldersIn(workflows.resolve(RELEASES))) {

@@ -23,6 +23,7 @@ import java.nio.file.Files;
 import java.nio.file.LinkOption;
 import java.nio.file.Path;
 import java.util.ArrayList;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Objects;
 import java.util.Set;
@@ -35,17 +36,7 @@ import org.jspecify.annotations.Nullable;
 /** Makes a site of a backup, in places that hold nothing. If it fails, they hold nothing again. */
 @TrustedPaths(CALLERS)
 public record Restore(Path stateDir, Path docsDir, @Nullable SharedStore store) {
-    private static final List<String> IN_A_STORE = List.of(
-            "runs",
-            "keys",
-            "lists",
-            "unfinished",
-            "releases",
-            "releases-removed",
-            "release-locks",
-            "release-blobs",
-            "artifacts",
-            "tenants");
+
     private static final String IN_A_FOLDER = "file://";
     /** A disk of its own has the first, and a command that has only looked leaves the second. */
     private static final Set<String> AS_GOOD_AS_NOTHING = Set.of("lost+found", "in-use.lock");
@@ -156,7 +147,7 @@ public record Restore(Path stateDir, Path docsDir, @Nullable SharedStore store) 
                                 .formatted(folder));
             }
         }
-        for (String folder : IN_A_STORE) {
+        for (String folder : store == null ? List.<String>of() : SharedStore.folders()) {
             if (store != null && !store.storage().list(folder, "", 1).isEmpty()) {
                 throw new IllegalArgumentException(
                         "the store %s is not empty, and a restore replaces nothing; choose another"
@@ -207,9 +198,13 @@ public record Restore(Path stateDir, Path docsDir, @Nullable SharedStore store) 
             intoDocs.sync();
             syncRunsDisk(docs, owners);
         }
-        String url = store == null ? "" : store.storage().url();
-        if (owners.asRoot() && url.startsWith(IN_A_FOLDER)) {
-            handOver(Path.of(url.substring(IN_A_FOLDER.length())), owners.uid());
+        if (store != null) {
+            Set<String> written = new HashSet<>(SharedStore.folders());
+            written.addAll(List.of(store.noteRestore(), "drafts"));
+            String url = store.storage().url();
+            if (owners.asRoot() && url.startsWith(IN_A_FOLDER)) {
+                handOver(Path.of(url.substring(IN_A_FOLDER.length())), written, owners.uid());
+            }
         }
     }
 
@@ -222,12 +217,11 @@ public record Restore(Path stateDir, Path docsDir, @Nullable SharedStore store) 
     }
 
     /** The files of a store in a folder are private to whoever wrote them. */
-    private static void handOver(Path folder, int uid) throws IOException {
+    private static void handOver(Path folder, Set<String> written, int uid) throws IOException {
         if (uid != 0) {
             try (Descriptor top = Descriptor.openFolder(folder.toRealPath())) {
                 new UntrustedTree(top, UntrustedTree.Limits.of(Long.MAX_VALUE, 0), Reopener.NONE).walk(entry -> {
-                    boolean isRestored = IN_A_STORE.contains(entry.path().split("/", 2)[0])
-                            || entry.path().equals("drafts");
+                    boolean isRestored = written.contains(entry.path().split("/", 2)[0]);
                     if (isRestored && !entry.status().isLink()) {
                         Files.setAttribute(entry.descriptor().path(), "unix:uid", uid);
                     }
@@ -250,8 +244,8 @@ public record Restore(Path stateDir, Path docsDir, @Nullable SharedStore store) 
 
     private void undo(Path state, Path docs, Exception failure) {
         try {
-            for (String folder : IN_A_STORE) {
-                if (store != null) {
+            if (store != null) {
+                for (String folder : SharedStore.folders()) {
                     store.storage().deleteBelow(folder);
                 }
             }

@@ -1,7 +1,5 @@
 package dev.slotrun.app.artifact;
 
-import static java.nio.charset.StandardCharsets.UTF_8;
-
 import dev.slotrun.artifacts.ArtifactException;
 import dev.slotrun.artifacts.ArtifactFile;
 import dev.slotrun.artifacts.Downloads;
@@ -15,7 +13,6 @@ import dev.slotrun.http.Routes;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.OutputStream;
-import java.net.URLEncoder;
 import java.util.Optional;
 import java.util.concurrent.Semaphore;
 import java.util.regex.Matcher;
@@ -48,9 +45,6 @@ final class DownloadRoute implements Route {
 
     @Override
     public void answer(Exchange exchange) throws IOException {
-        // What users stored must never run as a page of this origin.
-        exchange.setHeader("X-Content-Type-Options", "nosniff");
-        exchange.setHeader("Content-Security-Policy", "sandbox; default-src 'none'");
         exchange.setHeader("Cache-Control", "no-store");
         try {
             send(
@@ -76,9 +70,7 @@ final class DownloadRoute implements Route {
         Range range = asked.orElse(new Range(0, file.size()));
         boolean head = exchange.method().equals("HEAD");
         try (InputStream in = head ? InputStream.nullInputStream() : file.open(range.from())) {
-            String filename =
-                    URLEncoder.encode(file.path(), UTF_8).replace("+", "%20").replace("*", "%2A");
-            exchange.setHeader("Content-Disposition", "attachment; filename*=UTF-8''" + filename);
+            exchange.markAsDownload(file.path());
             exchange.setHeader("Accept-Ranges", "bytes");
             exchange.setHeader("ETag", tag);
             exchange.setHeader("Content-Length", Long.toString(range.length()));

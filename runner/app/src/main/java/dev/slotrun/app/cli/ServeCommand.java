@@ -32,6 +32,7 @@ import dev.slotrun.http.Access;
 import dev.slotrun.http.HttpError;
 import dev.slotrun.http.Routes;
 import dev.slotrun.http.WebServer;
+import dev.slotrun.relay.CallbackHosts;
 import dev.slotrun.relay.RelayService;
 import dev.slotrun.relay.Relays;
 import dev.slotrun.temporal.SharedStore;
@@ -112,10 +113,11 @@ public final class ServeCommand implements Callable<Integer> {
         }
         Duration drainTime = service.drainTime();
         SharedStore store = cluster.openStore(common.stateDir());
-        if (store != null && relayOptions.isRetentionGiven()) {
-            throw new IllegalArgumentException("--keep-runs and --keep-runs-size do not apply with "
-                    + "--temporal; leave them out, and let the store expire old runs");
+        if (store != null) {
+            relayOptions.requireNoSize();
         }
+        CallbackHosts callbackHosts = relayOptions.callbackHosts();
+        Duration keepFor = relayOptions.keepFor();
         Site site = new Site(common.stateDir(), null, store);
         Tenants tenants = site.tenants();
         ArtifactStore artifacts = site.artifacts(artifactLimits.limits());
@@ -149,7 +151,7 @@ public final class ServeCommand implements Callable<Integer> {
             RelayService relays = shutdown.closing(
                     store == null
                             ? local.serve(relayOptions.settings(docs.toRealPath(), common.stateDir(), drainTime))
-                            : cluster.serve(store, docs.toRealPath(), local, relayOptions.maxRuns()));
+                            : cluster.serve(store, docs.toRealPath(), local, relayOptions.maxRuns(), keepFor));
             shutdown.closing(tenants.attend(true, user -> {
                 site.dismiss(user, runner);
                 sandboxes.ifPresent(all -> all.dismiss(user));
@@ -169,7 +171,8 @@ public final class ServeCommand implements Callable<Integer> {
             routes.forUsers().add("POST", "/mcp", shutdown.closing(new McpRoute(calls, service.egress(), relays)));
             artifactRoutes.addTo(routes);
             new TenantRoutes(site).addTo(routes.forUsers());
-            shutdown.closing(new RelayRoutes(relays)).addTo(routes);
+            shutdown.closing(new RelayRoutes(relays, callbackHosts, common.stateDir()))
+                    .addTo(routes);
 
             // Closed in reverse order, so this comes first.
             shutdown.closing(() -> {

@@ -28,17 +28,21 @@ public final class Values {
 
     /** JSON text, {@code @FILE}, or {@code @-} for stdin. */
     public static Json input(String typed) {
+        return json("--input", typed);
+    }
+
+    public static Json json(String flag, String typed) {
         boolean file = typed.startsWith("@");
         try {
             return file ? Json.parse(read(typed.substring(1))) : Json.parse(typed);
         } catch (IOException error) {
             throw new IllegalArgumentException(
-                    "cannot read --input %s (%s); check the path".formatted(typed, IoErrors.describe(error)), error);
+                    "cannot read %s %s (%s); check the path".formatted(flag, typed, IoErrors.describe(error)), error);
         } catch (IllegalArgumentException error) {
-            String remedy = file ? "Mend the file" : "Write it like --input '{\"name\":\"world\"}', or pass @FILE";
+            String remedy = file ? "Mend the file" : "Write it like " + flag + " '{\"name\":\"world\"}', or pass @FILE";
             throw new IllegalArgumentException(
-                    "--input%s is not valid JSON: %s\n%s."
-                            .formatted(file ? " " + typed : "", error.getMessage(), remedy),
+                    "%s%s is not valid JSON: %s\n%s."
+                            .formatted(flag, file ? " " + typed : "", error.getMessage(), remedy),
                     error);
         }
     }

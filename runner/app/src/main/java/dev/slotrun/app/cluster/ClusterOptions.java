@@ -7,6 +7,7 @@ import dev.slotrun.relay.Relays;
 import dev.slotrun.temporal.SharedStore;
 import dev.slotrun.temporal.TemporalDriver;
 import java.nio.file.Path;
+import java.time.Duration;
 import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Mixin;
@@ -36,8 +37,8 @@ public final class ClusterOptions {
         return store.inStateFolder(stateFolder);
     }
 
-    public RelayService serve(SharedStore opened, Path docs, Relays relays, MaxRuns maxRuns) {
-        return driver().serve(opened, docs, relays, maxRuns, TemporalOptions::notice);
+    public RelayService serve(SharedStore opened, Path docs, Relays relays, MaxRuns maxRuns, Duration keepFor) {
+        return driver().serve(opened, docs, relays, maxRuns, keepFor, TemporalOptions::notice);
     }
 
     private TemporalDriver driver() {

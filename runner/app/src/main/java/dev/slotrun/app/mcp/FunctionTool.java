@@ -9,6 +9,7 @@ import dev.slotrun.base.JsonText;
 import dev.slotrun.base.Sha256;
 import dev.slotrun.base.Tab;
 import dev.slotrun.http.HttpError;
+import dev.slotrun.relay.CallbackHosts;
 import dev.slotrun.relay.RelayException;
 import dev.slotrun.relay.RelayService;
 import dev.slotrun.relay.RelayService.Function;
@@ -19,7 +20,6 @@ import io.modelcontextprotocol.spec.McpSchema;
 import java.io.IOException;
 import java.time.Duration;
 import java.util.List;
-import java.util.Locale;
 import java.util.Map;
 import java.util.UUID;
 import java.util.function.Predicate;
@@ -98,19 +98,25 @@ record FunctionTool(RelayService service, Function function, String name) implem
                 "idempotency_key",
                 "mcp-" + UUID.randomUUID()));
         Tab.add((RelayService.TRIGGER_COPIES - 1L) * trigger.length);
-        return service.trigger(function.relayId(), user, trigger).run();
+        return service.trigger(function.relayId(), user, trigger, CallbackHosts.NONE)
+                .run();
     }
 
     private Map<String, Object> fieldsOf(RunState state) throws IOException {
         RunSummary run = state.summary();
-        Map<String, Object> fields = JsonText.object(
-                "run_id", run.id(), "status", run.status().name().toLowerCase(Locale.ROOT));
+        Map<String, Object> fields =
+                JsonText.object("run_id", run.id(), "status", run.status().label());
         if (run.status() == RunSummary.Status.COMPLETED) {
             Value result = service.runs()
-                    .output(run, state.attempts().getLast().nodeId())
+                    .output(run, state.attempts().getLast().step())
                     .orElseThrow(() -> new IOException("the result of run %s has been removed".formatted(run.id())));
             Tab.add(COPIES_OF_A_RESULT * result.size());
             fields.put("result", result.load());
+        } else if (run.status() == RunSummary.Status.WAITING_FOR_INPUT) {
+            service.question(state).ifPresent(question -> fields.put("prompt", question.prompt()));
+            fields.put(
+                    "error",
+                    "the run waits for a person's answer, so do not call again; it goes on once the runs API has that");
         } else if (!run.status().isTerminal()) {
             fields.put("error", "the run goes on, so do not call again; the runs API has its result once it ends");
         } else if (run.error() != null) {

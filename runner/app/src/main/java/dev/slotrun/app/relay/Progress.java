@@ -3,6 +3,8 @@ package dev.slotrun.app.relay;
 import dev.slotrun.app.cli.Terminal;
 import dev.slotrun.relay.Failure;
 import dev.slotrun.relay.RunListener;
+import dev.slotrun.relay.engine.AttemptId;
+import dev.slotrun.relay.engine.StepId;
 import java.io.PrintStream;
 import java.time.Duration;
 import java.util.List;
@@ -10,7 +12,7 @@ import java.util.Locale;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A line for each attempt: its node, state and time. On a terminal the line of the running node is redrawn in place
+ * A line for each attempt: its node, state and time. A loop's items are counted, and only their failures have lines. On a terminal the line of the running node is redrawn in place
  * until it ends. Only that one line is ever redrawn, so a plan taller than the window scrolls as any output does.
  */
 final class Progress implements RunListener, AutoCloseable {
@@ -29,6 +31,7 @@ final class Progress implements RunListener, AutoCloseable {
     private final int idWidth;
     private final @Nullable Thread ticker;
     private @Nullable String running;
+    private String items = "";
     private int attempt;
     private long startedAt;
 
@@ -45,9 +48,14 @@ final class Progress implements RunListener, AutoCloseable {
     }
 
     @Override
-    public synchronized void started(String node, int number) {
+    public synchronized void started(AttemptId id) {
+        if (id.step().isItem()) {
+            return;
+        }
+        String node = id.node();
         running = node;
-        attempt = number;
+        items = "";
+        attempt = id.number();
         startedAt = System.nanoTime();
         if (terminal) {
             redraw();
@@ -57,23 +65,49 @@ final class Progress implements RunListener, AutoCloseable {
     }
 
     @Override
-    public synchronized void finished(String node, String route) {
-        settle(line(node, "done", GREEN) + elapsed() + (route.isEmpty() ? "" : "  route " + printable(route)));
+    public synchronized void finished(StepId step, String route) {
+        if (!step.isItem()) {
+            settle(line(step.node(), "done", GREEN)
+                    + elapsed()
+                    + items
+                    + (route.isEmpty() ? "" : "  route " + printable(route)));
+        }
     }
 
     @Override
-    public synchronized void failed(String node, Failure failure, @Nullable Duration retryIn) {
+    public synchronized void looped(int finished, int total) {
+        items = "  %d of %d items".formatted(finished, total);
+    }
+
+    @Override
+    public synchronized void asked(String node) {
+        settle(line(node, "waiting", YELLOW).stripTrailing());
+    }
+
+    @Override
+    public synchronized void failed(StepId step, Failure failure, @Nullable Duration retryIn) {
         String state = failure.kind() == Failure.Kind.INTERRUPTED ? "stopped" : "failed";
         String next = retryIn == null
                 ? ""
                 : "  %s; next attempt in %s".formatted(printable(failure.message()), time(retryIn));
-        settle(line(node, state, RED) + elapsed() + next);
+        if (step.isItem()) {
+            out.println((terminal ? ERASE_LINE : "")
+                    + (line(step.toString(), state, RED) + next.stripLeading()).stripTrailing());
+        } else {
+            settle(line(step.node(), state, RED) + elapsed() + next);
+        }
     }
 
     @Override
     public void close() {
         if (ticker != null) {
             ticker.interrupt();
+        }
+        synchronized (this) {
+            // A loop that ends with its run has no attempt of its own to tell of.
+            if (running != null && !items.isEmpty()) {
+                settle(line(running, "ended", DIM) + elapsed() + items);
+            }
         }
     }
 
@@ -101,8 +135,8 @@ final class Progress implements RunListener, AutoCloseable {
 
     private synchronized void redraw() {
         if (running != null) {
-            out.print(
-                    ERASE_LINE + NO_WRAP + line(running, "running", YELLOW) + elapsed() + "  " + attemptNote() + WRAP);
+            out.print(ERASE_LINE + NO_WRAP + line(running, "running", YELLOW) + elapsed() + items + "  " + attemptNote()
+                    + WRAP);
             out.flush();
         }
     }
@@ -114,7 +148,7 @@ final class Progress implements RunListener, AutoCloseable {
 
     private String line(String node, String state, int style) {
         String shown = colour ? "\033[" + style + "m" + state + "\033[0m" : state;
-        return node + " ".repeat(idWidth - node.length() + 2) + shown + " ".repeat(9 - state.length());
+        return node + " ".repeat(Math.max(0, idWidth - node.length()) + 2) + shown + " ".repeat(9 - state.length());
     }
 
     private String elapsed() {

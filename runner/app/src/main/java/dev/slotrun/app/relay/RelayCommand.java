@@ -5,10 +5,14 @@ import dev.slotrun.app.cli.CommonOptions;
 import dev.slotrun.app.cli.Subcommands;
 import dev.slotrun.app.cli.Values;
 import dev.slotrun.app.cluster.StoreOption;
+import dev.slotrun.artifacts.ArtifactRef;
+import dev.slotrun.artifacts.ArtifactRequest;
 import dev.slotrun.relay.LocalRelay;
 import dev.slotrun.relay.Starter;
 import java.io.IOException;
 import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
 import java.util.concurrent.Callable;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
@@ -18,7 +22,7 @@ import picocli.CommandLine.Parameters;
 
 /** {@code slotrun relay}. */
 @Command(
-        description = "Builds and runs Relays: graphs of scripts, branches and agents.",
+        description = "Builds and runs Relays: graphs of scripts, branches, agents and waits.",
         subcommands = {
             RelayCommand.Init.class,
             RelayCommand.Check.class,
@@ -29,7 +33,7 @@ import picocli.CommandLine.Parameters;
 public final class RelayCommand extends Subcommands {
     private static final String RUN_FOOTER =
             "%nThe result goes to stdout and progress to stderr. Exits with 1 if a node "
-                    + "failed, 2 if the call or the Relay is wrong, and 125 if Slotrun itself failed.";
+                    + "failed, 2 if the call or the Relay is wrong, 3 if the run waits for an answer, and 125 if Slotrun itself failed.";
 
     @Command(name = "init", description = "Writes a small Relay that runs with no model.")
     static final class Init implements Runnable {
@@ -81,11 +85,19 @@ public final class RelayCommand extends Subcommands {
                 description = "The group of variables. Default: the one that the Relay's functions pick.")
         private @Nullable String group;
 
+        @Option(
+                names = "--artifact",
+                paramLabel = "ID[:VERSION]",
+                description = "An artifact that every script loads. Repeatable.")
+        private List<String> artifacts = new ArrayList<>();
+
         @Override
         public Integer call() throws IOException {
             Json given = input == null ? null : Values.input(input);
+            var files = new ArtifactRequest(
+                    artifacts.stream().map(ArtifactRef::parse).toList(), null);
             try (Session session = new Session(options)) {
-                return session.follow((relay, listener, stop) -> relay.run(given, group, listener, stop));
+                return session.follow((relay, listener, stop) -> relay.run(given, files, group, listener, stop));
             }
         }
     }
@@ -118,10 +130,17 @@ public final class RelayCommand extends Subcommands {
         @Option(names = "--run", paramLabel = "ID", description = "Default: the latest unfinished run.")
         private @Nullable String runId;
 
+        @Option(
+                names = "--answer",
+                paramLabel = "JSON|@FILE",
+                description = "The value of the node at which the run waits.")
+        private @Nullable String answer;
+
         @Override
         public Integer call() throws IOException {
+            Json value = answer == null ? null : Values.json("--answer", answer);
             try (Session session = new Session(options)) {
-                return session.follow((relay, listener, stop) -> relay.resume(runId, listener, stop));
+                return session.follow((relay, listener, stop) -> relay.resume(runId, value, listener, stop));
             }
         }
     }

@@ -3,13 +3,20 @@ package dev.slotrun.app.relay;
 import dev.slotrun.Cancellation;
 import dev.slotrun.RunnerException;
 import dev.slotrun.app.tenants.Callers;
+import dev.slotrun.http.Access;
 import dev.slotrun.http.HttpError;
 import dev.slotrun.http.Route;
 import dev.slotrun.http.Routes;
+import dev.slotrun.relay.CallbackHosts;
+import dev.slotrun.relay.Callbacks;
 import dev.slotrun.relay.RelayException;
 import dev.slotrun.relay.RelayService;
+import dev.slotrun.relay.Scheduler;
+import dev.slotrun.tenants.TenantException;
+import java.nio.file.Path;
+import java.util.Map;
 
-/** The Relay routes and the run page. */
+/** The Relay routes and the run page, with the schedules and the callbacks that go with them. */
 public final class RelayRoutes implements AutoCloseable {
     private static final String RELAY = "/api/relays/{id}";
     private static final String RUN = RELAY + "/runs/{run}";
@@ -17,14 +24,29 @@ public final class RelayRoutes implements AutoCloseable {
     private final RelayService service;
     private final Cancellation closed = new Cancellation();
 
-    public RelayRoutes(RelayService service) {
+    private final CallbackHosts hosts;
+    private final Scheduler scheduler;
+    private final Callbacks callbacks;
+
+    /** {@code scratch} is a private folder. */
+    public RelayRoutes(RelayService service, CallbackHosts hosts, Path scratch) {
         this.service = service;
+        this.hosts = hosts;
+        this.scheduler = service.startSchedules(Access.defaultUser());
+        this.callbacks = service.startCallbacks(
+                hosts,
+                (run, out) -> new RunReply(
+                                service, run, Map.of("relay_id", run.summary().relayId()))
+                        .writeTo(out),
+                scratch);
     }
 
     public void addTo(Routes operators) {
         Routes routes = operators.forUsers();
         var catalog = new ReleaseRoutes(service);
-        var calls = new RunRoutes(service, closed);
+        var calls = new RunRoutes(service, hosts, closed);
+        var files = new FileRoutes(service);
+        var uncalled = new ScheduleRoutes(scheduler, service.webhooks(Access.defaultUser()));
         var details = new DetailRoutes(service, closed);
         routes.add("GET", "/api/relays", translating(catalog::relays));
         operators.add("GET", RELAY + "/releases", refusing(catalog::list));
@@ -32,6 +54,7 @@ public final class RelayRoutes implements AutoCloseable {
         routes.add("GET", RELAY + "/runs", refusing(calls::list));
         routes.add("POST", RELAY + "/runs", refusing(calls::trigger));
         routes.add("GET", RUN, refusing(calls::get));
+        routes.add("DELETE", RUN, refusing(calls::delete));
         routes.add("POST", RUN + "/stop", refusing(calls::stop));
         routes.add("POST", RUN + "/resume", refusing(calls::resume));
         routes.add("GET", RUN + "/events", refusing(details::events));
@@ -39,6 +62,15 @@ public final class RelayRoutes implements AutoCloseable {
         routes.add("GET", RUN + "/input", refusing(details::input));
         routes.add("GET", RUN + "/steps/{step}", refusing(details::step));
         routes.add("GET", RUN + "/steps/{step}/logs/{attempt}", refusing(details::log));
+        routes.add("GET", RUN + "/steps/{step}/items", refusing(details::items));
+        routes.add("POST", RUN + "/steps/{step}/answer", refusing(calls::answer));
+        routes.add("GET", RUN + "/steps/{step}/files", refusing(files::list));
+        routes.addBelow("GET", RUN + "/steps/{step}/files", refusing(files::download));
+        routes.add("GET", RELAY + "/state", refusing(files::state));
+        routes.add("DELETE", RELAY + "/state", refusing(files::clearState));
+        operators.add("GET", RELAY + "/schedules", refusing(uncalled::list));
+        operators.add("POST", RELAY + "/schedules/{schedule}/secret", refusing(uncalled::setSecret));
+        operators.add("POST", Access.WEBHOOKS + "{hook}", translating(uncalled::deliver));
         RunPage.addTo(operators);
     }
 
@@ -46,6 +78,8 @@ public final class RelayRoutes implements AutoCloseable {
     @Override
     public void close() {
         closed.cancel();
+        scheduler.close();
+        callbacks.close();
     }
 
     private static Route refusing(Route route) {
@@ -62,8 +96,12 @@ public final class RelayRoutes implements AutoCloseable {
         return exchange -> {
             try {
                 route.answer(exchange);
-            } catch (RelayException | RunnerException refusal) {
-                int status = refusal instanceof RelayException own ? status(own) : status((RunnerException) refusal);
+            } catch (RelayException | RunnerException | TenantException refusal) {
+                int status = switch (refusal) {
+                    case RelayException own -> status(own);
+                    case TenantException tenants -> Callers.statusOf(tenants);
+                    default -> status((RunnerException) refusal);
+                };
                 if (status == 503) {
                     exchange.setHeader("Retry-After", "1");
                 }
@@ -75,6 +113,7 @@ public final class RelayRoutes implements AutoCloseable {
     private static int status(RelayException refusal) {
         return switch (refusal.reason()) {
             case INVALID -> 400;
+            case UNPROVEN -> 401;
             case NOT_FOUND -> 404;
             case CONFLICT -> 409;
             case TOO_LARGE -> 413;

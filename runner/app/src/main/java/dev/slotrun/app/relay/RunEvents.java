@@ -14,9 +14,10 @@ import java.io.IOException;
 import java.time.Duration;
 import java.util.List;
 import java.util.Map;
+import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 
-/** One run as server-sent events, from its beginning. Attempts follow one another, so one place in one log is enough. */
+/** One run as server-sent events, from its beginning. Attempts are told one after another, a loop's items in their order, so one place in one log is enough. */
 final class RunEvents {
     /** Its buffer, a chunk of a log, and an ordinary line. */
     static final int HELD_BYTES = 64 << 10;
@@ -25,6 +26,7 @@ final class RunEvents {
     private static final Duration KEEP_ALIVE = Duration.ofSeconds(10);
     private static final int CHUNK_BYTES = 32 << 10;
     private static final int BATCH_BYTES = 16 << 10;
+    private static final int ITEMS_A_READ = 64;
     private static final int LONGEST_LINE = 64 << 10;
 
     private final Runs runs;
@@ -33,7 +35,11 @@ final class RunEvents {
     private final ByteArrayOutputStream line = new ByteArrayOutputStream();
     private RunSummary.@Nullable Status told;
     private int current;
-    private boolean announced;
+    private int item;
+    private int attemptsOfItem;
+    private boolean isAnnounced;
+    private boolean isItemAnnounced;
+    private boolean hasAsked;
     private long offset;
     private int shownBytes;
 
@@ -52,11 +58,16 @@ final class RunEvents {
                 send("run", RunJson.summary(run));
                 break;
             }
+            if (run.status().isAtRest()) {
+                catchUp(state);
+            }
             if (run.status() != told) {
                 told = run.status();
                 send("run", RunJson.summary(run));
             }
-            catchUp(state);
+            if (!run.status().isAtRest()) {
+                catchUp(state);
+            }
             flush();
         }
         flush();
@@ -65,29 +76,84 @@ final class RunEvents {
     private void catchUp(RunState state) throws IOException {
         for (; current < state.attempts().size(); current++) {
             NodeAttempt attempt = state.attempts().get(current);
-            if (!announced) {
-                announced = true;
-                var begun = new NodeAttempt(
-                        attempt.nodeId(), attempt.number(), attempt.startedAt(), null, null, null, List.of());
-                send("step", RunJson.attempt(begun));
+            if (!isAnnounced) {
+                isAnnounced = true;
+                announce(attempt);
             }
-            sendLog(state.summary(), attempt);
-            if (attempt.finishedAt() == null) {
-                sendUnfinishedLine(attempt);
+            if (attempt.isWaiting() && !hasAsked) {
+                hasAsked = true;
+                send("step", RunJson.attempt(attempt));
+            }
+            RunState.Items items = attempt.items();
+            boolean hasItemsToTell = items != null
+                    && state.attempts().stream()
+                            .skip(current + 1L)
+                            .noneMatch(later ->
+                                    later.items() != null && later.step().equals(attempt.step()));
+            if ((items != null && hasItemsToTell && !catchUpItems(state.summary(), attempt, items.total()))
+                    || !tellRest(state.summary(), attempt)) {
                 return;
             }
-            if (line.size() > 0) {
-                sendLine(attempt);
+            isAnnounced = false;
+            hasAsked = false;
+            if (attempt.route() != null) {
+                item = 0;
             }
-            send("step", RunJson.attempt(attempt));
-            announced = false;
-            offset = 0;
         }
+    }
+
+    /** Returns whether that was all. While the loop goes on, it stops at the first item that has not finished. */
+    private boolean catchUpItems(RunSummary run, NodeAttempt loop, int total) throws IOException {
+        while (item < total) {
+            int to = Math.min(total, item + ITEMS_A_READ);
+            var byItem = runs.items(run, loop.id().node(), item, to).stream()
+                    .collect(Collectors.groupingBy(attempt -> attempt.step().item()));
+            for (; item < to; item++, attemptsOfItem = 0) {
+                List<NodeAttempt> made = byItem.getOrDefault(item, List.of());
+                for (; attemptsOfItem < made.size(); attemptsOfItem++) {
+                    if (!isItemAnnounced) {
+                        isItemAnnounced = true;
+                        announce(made.get(attemptsOfItem));
+                    }
+                    if (!tellRest(run, made.get(attemptsOfItem))) {
+                        return false;
+                    }
+                    isItemAnnounced = false;
+                }
+                if (loop.finishedAt() == null
+                        && (made.isEmpty() || made.getLast().route() == null)) {
+                    return false;
+                }
+            }
+        }
+        return true;
+    }
+
+    private void announce(NodeAttempt attempt) throws IOException {
+        send(
+                "step",
+                RunJson.attempt(
+                        new NodeAttempt(attempt.id(), attempt.startedAt(), null, null, null, List.of(), null, null)));
+    }
+
+    /** Its log, and its end if it has one. Returns whether it has. */
+    private boolean tellRest(RunSummary run, NodeAttempt attempt) throws IOException {
+        sendLog(run, attempt);
+        if (attempt.finishedAt() == null) {
+            sendUnfinishedLine(attempt);
+            return false;
+        }
+        if (line.size() > 0) {
+            sendLine(attempt);
+        }
+        send("step", RunJson.attempt(attempt));
+        offset = 0;
+        return true;
     }
 
     private void sendLog(RunSummary run, NodeAttempt attempt) throws IOException {
         while (true) {
-            byte[] chunk = runs.log(run, attempt.nodeId(), attempt.number(), offset, CHUNK_BYTES);
+            byte[] chunk = runs.log(run, attempt.id(), offset, CHUNK_BYTES);
             if (chunk.length == 0) {
                 return;
             }
@@ -120,7 +186,10 @@ final class RunEvents {
     }
 
     private void sendText(String event, NodeAttempt attempt, String text) throws IOException {
-        send(event, JsonText.object("step_id", attempt.nodeId(), "attempt", attempt.number(), "line", text));
+        send(
+                event,
+                JsonText.object(
+                        "step_id", attempt.id().node(), "attempt", attempt.id().number(), "line", text));
     }
 
     private void send(String event, Map<String, Object> data) throws IOException {

@@ -6,6 +6,7 @@ import dev.slotrun.base.JsonText;
 import dev.slotrun.http.Exchange;
 import dev.slotrun.http.HttpError;
 import dev.slotrun.relay.RelayException;
+import dev.slotrun.relay.RelayService;
 import dev.slotrun.relay.RunState;
 import dev.slotrun.relay.RunSummary;
 import dev.slotrun.relay.Runs;
@@ -34,19 +35,21 @@ final class RunReply {
     private record Step(Map<String, Object> fields, Optional<Value> value) {}
 
     /** {@code more} are further fields of the reply. */
-    RunReply(Runs runs, RunState run, Map<String, Object> more) {
+    RunReply(RelayService service, RunState run, Map<String, Object> more) {
+        Runs runs = service.runs();
         summary = run.summary();
         fields = RunJson.summary(summary);
         fields.putAll(more);
         RunJson.putUsage(fields, run.attempts());
-        var byNode = run.attempts().stream().collect(Collectors.groupingBy(RunState.NodeAttempt::nodeId));
+        RunJson.putDetails(fields, service, run);
+        var byNode = run.attempts().stream().collect(Collectors.groupingBy(RunState.NodeAttempt::step));
         for (RunState.NodeAttempt attempt : run.attempts()) {
             if (attempt.route() != null) {
-                Map<String, Object> step = JsonText.object("step_id", attempt.nodeId());
-                RunJson.putUsage(step, byNode.getOrDefault(attempt.nodeId(), List.of()));
+                Map<String, Object> step =
+                        JsonText.object("step_id", attempt.id().node());
+                RunJson.putUsage(step, byNode.getOrDefault(attempt.step(), List.of()));
                 steps.add(new Step(
-                        step,
-                        attempt.branchRoute() == null ? runs.output(summary, attempt.nodeId()) : Optional.empty()));
+                        step, attempt.branchRoute() == null ? runs.output(summary, attempt.step()) : Optional.empty()));
             }
         }
         result = summary.status() != RunSummary.Status.COMPLETED
@@ -78,7 +81,7 @@ final class RunReply {
         out.close();
     }
 
-    private void writeTo(OutputStream out) throws IOException {
+    void writeTo(OutputStream out) throws IOException {
         writeUnclosed(fields, out);
         write(",\"steps\":[", out);
         for (int at = 0; at < steps.size(); at++) {

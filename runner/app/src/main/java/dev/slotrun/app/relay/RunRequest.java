@@ -8,9 +8,15 @@ import dev.slotrun.http.HttpError;
 import dev.slotrun.http.Query;
 import dev.slotrun.relay.RelayService;
 import dev.slotrun.relay.RunState;
+import dev.slotrun.relay.RunState.NodeAttempt;
+import dev.slotrun.relay.RunSummary;
 import dev.slotrun.relay.Runs;
+import dev.slotrun.relay.engine.StepId;
 import java.time.Duration;
+import java.util.List;
 import java.util.Optional;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
 
 /** What the routes of runs read from a request, apart from a body. */
 record RunRequest(Exchange exchange) {
@@ -31,7 +37,40 @@ record RunRequest(Exchange exchange) {
                 .orElseThrow(
                         () -> new HttpError(
                                 404,
-                                "there is no such run; check the Relay's id and X-User-ID, or it has been removed by retention"));
+                                "there is no such run; check the Relay's id and X-User-ID, or it has been deleted or removed by retention"));
+    }
+
+    StepId step() {
+        return StepId.parse(exchange.pathParameter("step"));
+    }
+
+    /** The attempts at the step that the path names, which may be an item. There is at least one. */
+    List<NodeAttempt> attemptsAtStep(Runs runs, RunState state) {
+        StepId step = step();
+        List<NodeAttempt> attempts = state.attempts().stream()
+                .filter(attempt -> attempt.id().node().equals(step.node()))
+                .toList();
+        if (step.isItem()) {
+            boolean isOfALoop = attempts.stream()
+                    .map(NodeAttempt::items)
+                    .anyMatch(items -> items != null && step.item() < items.total());
+            attempts = isOfALoop ? runs.items(state.summary(), step.node(), step.item(), step.item() + 1) : List.of();
+        }
+        if (attempts.isEmpty()) {
+            throw new HttpError(404, "this run has not reached such a step");
+        }
+        return attempts;
+    }
+
+    RunSummary.@Nullable Status status() {
+        List<String> labels = Stream.of(RunSummary.Status.values())
+                .map(RunSummary.Status::label)
+                .toList();
+        String asked = exchange.query().text("status");
+        if (!asked.isEmpty() && !labels.contains(asked)) {
+            throw new HttpError(400, "status must be one of " + String.join(", ", labels));
+        }
+        return asked.isEmpty() ? null : RunSummary.Status.values()[labels.indexOf(asked)];
     }
 
     Optional<Duration> waitTime() {
@@ -55,9 +94,9 @@ record RunRequest(Exchange exchange) {
                 .orElse(ifAbsent);
     }
 
-    /** Waits for the run's end, unless the caller leaves or the service closes. Neither stops the run. */
+    /** Waits for the run to end or to ask, unless the caller leaves or the service closes. Neither stops the run. */
     RunState awaitEnd(Runs runs, RunState run, Duration limit, Cancellation closed) {
-        if (run.summary().status().isTerminal() || limit.isZero()) {
+        if (run.summary().status().isAtRest() || limit.isZero()) {
             return run;
         }
         Cancellation gone = new Cancellation();

@@ -15,6 +15,7 @@ import dev.slotrun.base.JsonText;
 import dev.slotrun.base.TrustedPaths;
 import dev.slotrun.relay.LocalRelay;
 import dev.slotrun.relay.LocalRelay.Ending;
+import dev.slotrun.relay.Question;
 import dev.slotrun.relay.Relays;
 import dev.slotrun.relay.Release;
 import dev.slotrun.relay.RunListener;
@@ -32,6 +33,7 @@ import org.jspecify.annotations.Nullable;
 final class Session implements AutoCloseable {
     private static final String USER = "default";
     private static final int NODE_FAILED = 1;
+    private static final int WAITING = 3;
     private static final int LOG_LINES_SHOWN = 20;
 
     private final RelayOptions options;
@@ -137,6 +139,20 @@ final class Session implements AutoCloseable {
                 showFailure(run);
                 showHowToResume(run.runId());
                 yield NODE_FAILED;
+            }
+            case Ending.Waiting(String runId, Question question) -> {
+                System.err.printf(
+                        "%nRun %s waits at '%s'%s:%n",
+                        runId, question.nodeId(), question.until() == null ? "" : " until " + question.until());
+                question.prompt().lines().forEach(line -> System.err.println("  | " + Progress.printable(line)));
+                if (question.schema() != null) {
+                    System.err.println("The answer must fit: "
+                            + Progress.printable(question.schema().toString()));
+                }
+                System.err.printf(
+                        "Answer with: slotrun relay resume %s --run %s --answer JSON%n",
+                        shellWord(options.folder), runId);
+                yield WAITING;
             }
             case Ending.Stopped run -> {
                 showHowToResume(run.runId());

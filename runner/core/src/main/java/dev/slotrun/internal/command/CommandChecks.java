@@ -7,12 +7,12 @@ import dev.slotrun.Engine;
 import dev.slotrun.RunnerException;
 import dev.slotrun.RunnerException.Reason;
 import dev.slotrun.base.TrustedPaths;
+import dev.slotrun.base.UserId;
 import dev.slotrun.internal.command.CommandSpec.Output;
 import dev.slotrun.internal.command.CommandSpec.Program;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
-import java.util.regex.Pattern;
 import java.util.stream.Stream;
 
 /** What is wrong with a command on any host and any engine. */
@@ -23,14 +23,13 @@ public final class CommandChecks {
     private static final int MAX_PATHS = 1000;
     private static final int MAX_NAMES = 16_000;
     private static final int MAX_NAME_BYTES = 255;
-    private static final Pattern USER = Pattern.compile("[a-zA-Z0-9_-]{1,128}");
 
     private long total;
 
     private CommandChecks() {}
 
     public static void requireUser(String id) {
-        if (!USER.matcher(id).matches()) {
+        if (!UserId.isValid(id)) {
             throw invalid("the user id must be 1 to 128 letters, digits, _ or -");
         }
     }

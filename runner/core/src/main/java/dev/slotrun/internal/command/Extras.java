@@ -1,8 +1,10 @@
 package dev.slotrun.internal.command;
 
+import dev.slotrun.Json;
 import dev.slotrun.internal.command.CommandSpec.Collect;
 import dev.slotrun.spi.Grant;
 import dev.slotrun.staging.FileTree;
+import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.LinkedHashMap;
 import java.util.List;
@@ -13,6 +15,8 @@ import org.jspecify.annotations.Nullable;
 public final class Extras {
     public final Map<String, FileTree> loads = new LinkedHashMap<>();
     public @Nullable Collect collect;
+    public @Nullable Json item;
+    public @Nullable Path lastingFolder;
 
     /** For the runner's own commands: these are given as they are, without a plan's checks. */
     public final List<Grant> ownGrants = new ArrayList<>();

@@ -76,6 +76,9 @@ public final class Planner {
         if (command.output() instanceof Output.Folder(Path folder)) {
             writable.add(writePath(folder));
         }
+        if (command.lastingFolder() != null) {
+            writable.add(writePath(command.lastingFolder()));
+        }
         RelayFolders relays = docs == null ? null : new RelayFolders(docs, resolver);
         GrantPlan access = new GrantPlan(readPaths(relays), writable, host.systemPaths());
         Path scriptToCopy = null;

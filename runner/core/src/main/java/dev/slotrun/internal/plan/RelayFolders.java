@@ -43,14 +43,14 @@ final class RelayFolders {
         return real.startsWith(runs) && !(named + "/").contains("/" + RUNS + "/");
     }
 
-    /** Only a command's output folder may lie among the runs. */
-    void requireUntouched(Path writePath, boolean isOutputFolder) {
+    /** Only a command's output folder, and a Relay's lasting one, may lie among the runs. */
+    void requireUntouched(Path writePath, boolean isOwnFolder) {
         // A link on the way cannot be pinned as a folder can.
         if (writePath.startsWith(releases)
                 || resolver.links().keySet().stream().anyMatch(link -> link.startsWith(writePath))) {
             throw refusal(writePath, "the published Relays in " + releases);
         }
-        if (writePath.equals(runs) || (writePath.startsWith(runs) && !isOutputFolder)) {
+        if (writePath.equals(runs) || (writePath.startsWith(runs) && !isOwnFolder)) {
             throw refusal(writePath, "the runs in " + runs);
         }
     }

@@ -203,6 +203,9 @@ public final class Stager implements AutoCloseable {
         if (command.input() != null) {
             files.put("input.json", command.input().toBytes());
         }
+        if (command.item() != null) {
+            files.put("item.json", command.item().toBytes());
+        }
         if (loads != null) {
             files.put(Surroundings.ARTIFACTS_FILE, loads.parameters());
         }

@@ -1,23 +1,30 @@
 package dev.slotrun.relay.spi;
 
 import dev.slotrun.relay.Failure;
+import dev.slotrun.relay.Value;
+import dev.slotrun.relay.engine.AttemptId;
+import dev.slotrun.relay.engine.StepId;
+import java.io.IOException;
+import java.nio.file.Path;
+import java.util.Optional;
 import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
 /**
- * One try at one node.
+ * One try at one step.
  *
- * @param number from 1; it names the log, and is never used twice for one node of one run
  * @param finished the nodes that have finished, whose folders are in the run's folder
  * @param previous how the last attempt failed, if there was one
+ * @param stateFolder set if the step {@linkplain Relay#keepsState keeps state}. It exists, and is this attempt's alone
+ * @param gathering set if this is a loop's open attempt, whose items have all finished
  */
 public record Attempt(
         Run run,
-        String nodeId,
-        int number,
+        AttemptId id,
         Set<String> finished,
-        @Nullable Failure previous) {
-
+        @Nullable Failure previous,
+        @Nullable Path stateFolder,
+        @Nullable Gathering gathering) {
     /**
      * What all attempts of a run share. The input stays in the run's folder, so a run that waits holds none of it.
      *
@@ -29,4 +36,21 @@ public record Attempt(
             RunFolder folder,
             String user,
             @Nullable RunFolder formerFolder) {}
+
+    public record Gathering(int items, ItemValues values) {}
+
+    /** Is asked for each item once, in order. */
+    @FunctionalInterface
+    public interface ItemValues {
+        Optional<Value> of(int item) throws IOException;
+    }
+
+    public StepId step() {
+        return id.step();
+    }
+
+    /** Where the step writes. */
+    public Path folder() {
+        return run.folder().stepFolder(step());
+    }
 }

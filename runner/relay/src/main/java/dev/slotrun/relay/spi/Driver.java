@@ -1,9 +1,11 @@
 package dev.slotrun.relay.spi;
 
+import dev.slotrun.Json;
 import dev.slotrun.relay.Records;
 import dev.slotrun.relay.RunState;
 import dev.slotrun.relay.RunSummary;
 import dev.slotrun.relay.Runs;
+import dev.slotrun.relay.engine.AttemptId;
 import java.util.List;
 import java.util.Optional;
 
@@ -27,6 +29,18 @@ public interface Driver extends Runs, AutoCloseable {
     /** A failed or stopped run is no longer terminal once this returns, and goes on. CONFLICT for any other. */
     void resume(RunSummary run);
 
+    /** Ends a waiting attempt with this value, durably, and has its run go on. False if it has ended, or its time is up. */
+    boolean answer(RunSummary run, AttemptId attempt, Json value);
+
+    /** Removes an ended run, with its files and its key. CONFLICT for any other. */
+    void delete(RunSummary run);
+
+    Outbox outbox();
+
+    Ticks ticks();
+
+    States states();
+
     /** Ends, or asks to end, each unfinished run of a user who is being deleted. It is called again and again. */
     void dismiss(String user);
 
@@ -35,6 +49,11 @@ public interface Driver extends Runs, AutoCloseable {
 
     /** What keeps the driver from working now, a sentence each. Must not block. */
     List<String> problems();
+
+    /** For a chore. What is away is among the {@link #problems} already, and the next pass catches up. */
+    default void unlessAway(Runnable work) {
+        work.run();
+    }
 
     /** The service has been asked to stop, and sends no more triggers. */
     default void startDraining() {}

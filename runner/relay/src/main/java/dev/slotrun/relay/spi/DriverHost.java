@@ -2,12 +2,13 @@ package dev.slotrun.relay.spi;
 
 import dev.slotrun.Cancellation;
 import dev.slotrun.relay.RelayService;
+import dev.slotrun.relay.engine.AttemptResult;
 import dev.slotrun.tenants.Tenants;
 import java.nio.file.Path;
 
 /** What this machine does for a driver. Thread-safe. */
 public interface DriverHost {
-    /** Empties the node's folder, runs the node, and writes the attempt's log. Retries are the driver's to decide. */
+    /** Empties the step's folder, runs the step, and writes the attempt's log. */
     AttemptResult run(Attempt attempt, AttemptSink sink, Cancellation cancellation);
 
     /** INVALID unless the user or this process has each secret that the Relay selects. */

@@ -3,6 +3,8 @@ package dev.slotrun.relay.spi;
 import dev.slotrun.Json;
 import dev.slotrun.relay.RelayException;
 import dev.slotrun.relay.Signature;
+import dev.slotrun.relay.engine.Flow;
+import dev.slotrun.relay.engine.StepId;
 import dev.slotrun.relay.internal.load.RelayReader;
 import dev.slotrun.relay.internal.plan.Node;
 import dev.slotrun.relay.internal.plan.Plan;
@@ -45,6 +47,8 @@ public record Relay(
          * draft decides about formats.
          */
         FIRST,
+        /** Loops, state and schedules are unknown fields, and a function's inputs only describe. */
+        SECOND,
         CURRENT
     }
 
@@ -76,7 +80,7 @@ public record Relay(
     /** The Relay's variables, with one group's values in their place. */
     public record Group(Map<String, String> variables, Json sampleInput) {}
 
-    /** {@code ofFunctions} names the group of each function. */
+    /** {@code ofFunctions} names the group of each function, schedule and webhook, as a run names that. */
     public record Groups(Map<String, Group> byName, Map<String, String> ofFunctions) {}
 
     public Flow flow() {
@@ -92,10 +96,30 @@ public record Relay(
                     timeouts.put(node.id(), script.policy().timeout().toMillis());
                 case Node.Agent agent ->
                     timeouts.put(node.id(), agent.policy().timeout().toMillis());
-                case Node.Branch _ -> {}
+                case Node.Branch _, Node.Wait _ -> {}
             }
         }
         return timeouts;
+    }
+
+    /** Of two readings of the same files, one may have ignored fields that the other's rules know. */
+    public boolean behavesAs(Relay other) {
+        return flow().equals(other.flow()) && manifest.equals(other.manifest) && keepsState() == other.keepsState();
+    }
+
+    /** Whether an attempt at the step runs a script or an agent, and is not a loop's own, a branch or a wait. */
+    public boolean doesWork(StepId step) {
+        Node node = plan.node(step.node());
+        return (node instanceof Node.Script || node instanceof Node.Agent) && (node.loop() == null || step.isItem());
+    }
+
+    /** Whether an attempt at the step has {@code STEP_STATE_DIR}. */
+    public boolean keepsState(StepId step) {
+        return plan.node(step.node()) instanceof Node.Script script && script.keepsState() && doesWork(step);
+    }
+
+    private boolean keepsState() {
+        return plan.scripts().stream().anyMatch(Node.Script::keepsState);
     }
 
     public Path codeRoot() {
@@ -121,7 +145,9 @@ public record Relay(
             List<String> secrets,
             List<String> functions,
             Map<String, Set<String>> callers,
-            Map<String, Signature> signatures) {
+            Map<String, Signature> signatures,
+            List<Schedule> schedules,
+            List<Webhook> webhooks) {
 
         /** The functions that this user may call. */
         public List<String> functionsFor(String user) {

@@ -79,7 +79,7 @@ public final class ReleaseShelf {
         Checked before = checked.get(name);
         var opened = before != null && before.opened().release().equals(release)
                 ? before.opened()
-                : opened(release, Relay.load(copy, release.isOld() ? Relay.Rules.FIRST : Relay.Rules.CURRENT), late);
+                : opened(release, Relay.load(copy, release.rules()), late);
         Map<Path, FileTime> changed = new HashMap<>();
         seen.forEach(path -> ReleaseFiles.changeTime(path)
                 .filter(time -> time.toInstant().isBefore(settled))

@@ -12,6 +12,9 @@ public interface Releases {
     /** Every Relay, broken ones too, in the order of their folders' names. */
     List<Entry> relays();
 
+    /** The ids of those whose active release may have schedules or webhooks. It opens none. */
+    List<String> selfStarting();
+
     /**
      * Checks the Relay's folder, compiling its Python as {@code user}, and makes a copy of it the active release.
      *

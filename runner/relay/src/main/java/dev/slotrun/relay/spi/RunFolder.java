@@ -1,7 +1,10 @@
 package dev.slotrun.relay.spi;
 
 import dev.slotrun.base.Descriptor;
+import dev.slotrun.relay.RunVersions;
 import dev.slotrun.relay.Value;
+import dev.slotrun.relay.engine.AttemptId;
+import dev.slotrun.relay.engine.StepId;
 import java.io.IOException;
 import java.nio.channels.Channels;
 import java.nio.channels.FileChannel;
@@ -18,6 +21,9 @@ public record RunFolder(Path root) {
 
     /** The file in a node's folder that holds its value. */
     public static final String RESULT_FILE = "result.json";
+
+    /** The folder in a loop's that holds those of its items. */
+    public static final String ITEMS = "items";
 
     private static final int PRIVATE_FOLDER = 0700;
 
@@ -55,26 +61,50 @@ public record RunFolder(Path root) {
         return execution().resolve(nodeId);
     }
 
-    public Path resultFile(String nodeId) {
-        return nodeFolder(nodeId).resolve(RESULT_FILE);
+    public Path stepFolder(StepId step) {
+        return step.isItem() ? nodeFolder(step.node()).resolve(pathOfItem(step.item())) : nodeFolder(step.node());
+    }
+
+    /** An item's folder, from its node's. */
+    public static String pathOfItem(int item) {
+        return ITEMS + "/" + item;
+    }
+
+    public Path resultFile(StepId step) {
+        return stepFolder(step).resolve(RESULT_FILE);
+    }
+
+    /** A loop's list, with an index. It is made again if it is missing. */
+    public Path listFile(String nodeId) {
+        return root.resolve(nodeId + ".list");
+    }
+
+    public RunVersions versions() throws IOException {
+        try {
+            return RunVersions.parse(Descriptor.read(artifactsFile(), RunVersions.LARGEST_FILE));
+        } catch (NoSuchFileException none) {
+            return RunVersions.NONE;
+        }
     }
 
     public Path logs() {
         return root.resolve("logs");
     }
 
-    public Path logFile(String nodeId, int attempt) {
-        return logs().resolve(nodeId).resolve(attempt + ".log");
+    public Path logFile(AttemptId attempt) {
+        StepId step = attempt.step();
+        return logs().resolve(step.node())
+                .resolve((step.isItem() ? step.item() + "." : "") + attempt.number() + ".log");
     }
 
-    /** The value of a node that has finished. The folder of any other may hold what a failed attempt left. */
-    public Optional<Value> output(String nodeId) throws IOException {
-        return value(resultFile(nodeId));
+    /** The value of a step that has finished. The folder of any other may hold what a failed attempt left. */
+    public Optional<Value> output(StepId step) throws IOException {
+        return value(resultFile(step));
     }
 
     /** A part of a log; empty past its end, or if there is none. */
-    public byte[] log(String nodeId, int attempt, long offset, int limit) throws IOException {
-        try (FileChannel log = Descriptor.read(logFile(nodeId, attempt))) {
+    public byte[] log(AttemptId attempt, long offset, int limit) throws IOException {
+        try (FileChannel log = Descriptor.read(logFile(attempt))) {
             return offset >= log.size()
                     ? new byte[0]
                     : Channels.newInputStream(log.position(offset)).readNBytes(limit);
@@ -83,7 +113,8 @@ public record RunFolder(Path root) {
         }
     }
 
-    private static Optional<Value> value(Path file) throws IOException {
+    /** Nothing if there is no such file. Anything but a regular one is refused. */
+    public static Optional<Value> value(Path file) throws IOException {
         try (FileChannel content = Descriptor.read(file)) {
             return Optional.of(new Value(content.size(), () -> Channels.newInputStream(Descriptor.read(file))));
         } catch (NoSuchFileException absent) {

@@ -3,6 +3,7 @@ package dev.slotrun.tenants.internal;
 import dev.slotrun.artifacts.Storage;
 import dev.slotrun.base.JsonText;
 import dev.slotrun.base.Parallel;
+import dev.slotrun.base.UserId;
 import dev.slotrun.tenants.TenantException;
 import dev.slotrun.tenants.TenantException.Reason;
 import java.io.IOException;
@@ -12,13 +13,11 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.SequencedMap;
 import java.util.function.Function;
-import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
 
 /** JSON records with a format number, below {@code tenants/} in a storage. Every failure is a {@link TenantException}. */
 public record Cabinet(Storage storage) {
     private static final int FORMAT = 1;
-    private static final Pattern USER = Pattern.compile("[a-zA-Z0-9_-]{1,128}");
 
     /** One that was read. A field of the wrong type is damage. */
     public record Entry(String url, Map<String, Object> fields) {
@@ -40,7 +39,7 @@ public record Cabinet(Storage storage) {
     }
 
     public static String requireUser(String user) {
-        if (!USER.matcher(user).matches()) {
+        if (!UserId.isValid(user)) {
             throw new TenantException(
                     Reason.INVALID, "'%.200s' is no user id; use 1 to 128 letters, digits, _ or -".formatted(user));
         }

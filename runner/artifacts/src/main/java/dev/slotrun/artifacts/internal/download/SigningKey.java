@@ -5,22 +5,20 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import dev.slotrun.artifacts.ArtifactException;
 import dev.slotrun.artifacts.Storage;
 import dev.slotrun.base.JsonText;
+import dev.slotrun.base.Sha256;
 import java.io.IOException;
-import java.security.GeneralSecurityException;
 import java.security.MessageDigest;
 import java.security.SecureRandom;
 import java.util.HexFormat;
 import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
-import javax.crypto.Mac;
-import javax.crypto.spec.SecretKeySpec;
 import org.jspecify.annotations.Nullable;
 
 /** The secret behind signed URLs. It is stored as {@code {"format":1,"key":"<64 hex>"}}. Thread-safe. */
 public final class SigningKey {
     private static final String NAME = "signing-key.json";
-    private static final String ALGORITHM = "HmacSHA256";
+
     private static final int FORMAT = 1;
     private static final int BYTES = 32;
 
@@ -55,13 +53,7 @@ public final class SigningKey {
         if (key == null) {
             throw new IOException(place + " has vanished");
         }
-        try {
-            Mac mac = Mac.getInstance(ALGORITHM, "SunJCE"); // a search would start the RSA, EC and TLS providers
-            mac.init(new SecretKeySpec(key, ALGORITHM));
-            return HexFormat.of().formatHex(mac.doFinal(text.getBytes(UTF_8)));
-        } catch (GeneralSecurityException everyJdkHasIt) {
-            throw new AssertionError(everyJdkHasIt);
-        }
+        return HexFormat.of().formatHex(Sha256.newMac(key).doFinal(text.getBytes(UTF_8)));
     }
 
     /** Makes no key, since anyone may ask. */

@@ -28,7 +28,7 @@ final class ArtifactFields {
     static void refuse(Element step, String reason, String... fields) {
         for (String field : fields) {
             if (step.get(field).isPresent()) {
-                step.get(field).report("'%s' %s".formatted(field, reason), "move it to a script node");
+                step.get(field).report("'%s' %s".formatted(field, reason), "move it to a script node of its own");
             }
         }
     }

@@ -1,9 +1,9 @@
 package dev.slotrun.relay.internal.load;
 
+import dev.slotrun.relay.engine.Flow;
 import dev.slotrun.relay.internal.plan.Node;
 import dev.slotrun.relay.internal.text.Reference;
 import dev.slotrun.relay.internal.text.Template;
-import dev.slotrun.relay.spi.Flow;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.Deque;
@@ -32,6 +32,7 @@ final class GraphCheck {
         private final List<Element> dependencies = new ArrayList<>();
         private final List<Map.Entry<Element, Reference>> references = new ArrayList<>();
         private final List<Vertex> sources = new ArrayList<>();
+        private boolean hasItems;
 
         private Vertex(Node.Header header, Element step) {
             this.header = header;
@@ -66,8 +67,20 @@ final class GraphCheck {
                     malformed -> field.report(
                             "in node '%s', %s is not a reference".formatted(header.id(), malformed),
                             "write {{input.field}} or {{steps.ID.output.field}}, or \\\\{{ for the braces themselves"));
-            template.references().forEach(reference -> references.add(Map.entry(field, reference)));
+            for (Reference reference : template.references()) {
+                if (reference.isItem() && !hasItems) {
+                    field.report(
+                            "node '%s' uses %s, but has no item there".formatted(header.id(), reference),
+                            "use it in the prompts of a node with \"for_each\"");
+                }
+                references.add(Map.entry(field, reference));
+            }
             return template;
+        }
+
+        /** From here on, its texts may refer to the item. */
+        void loops() {
+            hasItems = true;
         }
 
         private boolean isBranch() {
@@ -176,7 +189,7 @@ final class GraphCheck {
                             .toList();
                     edge.report(
                             "this closes a cycle: %s -> %s".formatted(String.join(" -> ", loop), id),
-                            "lead it to a later node; to repeat a node that fails, use \"retry\"");
+                            "lead it to a later node; to repeat a node, use \"for_each\" or \"retry\"");
                 } else if (target != null && seen.add(target)) {
                     path.put(id, target.edges.iterator());
                 }

@@ -4,12 +4,12 @@ import dev.slotrun.Json;
 import dev.slotrun.Limits;
 import dev.slotrun.models.Model;
 import dev.slotrun.models.Provider;
+import dev.slotrun.relay.engine.Flow;
+import dev.slotrun.relay.engine.Retry;
 import dev.slotrun.relay.internal.plan.Node;
 import dev.slotrun.relay.internal.plan.Plan;
 import dev.slotrun.relay.internal.text.Template;
 import dev.slotrun.relay.internal.text.ValueText;
-import dev.slotrun.relay.spi.Flow;
-import dev.slotrun.relay.spi.Retry;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Arrays;
@@ -28,21 +28,24 @@ import org.jspecify.annotations.Nullable;
 /** Reads the nodes of one {@code plan.json}. What concerns several nodes at once is left to {@link GraphCheck}. */
 final class PlanReader {
     private static final Pattern ID = Pattern.compile("[a-zA-Z0-9][a-zA-Z0-9_-]*");
-    private static final List<String> TYPES = List.of("regular", "branch", "message_sequence", "agent");
+    private static final List<String> TYPES = List.of("regular", "branch", "message_sequence", "agent", "wait");
     private static final List<String> LIMITS = List.of("memory_mb", "processes", "cpus", "tmp_mb", "write_mb");
     private static final List<String> RESERVED_OPTIONS = List.of("model", "messages", "system", "tools", "stream");
     private static final int LONGEST_SECONDS = 30 * 24 * 3600;
+    private static final int LONGEST_WAIT_SECONDS = 3650 * 24 * 3600;
     private static final int LONGEST_TOOL_NAME = 64;
     private static final int MOST_NODES = 1000;
 
     private final Reading reading;
     private final SchemaReader schemas;
+    private final FlowFields flowFields;
     private final Map<String, Element> modelSettings = new HashMap<>();
     private final Set<String> ids = new HashSet<>();
 
     PlanReader(Reading reading, Optional<Element> stepConfig) {
         this.reading = reading;
         schemas = new SchemaReader(reading.rules);
+        flowFields = new FlowFields(reading.isCurrent());
         for (Element step : stepConfig.map(root -> root.get("steps").array()).orElse(List.of())) {
             modelSettings.put(step.get("id").text(), step.get("agent_configs").get("execution_llm"));
         }
@@ -91,13 +94,19 @@ final class PlanReader {
         String type = step.get("type").requiredText(Element.oneOf(TYPES));
         if (TYPES.contains(type) && !type.equals("regular")) {
             ArtifactFields.refuse(step, "is only for scripts", ArtifactFields.LOADS, ArtifactFields.COLLECT);
+            flowFields.refuseState(step, "is only for scripts");
+        }
+        if (type.equals("branch") || type.equals("wait")) {
+            flowFields.refuseLoop(step, "is only for scripts and agents");
         }
         return switch (type) {
             case "regular" -> {
                 requireTrue(step, "script_only", "a node of type \"regular\" is a script");
-                yield Optional.of(script(step, header, vertex, vertex.leadsTo(step.get("next_step_id"))));
+                yield Optional.of(script(
+                        step, header, vertex, flowFields.loop(step, vertex), vertex.leadsTo(step.get("next_step_id"))));
             }
             case "branch" -> Optional.of(branch(step, header, vertex));
+            case "wait" -> Optional.of(waiting(step, header, vertex));
             case "message_sequence", "agent" -> Optional.of(agent(step, header, vertex));
             default -> {
                 if (!type.isEmpty()) {
@@ -134,7 +143,8 @@ final class PlanReader {
                 id, title.isEmpty() ? id : title, step.get("description").text(), files);
     }
 
-    private Node.Script script(Element step, Node.Header header, GraphCheck.Vertex vertex, String next) {
+    private Node.Script script(
+            Element step, Node.Header header, GraphCheck.Vertex vertex, Node.@Nullable Loop loop, String next) {
         String main = "code/" + header.id() + "/main.py";
         if (ID.matcher(header.id()).matches() && !reading.hasFile(main)) {
             step.get("id").report("node '%s' has no script".formatted(header.id()), "create " + main);
@@ -149,7 +159,24 @@ final class PlanReader {
                 NetworkFields.read(step, reading.isStrict()),
                 limits(step.get("limits")),
                 ArtifactFields.read(step),
+                flowFields.keepsState(step),
+                loop,
                 next);
+    }
+
+    private Node.Wait waiting(Element step, Node.Header header, GraphCheck.Vertex vertex) {
+        // A wait runs nothing, so it keeps within all of these.
+        step.allow("deny_network", "allow_hosts", "limits");
+        Element schema = step.get("output_schema");
+        Element timeout = step.get("timeout_seconds");
+        return new Node.Wait(
+                header,
+                vertex.template(step.get("prompt")),
+                schema.isPresent() ? schemas.compile(schema, schema.json()) : null,
+                timeout.isPresent()
+                        ? Duration.ofMillis(Math.round(timeout.number(0.001, LONGEST_WAIT_SECONDS, 1) * 1000))
+                        : null,
+                vertex.leadsTo(step.get("next_step_id")));
     }
 
     private static Node.Branch branch(Element step, Node.Header header, GraphCheck.Vertex vertex) {
@@ -200,6 +227,7 @@ final class PlanReader {
                 step.get(field).report("'%s' applies only to scripts".formatted(field), "move it to the agent's tools");
             }
         }
+        Node.Loop loop = flowFields.loop(step, vertex);
         List<Template> messages = new ArrayList<>();
         for (Element item : step.get("items").array()) {
             item.allow("id");
@@ -226,6 +254,7 @@ final class PlanReader {
                 List.copyOf(messages),
                 tools,
                 model(modelSettings.get(header.id())),
+                loop,
                 vertex.leadsTo(step.get("next_step_id")));
     }
 
@@ -240,6 +269,8 @@ final class PlanReader {
         boolean idIsNew = !ids.contains(step.get("id").text());
         Node.Header header = header(step);
         ArtifactFields.refuse(step, "is not for tools, which may run many times or never", ArtifactFields.COLLECT);
+        flowFields.refuseLoop(step, "is not for tools");
+        flowFields.refuseState(step, "is not for tools");
         String name = header.id().toLowerCase(Locale.ROOT).replaceAll("[^a-z0-9_]+", "_");
         name = name.substring(0, Math.min(name.length(), LONGEST_TOOL_NAME));
         if (!takenNames.add(name) && idIsNew) {
@@ -251,7 +282,7 @@ final class PlanReader {
                 name,
                 description.isEmpty() ? header.title() : description,
                 schemas.toolParameters(step),
-                script(step, header, agent, Flow.END)));
+                script(step, header, agent, null, Flow.END)));
     }
 
     private static @Nullable Model model(@Nullable Element settings) {

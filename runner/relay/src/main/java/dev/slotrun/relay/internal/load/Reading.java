@@ -26,6 +26,11 @@ final class Reading {
     }
 
     boolean isStrict() {
+        return rules != Relay.Rules.FIRST;
+    }
+
+    /** A release that is older than loops, state and schedules goes on ignoring those fields. */
+    boolean isCurrent() {
         return rules == Relay.Rules.CURRENT;
     }
 

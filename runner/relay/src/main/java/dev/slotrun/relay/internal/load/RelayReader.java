@@ -18,6 +18,7 @@ import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.HashSet;
 import java.util.List;
+import java.util.Locale;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
@@ -30,7 +31,7 @@ public final class RelayReader {
 
     private final Reading reading;
     private final List<Element> files = new ArrayList<>();
-    private final List<Element> functionTriggers = new ArrayList<>();
+    private final List<Map.Entry<String, Element>> triggers = new ArrayList<>();
 
     private RelayReader(Path folder, Relay.Rules rules, boolean followsLinks) {
         reading = new Reading(folder, rules, followsLinks);
@@ -61,7 +62,7 @@ public final class RelayReader {
     }
 
     /** What a manifest says it is, however much else is wrong. The id is empty if it gives none. */
-    public record Identity(String id, String label, boolean isRelay) {}
+    public record Identity(String id, String label, boolean isRelay, boolean mayStartItself) {}
 
     /** Nothing if the manifest cannot be read. One with a mistyped kind still counts as a Relay's. */
     public static Optional<Identity> identity(Path folder) {
@@ -72,7 +73,10 @@ public final class RelayReader {
                     String label = root.get("label").text();
                     boolean isRelay = root.get("kind").text().equals("relay")
                             || !root.get("relay_output_step_id").text().isEmpty();
-                    return new Identity(id, label.isEmpty() ? id : label, isRelay);
+                    boolean mayStartItself = root.get("schedules").array().stream()
+                            .anyMatch(entry -> entry.get("enabled").flag(false)
+                                    && !entry.get("kind").text().equals("function"));
+                    return new Identity(id, label.isEmpty() ? id : label, isRelay, mayStartItself);
                 });
     }
 
@@ -149,6 +153,7 @@ public final class RelayReader {
         List<String> functions = new ArrayList<>();
         Map<String, Signature> signatures = new HashMap<>();
         Map<String, Set<String>> callers = new HashMap<>();
+        var uncalled = new SchedulesReader();
         for (Element trigger : root.get("schedules").array()) {
             trigger.allow("id", "name", "schedule_type", "enabled", "function", "group_names");
             if (trigger.get("kind").text().equals("function")
@@ -156,7 +161,7 @@ public final class RelayReader {
                 Element function = trigger.get("function").allow("description", "inputs");
                 String name = function.get("name").requiredText("name the function");
                 functions.add(name);
-                functionTriggers.add(trigger);
+                triggers.add(Map.entry(name, trigger));
                 signatures.putIfAbsent(name, signature(function));
                 Element listed = function.get("allowed_callers");
                 List<Element> allowed = reading.isStrict() ? listed.array() : asList(listed);
@@ -165,8 +170,13 @@ public final class RelayReader {
                     Set<String> users = reading.isStrict() ? users(allowed) : legibleUsers(allowed);
                     callers.computeIfAbsent(name, _ -> users).retainAll(users);
                 }
+            } else if (reading.isCurrent() && trigger.get("enabled").flag(false)) {
+                uncalled.read(trigger);
+            } else {
+                trigger.allow("cron_expression", "timezone", "trigger_payload", "run_as", "webhook", "description");
             }
         }
+        triggers.addAll(uncalled.entries);
         String label = root.get("label").text();
         return new Relay.Manifest(
                 id,
@@ -174,20 +184,39 @@ public final class RelayReader {
                 secrets,
                 List.copyOf(functions),
                 Map.copyOf(callers),
-                Map.copyOf(signatures));
+                Map.copyOf(signatures),
+                List.copyOf(uncalled.schedules),
+                List.copyOf(uncalled.webhooks));
     }
 
-    /** It only describes, so a part of another shape is passed over. */
-    private static Signature signature(Element function) {
+    /** A part of another shape is passed over. */
+    private Signature signature(Element function) {
         List<Signature.Input> inputs = function.get("inputs").items().stream()
-                .map(input -> new Signature.Input(
-                        said(input, "name"),
-                        said(input, "type"),
-                        said(input, "required").equals("true"),
-                        said(input, "description")))
+                .map(this::input)
                 .filter(input -> !input.name().isEmpty())
                 .toList();
         return new Signature(said(function, "description"), inputs);
+    }
+
+    private Signature.Input input(Element input) {
+        String name = said(input, "name").strip();
+        String type = said(input, "type").strip().toLowerCase(Locale.ROOT);
+        boolean isChecked = reading.isCurrent() && !name.equals(Signature.WHOLE_INPUT);
+        if (isChecked && !type.isEmpty() && !Signature.TYPES.contains(type)) {
+            input.warn(
+                    "there is no input type '%.80s', so any value passes".formatted(type),
+                    Element.oneOf(Signature.TYPES));
+        }
+        Element choices = input.members().get("enum");
+        return new Signature.Input(
+                name,
+                isChecked && type.isEmpty() ? "string" : type,
+                said(input, "required").equals("true"),
+                said(input, "description"),
+                isChecked && choices != null
+                        ? choices.items().stream().map(Element::scalar).toList()
+                        : List.of(),
+                isChecked);
     }
 
     private static String said(Element object, String key) {
@@ -233,7 +262,7 @@ public final class RelayReader {
 
     /** A release of format 1 was published whatever its groups were, so it goes without those that cannot be read. */
     private Relay.Groups groups(Element root, Relay.Group plain) {
-        Supplier<Relay.Groups> read = () -> VariablesReader.groups(root, plain, functionTriggers);
+        Supplier<Relay.Groups> read = () -> VariablesReader.groups(root, plain, triggers);
         return reading.isStrict()
                 ? read.get()
                 : reading.problems.ifFaultless(read).orElse(VariablesReader.NO_GROUPS);

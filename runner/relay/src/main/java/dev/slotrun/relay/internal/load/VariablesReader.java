@@ -32,8 +32,8 @@ final class VariablesReader {
         return overridden(NO_VARIABLES, values);
     }
 
-    /** {@code functions} are the enabled function triggers. */
-    static Groups groups(Element root, Group plain, List<Element> functions) {
+    /** {@code triggers} are the enabled ones, each with what its runs have for a function. */
+    static Groups groups(Element root, Group plain, List<Map.Entry<String, Element>> triggers) {
         Map<String, Group> groups = new LinkedHashMap<>();
         for (Element group : root.get("groups").array()) {
             String name = group.get("name").requiredText("name the group");
@@ -44,8 +44,9 @@ final class VariablesReader {
             }
         }
         Map<String, String> picked = new LinkedHashMap<>();
-        for (Element trigger : groups.size() > 1 ? functions : List.<Element>of()) {
-            String function = trigger.get("function").get("name").text();
+        for (var named : groups.size() > 1 ? triggers : List.<Map.Entry<String, Element>>of()) {
+            String function = named.getKey();
+            Element trigger = named.getValue();
             String group = pick(trigger.get("group_names"), groups.keySet());
             if (!picked.computeIfAbsent(function, _ -> group).equals(group)) {
                 trigger.get("group_names")

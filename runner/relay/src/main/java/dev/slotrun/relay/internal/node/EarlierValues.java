@@ -7,6 +7,7 @@ import static java.nio.file.LinkOption.NOFOLLOW_LINKS;
 import dev.slotrun.base.Tab;
 import dev.slotrun.base.TrustedPaths;
 import dev.slotrun.relay.Value;
+import dev.slotrun.relay.engine.StepId;
 import dev.slotrun.relay.internal.plan.Node;
 import dev.slotrun.relay.internal.plan.Plan;
 import dev.slotrun.relay.internal.text.Reference;
@@ -20,7 +21,7 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
 
-/** What an attempt may take from the run's input and from finished nodes.  */
+/** What an attempt may take from the run's input, from finished nodes and from its item.  */
 final class EarlierValues {
     /** What the longest text that is taken from a value needs while it is made. */
     private static final int TEXT_BYTES = 48 << 20;
@@ -80,7 +81,10 @@ final class EarlierValues {
         }
     }
 
-    private Value root(Reference reference) throws IOException {
+    Value root(Reference reference) throws IOException {
+        if (reference.isItem()) {
+            return new LoopList(attempt).item();
+        }
         String nodeId = reference.nodeId();
         if (nodeId == null) {
             return attempt.run().folder().input();
@@ -91,7 +95,7 @@ final class EarlierValues {
         }
         return attempt.run()
                 .folder()
-                .output(nodeId)
+                .output(StepId.of(nodeId))
                 .orElseThrow(() -> notWritten(reference.toString(), nodeId, RunFolder.RESULT_FILE));
     }
 
@@ -101,7 +105,7 @@ final class EarlierValues {
         return missing(subject, "node '%s' left no %s; %s".formatted(nodeId, name, fix));
     }
 
-    private static AttemptFailed missing(String subject, String reason) {
+    static AttemptFailed missing(String subject, String reason) {
         return new AttemptFailed(PERMANENT, "cannot resolve %s: %s".formatted(subject, reason));
     }
 }

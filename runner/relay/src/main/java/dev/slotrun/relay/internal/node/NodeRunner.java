@@ -23,12 +23,15 @@ import dev.slotrun.relay.Failure;
 import dev.slotrun.relay.InvalidRelayException;
 import dev.slotrun.relay.Problem;
 import dev.slotrun.relay.RelayException;
+import dev.slotrun.relay.engine.AttemptResult;
+import dev.slotrun.relay.engine.Decision;
+import dev.slotrun.relay.engine.Flow;
+import dev.slotrun.relay.engine.StepId;
 import dev.slotrun.relay.internal.plan.Node;
+import dev.slotrun.relay.internal.schema.ValueSchema;
 import dev.slotrun.relay.internal.text.ValueText;
 import dev.slotrun.relay.spi.Attempt;
-import dev.slotrun.relay.spi.AttemptResult;
 import dev.slotrun.relay.spi.AttemptSink;
-import dev.slotrun.relay.spi.Flow;
 import dev.slotrun.relay.spi.Relay;
 import dev.slotrun.relay.spi.RunFolder;
 import dev.slotrun.spi.LauncherLine;
@@ -40,6 +43,7 @@ import java.lang.System.Logger.Level;
 import java.nio.file.Files;
 import java.nio.file.LinkOption;
 import java.nio.file.Path;
+import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
@@ -49,7 +53,7 @@ import java.util.function.UnaryOperator;
 import java.util.stream.Collectors;
 
 /**
- * Runs one attempt of one node. It needs the Relay's folder and the run's, keeps nothing of a run between calls and decides
+ * Runs one attempt of one step. It needs the Relay's folder and the run's, keeps nothing of a run between calls and decides
  * nothing about retries, so any driver can call it, from any number of threads.
  */
 public final class NodeRunner {
@@ -74,7 +78,7 @@ public final class NodeRunner {
         this.syntax = new SyntaxCheck(runner, engine);
     }
 
-    /** Empties the node's folder, runs the node, and writes the attempt's log. */
+    /** Empties the step's folder, runs the step, and writes the attempt's log. */
     public AttemptResult run(Attempt attempt, AttemptSink sink, Cancellation cancellation) {
         RunFolder folder = attempt.run().folder();
         long started = System.nanoTime();
@@ -110,7 +114,7 @@ public final class NodeRunner {
 
     /** A node that filled the disk fails, and its files go at once. One that only met the full disk uses no attempt. */
     private Failure blameDisk(Attempt attempt, Failure failure, long started) {
-        Path own = attempt.run().folder().nodeFolder(attempt.nodeId());
+        Path own = ownFiles(attempt);
         if (Disk.isFull(own)) {
             lastSeenFull = System.nanoTime();
         }
@@ -138,7 +142,7 @@ public final class NodeRunner {
 
     /** What an attempt left that was cut off by a crash may be what fills the disk. */
     private boolean madeRoom(Attempt attempt) {
-        Path own = attempt.run().folder().nodeFolder(attempt.nodeId());
+        Path own = ownFiles(attempt);
         try {
             RunFiles.remove(own, reopener());
         } catch (IOException error) {
@@ -147,17 +151,24 @@ public final class NodeRunner {
         return !Disk.isFull(own);
     }
 
+    /** A loop's folder holds its finished items, which no attempt of its own may remove. */
+    private static Path ownFiles(Attempt attempt) {
+        boolean isLoop = !attempt.step().isItem()
+                && attempt.run().relay().plan().node(attempt.step().node()).loop() != null;
+        return isLoop ? attempt.folder().resolve(".result") : attempt.folder();
+    }
+
     private AttemptResult runLogged(Attempt attempt, AttemptSink sink, Cancellation cancellation) {
         RunFolder folder = attempt.run().folder();
         Secrets secrets =
                 credentials.secretsOf(attempt.run().relay(), attempt.run().user());
         try (var tab = new Tab(Budget.HEAP, attempt.run()::user);
                 var log = new AttemptLog(
-                        new RunFiles(folder).prepareLog(attempt.nodeId(), attempt.number()),
+                        new RunFiles(folder).prepareLog(attempt.id()),
                         secrets,
                         sink,
                         tokens -> count(attempt.run().user(), tokens))) {
-            return new AttemptResult.Done(tab.cover(() -> perform(attempt, log, cancellation)));
+            return tab.cover(() -> perform(attempt, log, cancellation));
         } catch (AttemptFailed failed) {
             return failed(failed.kind, presentable(failed.reason(), secrets), 0);
         } catch (ModelException failed) {
@@ -193,11 +204,31 @@ public final class NodeRunner {
         return new AttemptResult.Failed(new Failure(kind, message, retryAfterMillis));
     }
 
-    /** Writes a node's value where later scripts can read it. */
-    public void save(RunFolder folder, String nodeId, Json value) throws IOException {
-        new RunFiles(folder).save(nodeId, value);
-        letRead(folder.nodeFolder(nodeId));
-        letRead(folder.resultFile(nodeId));
+    /** Writes a step's value where later scripts can read it. */
+    public void save(RunFolder folder, StepId step, Json value) throws IOException {
+        new RunFiles(folder).save(step, value::writeTo);
+        letReadValue(folder, step);
+    }
+
+    private void letReadValue(RunFolder folder, StepId step) throws IOException {
+        for (Path path = folder.resultFile(step);
+                !path.equals(folder.execution());
+                path = Objects.requireNonNull(path.getParent())) {
+            letRead(path);
+        }
+    }
+
+    /** Why a wait cannot have this value, if it cannot. */
+    public static Optional<String> misfit(Node.Wait wait, Json value) {
+        ValueSchema schema = wait.outputSchema();
+        try {
+            return schema == null
+                    ? Optional.empty()
+                    : SchemaCheck.violations(schema, value, new Deadline(Duration.ofSeconds(10), new Cancellation()));
+        } catch (AttemptFailed unchecked) {
+            throw new RelayException(
+                    RelayException.Reason.UNAVAILABLE, "the answer could not be checked in time; try again later");
+        }
     }
 
     /** Hides each secret that this user's scripts of the Relay are given. It throws if those cannot be had. */
@@ -283,22 +314,28 @@ public final class NodeRunner {
     }
 
     @TrustedPaths(LOOKS)
-    private String perform(Attempt attempt, AttemptLog log, Cancellation cancellation) throws IOException {
+    private AttemptResult perform(Attempt attempt, AttemptLog log, Cancellation cancellation) throws IOException {
         RunFolder folder = attempt.run().folder();
-        Node node = attempt.run().relay().plan().node(attempt.nodeId());
-        if (Files.exists(folder.nodeFolder(node.id()), LinkOption.NOFOLLOW_LINKS)) {
-            RunFiles.remove(folder.nodeFolder(node.id()), reopener());
+        StepId step = attempt.step();
+        Node node = attempt.run().relay().plan().node(step.node());
+        if (node.loop() != null && !step.isItem()) {
+            return loop(attempt, node, log);
         }
-        if (!(node instanceof Node.Branch)) {
-            // The two upper ones matter where there are no mounts, and a slot has to walk to its grants.
-            Path runs = Objects.requireNonNull(folder.root().getParent());
-            for (Path path : List.of(runs, folder.root(), folder.execution(), folder.inputFile())) {
-                letRead(path);
-            }
+        if (Files.exists(attempt.folder(), LinkOption.NOFOLLOW_LINKS)) {
+            RunFiles.remove(attempt.folder(), reopener());
+        }
+        if (attempt.run().relay().doesWork(step)) {
+            openToScripts(attempt);
         }
         switch (node) {
             case Node.Branch branch -> {
-                return choose(branch, new EarlierValues(attempt).render(branch.value()), log);
+                return new AttemptResult.Done(choose(branch, new EarlierValues(attempt).render(branch.value()), log));
+            }
+            case Node.Wait wait -> {
+                log.prompt("", List.of(new EarlierValues(attempt).render(wait.prompt())));
+                Duration timeout = wait.timeout();
+                return new AttemptResult.Asked(
+                        timeout == null ? Decision.NEVER : System.currentTimeMillis() + timeout.toMillis());
             }
             case Node.Script script -> runScript(attempt, script, log, cancellation);
             case Node.Agent agent -> {
@@ -307,25 +344,57 @@ public final class NodeRunner {
                 Json reply = new Conversation(
                                 agent, credentials.modelsOf(attempt.run().user()), tools, log, deadline)
                         .hold(attempt);
-                Room.await(folder.root(), cancellation, () -> save(folder, agent.id(), reply));
+                Room.await(folder.root(), cancellation, () -> save(folder, step, reply));
             }
         }
-        return Flow.ONLY_ROUTE;
+        return new AttemptResult.Done(Flow.ONLY_ROUTE);
+    }
+
+    private AttemptResult loop(Attempt attempt, Node node, AttemptLog log) throws IOException {
+        Attempt.Gathering gathering = attempt.gathering();
+        if (gathering == null) {
+            int items = new LoopList(attempt).spread();
+            if (items > 0) {
+                scripts.pinArtifacts(attempt, node, log);
+            }
+            return new AttemptResult.Spread(items);
+        }
+        new LoopList(attempt).gather(gathering);
+        letReadValue(attempt.run().folder(), attempt.step());
+        return new AttemptResult.Done(Flow.ONLY_ROUTE);
+    }
+
+    private void openToScripts(Attempt attempt) throws IOException {
+        RunFolder folder = attempt.run().folder();
+        // The two upper ones matter where there are no mounts, and a slot has to walk to its grants.
+        List<Path> paths = new ArrayList<>(List.of(
+                Objects.requireNonNull(folder.root().getParent()),
+                folder.root(),
+                folder.execution(),
+                folder.inputFile()));
+        if (attempt.step().isItem()) {
+            // Not left to the runner, which would let the slot write them.
+            new RunFiles(folder).makeItemsFolder(attempt.step().node()).close();
+            Path loop = folder.nodeFolder(attempt.step().node());
+            paths.addAll(List.of(loop, loop.resolve(RunFolder.ITEMS)));
+        }
+        for (Path path : paths) {
+            letRead(path);
+        }
     }
 
     private void runScript(Attempt attempt, Node.Script script, AttemptLog log, Cancellation cancellation)
             throws IOException {
-        Command.Builder command =
-                scripts.command(attempt, script, attempt.run().folder().nodeFolder(script.id()), log.secrets());
+        Command.Builder command = scripts.command(attempt, script, attempt.folder(), log.secrets());
         Optional<Json> value = scripts.run(attempt, script, command, log, cancellation);
-        if (value.isEmpty() && script.next().equals(Flow.END)) {
+        if (value.isEmpty() && script.next().equals(Flow.END) && !attempt.step().isItem()) {
             throw new AttemptFailed(
                     FAILED, "it is the output node, but left no result.json; call set_output in its script");
         }
         SchemaCheck.requireFit(
                 script.policy(), value, FAILED, new Deadline(script.policy().timeout(), cancellation));
         if (!script.next().equals(Flow.END)) {
-            WalFiles.addIn(attempt.run().folder().nodeFolder(script.id()));
+            WalFiles.addIn(attempt.folder());
         }
     }
 

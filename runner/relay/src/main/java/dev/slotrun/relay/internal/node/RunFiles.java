@@ -6,12 +6,17 @@ import static java.nio.file.LinkOption.NOFOLLOW_LINKS;
 
 import dev.slotrun.Json;
 import dev.slotrun.base.Descriptor;
+import dev.slotrun.base.Durable;
 import dev.slotrun.base.FileStatus;
 import dev.slotrun.base.Reopener;
 import dev.slotrun.base.Tab;
 import dev.slotrun.base.TrustedPaths;
 import dev.slotrun.base.UntrustedTree;
+import dev.slotrun.relay.RunVersions;
+import dev.slotrun.relay.Runs;
 import dev.slotrun.relay.Value;
+import dev.slotrun.relay.engine.AttemptId;
+import dev.slotrun.relay.engine.StepId;
 import dev.slotrun.relay.spi.RunFolder;
 import java.io.IOException;
 import java.io.OutputStream;
@@ -19,17 +24,24 @@ import java.nio.channels.Channels;
 import java.nio.channels.FileChannel;
 import java.nio.file.AccessDeniedException;
 import java.nio.file.FileAlreadyExistsException;
+import java.nio.file.FileSystemException;
 import java.nio.file.Files;
 import java.nio.file.NoSuchFileException;
 import java.nio.file.Path;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Objects;
 import java.util.Optional;
+import java.util.Set;
 
 /** Writes, syncs, measures and removes a run's files, through no link. Nothing is synced unless its name says so. */
 public record RunFiles(RunFolder run) {
-    /** For the folder of one node. */
+    /** For the folder of one step. */
     public static final UntrustedTree.Limits LIMITS = UntrustedTree.Limits.of(200_000, Long.MAX_VALUE);
+
+    /** For a walk through many steps, each of which was within its limits when it finished. */
+    private static final UntrustedTree.Limits OWN_LIMITS =
+            new UntrustedTree.Limits(LIMITS.depth() + 2, Long.MAX_VALUE - 1, 0);
 
     private static final String GROUP_FILE = "group.json";
     private static final int PRIVATE_FOLDER = 0700;
@@ -67,24 +79,31 @@ public record RunFiles(RunFolder run) {
         return readValue(run.root().resolve(GROUP_FILE), 1 << 20).map(name -> name.as(String.class));
     }
 
+    @TrustedPaths(TrustedPaths.Reason.HELD)
+    public void saveVersions(RunVersions versions) throws IOException {
+        try (Descriptor top = Descriptor.openFolder(run.root())) {
+            Durable.replace(top.path().resolve(run.artifactsFile().getFileName()), versions.toBytes());
+        }
+    }
+
     /** Makes the folder of a log, and returns the log's path. */
-    Path prepareLog(String nodeId, int attempt) throws IOException {
+    Path prepareLog(AttemptId attempt) throws IOException {
         try (Descriptor top = Descriptor.openFolder(run.root());
                 Descriptor logs = top.makeFolder(run.logs().getFileName().toString(), PRIVATE_FOLDER)) {
-            logs.makeFolder(nodeId, PRIVATE_FOLDER).close();
+            logs.makeFolder(attempt.step().node(), PRIVATE_FOLDER).close();
         }
-        return run.logFile(nodeId, attempt);
+        return run.logFile(attempt);
     }
 
-    public boolean hasOutput(String nodeId, Json expected) {
-        return holds(run.resultFile(nodeId), expected);
+    public boolean hasOutput(StepId step, Json expected) {
+        return holds(run.resultFile(step), expected);
     }
 
-    /** A finished node's value, if that is all that it left and is no larger than {@code limit}. */
-    public Optional<Json> soleOutput(String nodeId, int limit) throws IOException {
-        try (Descriptor folder = Descriptor.openFolder(run.nodeFolder(nodeId))) {
+    /** A finished step's value, if that is all that it left and is no larger than {@code limit}. */
+    public Optional<Json> soleOutput(StepId step, int limit) throws IOException {
+        try (Descriptor folder = Descriptor.openFolder(run.stepFolder(step))) {
             Optional<Value> value =
-                    folder.names(2).equals(List.of(RunFolder.RESULT_FILE)) ? run.output(nodeId) : Optional.empty();
+                    folder.names(2).equals(List.of(RunFolder.RESULT_FILE)) ? run.output(step) : Optional.empty();
             return value.isPresent() && value.get().size() <= limit
                     ? Optional.of(value.get().load())
                     : Optional.empty();
@@ -119,38 +138,120 @@ public record RunFiles(RunFolder run) {
         }
     }
 
-    void save(String nodeId, Json value) throws IOException {
-        try (Descriptor execution = Descriptor.openFolder(run.execution());
-                Descriptor node = execution.makeFolder(nodeId, PRIVATE_FOLDER)) {
-            write(node, ".result", value);
-            node.rename(".result", node, RunFolder.RESULT_FILE);
+    /** Writes a value that no script has set. */
+    void save(StepId step, Durable.Content value) throws IOException {
+        try (Descriptor folder = makeFolder(step)) {
+            try (OutputStream out = replace(folder, ".result")) {
+                value.writeTo(out);
+            }
+            folder.rename(".result", folder, RunFolder.RESULT_FILE);
         }
     }
 
-    /** After this, a power cut loses none of the node's files. */
-    public void syncNode(String nodeId, Reopener reopener) throws IOException {
-        try (Descriptor folder = Descriptor.openFolder(run.nodeFolder(nodeId))) {
-            new UntrustedTree(folder, LIMITS, reopener).walk(entry -> sync(entry.descriptor()));
-            sync(folder);
+    private Descriptor makeFolder(StepId step) throws IOException {
+        if (step.isItem()) {
+            try (Descriptor items = makeItemsFolder(step.node())) {
+                return items.makeFolder(Integer.toString(step.item()), PRIVATE_FOLDER);
+            }
         }
+        try (Descriptor execution = Descriptor.openFolder(run.execution())) {
+            return execution.makeFolder(step.node(), PRIVATE_FOLDER);
+        }
+    }
+
+    Descriptor makeItemsFolder(String nodeId) throws IOException {
+        try (Descriptor node = makeFolder(StepId.of(nodeId))) {
+            return node.makeFolder(RunFolder.ITEMS, PRIVATE_FOLDER);
+        }
+    }
+
+    /** After this, a power cut loses none of the step's files. Returns what they take on disk. */
+    public long syncStep(StepId step, Reopener reopener) throws IOException {
+        long bytes = syncTree(run.stepFolder(step), reopener);
+        if (step.isItem()) {
+            sync(run.nodeFolder(step.node()).resolve(RunFolder.ITEMS));
+            sync(run.nodeFolder(step.node()));
+        }
+        syncParents();
+        return bytes;
+    }
+
+    /** As {@link #syncStep}, for a loop. Its items are durable already. */
+    public void syncValue(StepId step) throws IOException {
+        sync(run.resultFile(step));
+        sync(run.stepFolder(step));
         syncParents();
     }
 
-    /** What the run takes on disk; 0 if it is missing. Each node's folder has the limits to itself. */
-    public long diskBytes(Reopener reopener) throws IOException {
+    /** Returns what the tree takes on disk. */
+    public static long syncTree(Path top, Reopener reopener) throws IOException {
+        try (Descriptor folder = Descriptor.openFolder(top)) {
+            long[] total = {folder.status().allocated()};
+            new UntrustedTree(folder, LIMITS, reopener).walk(entry -> {
+                total[0] += entry.status().allocated();
+                return sync(entry.descriptor());
+            });
+            sync(folder);
+            return total[0];
+        }
+    }
+
+    /** What the run takes on disk; 0 if it is missing. Each step's folder has the limits to itself. */
+    public long diskBytes(Set<String> loops, Reopener reopener) throws IOException {
         try (Descriptor top = Descriptor.openFolder(run.root())) {
             String nodes = run.execution().getFileName() + "/";
             long[] total = {top.status().allocated()};
-            new UntrustedTree(top, LIMITS, reopener).walk(entry -> {
-                boolean isNode = entry.status().isFolder() && entry.path().startsWith(nodes);
-                total[0] += isNode
+            new UntrustedTree(top, OWN_LIMITS, reopener).walk(entry -> {
+                boolean isStep = entry.status().isFolder()
+                        && entry.path().startsWith(nodes)
+                        && isStepFolder(entry.path().substring(nodes.length()), loops);
+                total[0] += isStep
                         ? new UntrustedTree(entry.descriptor(), LIMITS, reopener).diskBytes()
                         : entry.status().allocated();
-                return !isNode;
+                return !isStep;
             });
             return total[0];
         } catch (NoSuchFileException absent) {
             return 0;
+        }
+    }
+
+    private static boolean isStepFolder(String path, Set<String> loops) {
+        String[] names = path.split("/", -1);
+        return !loops.contains(names[0]) || names.length > 2;
+    }
+
+    /** Regular files of a finished step, in the order of a walk. Those of a loop include its items'. */
+    public List<Runs.File> list(StepId step, int skip, int limit, Reopener reopener) throws IOException {
+        List<Runs.File> files = new ArrayList<>();
+        try (Descriptor top = Descriptor.openFolder(run.stepFolder(step))) {
+            long[] seen = {0};
+            new UntrustedTree(top, OWN_LIMITS, reopener).walk(entry -> {
+                if (entry.hasTextName() && entry.status().isFile() && seen[0]++ >= skip && files.size() < limit) {
+                    files.add(new Runs.File(entry.path(), entry.status().size()));
+                }
+                return entry.hasTextName() && files.size() < limit;
+            });
+        } catch (NoSuchFileException trimmed) {
+            // Then it has none.
+        }
+        return files;
+    }
+
+    /** Nothing for what is no regular file, or lies behind a link. */
+    public Optional<Value> file(StepId step, String path, Reopener reopener) throws IOException {
+        Path file = run.stepFolder(step).resolve(path);
+        FileStatus status;
+        try (Descriptor opened = Descriptor.open(file)) {
+            status = opened.status();
+        } catch (FileSystemException missingOrLinked) {
+            return Optional.empty();
+        }
+        try {
+            return status.isFile() ? RunFolder.value(file) : Optional.empty();
+        } catch (AccessDeniedException closed) {
+            reopener.reopen(file, status.uid());
+            return RunFolder.value(file);
         }
     }
 
@@ -176,7 +277,7 @@ public record RunFiles(RunFolder run) {
     private static boolean holds(Path file, Json expected) {
         try {
             // A script's own file may be longer, by its whitespace.
-            return readValue(file, 1 << 20).equals(Optional.of(expected));
+            return readValue(file, expected.size() + (1 << 20)).equals(Optional.of(expected));
         } catch (IOException | IllegalArgumentException damaged) {
             return false;
         }
@@ -197,7 +298,7 @@ public record RunFiles(RunFolder run) {
         }
     }
 
-    private void syncParents() throws IOException {
+    public void syncParents() throws IOException {
         Path runs = Objects.requireNonNull(run.root().getParent());
         for (Path folder : List.of(run.execution(), run.root(), runs, Objects.requireNonNull(runs.getParent()))) {
             sync(folder);

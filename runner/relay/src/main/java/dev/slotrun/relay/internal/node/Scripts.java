@@ -17,20 +17,21 @@ import dev.slotrun.RunnerException;
 import dev.slotrun.artifacts.ArtifactException;
 import dev.slotrun.artifacts.ArtifactStore;
 import dev.slotrun.artifacts.Attachment;
+import dev.slotrun.base.Tab;
 import dev.slotrun.base.TrustedPaths;
 import dev.slotrun.relay.Failure;
 import dev.slotrun.relay.Value;
+import dev.slotrun.relay.engine.StepId;
 import dev.slotrun.relay.internal.plan.Node;
 import dev.slotrun.relay.spi.Attempt;
 import dev.slotrun.relay.spi.PackageLocks;
 import dev.slotrun.relay.spi.Relay;
 import dev.slotrun.relay.spi.RunFolder;
+import dev.slotrun.spi.CommandFolders;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
-import java.util.ArrayList;
 import java.util.HashMap;
-import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 
@@ -65,7 +66,8 @@ final class Scripts {
                 .limits(script.limits())
                 .allowRead(relay.packages())
                 .allowRead(folder.inputFile())
-                // Nodes run one at a time, so this holds the earlier ones and no others: one mount, however many.
+                // Nodes run one at a time, so this holds the earlier ones, and a loop's other items: one mount, however
+                // many.
                 .allowRead(folder.execution())
                 .outputDir(outputDir)
                 .env("STEP_EXECUTION_DIR", folder.execution().toString())
@@ -94,26 +96,39 @@ final class Scripts {
             command.env(Secrets.PREFIX + name, value);
         }
         for (Node node : relay.plan().nodes()) {
-            if (attempt.finished().contains(node.id()) && Files.exists(folder.resultFile(node.id()))) {
-                command.earlierOutput(node.id(), folder.resultFile(node.id()));
+            Path result = attempt.finished().contains(node.id()) ? folder.resultFile(StepId.of(node.id())) : null;
+            if (result != null && Files.exists(result)) {
+                command.earlierOutput(node.id(), result);
             }
+        }
+        if (attempt.step().isItem()) {
+            Value item = new LoopList(attempt).item();
+            Tab.add(3 * item.size());
+            CommandFolders.giveItem(command, item.load());
+        }
+        if (attempt.stateFolder() != null) {
+            CommandFolders.keepState(command, attempt.stateFolder());
         }
         return command;
     }
 
+    /** For a loop, so that its items all load the same versions, and none of them has to pin one. */
+    void pinArtifacts(Attempt attempt, Node node, AttemptLog log) throws IOException {
+        try {
+            var versions = new RunArtifacts(artifacts, attempt, log);
+            for (Node.Script script : node.scripts()) {
+                var _ = versions.pin(script);
+            }
+        } catch (ArtifactException refusal) {
+            throw RunArtifacts.failure(refusal);
+        }
+    }
+
     /** The lock of each script, be it a node or a tool, in the form of {@link PackageLocks#condense}. */
     Map<String, String> lockPackages(Relay relay, String user) {
-        List<Node.Script> all = new ArrayList<>();
-        for (Node node : relay.plan().nodes()) {
-            switch (node) {
-                case Node.Script script -> all.add(script);
-                case Node.Agent agent -> agent.tools().forEach(tool -> all.add(tool.script()));
-                case Node.Branch _ -> {}
-            }
-        }
         PackageLocker locker = runner.newPackageLocker(new Cancellation());
         Map<String, String> locks = new HashMap<>();
-        for (Node.Script script : all) {
+        for (Node.Script script : relay.plan().scripts()) {
             locks.put(
                     script.id(),
                     locker.lock(script(relay, script, user).engine(engine).build())
@@ -165,11 +180,11 @@ final class Scripts {
             throws IOException {
         lock(attempt.run(), script, command, cancellation);
         Path codeRoot = attempt.run().relay().codeRoot();
-        if (script.artifacts().isEmpty()) {
+        RunArtifacts versions = new RunArtifacts(artifacts, attempt, log);
+        if (!versions.areNeededBy(script)) {
             return run(command.build(), codeRoot, log, cancellation);
         }
         try {
-            RunArtifacts versions = new RunArtifacts(artifacts, attempt, log);
             Attachment attachment = versions.attach(script, command, cancellation);
             Optional<Json> value = run(command.build(), codeRoot, log, cancellation);
             Room.await(attempt.run().folder().root(), cancellation, () -> versions.recordCollected(attachment));

@@ -131,8 +131,7 @@ final class ToolCalls {
     }
 
     private Json run(Node.Script script, Json parameters) throws IOException {
-        Path folder =
-                attempt.run().folder().nodeFolder(agent.id()).resolve("calls").resolve(runs + "-" + script.id());
+        Path folder = attempt.folder().resolve("calls").resolve(runs + "-" + script.id());
         Command.Builder command = scripts.command(attempt, script, folder, secrets)
                 .env("STEP_PARAMS_JSON", parameters.toString())
                 .timeout(deadline.atMost(script.policy().timeout()));

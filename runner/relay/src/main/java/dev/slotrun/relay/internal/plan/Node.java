@@ -4,9 +4,10 @@ import dev.slotrun.Limits;
 import dev.slotrun.artifacts.ArtifactRequest;
 import dev.slotrun.egress.Network;
 import dev.slotrun.models.Model;
+import dev.slotrun.relay.engine.Retry;
 import dev.slotrun.relay.internal.schema.ValueSchema;
+import dev.slotrun.relay.internal.text.Reference;
 import dev.slotrun.relay.internal.text.Template;
-import dev.slotrun.relay.spi.Retry;
 import java.time.Duration;
 import java.util.List;
 import java.util.Map;
@@ -21,14 +22,43 @@ public sealed interface Node {
         return header().id();
     }
 
-    /** {@code script}, {@code branch} or {@code agent}. */
+    /** {@code script}, {@code branch}, {@code agent} or {@code wait}. */
     default String kind() {
         return switch (this) {
             case Script _ -> "script";
             case Branch _ -> "branch";
             case Agent _ -> "agent";
+            case Wait _ -> "wait";
         };
     }
+
+    /** Null unless the node runs once for each item of a list. */
+    default @Nullable Loop loop() {
+        return null;
+    }
+
+    /** The script itself, or an agent's tools. */
+    default List<Script> scripts() {
+        return switch (this) {
+            case Script script -> List.of(script);
+            case Agent agent -> agent.tools().stream().map(Tool::script).toList();
+            case Branch _, Wait _ -> List.of();
+        };
+    }
+
+    record Loop(Reference list, int maxParallel) {}
+
+    /**
+     * Takes its value from whoever answers.
+     *
+     * @param timeout null if it waits for ever
+     */
+    record Wait(
+            Header header,
+            Template prompt,
+            @Nullable ValueSchema outputSchema,
+            @Nullable Duration timeout,
+            String next) implements Node {}
 
     /**
      * What every node has.
@@ -48,6 +78,8 @@ public sealed interface Node {
             Network network,
             Limits limits,
             ArtifactRequest artifacts,
+            boolean keepsState,
+            @Nullable Loop loop,
             String next)
             implements Node {}
 
@@ -79,6 +111,7 @@ public sealed interface Node {
             List<Template> messages,
             List<Tool> tools,
             @Nullable Model model,
+            @Nullable Loop loop,
             String next)
             implements Node {}
 

@@ -1,7 +1,7 @@
 package dev.slotrun.relay.internal.plan;
 
-import dev.slotrun.relay.spi.Flow;
-import dev.slotrun.relay.spi.Retry;
+import dev.slotrun.relay.engine.Flow;
+import dev.slotrun.relay.engine.Retry;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
@@ -27,18 +27,26 @@ public record Plan(List<Node> nodes, String outputId, String fingerprint) {
     }
 
     private static Flow.Step step(Node node) {
+        Node.Loop loop = node.loop();
+        int places = loop == null ? 0 : loop.maxParallel();
         return switch (node) {
             case Node.Script script ->
                 new Flow.Step(
-                        Map.of(Flow.ONLY_ROUTE, script.next()), script.policy().retry());
+                        Map.of(Flow.ONLY_ROUTE, script.next()), script.policy().retry(), places);
             case Node.Agent agent ->
                 new Flow.Step(
-                        Map.of(Flow.ONLY_ROUTE, agent.next()), agent.policy().retry());
+                        Map.of(Flow.ONLY_ROUTE, agent.next()), agent.policy().retry(), places);
+            case Node.Wait wait -> new Flow.Step(Map.of(Flow.ONLY_ROUTE, wait.next()), Retry.NEVER, places);
             case Node.Branch branch -> {
                 Map<String, String> routes = new LinkedHashMap<>();
                 branch.routes().forEach(route -> routes.put(route.id(), route.next()));
-                yield new Flow.Step(routes, Retry.NEVER);
+                yield new Flow.Step(routes, Retry.NEVER, places);
             }
         };
+    }
+
+    /** Every script, be it a node or a tool. */
+    public List<Node.Script> scripts() {
+        return nodes.stream().flatMap(node -> node.scripts().stream()).toList();
     }
 }

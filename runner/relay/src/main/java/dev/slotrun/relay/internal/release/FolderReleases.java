@@ -126,6 +126,17 @@ public final class FolderReleases implements Releases {
     }
 
     @Override
+    public List<String> selfStarting() {
+        return owners(scan()).values().stream()
+                .filter(found -> publishedIdentity(found.versions())
+                        .filter(RelayReader.Identity::mayStartItself)
+                        .isPresent())
+                .map(Found::id)
+                .sorted()
+                .toList();
+    }
+
+    @Override
     public Publication publish(String relayId, String user) {
         return find(relayId).publish(user);
     }

@@ -110,7 +110,10 @@ final class Publisher {
         Relay relay = checkCopy();
         String hash = ReleaseFiles.hash(draft, files);
         Releases.Opened active = intactActive().orElse(null);
-        if (active != null && active.release().hash().equals(hash) && hasSameModes(active, files)) {
+        if (active != null
+                && active.release().hash().equals(hash)
+                && hasSameModes(active, files)
+                && relay.behavesAs(active.relay())) {
             return new Publication(active.release(), false);
         }
         int last = versions.names().stream().mapToInt(Versions::number).max().orElse(0);

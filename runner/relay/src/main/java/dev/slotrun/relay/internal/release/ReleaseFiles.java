@@ -38,8 +38,8 @@ public final class ReleaseFiles {
     static final Comparator<String> BYTE_ORDER =
             Comparator.comparing(path -> path.getBytes(UTF_8), Arrays::compareUnsigned);
 
-    /** Format 1 left every file open to every account, and knew fewer rules for a Relay. */
-    static final int FORMAT = 2;
+    /** Format 1 left every file open to every account, and it and 2 knew fewer rules for a Relay. */
+    static final int FORMAT = 3;
 
     /** Publishing applies its own limits, which a release of format 1 may exceed. No path is deeper than this. */
     private static final UntrustedTree.Limits ANY_SIZE =

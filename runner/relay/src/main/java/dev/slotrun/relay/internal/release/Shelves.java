@@ -52,8 +52,7 @@ public record Shelves(Path docs) {
     /** Unchecked against its hash. Nothing if it could not run anyway. */
     public static Optional<Relay> load(Path copy) {
         try {
-            return recordOf(copy)
-                    .map(release -> Relay.load(copy, release.isOld() ? Relay.Rules.FIRST : Relay.Rules.CURRENT));
+            return recordOf(copy).map(release -> Relay.load(copy, release.rules()));
         } catch (RelayException altered) {
             return Optional.empty();
         }

@@ -13,8 +13,8 @@ import dev.slotrun.base.Reopener;
 import dev.slotrun.relay.RelayException;
 import dev.slotrun.relay.RunListener;
 import dev.slotrun.relay.RunSummary;
+import dev.slotrun.relay.RunVersions;
 import dev.slotrun.relay.internal.node.NodeRunner;
-import dev.slotrun.relay.internal.node.Room;
 import dev.slotrun.relay.internal.node.RunFiles;
 import dev.slotrun.relay.internal.store.OldRuns;
 import dev.slotrun.relay.internal.store.RunStore;
@@ -38,31 +38,37 @@ public final class RunDriver {
 
     private final RunStore store;
     private final NodeRunner nodes;
+    private final StateFolders states;
 
     public RunDriver(RunStore store, NodeRunner nodes) {
         this.store = store;
         this.nodes = nodes;
+        this.states = new StateFolders(store, nodes.reopener());
     }
 
     /** Records a new run, durably, and starts nothing. Its files go under {@code runs/} in the Relay's folder. */
-    public StoredRun create(Relay relay, Json input, @Nullable String group, String user) {
-        return create(relay, relay.manifest().id(), relay.folder(), input, group, user, null)
+    public StoredRun create(Relay relay, Json input, RunVersions versions, @Nullable String group, String user) {
+        return create(relay, relay.manifest().id(), relay.folder(), new Given(input, versions, group), user, null)
                 .orElseThrow();
     }
 
     /** As {@link #create}, for a service. Nothing if another process has just taken the call's key. */
     public Optional<StoredRun> accept(Relay relay, Path workspace, Trigger trigger, StoredRun.Call call) {
-        return create(relay, trigger.relayId(), workspace, trigger.input(), null, trigger.user(), call);
+        return create(
+                relay,
+                trigger.relayId(),
+                workspace,
+                new Given(trigger.input(), trigger.versions(), null),
+                trigger.user(),
+                call);
     }
 
+    private record Given(
+            Json input, RunVersions versions, @Nullable String group) {}
+
     private Optional<StoredRun> create(
-            Relay relay,
-            String relayId,
-            Path workspace,
-            Json input,
-            @Nullable String group,
-            String user,
-            StoredRun.@Nullable Call call) {
+            Relay relay, String relayId, Path workspace, Given given, String user, StoredRun.@Nullable Call call) {
+        Json input = given.input();
         nodes.requireSecrets(relay, user);
         String id = RunSummary.newId();
         Path place = call == null ? workspace : call.docs();
@@ -83,7 +89,7 @@ public final class RunDriver {
                     relay.plan().fingerprint(),
                     call);
             try (Closeable _ = store.claim(folder.root()).orElse(null)) {
-                return create(run, input, group);
+                return create(run, given);
             }
         } catch (IOException error) {
             if (Disk.isFull(place)) {
@@ -96,7 +102,9 @@ public final class RunDriver {
         }
     }
 
-    private Optional<StoredRun> create(RunStore.NewRun run, Json input, @Nullable String group) throws IOException {
+    private Optional<StoredRun> create(RunStore.NewRun run, Given given) throws IOException {
+        Json input = given.input();
+        String group = given.group();
         RunFolder folder = run.folder();
         boolean small = input.size() <= RunStore.LARGEST_KEPT_VALUE;
         if (run.call() != null) {
@@ -111,6 +119,10 @@ public final class RunDriver {
             if (group != null) {
                 new RunFiles(folder).saveGroup(group);
             }
+            if (!given.versions().equals(RunVersions.NONE)) {
+                new RunFiles(folder).saveVersions(given.versions());
+                new RunFiles(folder).syncParents();
+            }
             made = store.create(run, small ? input : null);
             return made;
         } finally {
@@ -121,12 +133,14 @@ public final class RunDriver {
     }
 
     /**
-     * Takes a run from its first unfinished node to its end, on the calling thread. A cancelled run ends as stopped.
+     * Takes a run from its first unfinished node to its end or its next wait, on the calling thread. A cancelled run ends as stopped.
      * If the runner closes or the thread is interrupted, the run is returned as still running, as after a crash.
      *
+     * @param first is done once the run is claimed and its plan is known to be the same
      * @throws RelayException if the run has completed, is being driven already, or began with another plan
      */
-    public StoredRun drive(Relay relay, StoredRun known, RunListener listener, Cancellation cancellation) {
+    public StoredRun drive(
+            Relay relay, StoredRun known, Runnable first, RunListener listener, Cancellation cancellation) {
         String id = known.id();
         try (Closeable _ = store.claim(known).orElseThrow(() -> RelayException.notResumable(id, false))) {
             // Read again under the claim: its last holder may have taken the run further.
@@ -143,8 +157,17 @@ public final class RunDriver {
             }
             Relay chosen =
                     new RunFiles(run.folder()).group().map(relay::inGroup).orElse(relay);
-            Drive drive = prepare(chosen, PackageLocks.NONE, run, listener, Pacer.NONE, cancellation);
-            if (run.status() != StoredRun.Status.RUNNING) {
+            Drive drive = prepare(
+                    chosen,
+                    PackageLocks.NONE,
+                    run,
+                    listener,
+                    Pacer.within(nodes.capacity(), cancellation),
+                    cancellation);
+            first.run();
+            if (run.status() == StoredRun.Status.WAITING) {
+                store.wake(run);
+            } else if (run.status() != StoredRun.Status.RUNNING) {
                 store.resume(run);
             }
             return drive.toEnd();
@@ -213,30 +236,18 @@ public final class RunDriver {
             Pacer pacer,
             Cancellation cancellation) {
         nodes.requireSecrets(relay, run.user());
-        RunFolder folder = run.folder();
+        var context = new Attempt.Run(
+                relay,
+                locks,
+                run.folder(),
+                run.user(),
+                OldRuns.formerFolder(run).orElse(null));
+        var drive = new Drive(store, nodes, states, run, context, listener, pacer, cancellation);
         try {
-            Room.await(folder.root(), cancellation, () -> restore(run));
-            var _ = folder.input();
-            var context = new Attempt.Run(
-                    relay, locks, folder, run.user(), OldRuns.formerFolder(run).orElse(null));
-            return new Drive(store, nodes, run, context, listener, pacer, cancellation);
+            drive.prepare();
+            return drive;
         } catch (IOException error) {
             throw RelayException.unreadable(run.id(), error);
-        }
-    }
-
-    /** Puts back the files that a power cut may have taken, because only the store's copy of them was synced. */
-    private void restore(StoredRun run) throws IOException {
-        var files = new RunFiles(run.folder());
-        Optional<Json> kept = store.input(run);
-        if (kept.isPresent()) {
-            files.restoreInput(kept.get());
-        }
-        for (String nodeId : store.finishedNodes(run).keySet()) {
-            Optional<Json> result = store.result(run, nodeId);
-            if (result.isPresent() && !files.hasOutput(nodeId, result.get())) {
-                nodes.save(run.folder(), nodeId, result.get());
-            }
         }
     }
 }

@@ -65,7 +65,7 @@ public final class ValueSchema {
      * @throws IllegalArgumentException if it is no valid schema, or refers to anything outside itself
      */
     public static ValueSchema of(Json source, Relay.Rules rules) {
-        boolean isCurrent = rules == Relay.Rules.CURRENT;
+        boolean isCurrent = rules != Relay.Rules.FIRST;
         SchemaRegistry registry = isCurrent ? CURRENT : FIRST;
         try {
             var view = new JsonView(source);

@@ -14,8 +14,11 @@ import java.util.concurrent.ConcurrentHashMap;
 import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
 
-/** Keeps one thread on each unfinished run that no other process is driving. */
+/** Keeps one thread on each run that goes on, and that no other process is driving. */
 final class Drivers {
+
+    /** So that a wait also ends while other runs take every place. */
+    private static final int FEWEST_WOKEN = 16;
 
     private final RunStore store;
     private final ServedRuns runs;
@@ -64,7 +67,7 @@ final class Drivers {
 
     /** Takes up what a restart, a failing disk or another process left, and passes on a stop that another took. */
     void adopt() {
-        for (StoredRun run : runs.unfinished()) {
+        for (StoredRun run : runs.going()) {
             LiveRun mine = live.get(run.id());
             if (mine == null) {
                 start(run, null);
@@ -72,6 +75,24 @@ final class Drivers {
                     && store.find(run.id()).filter(StoredRun::stopping).isPresent()) {
                 mine.stop.cancel();
             }
+        }
+    }
+
+    /** Has waiting runs whose time is up go on, as far as there are places for them. */
+    void wake(int places) {
+        for (StoredRun run : runs.overdue(Math.max(places - count(), FEWEST_WOKEN))) {
+            store.wake(run);
+            start(run, null);
+        }
+    }
+
+    /** For a run that has just been answered. The thread that set it aside may not have let go yet. */
+    void goOn(StoredRun run) {
+        LiveRun last = live.get(run.id());
+        if (last == null) {
+            start(run, null);
+        } else {
+            var _ = last.released.onCancel(() -> start(run, null));
         }
     }
 

@@ -5,6 +5,7 @@ import static dev.slotrun.relay.RelayException.Reason.UNAVAILABLE;
 
 import dev.slotrun.Cancellation;
 import dev.slotrun.Json;
+import dev.slotrun.artifacts.Delivery;
 import dev.slotrun.base.Chore;
 import dev.slotrun.base.Descriptor;
 import dev.slotrun.base.Disk;
@@ -16,20 +17,30 @@ import dev.slotrun.relay.RelayException;
 import dev.slotrun.relay.RunState;
 import dev.slotrun.relay.RunSummary;
 import dev.slotrun.relay.RunSummary.Status;
+import dev.slotrun.relay.RunVersions;
 import dev.slotrun.relay.ServiceSettings;
 import dev.slotrun.relay.Value;
+import dev.slotrun.relay.engine.AttemptId;
+import dev.slotrun.relay.engine.StepId;
 import dev.slotrun.relay.internal.node.NodeRunner;
+import dev.slotrun.relay.internal.node.RunFiles;
 import dev.slotrun.relay.internal.release.FolderReleases;
 import dev.slotrun.relay.internal.run.RunDriver;
+import dev.slotrun.relay.internal.run.StateFolders;
 import dev.slotrun.relay.internal.store.OldRuns;
 import dev.slotrun.relay.internal.store.RunStore;
 import dev.slotrun.relay.internal.store.ServedRuns;
 import dev.slotrun.relay.internal.store.StoredRun;
 import dev.slotrun.relay.spi.Driver;
+import dev.slotrun.relay.spi.Outbox;
 import dev.slotrun.relay.spi.Releases;
+import dev.slotrun.relay.spi.RunFolder;
+import dev.slotrun.relay.spi.States;
+import dev.slotrun.relay.spi.Ticks;
 import dev.slotrun.relay.spi.Trigger;
 import dev.slotrun.spi.Pause;
 import java.io.Closeable;
+import java.io.File;
 import java.io.IOException;
 import java.lang.System.Logger.Level;
 import java.nio.file.Files;
@@ -39,7 +50,9 @@ import java.time.Instant;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.List;
+import java.util.Map;
 import java.util.Optional;
+import java.util.function.LongFunction;
 import java.util.regex.Pattern;
 import java.util.stream.Stream;
 
@@ -49,6 +62,7 @@ public final class EmbeddedRuns implements Driver {
 
     private static final Pattern CURSOR = Pattern.compile("[0-9]{1,18}");
     private static final Duration ADOPT_EVERY = Duration.ofSeconds(3);
+    private static final Duration WAKE_EVERY = Duration.ofMillis(500);
     private static final Duration CHARGE_EVERY = Duration.ofSeconds(1);
     private static final Duration SWEEP_EVERY = Duration.ofMinutes(1);
 
@@ -63,7 +77,7 @@ public final class EmbeddedRuns implements Driver {
     private final RunDriver driver;
     private final Drivers drivers;
     private final Retention retention;
-    private final Records records;
+    private final FolderRecords records;
     private final Object accepting = new Object();
     private final List<Chore> chores = new ArrayList<>();
     private volatile Instant drainedBy = Instant.MIN;
@@ -104,6 +118,8 @@ public final class EmbeddedRuns implements Driver {
         OldRuns.mend(store, null);
         drivers.adopt();
         chores.add(Chore.start("recovery", ADOPT_EVERY, drivers::adopt));
+        chores.add(Chore.start(
+                "waits", WAKE_EVERY, () -> drivers.wake(settings.maxRuns().most())));
         chores.add(Chore.start("disk use", CHARGE_EVERY, () -> {
             store.keepReserve();
             retention.charge();
@@ -126,7 +142,12 @@ public final class EmbeddedRuns implements Driver {
                 throw new RelayException(UNAVAILABLE, Disk.full(settings.stateDir()));
             }
             var call = new StoredRun.Call(
-                    settings.docs(), release.release().version(), trigger.function(), trigger.key(), trigger.digest());
+                    settings.docs(),
+                    release.release().version(),
+                    trigger.function(),
+                    trigger.key(),
+                    trigger.digest(),
+                    trigger.callbackUrl());
             Path workspace = settings.docs().resolve(release.release().workspace());
             Optional<StoredRun> run = accept(release, workspace, trigger, call);
             run.ifPresent(made -> drivers.start(made, release));
@@ -150,7 +171,8 @@ public final class EmbeddedRuns implements Driver {
 
     @Override
     public void dismiss(String user) {
-        served.unfinishedOf(user).forEach(run -> stop(run));
+        Stream.of(StoredRun.Status.RUNNING, StoredRun.Status.WAITING)
+                .forEach(status -> served.withStatus(user, status).forEach(run -> stop(run)));
     }
 
     @Override
@@ -167,8 +189,8 @@ public final class EmbeddedRuns implements Driver {
 
     @Override
     public Optional<RunState> find(String relayId, String runId) {
-        return store.atOneMoment(
-                () -> served.find(relayId, runId).map(run -> new RunState(summary(run), store.attempts(run))));
+        return store.atOneMoment(() -> served.find(relayId, runId)
+                .map(run -> new RunState(summary(run), store.attempts(run).atNodes())));
     }
 
     @Override
@@ -181,7 +203,7 @@ public final class EmbeddedRuns implements Driver {
             }
             RunState state = state(run);
             Duration left = Duration.ofNanos(deadline - System.nanoTime());
-            if (state.summary().status().isTerminal() || !left.isPositive() || caller.isCancelled()) {
+            if (state.summary().status().isAtRest() || !left.isPositive() || caller.isCancelled()) {
                 return state;
             }
             Pause.sleep(Collections.min(List.of(left, POLL)), caller);
@@ -203,11 +225,33 @@ public final class EmbeddedRuns implements Driver {
     @Override
     public Page list(Query query) {
         long before = query.cursorLike(CURSOR).map(Long::parseLong).orElse(Long.MAX_VALUE);
-        List<StoredRun> found = served.page(query.relayId(), query.user(), before, query.limit() + 1);
+        StoredRun.Status status = switch (query.status()) {
+            case null -> null;
+            case STARTING, WAITING_FOR_CAPACITY, WORKFLOW_RUNNING -> StoredRun.Status.RUNNING;
+            case WAITING_FOR_INPUT -> StoredRun.Status.WAITING;
+            case COMPLETED -> StoredRun.Status.COMPLETED;
+            case FAILED -> StoredRun.Status.FAILED;
+            case STOPPED -> StoredRun.Status.STOPPED;
+        };
+        LongFunction<List<StoredRun>> below = number -> query.search() == null
+                ? served.page(query.relayId(), query.user(), status, number, query.limit() + 1)
+                : served.named(query.relayId(), query.user(), query.search(), number, query.limit() + 1);
+        // The store does not tell the three kinds of running apart, so a page may take several reads.
+        var found = Stream.iterate(
+                        below.apply(before),
+                        batch -> !batch.isEmpty(),
+                        batch -> batch.size() > query.limit()
+                                ? below.apply(batch.getLast().number())
+                                : List.of())
+                .flatMap(List::stream)
+                .map(run -> Map.entry(run.number(), summary(run)))
+                .filter(run -> query.admits(run.getValue()))
+                .limit(query.limit() + 1L)
+                .toList();
         return new Page(
-                found.stream().limit(query.limit()).map(this::summary).toList(),
+                found.stream().limit(query.limit()).map(Map.Entry::getValue).toList(),
                 found.size() > query.limit()
-                        ? Long.toString(found.get(query.limit() - 1).number())
+                        ? found.get(query.limit() - 1).getKey().toString()
                         : null);
     }
 
@@ -218,7 +262,7 @@ public final class EmbeddedRuns implements Driver {
 
     private void stop(StoredRun run) {
         try {
-            served.askToStop(run);
+            store.askToStop(run);
         } finally {
             // Even if that cannot be recorded: this may be the node that is filling the disk.
             LiveRun mine = drivers.of(run.id());
@@ -260,22 +304,97 @@ public final class EmbeddedRuns implements Driver {
     }
 
     @Override
-    public Optional<Value> output(RunSummary summary, String nodeId) {
+    public Optional<Value> output(RunSummary summary, StepId step) {
         StoredRun run = stored(summary);
-        return store.result(run, nodeId)
+        return store.attempts(run)
+                .result(step)
                 .map(Value::of)
-                .or(() -> read(run, () -> run.folder().output(nodeId)));
+                .or(() -> read(run, () -> run.folder().output(step)));
     }
 
     @Override
-    public Optional<Json> prompt(RunSummary run, String nodeId, int attempt) {
-        return store.prompt(stored(run), nodeId, attempt);
+    public List<RunState.NodeAttempt> items(RunSummary run, String nodeId, int from, int to) {
+        return store.attempts(stored(run)).atItems(nodeId, from, to);
     }
 
     @Override
-    public byte[] log(RunSummary summary, String nodeId, int attempt, long offset, int limit) {
+    public List<File> files(RunSummary summary, StepId step, int skip, int limit) {
         StoredRun run = stored(summary);
-        return read(run, () -> run.folder().log(nodeId, attempt, offset, limit));
+        // A step whose value is kept in its row left nothing else, and its file may not have been written yet.
+        return store.attempts(run)
+                .result(step)
+                .map(value -> Stream.of(new File(RunFolder.RESULT_FILE, value.size()))
+                        .skip(skip)
+                        .toList())
+                .orElseGet(() -> read(run, () -> new RunFiles(run.folder()).list(step, skip, limit, nodes.reopener())));
+    }
+
+    @Override
+    public Optional<Value> file(RunSummary summary, StepId step, String path) {
+        StoredRun run = stored(summary);
+        return store.attempts(run)
+                .result(step)
+                .filter(_ -> path.equals(RunFolder.RESULT_FILE))
+                .map(Value::of)
+                .or(() -> read(run, () -> new RunFiles(run.folder()).file(step, path, nodes.reopener())));
+    }
+
+    @Override
+    public RunVersions versions(RunSummary summary) {
+        StoredRun run = stored(summary);
+        return read(run, run.folder()::versions);
+    }
+
+    @Override
+    public Optional<Delivery> callback(RunSummary run) {
+        return store.outboxOf(settings.docs()).deliveryOf(run.id());
+    }
+
+    @Override
+    public Optional<Json> prompt(RunSummary run, AttemptId attempt) {
+        return store.attempts(stored(run)).prompt(attempt);
+    }
+
+    @Override
+    public byte[] log(RunSummary summary, AttemptId attempt, long offset, int limit) {
+        StoredRun run = stored(summary);
+        return read(run, () -> run.folder().log(attempt, offset, limit));
+    }
+
+    @Override
+    public boolean answer(RunSummary summary, AttemptId attempt, Json value) {
+        StoredRun run = stored(summary);
+        boolean taken = store.attempts(run).answer(attempt, value);
+        if (taken) {
+            drivers.goOn(run);
+        }
+        return taken;
+    }
+
+    @Override
+    public void delete(RunSummary summary) {
+        StoredRun run = stored(summary);
+        if (run.finishedAt() != null) {
+            records.delete(List.of(run));
+        }
+        if (store.find(run.id()).isPresent()) {
+            throw RelayException.notDeletable(run.id());
+        }
+    }
+
+    @Override
+    public Outbox outbox() {
+        return store.outboxOf(settings.docs());
+    }
+
+    @Override
+    public Ticks ticks() {
+        return store.ticksOf(settings.docs());
+    }
+
+    @Override
+    public States states() {
+        return new StateFolders(store, nodes.reopener()).below(settings.docs());
     }
 
     @Override
@@ -326,13 +445,14 @@ public final class EmbeddedRuns implements Driver {
     }
 
     private static RelayException gone(RunSummary run) {
-        return new RelayException(NOT_FOUND, "run %s has been removed by retention".formatted(run.id()));
+        return new RelayException(NOT_FOUND, "run %s has been deleted, or removed by retention".formatted(run.id()));
     }
 
     private RunSummary summary(StoredRun run) {
         LiveRun mine = drivers.of(run.id());
         Status status = switch (run.status()) {
             case RUNNING -> mine == null ? Status.WORKFLOW_RUNNING : mine.status();
+            case WAITING -> Status.WAITING_FOR_INPUT;
             case COMPLETED -> Status.COMPLETED;
             case FAILED -> Status.FAILED;
             case STOPPED -> Status.STOPPED;
@@ -347,7 +467,10 @@ public final class EmbeddedRuns implements Driver {
                 settings.docs().relativize(run.folder().root()).toString(),
                 run.startedAt(),
                 run.finishedAt(),
-                run.error());
+                run.error(),
+                run.served().key(),
+                run.served().callbackUrl(),
+                null);
     }
 
     private interface FileReading<T> {

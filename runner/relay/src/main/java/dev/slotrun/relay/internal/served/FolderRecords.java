@@ -7,13 +7,14 @@ import dev.slotrun.artifacts.ArtifactRef;
 import dev.slotrun.base.Descriptor;
 import dev.slotrun.base.Freed;
 import dev.slotrun.base.IoErrors;
+import dev.slotrun.base.Parallel;
 import dev.slotrun.base.Reopener;
 import dev.slotrun.base.TrustedPaths;
 import dev.slotrun.relay.Records;
 import dev.slotrun.relay.RelayException;
-import dev.slotrun.relay.internal.node.RunArtifacts;
 import dev.slotrun.relay.internal.node.RunFiles;
 import dev.slotrun.relay.internal.release.Shelves;
+import dev.slotrun.relay.internal.run.StateFolders;
 import dev.slotrun.relay.internal.store.OldRuns;
 import dev.slotrun.relay.internal.store.Relocation;
 import dev.slotrun.relay.internal.store.RunStore;
@@ -23,17 +24,20 @@ import dev.slotrun.relay.spi.ArtifactNeeds;
 import dev.slotrun.relay.spi.Relay;
 import java.io.Closeable;
 import java.io.IOException;
+import java.io.UncheckedIOException;
 import java.lang.System.Logger.Level;
 import java.nio.file.Files;
 import java.nio.file.NoSuchFileException;
 import java.nio.file.Path;
-import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.Optional;
 import java.util.Set;
 import java.util.stream.Collectors;
+import java.util.stream.Stream;
+import org.apache.commons.io.function.Uncheck;
 
 /** The embedded driver's runs and releases for one docs folder. Closing it closes the store. */
 public final class FolderRecords implements Records {
@@ -71,33 +75,33 @@ public final class FolderRecords implements Records {
 
     @Override
     public long unfinishedOf(String user) {
-        return runs.unfinishedOf(user).size();
+        return runs.countGoingOf(user);
     }
 
     @Override
     public boolean hasRunsOf(String user) {
-        return !runs.of(user, 0, 1).isEmpty();
+        return !runs.of(user, 0, 1).isEmpty() || runs.sizeOf(user) > 0;
     }
 
     @Override
-    @TrustedPaths(LOOKS)
     public Map<ArtifactRef, String> artifactNeeds(String user, boolean ofEndedRunsToo) throws IOException {
         var needs = new ArtifactNeeds();
         Map<Path, Optional<Relay>> relays = new HashMap<>();
-        List<StoredRun> open = new ArrayList<>(runs.unfinishedOf(user));
-        open.addAll(ofEndedRunsToo ? runs.resumableOf(user) : List.of());
-        for (StoredRun run : open) {
-            Optional<Relay> relay = relays.computeIfAbsent(
-                    releaseOf(run), copy -> Shelves.load(copy).filter(ArtifactNeeds::arise));
-            if (relay.isPresent()) {
-                Path pins = run.folder().artifactsFile();
-                needs.add(
-                        run.id(),
-                        run.finishedAt() != null,
-                        relay.get(),
-                        store.finishedNodes(run).keySet(),
-                        Files.exists(pins, NOFOLLOW_LINKS) ? Descriptor.read(pins, RunArtifacts.LARGEST_FILE) : null);
-            }
+        Stream<StoredRun> open = Stream.of(StoredRun.Status.values())
+                .filter(status -> status == StoredRun.Status.RUNNING
+                        || status == StoredRun.Status.WAITING
+                        || (ofEndedRunsToo && status != StoredRun.Status.COMPLETED))
+                .flatMap(status -> runs.withStatus(user, status));
+        try {
+            open.forEach(run -> relays.computeIfAbsent(releaseOf(run), Shelves::load)
+                    .ifPresent(relay -> needs.add(
+                            run.id(),
+                            run.finishedAt() != null,
+                            relay,
+                            store.attempts(run).finishedNodes(),
+                            Uncheck.get(run.folder()::versions))));
+        } catch (UncheckedIOException error) {
+            throw Objects.requireNonNull(error.getCause());
         }
         return needs.all();
     }
@@ -108,8 +112,9 @@ public final class FolderRecords implements Records {
     }
 
     private Deleted stopAndDrop(String user) throws IOException {
-        for (StoredRun run : runs.unfinishedOf(user)) {
-            runs.askToStop(run);
+        runs.withStatus(user, StoredRun.Status.WAITING).forEach(store::askToStop);
+        for (StoredRun run : runs.withStatus(user, StoredRun.Status.RUNNING).toList()) {
+            store.askToStop(run);
             try (Closeable claim = store.claim(run).orElse(null)) {
                 if (claim != null) {
                     store.finish(run, StoredRun.Status.STOPPED, null);
@@ -123,14 +128,29 @@ public final class FolderRecords implements Records {
                 batch = runs.of(user, batch.getLast().number(), BATCH)) {
             List<StoredRun> ended =
                     batch.stream().filter(run -> run.finishedAt() != null).toList();
-            ended.forEach(OldRuns::removeLink);
-            runs.drop(ended);
-            ended.forEach(run -> removeLeftover(run.folder().root()));
+            delete(ended);
             deleted += ended.size();
             left += batch.size() - ended.size();
         }
+        if (left == 0) {
+            new StateFolders(store, reopener).removeAllOf(docs, user);
+        }
         runs.forgetUsageOf(user);
         return new Deleted(deleted, left);
+    }
+
+    /** One that has been resumed since it was read stays. */
+    void delete(List<StoredRun> ended) {
+        runs.drop(ended);
+        ended.stream().filter(run -> runs.isLeftover(run.folder().root())).forEach(run -> {
+            OldRuns.removeLink(run);
+            removeLeftover(run.folder().root());
+        });
+    }
+
+    @Override
+    public void forEachStateFolder(Parallel.Action<Path> action) throws IOException {
+        new StateFolders(store, reopener).forEachAtRest(docs, action);
     }
 
     /** One that cannot be removed now is tried again by a service's next sweep. */

@@ -5,12 +5,15 @@ import dev.slotrun.RunnerException;
 import dev.slotrun.relay.Failure;
 import dev.slotrun.relay.RunListener;
 import dev.slotrun.relay.RunSummary.Status;
+import dev.slotrun.relay.engine.AttemptId;
+import dev.slotrun.relay.engine.StepId;
 import dev.slotrun.relay.internal.plan.Node;
 import dev.slotrun.relay.internal.run.Pacer;
 import dev.slotrun.spi.Admission;
 import dev.slotrun.spi.Pause;
 import dev.slotrun.tenants.Standing;
 import java.time.Duration;
+import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.IntSupplier;
 import org.jspecify.annotations.Nullable;
 
@@ -25,6 +28,7 @@ final class LiveRun implements RunListener, Pacer {
 
     final String user;
     private final Turns turns;
+    private final AtomicInteger turnsHeld = new AtomicInteger();
     private volatile Status status = Status.STARTING;
     private volatile Cancellation nextChange = new Cancellation();
 
@@ -48,15 +52,14 @@ final class LiveRun implements RunListener, Pacer {
         this.turns = turns;
     }
 
+    /** A loop that waits for one more turn is still running. */
     Status status() {
-        return status;
+        return turnsHeld.get() > 0 ? Status.WORKFLOW_RUNNING : status;
     }
 
     @Override
     public boolean awaitTurn(Node node) {
-        if (node instanceof Node.Branch) {
-            return true;
-        }
+
         Admission queue = queueOf(node);
         IntSupplier quota = () -> node instanceof Node.Agent
                 ? Integer.MAX_VALUE
@@ -70,6 +73,7 @@ final class LiveRun implements RunListener, Pacer {
                 var _ = turns.draining().onCancel(either::cancel)) {
             while (!either.isCancelled() && queue.enter(user, quota, true, either)) {
                 if (keepTurn(queue)) {
+                    turnsHeld.incrementAndGet();
                     return true;
                 }
                 status = Status.WAITING_FOR_CAPACITY;
@@ -100,13 +104,13 @@ final class LiveRun implements RunListener, Pacer {
 
     @Override
     public void endTurn(Node node) {
-        if (!(node instanceof Node.Branch)) {
-            queueOf(node).leave(user);
-        }
+        turnsHeld.decrementAndGet();
+        queueOf(node).leave(user);
+        changed();
     }
 
     @Override
-    public void started(String nodeId, int attempt) {
+    public void started(AttemptId attempt) {
         status = Status.WORKFLOW_RUNNING;
         changed();
     }
@@ -117,12 +121,12 @@ final class LiveRun implements RunListener, Pacer {
     }
 
     @Override
-    public void finished(String nodeId, String route) {
+    public void finished(StepId step, String route) {
         changed();
     }
 
     @Override
-    public void failed(String nodeId, Failure failure, @Nullable Duration retryIn) {
+    public void failed(StepId step, Failure failure, @Nullable Duration retryIn) {
         if (failure.kind() == Failure.Kind.BUSY) {
             status = Status.WAITING_FOR_CAPACITY;
         }

@@ -5,10 +5,13 @@ import dev.slotrun.base.Descriptor;
 import dev.slotrun.base.Disk;
 import dev.slotrun.base.IoErrors;
 import dev.slotrun.base.Reopener;
-import dev.slotrun.base.UntrustedTree;
 import dev.slotrun.relay.RelayException;
+import dev.slotrun.relay.RunVersions;
 import dev.slotrun.relay.ServiceSettings;
+import dev.slotrun.relay.engine.StepId;
 import dev.slotrun.relay.internal.node.RunFiles;
+import dev.slotrun.relay.internal.run.RunSizes;
+import dev.slotrun.relay.internal.store.Attempts;
 import dev.slotrun.relay.internal.store.OldRuns;
 import dev.slotrun.relay.internal.store.RunStore;
 import dev.slotrun.relay.internal.store.ServedRuns;
@@ -19,12 +22,12 @@ import dev.slotrun.tenants.Usage;
 import java.io.Closeable;
 import java.io.IOException;
 import java.lang.System.Logger.Level;
-import java.nio.file.AccessDeniedException;
 import java.nio.file.NoSuchFileException;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.time.Instant;
 import java.util.ArrayList;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
@@ -47,6 +50,7 @@ final class Retention {
     private final ServedRuns runs;
     private final Reopener reopener;
     private final Usage usage;
+    private final RunSizes measure;
     private final FolderRecords records;
     private final ServiceSettings settings;
     private final Cancellation closing;
@@ -57,6 +61,7 @@ final class Retention {
         this.runs = store.servedFrom(settings.docs());
         this.reopener = reopener;
         this.usage = usage;
+        this.measure = new RunSizes(store, reopener, usage);
         this.records = new FolderRecords(store, settings.docs(), reopener);
         this.settings = settings;
         this.closing = closing;
@@ -93,7 +98,7 @@ final class Retention {
         if (taken > bytes && toTrim(user, 1).isEmpty()) {
             throw new RelayException(
                     RelayException.Reason.OVER_QUOTA,
-                    "the runs of user '%s' take %d MiB of disk, over the %d MiB of --keep-runs-size; wait until some are freed, or raise it"
+                    "the runs of user '%s' take %d MiB of disk, over the %d MiB of --keep-runs-size; wait until some are freed, delete some or their state, or raise it"
                             .formatted(user, Math.ceilDiv(taken, 1 << 20), quota >> 20));
         }
     }
@@ -106,7 +111,7 @@ final class Retention {
                     .forEach(OldRuns::removeLink);
             Map<StoredRun, Long> sizes = batch.stream().collect(Collectors.toMap(run -> run, this::sizeOf));
             runs.setSizes(sizes);
-            sizes.forEach((run, bytes) -> usage.add(run.user(), Meter.BYTES, bytes - runs.chargeOf(run)));
+            sizes.forEach((run, bytes) -> usage.add(run.user(), Meter.BYTES, bytes - store.chargeOf(run)));
         });
         for (String user : runs.usersAbove(quota)) {
             for (StoredRun run : toTrim(user, 10 * BATCH)) {
@@ -153,7 +158,8 @@ final class Retention {
                         RunFiles.remove(spare, reopener);
                     }
                 } finally {
-                    runs.setTrimmed(run, sizeOf(run));
+                    runs.setTrimmed(run);
+                    runs.setSizes(Map.of(run, sizeOf(run)));
                 }
             }
         } catch (IOException error) {
@@ -161,14 +167,18 @@ final class Retention {
         }
     }
 
-    /** A run that can be resumed still needs what its finished nodes left. */
+    /** A run that can be resumed still needs what its finished nodes and items left. */
     private List<Path> spareFiles(StoredRun run) throws IOException {
         RunFolder folder = run.folder();
-        Set<String> kept = store.finishedNodes(run).keySet();
+        Attempts attempts = store.attempts(run);
+        Set<String> kept = new HashSet<>(attempts.finishedNodes());
+        kept.addAll(attempts.loops());
         List<Path> spare = new ArrayList<>(List.of(folder.logs()));
         if (run.status() == StoredRun.Status.COMPLETED) {
-            String output = store.attempts(run).getLast().nodeId();
-            if (store.input(run).isPresent() && store.result(run, output).isPresent()) {
+            String output = attempts.atNodes().getLast().step().node();
+            if (store.input(run).isPresent()
+                    && attempts.result(StepId.of(output)).isPresent()
+                    && folder.versions().equals(RunVersions.NONE)) {
                 return List.of(folder.root());
             }
             kept = Set.of(output);
@@ -189,15 +199,7 @@ final class Retention {
         }
     }
 
-    /** A tree that cannot be measured counts as too large, or a script could hide its files that way. */
     private long sizeOf(StoredRun run) {
-        try {
-            return new RunFiles(run.folder()).diskBytes(reopener);
-        } catch (UntrustedTree.TooLarge | AccessDeniedException hidden) {
-            return quota;
-        } catch (IOException error) {
-            EmbeddedRuns.LOG.log(Level.WARNING, "cannot measure a run: " + IoErrors.describe(error));
-            return 0;
-        }
+        return measure.of(run, quota);
     }
 }

@@ -90,10 +90,10 @@ public record Relocation(Database database, Path home) {
         }
     }
 
-    /** The names among a service's runs, less what a disk of their own brings. */
+    /** The names among a service's runs, less the lasting folders and what a disk of their own brings. */
     public static List<String> idsIn(Descriptor runs) throws IOException {
         return runs.names(Integer.MAX_VALUE).stream()
-                .filter(name -> !name.equals("lost+found"))
+                .filter(name -> !name.equals("lost+found") && !name.equals(StoredRun.STATE))
                 .toList();
     }
 
@@ -123,6 +123,8 @@ public record Relocation(Database database, Path home) {
                     INSERT INTO usage SELECT ?2, user_id, bytes FROM usage WHERE docs = ?1
                     ON CONFLICT (docs, user_id) DO UPDATE SET bytes = bytes + excluded.bytes""", from, to);
             database.update("DELETE FROM usage WHERE docs = ?", from);
+            database.update("UPDATE OR IGNORE ticks SET docs = ?2 WHERE docs = ?1", from, to);
+            database.update("UPDATE OR IGNORE states SET docs = ?2 WHERE docs = ?1", from, to);
             return database.update("DELETE FROM homes WHERE docs = ?", from);
         });
     }

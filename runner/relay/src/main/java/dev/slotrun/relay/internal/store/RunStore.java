@@ -3,7 +3,6 @@ package dev.slotrun.relay.internal.store;
 import static dev.slotrun.base.TrustedPaths.Reason.OWN;
 import static dev.slotrun.database.Database.Durability.DEFERRED;
 import static dev.slotrun.database.Database.Durability.SYNCED;
-import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.slotrun.Json;
 import dev.slotrun.base.Disk;
@@ -11,10 +10,8 @@ import dev.slotrun.base.Leases;
 import dev.slotrun.base.Text;
 import dev.slotrun.base.TrustedPaths;
 import dev.slotrun.database.Database;
-import dev.slotrun.models.Tokens;
-import dev.slotrun.relay.Failure;
 import dev.slotrun.relay.RelayException;
-import dev.slotrun.relay.RunState.NodeAttempt;
+import dev.slotrun.relay.engine.Decision;
 import dev.slotrun.relay.spi.RunFolder;
 import java.io.Closeable;
 import java.io.IOException;
@@ -24,7 +21,6 @@ import java.nio.file.attribute.PosixFilePermissions;
 import java.sql.ResultSet;
 import java.sql.SQLException;
 import java.time.Instant;
-import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
@@ -33,7 +29,7 @@ import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Runs, their nodes and their attempts, in SQLite. Safe for many threads and for several processes.
+ * Runs, in SQLite. Safe for many threads and for several processes.
  */
 public final class RunStore implements AutoCloseable {
     /** An input or a result up to this size is kept in its row. */
@@ -41,17 +37,18 @@ public final class RunStore implements AutoCloseable {
 
     private static final String COLUMNS = """
             number, id, relay_id, workspace, user_id, fingerprint, status, error, started_at, finished_at, stopping,
-            bytes, docs, version, function, call_key, digest, folder""";
+            bytes, docs, version, function, call_key, digest, folder, callback_url""";
     static final String SELECT_RUN = "SELECT " + COLUMNS + " FROM runs ";
     private static final String INSERT_RUN = """
             INSERT INTO runs (id, relay_id, workspace, user_id, fingerprint, status, started_at,
-                              docs, version, function, call_key, digest, input, folder, input_bytes)
-            VALUES (?, ?, ?, ?, ?, 'RUNNING', ?, ?, ?, ?, ?, ?, ?, ?, ?)
+                              docs, version, function, call_key, digest, input, folder, input_bytes, callback_url)
+            VALUES (?, ?, ?, ?, ?, 'RUNNING', ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
             ON CONFLICT (docs, relay_id, user_id, call_key) WHERE docs IS NOT NULL DO NOTHING
             RETURNING
             """ + COLUMNS;
     private static final long FOLDER_CLAIMS = 1L << 48;
-    private static final String ONE_ATTEMPT = " WHERE run = ? AND node = ? AND number = ?";
+    static final String WAKE =
+            "UPDATE runs SET status = 'RUNNING', wake_at = NULL WHERE number = ? AND status = 'WAITING'";
 
     private final Path folder;
     private final Database database;
@@ -62,7 +59,7 @@ public final class RunStore implements AutoCloseable {
     @TrustedPaths(OWN)
     private RunStore(Path folder) {
         this.folder = folder;
-        var migrations = Stream.of("1.sql", "2.sql", "3.sql", "4.sql")
+        var migrations = Stream.of("1.sql", "2.sql", "3.sql", "4.sql", "5.sql")
                 .map(name -> Text.resource(RunStore.class, name))
                 .toList();
         this.database = Database.open(folder.resolve("runs.db"), migrations, RunStore::error);
@@ -128,7 +125,8 @@ public final class RunStore implements AutoCloseable {
                             call.map(StoredRun.Call::digest).orElse(null),
                             input == null ? null : input.toBytes(),
                             run.folder().root().toString(),
-                            run.inputBytes())
+                            run.inputBytes(),
+                            call.map(StoredRun.Call::callbackUrl).orElse(null))
                     .stream()
                     .findFirst();
             if (created.isPresent()) {
@@ -177,8 +175,29 @@ public final class RunStore implements AutoCloseable {
                 limit);
     }
 
+    /** As above, those that wait for an answer. */
+    public List<StoredRun> waitingIn(Path workspace, int limit) {
+        return database.query(
+                SELECT_RUN + "WHERE workspace = ? AND docs IS NULL AND status = 'WAITING' ORDER BY number DESC LIMIT ?",
+                RunStore::run,
+                workspace.toString(),
+                limit);
+    }
+
     public ServedRuns servedFrom(Path docs) {
         return new ServedRuns(database, docs);
+    }
+
+    public StoredOutbox outboxOf(Path docs) {
+        return new StoredOutbox(database, docs.toString());
+    }
+
+    public StoredTicks ticksOf(Path docs) {
+        return new StoredTicks(database, docs.toString());
+    }
+
+    public StateSizes stateSizesOf(Path docs) {
+        return new StateSizes(database, docs.toString());
     }
 
     /** What these delete is overwritten. */
@@ -198,6 +217,11 @@ public final class RunStore implements AutoCloseable {
     /** The right to remove a release; nothing while a run of it is being recorded. */
     public Optional<Closeable> claimRelease(Path copy) throws IOException {
         return claims.tryTake(copy.toString());
+    }
+
+    /** The sole right to a lasting folder; nothing while another has it. */
+    public Optional<Closeable> claimState(Path state) throws IOException {
+        return claims.tryTake(state.toString());
     }
 
     /** Makes several reads with no write of this process between them. */
@@ -228,7 +252,8 @@ public final class RunStore implements AutoCloseable {
         return database.transaction(SYNCED, () -> {
             int resumed = database.update("""
                     UPDATE runs SET status = 'RUNNING', error = NULL, finished_at = NULL, stopping = 0, bytes = NULL,
-                                    input_bytes = coalesce(bytes, input_bytes), trimmed = 0
+                                    input_bytes = coalesce(bytes, input_bytes), trimmed = 0,
+                        callback_due = NULL, callback_tries = 0, callback_error = NULL
                     WHERE number = ? AND status IN ('FAILED', 'STOPPED')""", run.number());
             if (resumed > 0) {
                 database.update("UPDATE attempts SET counted = 0 WHERE run = ?", run.number());
@@ -237,148 +262,99 @@ public final class RunStore implements AutoCloseable {
         });
     }
 
+    /** Its callback, if it has one, is due from the same commit on. */
     public StoredRun finish(StoredRun run, StoredRun.Status status, @Nullable String error) {
-        return database.transaction(SYNCED, () -> {
-            closeCutOff(run);
-            return database.query(
-                            "UPDATE runs SET status = ?, error = ?, finished_at = ? WHERE number = ? RETURNING "
-                                    + COLUMNS,
-                            RunStore::run,
-                            status.name(),
-                            error,
-                            now(),
-                            run.number())
-                    .getFirst();
-        });
+        return database.transaction(SYNCED, () -> end(run, status, error));
     }
 
-    /** From the id of each finished node to the route that it took: what {@code Flow.next} asks for. */
-    public Map<String, String> finishedNodes(StoredRun run) {
-        Map<String, String> routes = new HashMap<>();
-        database.query(
-                        "SELECT node, route FROM attempts WHERE run = ? AND route IS NOT NULL",
-                        row -> Map.entry(row.getString(1), row.getString(2)),
+    /** Whoever drives the run, now or after a restart, ends it as stopped. One that waits has no driver, and ends at once. */
+    public void askToStop(StoredRun run) {
+        database.transaction(
+                SYNCED,
+                () -> database.update(WAKE, run.number()) > 0
+                        ? end(run, StoredRun.Status.STOPPED, null)
+                        : database.update(
+                                "UPDATE runs SET stopping = 1 WHERE number = ? AND finished_at IS NULL", run.number()));
+    }
+
+    private StoredRun end(StoredRun run, StoredRun.Status status, @Nullable String error) {
+        attempts(run).endAll(error);
+        return database.query(
+                        "UPDATE runs SET status = ?1, error = ?2, finished_at = ?3, wake_at = NULL, callback_due = iif(callback_url IS NULL, NULL, ?3) WHERE number = ?4 RETURNING "
+                                + COLUMNS,
+                        RunStore::run,
+                        status.name(),
+                        error,
+                        now(),
                         run.number())
-                .forEach(node -> routes.put(node.getKey(), node.getValue()));
-        return routes;
+                .getFirst();
     }
 
-    /** Returns the new attempt's number. */
-    public int startAttempt(StoredRun run, String nodeId) {
-        return database.transaction(DEFERRED, () -> {
-            int number = database.query(
-                            "SELECT count(*) + 1 FROM attempts WHERE run = ? AND node = ?",
-                            row -> row.getInt(1),
-                            run.number(),
-                            nodeId)
-                    .getFirst();
-            if (number > 1) {
-                closeCutOff(run);
-            }
-            database.update(
-                    "INSERT INTO attempts (run, node, number, started_at) VALUES (?, ?, ?, ?)",
-                    run.number(),
-                    nodeId,
-                    number,
-                    now());
-            return number;
-        });
+    /** Leaves the run with no driver, until its answer or its time comes. Nothing if it was answered or asked to stop meanwhile. */
+    public Optional<StoredRun> setAside(StoredRun run, Decision.Ask question) {
+        return database
+                .transaction(
+                        SYNCED,
+                        () -> database.query(
+                                """
+        UPDATE runs SET status = 'WAITING', wake_at = ?1 WHERE number = ?2 AND stopping = 0
+            AND EXISTS (SELECT 1 FROM attempts WHERE run = ?2 AND node = ?3 AND attempts.number = ?4 AND outcome IS NULL)
+        RETURNING\s""" + COLUMNS,
+                                RunStore::run,
+                                question.until() == Decision.NEVER ? null : question.until(),
+                                run.number(),
+                                question.attempt().node(),
+                                question.attempt().number()))
+                .stream()
+                .findFirst();
     }
 
-    public void savePrompt(StoredRun run, String nodeId, int attempt, byte[] json) {
-        String prompt = new String(json, UTF_8);
-        database.commit(
-                DEFERRED, "UPDATE attempts SET prompt = ?" + ONE_ATTEMPT, prompt, run.number(), nodeId, attempt);
+    /** Makes a waiting run one to drive. */
+    public void wake(StoredRun run) {
+        database.commit(DEFERRED, WAKE, run.number());
     }
 
-    public void addTokens(StoredRun run, String nodeId, int attempt, Tokens call) {
+    /** Until the run is measured: its input, or what it took when it was last looked at. */
+    public long chargeOf(StoredRun run) {
+        return database.query(
+                        "SELECT total(input_bytes) FROM runs WHERE number = ?", row -> row.getLong(1), run.number())
+                .getFirst();
+    }
+
+    /** Adds to that, for an unfinished run. */
+    public void charge(StoredRun run, long more) {
+        // Only an update that names "bytes" reaches its user's sum.
         database.commit(
                 DEFERRED,
-                "UPDATE attempts SET tokens = json_insert(coalesce(tokens, '[]'), '$[#]', json_array(?, ?, ?))"
-                        + ONE_ATTEMPT,
-                call.input(),
-                call.cachedInput(),
-                call.output(),
-                run.number(),
-                nodeId,
-                attempt);
+                "UPDATE runs SET bytes = NULL, input_bytes = input_bytes + ? WHERE number = ? AND finished_at IS NULL",
+                more,
+                run.number());
     }
 
-    /**
-     * From here on the node never runs again.
-     *
-     * @param result its one small file; null if it has no files, or they are synced
-     * @param sync false if a synced commit follows before anything else runs
-     */
-    public void finishNode(
-            StoredRun run, String nodeId, int attempt, String route, @Nullable Json result, boolean sync) {
-        database.commit(
-                sync ? SYNCED : DEFERRED,
-                "UPDATE attempts SET finished_at = ?, outcome = 'DONE', route = ?, result = ?" + ONE_ATTEMPT,
-                now(),
-                route,
-                result == null ? null : result.toBytes(),
-                run.number(),
-                nodeId,
-                attempt);
-    }
-
-    /** Returns how many of the node's failures now count toward its {@code max_attempts}. */
-    public int failAttempt(StoredRun run, String nodeId, int attempt, Failure failure) {
-        return database.transaction(SYNCED, () -> {
-            database.update(
-                    "UPDATE attempts SET finished_at = ?, outcome = ?, error = ?, counted = ?" + ONE_ATTEMPT,
-                    now(),
-                    failure.kind().name(),
-                    failure.message(),
-                    failure.kind().usesAnAttempt() ? 1 : 0,
-                    run.number(),
-                    nodeId,
-                    attempt);
-            return database.query(
-                            "SELECT sum(counted) FROM attempts WHERE run = ? AND node = ?",
-                            row -> row.getInt(1),
-                            run.number(),
-                            nodeId)
-                    .getFirst();
-        });
-    }
-
-    /** Every attempt of a run, in the order in which they started. */
-    public List<NodeAttempt> attempts(StoredRun run) {
+    /** What the run's rows take. */
+    public long rowBytesOf(StoredRun run) {
         return database.query("""
-                SELECT node, number, started_at, finished_at, outcome, route, error, tokens
-                FROM attempts WHERE run = ? ORDER BY rowid""", RunStore::attempt, run.number());
+        SELECT 1024 + coalesce(length(input), 0) + (
+            SELECT total(128 + coalesce(length(result), 0) + coalesce(octet_length(prompt), 0) + coalesce(octet_length(error), 0))
+            FROM attempts WHERE run = runs.number)
+        FROM runs WHERE number = ?""", row -> row.getLong(1), run.number()).stream()
+                .findFirst()
+                .orElse(0L);
+    }
+
+    public Attempts attempts(StoredRun run) {
+        return new Attempts(database, run);
     }
 
     /** The run's input, if it was small enough to keep. */
     public Optional<Json> input(StoredRun run) {
-        return value("SELECT input FROM runs WHERE number = ? AND input IS NOT NULL", run.number());
+        return value(database, "SELECT input FROM runs WHERE number = ? AND input IS NOT NULL", run.number());
     }
 
-    /** A finished node's value, if it was kept. */
-    public Optional<Json> result(StoredRun run, String nodeId) {
-        return value(
-                "SELECT result FROM attempts WHERE run = ? AND node = ? AND result IS NOT NULL", run.number(), nodeId);
-    }
-
-    /** An agent's {@code {"system", "messages"}}, masked. */
-    public Optional<Json> prompt(StoredRun run, String nodeId, int attempt) {
-        return value(
-                "SELECT prompt FROM attempts" + ONE_ATTEMPT + " AND prompt IS NOT NULL", run.number(), nodeId, attempt);
-    }
-
-    private Optional<Json> value(String sql, Object... values) {
+    static Optional<Json> value(Database database, String sql, Object... values) {
         return database.query(sql, row -> row.getBytes(1), values).stream()
                 .findFirst()
                 .map(Json::parse);
-    }
-
-    /** An attempt that a crash cut off uses up none. */
-    private void closeCutOff(StoredRun run) {
-        database.update("""
-                UPDATE attempts SET finished_at = ?, outcome = 'LOST', error = 'Slotrun ended during this attempt'
-                WHERE run = ? AND outcome IS NULL""", now(), run.number());
     }
 
     /** By position, in the order of {@link #COLUMNS}: the driver would look each name up anew for every query. */
@@ -407,30 +383,11 @@ public final class RunStore implements AutoCloseable {
                                 row.getString(14),
                                 row.getString(15),
                                 row.getString(16),
-                                row.getString(17)));
+                                row.getString(17),
+                                row.getString(19)));
     }
 
-    private static NodeAttempt attempt(ResultSet row) throws SQLException {
-        String error = row.getString(7);
-        return new NodeAttempt(
-                row.getString(1),
-                row.getInt(2),
-                Instant.ofEpochMilli(row.getLong(3)),
-                time(row, 4),
-                row.getString(6),
-                error == null ? null : new Failure(Failure.Kind.valueOf(row.getString(5)), error, 0),
-                calls(row.getString(8)));
-    }
-
-    private static List<Tokens> calls(@Nullable String stored) {
-        return stored == null
-                ? List.of()
-                : Stream.of(Json.parse(stored).as(long[][].class))
-                        .map(counts -> new Tokens(counts[0], counts[1], counts[2]))
-                        .toList();
-    }
-
-    private static @Nullable Instant time(ResultSet row, int column) throws SQLException {
+    static @Nullable Instant time(ResultSet row, int column) throws SQLException {
         long millis = row.getLong(column);
         return row.wasNull() ? null : Instant.ofEpochMilli(millis);
     }

@@ -10,6 +10,7 @@ import java.time.Instant;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** The runs that services on one docs folder have accepted. Each query follows an index, however many are stored. */
@@ -36,33 +37,72 @@ public final class ServedRuns {
     }
 
     /** Newest first, from below the run number {@code before}. */
-    public List<StoredRun> page(String relayId, @Nullable String user, long before, int limit) {
-        String rest = "AND number < ? ORDER BY number DESC LIMIT ?";
-        return user == null
-                ? runs("INDEXED BY runs_by_relay WHERE docs = ? AND relay_id = ? " + rest, docs, relayId, before, limit)
-                : runs(
-                        "INDEXED BY runs_by_user WHERE docs = ? AND relay_id = ? AND user_id = ? " + rest,
+    public List<StoredRun> page(
+            String relayId, @Nullable String user, StoredRun.@Nullable Status status, long before, int limit) {
+        String index = status == null
+                ? (user == null ? "runs_by_relay" : "runs_by_user")
+                : (user == null ? "runs_by_status" : "runs_by_user_and_status");
+        return runs(
+                "INDEXED BY %s WHERE docs = ?1 AND relay_id = ?2 %s %s AND number < ?5 ORDER BY number DESC LIMIT ?6"
+                        .formatted(
+                                index, user == null ? "" : "AND user_id = ?3", status == null ? "" : "AND status = ?4"),
+                docs,
+                relayId,
+                user,
+                status == null ? null : status.name(),
+                before,
+                limit);
+    }
+
+    /** As {@link #page}, for those with this id or key. */
+    public List<StoredRun> named(String relayId, @Nullable String user, String idOrKey, long before, int limit) {
+        return runs("""
+        WHERE number IN (SELECT number FROM runs WHERE id = ?3
+                UNION SELECT number FROM runs INDEXED BY runs_by_any_key WHERE docs = ?1 AND relay_id = ?2 AND call_key = ?3)
+            AND +docs = ?1 AND +relay_id = ?2 AND coalesce(?4, user_id) = user_id AND +number < ?5 ORDER BY number DESC LIMIT ?6""", docs, relayId, idOrKey, user, before, limit);
+    }
+
+    /** Those that need a driver, oldest first. */
+    public List<StoredRun> going() {
+        return runs("INDEXED BY runs_going WHERE docs = ? AND status = 'RUNNING' ORDER BY number", docs);
+    }
+
+    public long countGoingOf(String user) {
+        return database.query(
+                        "SELECT count(*) FROM runs INDEXED BY runs_going WHERE docs = ? AND user_id = ? AND status = 'RUNNING'",
+                        row -> row.getLong(1),
                         docs,
-                        relayId,
-                        user,
-                        before,
-                        limit);
+                        user)
+                .getFirst();
     }
 
-    /** Oldest first. */
-    public List<StoredRun> unfinished() {
-        return runs("INDEXED BY runs_by_end WHERE docs = ? AND finished_at IS NULL ORDER BY number", docs);
+    /** Waiting runs whose time is up, longest first. */
+    public List<StoredRun> overdue(int limit) {
+        return runs(
+                "INDEXED BY runs_to_wake WHERE docs = ? AND wake_at <= ? ORDER BY wake_at LIMIT ?",
+                docs,
+                System.currentTimeMillis(),
+                limit);
     }
 
-    public List<StoredRun> unfinishedOf(String user) {
-        return runs("INDEXED BY runs_by_end WHERE docs = ? AND finished_at IS NULL AND user_id = ?", docs, user);
+    /** A user's runs with this status. They are read a batch at a time, so they may be changed meanwhile. */
+    public Stream<StoredRun> withStatus(String user, StoredRun.Status status) {
+        String sql =
+                "INDEXED BY runs_by_user_and_status WHERE docs = ? AND user_id = ? AND status = ? AND (relay_id, number) > (?, ?) ORDER BY relay_id, number LIMIT 200";
+        return Stream.iterate(
+                        runs(sql, docs, user, status.name(), "", 0),
+                        batch -> !batch.isEmpty(),
+                        batch -> runs(
+                                sql,
+                                docs,
+                                user,
+                                status.name(),
+                                batch.getLast().relayId(),
+                                batch.getLast().number()))
+                .flatMap(List::stream);
     }
 
-    /** It looks at every user's runs, as do the next two. */
-    public List<StoredRun> resumableOf(String user) {
-        return runs("WHERE +docs = ? AND +user_id = ? AND status IN ('FAILED', 'STOPPED')", docs, user);
-    }
-
+    /** It looks at every user's runs, as does the next. */
     public List<StoredRun> of(String user, long after, int limit) {
         return runs(
                 "WHERE number > ? AND +docs = ? AND +user_id = ? ORDER BY number LIMIT ?", after, docs, user, limit);
@@ -80,11 +120,6 @@ public final class ServedRuns {
         database.commit(SYNCED, "DELETE FROM usage WHERE docs = ? AND user_id = ? AND bytes = 0", docs, user);
     }
 
-    /** Whoever drives the run, now or after a restart, ends it as stopped. */
-    public void askToStop(StoredRun run) {
-        database.commit(SYNCED, "UPDATE runs SET stopping = 1 WHERE number = ? AND finished_at IS NULL", run.number());
-    }
-
     public List<StoredRun> unmeasured(int limit) {
         return runs(
                 "INDEXED BY runs_unmeasured WHERE docs = ? AND finished_at IS NOT NULL AND bytes IS NULL LIMIT ?",
@@ -92,42 +127,31 @@ public final class ServedRuns {
                 limit);
     }
 
-    /** Charges each run for its files, as given, and its rows. One that was resumed since it was read is left out. */
-    public void setSizes(Map<StoredRun, Long> files) {
+    /** Charges each run as given. One that was resumed since it was read is left out. */
+    public void setSizes(Map<StoredRun, Long> sizes) {
         database.transaction(DEFERRED, () -> {
-            files.forEach(this::setSize);
-            return files.size();
+            sizes.forEach(this::setSize);
+            return sizes.size();
         });
     }
 
-    /** Until it is measured: its input, or what it took when it last ended. */
-    public long chargeOf(StoredRun run) {
-        return database.query(
-                        "SELECT total(input_bytes) FROM runs WHERE number = ?", row -> row.getLong(1), run.number())
-                .getFirst();
-    }
-
-    /** As {@link #setSizes}, for a run that has lost all but its input and its result. */
-    public void setTrimmed(StoredRun run, long files) {
+    /** For a run that loses all but its input, its result and what a resume needs. */
+    public void setTrimmed(StoredRun run) {
         database.transaction(DEFERRED, () -> {
-            if (database.update(
-                            "UPDATE runs SET trimmed = 1 WHERE number = ? AND finished_at = ?",
-                            run.number(),
-                            endOf(run))
-                    > 0) {
-                database.update("UPDATE attempts SET prompt = NULL WHERE run = ?", run.number());
-            }
-            return setSize(run, files);
+            int trimmed = database.update(
+                    "UPDATE runs SET trimmed = 1 WHERE number = ? AND finished_at = ?", run.number(), endOf(run));
+            return trimmed == 0
+                    ? 0
+                    : database.update(
+                            "UPDATE attempts SET prompt = NULL, result = iif(? AND loop IS NOT NULL, NULL, result) WHERE run = ?",
+                            run.status() == StoredRun.Status.COMPLETED,
+                            run.number());
         });
     }
 
-    private int setSize(StoredRun run, long files) {
-        return database.update("""
-                UPDATE runs SET bytes = ? + 1024 + coalesce(length(input), 0) + (
-                    SELECT coalesce(sum(128 + coalesce(length(result), 0) + coalesce(octet_length(prompt), 0)
-                                            + coalesce(octet_length(error), 0)), 0)
-                    FROM attempts WHERE run = runs.number)
-                WHERE number = ? AND finished_at = ?""", files, run.number(), endOf(run));
+    private void setSize(StoredRun run, long bytes) {
+        database.update(
+                "UPDATE runs SET bytes = ? WHERE number = ? AND finished_at = ?", bytes, run.number(), endOf(run));
     }
 
     public long sizeOf(String user) {
@@ -156,10 +180,10 @@ public final class ServedRuns {
                 "INDEXED BY runs_untrimmed_by_end " + UNTRIMMED + "ORDER BY finished_at LIMIT ?", docs, user, limit);
     }
 
-    /** Those that ended first come first. */
+    /** Those that ended first come first. One whose callback is pending is left out. */
     public List<StoredRun> endedBefore(Instant time, int limit) {
         return runs(
-                "INDEXED BY runs_by_end WHERE docs = ? AND finished_at < ? ORDER BY finished_at LIMIT ?",
+                "INDEXED BY runs_by_end WHERE docs = ? AND finished_at < ? AND callback_due IS NULL ORDER BY finished_at LIMIT ?",
                 docs,
                 time.toEpochMilli(),
                 limit);
@@ -212,7 +236,7 @@ public final class ServedRuns {
         database.commit(DEFERRED, "DELETE FROM leftovers WHERE folder = ?", leftover.toString());
     }
 
-    private List<StoredRun> runs(String rest, Object... values) {
+    private List<StoredRun> runs(String rest, @Nullable Object... values) {
         return database.query(SELECT_RUN + rest, RunStore::run, values);
     }
 

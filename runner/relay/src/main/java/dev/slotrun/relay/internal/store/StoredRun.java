@@ -32,8 +32,17 @@ public record StoredRun(
         long bytes,
         @Nullable Call call) {
 
-    /** How a service came by a run: its docs folder, the release, and the trigger's function, key and digest. */
-    public record Call(Path docs, String version, String function, String key, String digest) {}
+    /** Holds the lasting folders: it lies among the runs. The command line has one user, so there it is the folder itself. */
+    public static final String STATE = ".state";
+
+    /** How a service came by a run: its docs folder, the release, and the trigger's function, key, digest and callback. */
+    public record Call(
+            Path docs,
+            String version,
+            String function,
+            String key,
+            String digest,
+            @Nullable String callbackUrl) {}
 
     public Call served() {
         return Objects.requireNonNull(call, "the run is the command line's");
@@ -42,6 +51,7 @@ public record StoredRun(
     /** The names are stored. A run whose process died is still {@code RUNNING}. */
     public enum Status {
         RUNNING,
+        WAITING,
         COMPLETED,
         FAILED,
         STOPPED

@@ -61,6 +61,18 @@ public final class JsonView {
         return (char) bytes.get(at);
     }
 
+    /** The part's JSON type, with its article. */
+    public String typeOf(int at) {
+        return switch (kind(at)) {
+            case '{' -> "an object";
+            case '[' -> "an array";
+            case '"' -> "a string";
+            case 't', 'f' -> "a boolean";
+            case 'n' -> "null";
+            default -> "a number";
+        };
+    }
+
     /** The first item of an array, or the first key of an object. */
     public int first(int container) {
         return closes(bytes.get(container + 1)) ? NONE : container + 1;

@@ -9,11 +9,11 @@ import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A place in the run's input or in a node's value.
+ * A place in the run's input, in a node's value or in a loop's item.
  *
- * @param nodeId null for the input
+ * @param nodeId null for the input and for the item
  */
-public record Reference(@Nullable String nodeId, List<String> path) {
+public record Reference(@Nullable String nodeId, boolean isItem, List<String> path) {
     /** A key in brackets, as a JSON string. */
     static final String QUOTED = "\\[\"(?:[^\"\\\\]++|\\\\.)*+\"]";
 
@@ -38,11 +38,12 @@ public record Reference(@Nullable String nodeId, List<String> path) {
                 return Optional.empty();
             }
         }
-        if (parts.getFirst().equals("input")) {
-            return Optional.of(new Reference(null, List.copyOf(parts.subList(1, parts.size()))));
+        if (List.of("input", "item").contains(parts.getFirst())) {
+            return Optional.of(
+                    new Reference(null, parts.getFirst().equals("item"), List.copyOf(parts.subList(1, parts.size()))));
         }
         if (parts.size() >= 3 && parts.get(0).equals("steps") && parts.get(2).equals("output")) {
-            return Optional.of(new Reference(parts.get(1), List.copyOf(parts.subList(3, parts.size()))));
+            return Optional.of(new Reference(parts.get(1), false, List.copyOf(parts.subList(3, parts.size()))));
         }
         return Optional.empty();
     }
@@ -53,7 +54,8 @@ public record Reference(@Nullable String nodeId, List<String> path) {
 
     /** The name of the value that the first {@code depth} keys lead to. */
     String name(int depth) {
-        StringBuilder name = new StringBuilder(nodeId == null ? "input" : "steps." + nodeId + ".output");
+        StringBuilder name =
+                new StringBuilder(isItem ? "item" : nodeId == null ? "input" : "steps." + nodeId + ".output");
         path.subList(0, depth).forEach(key -> name.append(spelt(key)));
         return name.toString();
     }

@@ -14,7 +14,8 @@ import java.util.regex.Pattern;
  */
 public record Template(String source, List<String> literals, List<Reference> references) {
     /** A quoted key may hold braces. The count keeps the search linear. */
-    private static final String WITH_QUOTED_KEYS = "\\s*+(?:input|steps)(?:[^{}\\[]++|" + Reference.QUOTED + "){0,64}+";
+    private static final String WITH_QUOTED_KEYS =
+            "\\s*+(?:input|item|steps)(?:[^{}\\[]++|" + Reference.QUOTED + "){0,64}+";
 
     private static final Pattern MARK = Pattern.compile("(?<escaped>\\\\\\{\\{)|\\{\\{(?<name>" + WITH_QUOTED_KEYS
             + "|[^{}]*)}}|(?<unclosed>\\{\\{\\s*(?:input|steps)\\b[\\w.-]*)");

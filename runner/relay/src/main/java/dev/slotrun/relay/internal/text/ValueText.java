@@ -17,6 +17,8 @@ import java.security.MessageDigest;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
+import java.util.function.Function;
+import java.util.function.IntFunction;
 import java.util.regex.Pattern;
 
 /** Turns part of a JSON value into the text of a prompt or a branch. Numbers never pass through a double. */
@@ -52,14 +54,25 @@ public final class ValueText {
     /** Follows the reference's path from {@code root}. */
     public static Lookup at(Json root, Reference reference) {
         JsonView view = new JsonView(root);
+        return follow(view, reference, Lookup.Missing::new, at -> {
+            StringBuilder text = new StringBuilder();
+            return new ValueText(view, text, LONGEST).write(at)
+                    ? new Lookup.Found(text.toString())
+                    : new Lookup.Missing(
+                            "its text is over the limit of %d characters; refer to a part of it".formatted(LONGEST));
+        });
+    }
+
+    /** Hands on the offset of the part at the reference's path, or else why there is none. */
+    public static <T> T follow(
+            JsonView view, Reference reference, Function<String, T> missing, IntFunction<T> present) {
         int at = 0;
         for (int depth = 0; depth < reference.path().size(); depth++) {
             String wanted = reference.path().get(depth);
             char kind = view.kind(at);
             if (kind != '[' && kind != '{') {
                 String what = kind == '"' ? "a string" : Character.isLetter(kind) ? view.literal(at) : "a number";
-                return new Lookup.Missing(
-                        "%s is %s, which has no key '%s'".formatted(reference.name(depth), what, wanted));
+                return missing.apply("%s is %s, which has no key '%s'".formatted(reference.name(depth), what, wanted));
             }
             List<String> keys = new ArrayList<>();
             int found = JsonView.NONE;
@@ -80,16 +93,12 @@ public final class ValueText {
                         .map(key -> "; a key with a dot is written " + Reference.spelt(key))
                         .findFirst()
                         .orElse("");
-                return new Lookup.Missing("%s has no '%s'; %s%s"
+                return missing.apply("%s has no '%s'; %s%s"
                         .formatted(reference.name(depth), wanted, contents(kind == '[', keys, count), dotted));
             }
             at = found;
         }
-        StringBuilder text = new StringBuilder();
-        return new ValueText(view, text, LONGEST).write(at)
-                ? new Lookup.Found(text.toString())
-                : new Lookup.Missing(
-                        "its text is over the limit of %d characters; refer to a part of it".formatted(LONGEST));
+        return present.apply(at);
     }
 
     /** The SHA-256, in hex, of a prefix and the value's text. Nothing if that is over {@link #LONGEST_DIGESTED}. */
@@ -178,7 +187,8 @@ public final class ValueText {
         }
     }
 
-    private static String plain(String number) {
+    /** A number in its shortest plain form. */
+    public static String plain(String number) {
         String text = number;
         if (text.contains("e") || text.contains("E")) {
             if (!MODEST_EXPONENT.matcher(text).matches()) {

@@ -8,6 +8,7 @@ import dev.slotrun.relay.spi.RunFolder;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.Set;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
@@ -19,6 +20,6 @@ class RunFilesTest {
         Path deepest = run.nodeFolder("node").resolve("d/".repeat(RunFiles.LIMITS.depth() - 1));
         Files.writeString(Files.createDirectories(deepest).resolve("file"), "text");
         long node = RunFiles.diskBytes(run.nodeFolder("node"), Reopener.NONE);
-        assertThat(new RunFiles(run).diskBytes(Reopener.NONE)).isGreaterThan(node);
+        assertThat(new RunFiles(run).diskBytes(Set.of(), Reopener.NONE)).isGreaterThan(node);
     }
 }

@@ -8,6 +8,8 @@ import dev.slotrun.base.JsonText;
 import dev.slotrun.models.Tokens;
 import dev.slotrun.relay.Failure;
 import dev.slotrun.relay.Starter;
+import dev.slotrun.relay.engine.AttemptId;
+import dev.slotrun.relay.engine.Decision;
 import dev.slotrun.relay.spi.Relay;
 import java.io.Closeable;
 import java.io.IOException;
@@ -16,7 +18,6 @@ import java.nio.file.Path;
 import java.sql.DriverManager;
 import java.sql.SQLException;
 import java.util.List;
-import java.util.Map;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
@@ -39,37 +40,66 @@ class RunStoreTest {
 
     @Test
     void aCrashUsesNoAttemptAndAResumedFailureGetsThemAnew() {
+        var total = new AttemptId("total", 1);
+        var failed = new AttemptId("invoice", 1);
+        var cutOff = new AttemptId("invoice", 2);
         StoredRun run;
         try (RunStore store = RunStore.open(state)) {
             run = create(store, "r");
-            store.finishNode(run, "total", store.startAttempt(run, "total"), "", Json.parse("[1]"), true);
-            assertThat(store.failAttempt(run, "invoice", store.startAttempt(run, "invoice"), FAILED))
-                    .isEqualTo(1);
-            var prompt = JsonText.object("system", "be \"brief\"", "messages", List.of("a", "b"));
-            store.savePrompt(run, "invoice", store.startAttempt(run, "invoice"), JsonText.write(prompt));
-            store.addTokens(run, "invoice", 2, new Tokens(3_000_000_000L, 2, 1));
-            store.addTokens(run, "invoice", 2, Tokens.NONE);
+            Attempts attempts = store.attempts(run);
+            List.of(total, failed, cutOff).forEach(attempts::begin);
+            attempts.finish(total, "", Json.parse("[1]"), true);
+            attempts.fail(failed, FAILED);
+            attempts.savePrompt(
+                    cutOff, JsonText.write(JsonText.object("system", "be \"brief\"", "messages", List.of("a", "b"))));
+            attempts.addTokens(cutOff, new Tokens(3_000_000_000L, 2, 1));
+            attempts.addTokens(cutOff, Tokens.NONE);
         }
         assertThat(state.resolve("relays/runs.db")).isNotEmptyFile();
         try (RunStore store = RunStore.open(state)) {
             assertThat(store.unfinished(folder, 5)).containsExactly(run);
-            int next = store.startAttempt(run, "invoice");
-            assertThat(store.result(run, "total")).contains(Json.parse("[1]"));
-            assertThat(store.finishedNodes(run)).isEqualTo(Map.of("total", ""));
-            var cutOff = store.attempts(run).get(2);
-            assertThat(cutOff.failure().kind()).isEqualTo(Failure.Kind.LOST);
-            assertThat(cutOff.calls()).containsExactly(new Tokens(3_000_000_000L, 2, 1), Tokens.NONE);
-            assertThat(store.prompt(run, "invoice", 2).orElseThrow().toString())
+            Attempts attempts = store.attempts(run);
+            attempts.cutOff(cutOff);
+            assertThat(attempts.result(total.step())).contains(Json.parse("[1]"));
+            assertThat(attempts.finishedNodes()).containsExactly("total");
+            assertThat(attempts.atNodes().get(2).failure().kind()).isEqualTo(Failure.Kind.LOST);
+            assertThat(attempts.atNodes().get(2).calls())
+                    .containsExactly(new Tokens(3_000_000_000L, 2, 1), Tokens.NONE);
+            assertThat(attempts.prompt(cutOff).orElseThrow().toString())
                     .isEqualTo("{\"system\":\"be \\\"brief\\\"\",\"messages\":[\"a\",\"b\"]}");
-            assertThat(store.failAttempt(run, "invoice", next, FAILED)).isEqualTo(2);
+            assertThat(attempts.read(cutOff).orElseThrow().counts()).isFalse();
+            assertThat(attempts.read(failed).orElseThrow().counts()).isTrue();
 
             assertThat(store.resume(run)).isFalse();
             assertThat(store.resume(store.finish(run, StoredRun.Status.FAILED, "why")))
                     .isTrue();
-            assertThat(store.startAttempt(run, "invoice")).isEqualTo(4);
-            assertThat(store.failAttempt(run, "invoice", 4, FAILED)).isEqualTo(1);
+            assertThat(attempts.read(failed).orElseThrow().counts()).isFalse();
             store.finish(run, StoredRun.Status.COMPLETED, null);
             assertThat(store.unfinished(folder, 5)).isEmpty();
+        }
+    }
+
+    @Test
+    void anAnswerThatComesBeforeItsRunIsSetAsideKeepsItGoingAndOneAfterAStopIsRefused() {
+        var wait = new AttemptId("ask", 1);
+        try (RunStore store = RunStore.open(state)) {
+            StoredRun answered = create(store, "a");
+            StoredRun stopped = create(store, "b");
+            for (StoredRun run : List.of(answered, stopped)) {
+                store.attempts(run).begin(wait);
+                store.attempts(run).ask(wait, Decision.NEVER);
+            }
+            store.askToStop(stopped);
+
+            assertThat(store.attempts(answered).answer(wait, Json.parse("1"))).isTrue();
+            assertThat(store.attempts(answered).answer(wait, Json.parse("2"))).isFalse();
+            assertThat(store.attempts(stopped).answer(wait, Json.parse("3"))).isFalse();
+            store.attempts(answered).fail(wait, FAILED);
+            assertThat(store.attempts(answered).result(wait.step())).contains(Json.parse("1"));
+            assertThat(store.setAside(answered, new Decision.Ask(wait, Decision.NEVER)))
+                    .isEmpty();
+            assertThat(store.setAside(stopped, new Decision.Ask(wait, Decision.NEVER)))
+                    .isEmpty();
         }
     }
 
@@ -91,7 +121,7 @@ class RunStoreTest {
     @Test
     void aKeyNamesOneRunAndRetentionSparesARunThatWasResumedMeanwhile() {
         try (RunStore store = RunStore.open(state)) {
-            var call = new StoredRun.Call(folder, "v1", "f", "key", "digest");
+            var call = new StoredRun.Call(folder, "v1", "f", "key", "digest", null);
             StoredRun run = store.create(
                             new RunStore.NewRun(
                                     "a", "r", folder, StoredRun.inWorkspace(folder, "a"), 2, "ada", "", call),
@@ -107,7 +137,7 @@ class RunStoreTest {
             StoredRun failed = store.finish(run, StoredRun.Status.FAILED, "why");
             store.resume(failed);
             served.drop(List.of(failed));
-            assertThat(served.unfinished()).containsExactly(run);
+            assertThat(served.going()).containsExactly(run);
             assertThat(served.leftovers()).isEmpty();
             assertThat(store.servedFrom(state).find("r", "a")).isEmpty();
 
@@ -144,7 +174,7 @@ class RunStoreTest {
         Path file = folder.resolve("relays/runs.db");
         try (var connection = DriverManager.getConnection("jdbc:sqlite:" + file);
                 var statement = connection.createStatement()) {
-            statement.executeUpdate("PRAGMA user_version = 5");
+            statement.executeUpdate("PRAGMA user_version = 6");
         }
         assertThatThrownBy(() -> RunStore.open(folder)).hasMessageContaining("upgrade it");
         Files.writeString(file, "no database".repeat(100));

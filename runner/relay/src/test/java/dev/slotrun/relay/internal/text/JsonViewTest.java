@@ -11,7 +11,7 @@ import org.junit.jupiter.api.Test;
 
 class JsonViewTest {
     private static String whole(String json) {
-        return ((ValueText.Lookup.Found) ValueText.at(Json.parse(json), new Reference(null, List.of()))).text();
+        return ((ValueText.Lookup.Found) ValueText.at(Json.parse(json), new Reference(null, false, List.of()))).text();
     }
 
     @Property(seed = "5", tries = 30)
@@ -40,6 +40,7 @@ class JsonViewTest {
     void hugeNumbersAreNotWrittenOutWithoutEnd() {
         Json huge = Json.parse("[" + "1e999,".repeat(500_000) + "1]");
         assertThat(ValueText.digest("", huge)).isEmpty();
-        assertThat(ValueText.at(huge, new Reference(null, List.of()))).isInstanceOf(ValueText.Lookup.Missing.class);
+        assertThat(ValueText.at(huge, new Reference(null, false, List.of())))
+                .isInstanceOf(ValueText.Lookup.Missing.class);
     }
 }

@@ -4,7 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.junit.jupiter.api.Assertions.fail;
 
 import dev.slotrun.Json;
-import dev.slotrun.relay.spi.Retry;
+import dev.slotrun.relay.engine.Retry;
 import java.math.BigDecimal;
 import java.util.ArrayList;
 import java.util.List;

@@ -6,36 +6,59 @@ import java.io.IOException;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Set;
+import java.util.stream.Stream;
 
 /** Whatever is stored is written after what it refers to, so a backup reads the other way round. */
 public record BackupOrder(Shared shared, Parallel.Action<String> copy) {
+    private static final List<String> OF_RELEASES =
+            List.of("releases", "releases-removed", "release-locks", "release-blobs");
+
+    /** Every folder that holds what users have stored. */
+    public static final List<String> FOLDERS = Stream.concat(
+                    OF_RELEASES.stream(),
+                    Stream.of(
+                            "runs",
+                            RunIndex.KEYS,
+                            RunIndex.LISTS,
+                            Unfinished.FOLDER,
+                            Expiry.FOLDER,
+                            StoreOutbox.FOLDER,
+                            Sizes.FOLDER,
+                            StoreTicks.FOLDER,
+                            StoredState.FOLDER,
+                            "artifacts",
+                            "tenants"))
+            .toList();
+
+    /** The entries that only point at runs are left out: {@link Refiling} writes them anew. */
     public void handOnAll() throws IOException {
         ObjectStore store = shared.store();
+        // Before the runs, or a tick could be marked whose run is missing.
+        handOn(store.keysBelow(StoreTicks.FOLDER));
         Set<String> runs = new HashSet<>();
         for (String id : store.list("runs")) {
-            String folder = Journal.folderOf(id);
+            String folder = StoreJournal.folderOf(id);
             if (store.status(folder + "/run.json").isPresent()) {
                 runs.add(id);
-                firstThenRest(folder, folder + "/journal");
+                firstThenRest(
+                        folder,
+                        Stream.concat(Stream.of("journal"), LoopEntries.FOLDERS.stream())
+                                .toList());
             }
         }
         // What names a run that began meanwhile is left out with it.
-        for (String key : shared.runs().keys()) {
+        for (String key : shared.runs().keys().toList()) {
             if (shared.runs().byKey(key).filter(run -> runs.contains(run.id())).isPresent()) {
-                copy.on("keys/" + key);
+                copy.on(RunIndex.KEYS + "/" + key);
             }
         }
-        for (String key : store.keysBelow("lists")) {
-            if (runs.contains(RunIndex.runIdOf(key))) {
-                copy.on(key);
-            }
+        for (StoredState state : StoredState.all(shared).toList()) {
+            state.backUp(copy);
         }
-        for (Unfinished pass : shared.runs().unfinished()) {
-            if (runs.contains(pass.runId())) {
-                copy.on(pass.key());
-            }
-        }
-        for (String folder : List.of("releases", "releases-removed", "release-locks", "release-blobs")) {
+        handOn(store.keysBelow(Sizes.FOLDER).stream()
+                .filter(key -> key.contains("/state-"))
+                .toList());
+        for (String folder : OF_RELEASES) {
             handOn(store.keysBelow(folder));
         }
         for (String name : store.list("artifacts")) {
@@ -43,16 +66,18 @@ public record BackupOrder(Shared shared, Parallel.Action<String> copy) {
             if (store.status(key).isPresent()) {
                 copy.on(key);
             } else {
-                firstThenRest(key, key + "/documents");
+                firstThenRest(key, List.of("documents"));
             }
         }
-        firstThenRest("tenants", "tenants/users");
+        firstThenRest("tenants", List.of("users"));
     }
 
-    private void firstThenRest(String folder, String first) throws IOException {
-        handOn(shared.store().keysBelow(first));
+    private void firstThenRest(String folder, List<String> first) throws IOException {
+        for (String name : first) {
+            handOn(shared.store().keysBelow(folder + "/" + name));
+        }
         handOn(shared.store().keysBelow(folder).stream()
-                .filter(key -> !key.startsWith(first + "/"))
+                .filter(key -> first.stream().noneMatch(name -> key.startsWith(folder + "/" + name + "/")))
                 .toList());
     }
 

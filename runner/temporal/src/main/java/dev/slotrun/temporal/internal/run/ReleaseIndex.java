@@ -50,7 +50,8 @@ public final class ReleaseIndex {
             String outputStepId,
             Tree tree,
             int releaseFormat,
-            @Nullable Map<String, String> locks) {
+            @Nullable Map<String, String> locks,
+            boolean startsItself) {
         public Release release() {
             List<String> files = tree.files().stream().map(Tree.File::path).toList();
             return new Release(
@@ -120,7 +121,9 @@ public final class ReleaseIndex {
             Optional<Stored> active = active(relayId);
             if (active.isPresent()
                     && active.get().hash().equals(release.hash())
-                    && active.get().tree().executables().equals(tree.executables())) {
+                    && active.get().tree().executables().equals(tree.executables())
+                    && (active.get().releaseFormat() >= release.format()
+                            || relay.behavesAs(open(active.get()).relay()))) {
                 return new Release.Publication(active.get().release(), false);
             }
             var next = new Stored(
@@ -135,7 +138,9 @@ public final class ReleaseIndex {
                     release.outputStepId(),
                     tree,
                     release.format(),
-                    release.locks());
+                    release.locks(),
+                    !relay.manifest().schedules().isEmpty()
+                            || !relay.manifest().webhooks().isEmpty());
             if (documents
                     .settle(key(relayId, next.number()), next, Stored.class)
                     .equals(next)) {

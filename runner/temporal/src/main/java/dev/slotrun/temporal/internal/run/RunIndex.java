@@ -1,26 +1,37 @@
 package dev.slotrun.temporal.internal.run;
 
+import dev.slotrun.base.Parallel;
+import dev.slotrun.relay.RunSummary.Status;
 import dev.slotrun.relay.Runs;
-import dev.slotrun.relay.spi.Trigger;
 import dev.slotrun.temporal.internal.store.Documents;
 import dev.slotrun.temporal.internal.store.ObjectStore;
+import java.time.Instant;
+import java.util.ArrayList;
 import java.util.List;
+import java.util.Objects;
 import java.util.Optional;
+import java.util.function.Consumer;
 import java.util.regex.Pattern;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
-/** Finds runs in the store: by id, by idempotency key, and newest first. */
+/** Finds runs in the store: by id, by idempotency key, and newest first. A list may name a run that is not, or no longer, one of its own. */
 public final class RunIndex {
+    static final String KEYS = "keys";
+    static final String LISTS = "lists";
+
     private static final Pattern ID = Pattern.compile("[\\w-]{1,64}");
     private static final Pattern ENTRY = Pattern.compile("[0-9]{13}-[\\w-]{1,64}");
-
     /** A store lists names in rising order, so an entry's name starts with the time that is left until this. */
     private static final long END_OF_TIME = 9_999_999_999_999L;
-
-    private static final String KEYS = "keys";
+    /** No user's id looks like this. */
+    private static final String EVERYONE = "*";
 
     private final ObjectStore store;
     private final Documents documents;
+
+    /** The name of the key of a run whose record lacks the key itself. */
+    private record KeyName(String name) {}
 
     public RunIndex(ObjectStore store, Documents documents) {
         this.store = store;
@@ -28,79 +39,133 @@ public final class RunIndex {
     }
 
     public static String blobFolder(String runId) {
-        return Journal.folderOf(runId) + "/blobs";
+        return StoreJournal.folderOf(runId) + "/blobs";
     }
 
-    public Optional<Journal> find(String runId) {
+    /** It may find one that another process has deleted. */
+    public Optional<StoreJournal> find(String runId) {
         return ID.matcher(runId).matches()
                 ? documents.read(recordKey(runId), RunRecord.class).map(this::journal)
                 : Optional.empty();
     }
 
-    public Optional<RunRecord> byKey(Trigger trigger) {
-        return documents.read(keyOf(trigger), RunRecord.class);
+    public Optional<RunRecord> byKey(String relayId, String user, String key) {
+        return byKey(Documents.nameOf(relayId, user, key));
     }
 
-    /** Gives the trigger's key to this run, or returns the run that has it. */
-    public RunRecord claimKey(Trigger trigger, RunRecord run) {
-        RunRecord holder = documents.settle(keyOf(trigger), run, RunRecord.class);
-        if (!holder.id().equals(run.id()) && run.input().base64() == null) {
-            store.delete(blobFolder(run.id()) + "/" + run.input().sha256());
+    public Optional<RunRecord> byKey(String name) {
+        return documents.readAnew(KEYS + "/" + name, RunRecord.class);
+    }
+
+    /** Gives the run its key, or returns the run that has it. */
+    public RunRecord claimKey(RunRecord run) {
+        RunRecord holder = null;
+        while (holder == null) {
+            holder = documents
+                    .settleAnew(KEYS + "/" + keyNameOf(run).orElseThrow(), run, RunRecord.class)
+                    .orElse(null);
+        }
+        if (!holder.id().equals(run.id())) {
+            store.deleteBelow(blobFolder(run.id()));
         }
         return holder;
     }
 
-    /** For a run that has been given its key and is not to start. */
-    public void withdrawKey(Trigger trigger, RunRecord run) {
-        store.deleteBelow(Journal.folderOf(run.id()));
-        documents.delete(keyOf(trigger));
+    public void markStarted(RunRecord run) {
+        documents.replace(KEYS + "/" + keyNameOf(run).orElseThrow(), run.started());
     }
 
     /** The name of every idempotency key. Each run has one, which is the first thing that is stored of it. */
-    public List<String> keys() {
-        return store.list(KEYS);
+    public Stream<String> keys() {
+        return store.names(KEYS, "", 1000);
     }
 
-    public Optional<RunRecord> byKey(String name) {
-        return documents.read(KEYS + "/" + name, RunRecord.class);
+    void noteKey(RunRecord run, String name) {
+        if (run.key() == null) {
+            documents.replace(keyNameKey(run.id()), new KeyName(name));
+        }
     }
 
-    /** The key goes last, so that a deletion that was cut off can be found again. */
-    public void delete(String key, RunRecord run) {
-        store.delete(listOf(run.relayId(), null) + "/" + entry(run));
-        store.delete(listOf(run.relayId(), run.user()) + "/" + entry(run));
-        documents.delete(recordKey(run.id()));
-        store.deleteBelow(Journal.folderOf(run.id()));
-        documents.delete(KEYS + "/" + key);
+    /** Frees its key, and takes it from every list. Its own folder goes last, so that this can be done again. */
+    public void delete(RunRecord run) {
+        List<String> entries = new ArrayList<>(entriesOf(run));
+        Stream.of(Status.values()).filter(Status::isAtRest).forEach(status -> entries.addAll(entriesOf(run, status)));
+        each(entries, store::delete);
+        keyNameOf(run)
+                .filter(name -> byKey(name)
+                        .filter(holder -> holder.id().equals(run.id()))
+                        .isPresent())
+                .ifPresent(this::deleteKey);
+        deleteFolder(run.id());
     }
 
-    public List<Unfinished> unfinishedOf(String user) {
-        String owner = Documents.nameOf(user);
-        return unfinished().stream().filter(pass -> pass.owner().equals(owner)).toList();
+    public void deleteKey(String name) {
+        store.delete(KEYS + "/" + name);
+    }
+
+    /** The record first: without it, nothing of the rest is read. */
+    void deleteFolder(String runId) {
+        documents.delete(recordKey(runId));
+        store.deleteBelow(StoreJournal.folderOf(runId));
     }
 
     /** After this, {@link #find} finds the run. */
-    public Journal record(RunRecord run) {
-        return journal(documents.settle(recordKey(run.id()), run, RunRecord.class));
+    public StoreJournal record(RunRecord run) {
+        return journal(documents.settle(recordKey(run.id()), run.started(), RunRecord.class));
     }
 
     /** After this, {@link #entries} has the run. */
     public void enlist(RunRecord run) {
-        store.write(listOf(run.relayId(), run.user()) + "/" + entry(run), new byte[0]);
-        store.write(listOf(run.relayId(), null) + "/" + entry(run), new byte[0]);
+        each(entriesOf(run), store::mark);
     }
 
     public boolean isListed(RunRecord run) {
-        return store.status(listOf(run.relayId(), null) + "/" + entry(run)).isPresent();
+        return store.status(listOf(run.relayId(), null, null) + "/" + entry(run))
+                .isPresent();
     }
 
-    /** Each entry is also the cursor of those after it. */
-    public List<String> entries(Runs.Query query, int limit) {
-        return store.list(
-                listOf(query.relayId(), query.user()), query.cursorLike(ENTRY).orElse(""), limit);
+    /** Its entries in the lists of one status, which is one at rest. */
+    static List<String> entriesOf(RunRecord run, Status status) {
+        return List.of(
+                listOf(run.relayId(), run.user(), status) + "/" + entry(run),
+                listOf(run.relayId(), null, status) + "/" + entry(run));
     }
 
-    public Optional<Journal> findEntry(String entry) {
+    /** Of the runs that may answer a query, newest first. Each entry is also the cursor of those after it. */
+    public Stream<String> entries(Runs.Query query, int page) {
+        String after = query.cursorLike(ENTRY).orElse("");
+        Status status = query.status();
+        if (query.search() == null && (status == null || status.isAtRest())) {
+            return store.names(listOf(query.relayId(), query.user(), status), after, page);
+        }
+        String owner = query.user() == null ? null : Documents.nameOf(query.user());
+        List<String> ids = query.search() != null
+                ? named(query, query.search())
+                : unfinished().stream()
+                        .filter(pass -> owner == null || pass.owner().equals(owner))
+                        .map(Unfinished::runId)
+                        .toList();
+        return Parallel.map(ids, this::find).stream()
+                .flatMap(Optional::stream)
+                .map(StoreJournal::run)
+                .filter(run -> run.relayId().equals(query.relayId()))
+                .map(RunIndex::entry)
+                .filter(entry -> entry.compareTo(after) > 0)
+                .distinct()
+                .sorted();
+    }
+
+    private List<String> named(Runs.Query query, String idOrKey) {
+        String prefix = Documents.nameOf(idOrKey);
+        Stream<String> byKey = query.user() != null
+                ? byKey(query.relayId(), query.user(), idOrKey).stream().map(RunRecord::id)
+                : store.names(keyListOf(query.relayId()), prefix, 16)
+                        .takeWhile(name -> name.startsWith(prefix))
+                        .map(RunIndex::runIdOf);
+        return Stream.concat(Stream.of(idOrKey), byKey).toList();
+    }
+
+    public Optional<StoreJournal> findEntry(String entry) {
         return find(runIdOf(entry));
     }
 
@@ -109,31 +174,73 @@ public final class RunIndex {
         return entry.substring(entry.indexOf('-') + 1);
     }
 
-    /** It may hold a pass whose end was recorded by a process that then died, or by an earlier release. */
+    /** It may hold a pass that has ended or that waits, if a process died before it could say so. */
     public List<Unfinished> unfinished() {
         return store.list(Unfinished.FOLDER).stream()
                 .flatMap(name -> Unfinished.parse(name).stream())
                 .toList();
     }
 
+    public List<Unfinished> unfinishedOf(String user) {
+        String owner = Documents.nameOf(user);
+        return unfinished().stream().filter(pass -> pass.owner().equals(owner)).toList();
+    }
+
+    public boolean isCountedSince(Unfinished pass, Instant time) {
+        return store.status(pass.key())
+                .filter(entry -> entry.written().isBefore(time))
+                .isPresent();
+    }
+
     public void forget(Unfinished pass) {
         store.delete(pass.key());
     }
 
-    private Journal journal(RunRecord run) {
-        return new Journal(store, documents, run);
+    /** Requests that do not depend on each other go together. */
+    static void each(List<String> keys, Consumer<String> request) {
+        var _ = Parallel.map(keys, key -> {
+            request.accept(key);
+            return key;
+        });
     }
 
-    private static String recordKey(String runId) {
-        return Journal.folderOf(runId) + "/run.json";
+    static String recordKey(String runId) {
+        return StoreJournal.folderOf(runId) + "/run.json";
     }
 
-    private static String keyOf(Trigger trigger) {
-        return KEYS + "/" + Documents.nameOf(trigger.relayId(), trigger.user(), trigger.key());
+    private StoreJournal journal(RunRecord run) {
+        return new StoreJournal(store, documents, run);
     }
 
-    private static String listOf(String relayId, @Nullable String user) {
-        return "lists/" + (user == null ? Documents.nameOf(relayId) : Documents.nameOf(relayId, user));
+    private Optional<String> keyNameOf(RunRecord run) {
+        return run.key() != null
+                ? Optional.of(Documents.nameOf(run.relayId(), run.user(), run.key()))
+                : documents.readAnew(keyNameKey(run.id()), KeyName.class).map(KeyName::name);
+    }
+
+    private static String keyNameKey(String runId) {
+        return StoreJournal.folderOf(runId) + "/key.json";
+    }
+
+    private static List<String> entriesOf(RunRecord run) {
+        List<String> entries = new ArrayList<>(List.of(
+                listOf(run.relayId(), run.user(), null) + "/" + entry(run),
+                listOf(run.relayId(), null, null) + "/" + entry(run)));
+        if (run.key() != null) {
+            entries.add(keyListOf(run.relayId()) + "/" + Documents.nameOf(run.key()) + "." + entry(run));
+        }
+        return entries;
+    }
+
+    private static String listOf(String relayId, @Nullable String user, @Nullable Status status) {
+        return LISTS + "/"
+                + (status != null
+                        ? Documents.nameOf(relayId, Objects.requireNonNullElse(user, EVERYONE), status.name())
+                        : user == null ? Documents.nameOf(relayId) : Documents.nameOf(relayId, user));
+    }
+
+    private static String keyListOf(String relayId) {
+        return LISTS + "/" + Documents.nameOf(relayId, EVERYONE, "key");
     }
 
     private static String entry(RunRecord run) {

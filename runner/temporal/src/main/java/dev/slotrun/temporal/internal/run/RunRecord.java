@@ -1,12 +1,16 @@
 package dev.slotrun.temporal.internal.run;
 
 import dev.slotrun.temporal.internal.store.Content;
+import org.jspecify.annotations.Nullable;
 
 /**
- * What a trigger settled. Stored.
+ * What a trigger settled. Stored, as the run's own record and under its idempotency key.
  *
  * @param digest the trigger's
  * @param startedAt in milliseconds since 1970, as every stored time
+ * @param key null for a run of an earlier release
+ * @param artifacts the versions that were pinned, if any
+ * @param pending only under the key, until the run has been started. Nothing else ever makes a repeated trigger start it
  */
 public record RunRecord(
         String id,
@@ -16,4 +20,13 @@ public record RunRecord(
         String version,
         String digest,
         Content input,
-        long startedAt) {}
+        long startedAt,
+        @Nullable String key,
+        @Nullable Content artifacts,
+        @Nullable String callbackUrl,
+        boolean pending) {
+    RunRecord started() {
+        return new RunRecord(
+                id, relayId, user, function, version, digest, input, startedAt, key, artifacts, callbackUrl, false);
+    }
+}

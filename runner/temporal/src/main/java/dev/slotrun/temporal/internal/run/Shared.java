@@ -6,7 +6,8 @@ import dev.slotrun.temporal.internal.store.ObjectStore;
 import java.nio.file.Path;
 
 /** What the machines share, as one process sees it. */
-public record Shared(ObjectStore store, Documents documents, Blobs blobs, RunIndex runs, ReleaseIndex releases) {
+public record Shared(
+        ObjectStore store, Documents documents, Blobs blobs, RunIndex runs, ReleaseIndex releases, Sizes sizes) {
     private static final long CACHE_BYTES = 2L << 30;
 
     /** {@code local} holds this process's copies. Nothing is lost with it. */
@@ -14,6 +15,6 @@ public record Shared(ObjectStore store, Documents documents, Blobs blobs, RunInd
         var documents = new Documents(store);
         var blobs = new Blobs(store, local.resolve("blobs"), CACHE_BYTES);
         var releases = new ReleaseIndex(store, documents, blobs, local.resolve("releases"));
-        return new Shared(store, documents, blobs, new RunIndex(store, documents), releases);
+        return new Shared(store, documents, blobs, new RunIndex(store, documents), releases, new Sizes(store));
     }
 }

@@ -9,19 +9,20 @@ import dev.slotrun.relay.RunSummary;
 import dev.slotrun.relay.Runs;
 import dev.slotrun.relay.spi.ArtifactNeeds;
 import dev.slotrun.relay.spi.Relay;
-import dev.slotrun.temporal.internal.run.Entries;
-import dev.slotrun.temporal.internal.run.Entries.Attempt;
+import dev.slotrun.temporal.internal.run.Expiry;
 import dev.slotrun.temporal.internal.run.ReleaseIndex.Stored;
 import dev.slotrun.temporal.internal.run.RunIndex;
 import dev.slotrun.temporal.internal.run.RunRecord;
 import dev.slotrun.temporal.internal.run.Shared;
-import dev.slotrun.temporal.internal.store.Content;
+import dev.slotrun.temporal.internal.run.Snapshot;
+import dev.slotrun.temporal.internal.run.StoredState;
+import dev.slotrun.temporal.internal.run.Unfinished;
 import java.io.IOException;
 import java.time.Duration;
 import java.time.Instant;
 import java.util.ArrayList;
+import java.util.HashMap;
 import java.util.HashSet;
-import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
@@ -29,17 +30,19 @@ import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.BiConsumer;
+import java.util.stream.Collectors;
 import java.util.stream.Gatherers;
+import java.util.stream.Stream;
+import org.apache.commons.io.function.Uncheck;
 
 /** A cluster's runs and releases. It needs the store alone. */
 public record StoreRecords(Shared shared) implements Records {
     private static final Duration LONGEST_PUBLICATION = Duration.ofDays(1);
     private static final int BATCH = 1000;
 
-    /** They are not measured there. */
     @Override
     public long bytesOf(String user) {
-        return 0;
+        return shared.sizes().of(user);
     }
 
     @Override
@@ -50,67 +53,63 @@ public record StoreRecords(Shared shared) implements Records {
     @Override
     public boolean hasRunsOf(String user) {
         return shared.releases().activeOfEveryRelay().stream()
-                .anyMatch(release -> !shared.runs()
-                        .entries(new Runs.Query(release.relayId(), user, null, 1), 1)
-                        .isEmpty());
+                        .anyMatch(release -> !shared.runs()
+                                .entries(new Runs.Query(release.relayId(), user, null, null, null, 1), 1)
+                                .findAny()
+                                .isEmpty())
+                || bytesOf(user) > 0;
+    }
+
+    /** The user's runs that have this status, which is one at rest. */
+    Stream<Snapshot> listed(String user, RunSummary.Status status) {
+        return shared.releases().activeOfEveryRelay().stream()
+                .flatMap(release -> snapshots(shared.runs()
+                        .entries(new Runs.Query(release.relayId(), user, status, null, null, BATCH), BATCH)
+                        .map(RunIndex::runIdOf)))
+                .filter(seen -> seen.status() == status && !seen.pass().deletes());
+    }
+
+    private Stream<Snapshot> snapshots(Stream<String> ids) {
+        return ids.gather(Gatherers.windowFixed(BATCH))
+                .flatMap(batch ->
+                        Parallel.map(batch, id -> shared.runs().find(id).map(Snapshot::of)).stream())
+                .flatMap(Optional::stream);
     }
 
     @Override
     public Map<ArtifactRef, String> artifactNeeds(String user, boolean ofEndedRunsToo) throws IOException {
         var needs = new ArtifactNeeds();
-        Set<String> ids = new LinkedHashSet<>();
-        shared.runs().unfinishedOf(user).forEach(pass -> ids.add(pass.runId()));
-        for (Stored active : ofEndedRunsToo ? shared.releases().activeOfEveryRelay() : List.<Stored>of()) {
-            if (shared.releases().all(active.relayId()).stream()
-                    .anyMatch(release -> loading(release).isPresent())) {
-                shared.runs()
-                        .entries(new Runs.Query(active.relayId(), user, null, 0), Integer.MAX_VALUE)
-                        .forEach(entry -> ids.add(RunIndex.runIdOf(entry)));
-            }
-        }
-        for (Optional<Snapshot> run :
-                Parallel.map(List.copyOf(ids), id -> shared.runs().find(id).map(Snapshot::of))) {
-            if (run.isPresent()) {
-                addTo(needs, run.get());
-            }
-        }
+        Stream<Snapshot> atRest = Stream.of(
+                        RunSummary.Status.WAITING_FOR_INPUT, RunSummary.Status.FAILED, RunSummary.Status.STOPPED)
+                .filter(status -> ofEndedRunsToo || !status.isTerminal())
+                .flatMap(status -> listed(user, status));
+        Map<List<String>, Optional<Relay>> relays = new HashMap<>();
+        Stream.concat(snapshots(shared.runs().unfinishedOf(user).stream().map(Unfinished::runId)), atRest)
+                .filter(seen -> seen.status() != RunSummary.Status.COMPLETED)
+                .forEach(seen -> relays.computeIfAbsent(
+                                List.of(seen.run().relayId(), seen.run().version()),
+                                _ -> shared.releases()
+                                        .find(seen.run().relayId(), seen.run().version())
+                                        .flatMap(this::runnable))
+                        .ifPresent(relay -> needs.add(
+                                seen.run().id(),
+                                seen.status().isTerminal(),
+                                relay,
+                                finishedIn(seen),
+                                Uncheck.get(() -> seen.versions(shared.blobs())))));
         return needs.all();
     }
 
-    private void addTo(ArtifactNeeds needs, Snapshot seen) throws IOException {
-        RunRecord run = seen.journal().run();
-        Entries.PassEnd end = seen.pass().end();
-        if (end != null && end.status() == RunSummary.Status.COMPLETED) {
-            return;
-        }
-        Optional<Relay> relay =
-                shared.releases().find(run.relayId(), run.version()).flatMap(this::loading);
-        if (relay.isEmpty()) {
-            return;
-        }
-        Set<String> finished = new HashSet<>();
-        Content pins = null;
-        for (Attempt attempt : seen.attempts()) {
-            Entries.End ended = attempt.end();
-            if (ended != null) {
-                pins = ended.artifacts() == null ? pins : ended.artifacts();
-                if (ended.route() != null) {
-                    finished.add(attempt.start().id().node());
-                }
-            }
-        }
-        needs.add(
-                run.id(),
-                end != null,
-                relay.get(),
-                finished,
-                pins == null ? null : shared.blobs().read(seen.journal().blobFolder(), pins));
+    private static Set<String> finishedIn(Snapshot seen) {
+        return seen.attempts().stream()
+                .filter(attempt -> attempt.end() != null && attempt.end().route() != null)
+                .map(attempt -> attempt.start().id().node())
+                .collect(Collectors.toSet());
     }
 
-    /** The release, if it loads artifacts and could run. */
-    private Optional<Relay> loading(Stored release) {
+    private Optional<Relay> runnable(Stored release) {
         try {
-            return Optional.of(shared.releases().open(release).relay()).filter(ArtifactNeeds::arise);
+            return Optional.of(shared.releases().open(release).relay());
         } catch (RelayException refusal) {
             if (refusal.reason() != RelayException.Reason.INVALID) {
                 throw refusal;
@@ -122,17 +121,23 @@ public record StoreRecords(Shared shared) implements Records {
     /** A service has to end the unfinished ones. */
     @Override
     public Deleted deleteRunsOf(String user) {
-        int unfinished = shared.runs().unfinishedOf(user).size();
+        int unfinished = shared.runs().unfinishedOf(user).size()
+                + (int) listed(user, RunSummary.Status.WAITING_FOR_INPUT).count();
         if (unfinished > 0) {
             return new Deleted(0, unfinished);
         }
         AtomicInteger deleted = new AtomicInteger();
-        forEachRun(shared.runs().keys(), (key, run) -> {
+        forEachRun(shared.runs().keys().toList(), (key, run) -> {
             if (run.user().equals(user)) {
-                shared.runs().delete(key, run);
+                shared.runs().find(run.id()).map(Snapshot::of).ifPresent(new Expiry(shared)::delete);
+                // Also one that never started, or that has nothing left but its key.
+                shared.runs().delete(run);
+                shared.runs().deleteKey(key);
                 deleted.incrementAndGet();
             }
         });
+        shared.store().deleteBelow(StoredState.folderOf(user));
+        shared.sizes().deleteAllOf(user);
         return new Deleted(deleted.get(), 0);
     }
 
@@ -149,17 +154,13 @@ public record StoreRecords(Shared shared) implements Records {
                 (mayGo ? spare : kept).add(all.get(at));
             }
         }
-        List<String> keys = spare.isEmpty() ? List.of() : shared.runs().keys();
+        List<String> keys = spare.isEmpty() ? List.of() : shared.runs().keys().toList();
         keepThoseWithRuns(keys, spare, kept);
         if (!terms.dryRun() && !spare.isEmpty()) {
             spare.forEach(release -> shared.releases().markForRemoval(release, true));
             Set<String> seen = Set.copyOf(keys);
             keepThoseWithRuns(
-                    shared.runs().keys().stream()
-                            .filter(key -> !seen.contains(key))
-                            .toList(),
-                    spare,
-                    kept);
+                    shared.runs().keys().filter(key -> !seen.contains(key)).toList(), spare, kept);
             spare.forEach(shared.releases()::remove);
         }
         if (!terms.dryRun()) {

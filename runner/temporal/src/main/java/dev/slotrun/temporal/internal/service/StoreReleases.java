@@ -35,6 +35,14 @@ public record StoreReleases(Releases local, ReleaseIndex index) implements Relea
     }
 
     @Override
+    public List<String> selfStarting() {
+        return index.activeOfEveryRelay().stream()
+                .filter(Stored::startsItself)
+                .map(Stored::relayId)
+                .toList();
+    }
+
+    @Override
     public Release.Publication publish(String relayId, String user) {
         return index.publish(
                 local.open(relayId, local.publish(relayId, user).release().version()));

@@ -1,85 +1,120 @@
 package dev.slotrun.temporal.internal.service;
 
+import static dev.slotrun.relay.RelayException.Reason.CONFLICT;
 import static dev.slotrun.relay.RelayException.Reason.NOT_FOUND;
 import static dev.slotrun.relay.RelayException.Reason.UNAVAILABLE;
 
-import com.google.common.cache.CacheBuilder;
 import dev.slotrun.Cancellation;
 import dev.slotrun.Json;
+import dev.slotrun.artifacts.Delivery;
 import dev.slotrun.base.Chore;
 import dev.slotrun.base.Parallel;
 import dev.slotrun.relay.MaxRuns;
 import dev.slotrun.relay.Records;
 import dev.slotrun.relay.RelayException;
 import dev.slotrun.relay.RunState;
+import dev.slotrun.relay.RunState.NodeAttempt;
 import dev.slotrun.relay.RunSummary;
 import dev.slotrun.relay.RunSummary.Status;
+import dev.slotrun.relay.RunVersions;
 import dev.slotrun.relay.Value;
+import dev.slotrun.relay.engine.AttemptId;
+import dev.slotrun.relay.engine.Flow;
+import dev.slotrun.relay.engine.StepId;
 import dev.slotrun.relay.spi.Driver;
 import dev.slotrun.relay.spi.DriverHost;
+import dev.slotrun.relay.spi.Outbox;
 import dev.slotrun.relay.spi.Relay;
 import dev.slotrun.relay.spi.Releases;
 import dev.slotrun.relay.spi.RunFolder;
+import dev.slotrun.relay.spi.States;
+import dev.slotrun.relay.spi.Ticks;
 import dev.slotrun.relay.spi.Trigger;
 import dev.slotrun.temporal.internal.Watch;
-import dev.slotrun.temporal.internal.run.AttemptId;
-import dev.slotrun.temporal.internal.run.Entries;
-import dev.slotrun.temporal.internal.run.Journal;
+import dev.slotrun.temporal.internal.run.Entries.End;
+import dev.slotrun.temporal.internal.run.Entries.Looped;
+import dev.slotrun.temporal.internal.run.Entries.Opening;
+import dev.slotrun.temporal.internal.run.Expiry;
+import dev.slotrun.temporal.internal.run.Passes;
+import dev.slotrun.temporal.internal.run.Recent;
+import dev.slotrun.temporal.internal.run.Refiling;
 import dev.slotrun.temporal.internal.run.RunIndex;
 import dev.slotrun.temporal.internal.run.RunRecord;
 import dev.slotrun.temporal.internal.run.Shared;
+import dev.slotrun.temporal.internal.run.Snapshot;
+import dev.slotrun.temporal.internal.run.StoreJournal;
+import dev.slotrun.temporal.internal.run.StoreOutbox;
+import dev.slotrun.temporal.internal.run.StoreTicks;
 import dev.slotrun.temporal.internal.run.Unfinished;
-import dev.slotrun.temporal.internal.store.Content;
-import io.temporal.api.enums.v1.WorkflowExecutionStatus;
+import dev.slotrun.temporal.internal.store.StoreException;
+import dev.slotrun.temporal.internal.store.Tree;
+import java.io.File;
 import java.io.IOException;
-import java.io.InputStream;
 import java.time.Duration;
 import java.time.Instant;
-import java.util.ArrayDeque;
+import java.util.Collections;
 import java.util.List;
-import java.util.Locale;
 import java.util.Map;
 import java.util.Optional;
-import java.util.Queue;
 import java.util.concurrent.Semaphore;
 import java.util.concurrent.TimeUnit;
+import java.util.stream.Gatherers;
 
 /** The runs API on Temporal. It keeps nothing of its own, so any service can answer for any run. */
 public final class TemporalRuns implements Driver {
     private static final Duration CHANGE_POLL = Duration.ofMillis(300);
+    /** Temporal tells of an end at once. This is for a wait, and for when it cannot. */
+    private static final Duration LONGEST_POLL = Duration.ofSeconds(1);
 
-    /** Temporal tells of an end at once. This is for when it cannot. */
-    private static final Duration END_POLL = Duration.ofSeconds(1);
-
-    private static final Duration AUDIT_EVERY = Duration.ofSeconds(5);
-
-    private static final Duration AUDIT_PLACES_EVERY = Duration.ofSeconds(10);
-    private static final int AUDITED_AT_ONCE = 50;
+    private static final Duration AUDIT_EVERY = Duration.ofSeconds(10);
+    private static final Duration SWEEP_EVERY = Duration.ofMinutes(1);
 
     private final Shared shared;
     private final RunIndex index;
+    private final Passes passes;
     private final Releases releases;
     private final Workflows workflows;
     private final Watch watch;
     private final DriverHost host;
     private final RunPlaces places;
-    private final Chore audit;
-    private final Queue<Unfinished> toAudit = new ArrayDeque<>();
-    private final Map<String, Boolean> audited = CacheBuilder.newBuilder()
-            .expireAfterWrite(AUDIT_EVERY)
-            .<String, Boolean>build()
-            .asMap();
+    private final Audit audit;
+    private final Recent<List<String>, Looped> tallies = new Recent<>();
+    private final Cancellation closing = new Cancellation();
+    private final List<Chore> chores;
 
+    /** {@code keepFor} is how long an ended run is kept. */
     public TemporalRuns(
-            Shared shared, Releases releases, Workflows workflows, Watch watch, DriverHost host, MaxRuns maxRuns) {
+            Shared shared,
+            Releases releases,
+            Workflows workflows,
+            Watch watch,
+            DriverHost host,
+            MaxRuns maxRuns,
+            Duration keepFor) {
         this.host = host;
         this.shared = shared;
         this.index = shared.runs();
+        this.passes = new Passes(shared);
         this.releases = releases;
         this.workflows = workflows;
         this.watch = watch;
         this.places = new RunPlaces(index, maxRuns, host.tenants().standing()::quotaOf);
-        this.audit = Chore.start("places of runs", AUDIT_PLACES_EVERY, this::auditPlaces);
+        this.audit = new Audit(shared, workflows, watch);
+        this.chores = List.of(
+                Chore.start("places of runs", AUDIT_EVERY, () -> unlessAway(audit::lookAtNext)),
+                Chore.start(
+                        "filing of runs",
+                        AUDIT_EVERY,
+                        () -> unlessAway(() -> new Refiling(shared)
+                                .catchUp(
+                                        seen -> workflows.start(
+                                                seen.run(), seen.pass().number(), relay(seen.run())),
+                                        closing))),
+                Chore.start(
+                        "retention",
+                        Collections.min(List.of(SWEEP_EVERY, keepFor)),
+                        () -> unlessAway(
+                                () -> new Expiry(shared).sweep(Instant.now().minus(keepFor), closing))));
     }
 
     @Override
@@ -96,6 +131,7 @@ public final class TemporalRuns implements Driver {
     }
 
     private Accepted accept(String id, Trigger trigger, Releases.Opened release) {
+        String blobs = RunIndex.blobFolder(id);
         var mine = new RunRecord(
                 id,
                 trigger.relayId(),
@@ -103,138 +139,102 @@ public final class TemporalRuns implements Driver {
                 trigger.function(),
                 release.release().version(),
                 trigger.digest(),
-                shared.blobs().put(RunIndex.blobFolder(id), trigger.input().toBytes()),
-                System.currentTimeMillis());
-        RunRecord holder = index.claimKey(trigger, mine);
+                shared.blobs().put(blobs, trigger.input().toBytes()),
+                System.currentTimeMillis(),
+                trigger.key(),
+                trigger.versions().equals(RunVersions.NONE)
+                        ? null
+                        : shared.blobs().put(blobs, trigger.versions().toBytes()),
+                trigger.callbackUrl(),
+                true);
+        RunRecord holder = index.claimKey(mine);
         if (!holder.id().equals(id)) {
             return new Accepted(duplicate(trigger, holder), true);
         }
         // In this order: whoever removes a release marks it first, and then looks for keys.
         if (shared.releases().isMarkedForRemoval(mine.relayId(), mine.version())) {
-            index.withdrawKey(trigger, mine);
+            index.delete(mine);
             throw RelayException.removed(mine.version());
         }
-
-        return new Accepted(launch(mine).summary(), false);
-    }
-
-    @Override
-    public void dismiss(String user) {
-        // Or an idempotency key that was deleted would still name its run.
-        shared.documents().forgetAll();
-        for (Unfinished pass : index.unfinishedOf(user)) {
-            workflows.terminate(pass.runId(), pass.pass());
-            index.find(pass.runId()).ifPresent(journal -> journal.endPass(pass.pass(), Status.STOPPED, null));
-            index.forget(pass);
-        }
-    }
-
-    @Override
-    public Records records() {
-        return new StoreRecords(shared);
+        return new Accepted(launch(mine).summary(null), false);
     }
 
     @Override
     public Optional<RunSummary> earlier(Trigger trigger) {
-        return index.byKey(trigger).map(run -> duplicate(trigger, run));
+        return index.byKey(trigger.relayId(), trigger.user(), trigger.key()).map(run -> duplicate(trigger, run));
     }
 
-    /** The first call may have been cut off anywhere. Listing is its last step, so a listed run has started. */
+    /** The first call may have been cut off anywhere. */
     private RunSummary duplicate(Trigger trigger, RunRecord run) {
         trigger.requireRepeatOf(run.id(), run.digest());
-        return (index.isListed(run) ? Snapshot.of(journal(run.id())) : launch(run)).summary();
+        return run.pending()
+                ? launch(run).summary(null)
+                : index.find(run.id())
+                        .flatMap(audit::look)
+                        .map(this::summary)
+                        .orElseThrow(() -> new RelayException(
+                                CONFLICT,
+                                "this idempotency_key started run %s, which is no longer in the store; use a new key"
+                                        .formatted(run.id())));
     }
 
     private Snapshot launch(RunRecord run) {
         requireReachable();
-        Journal journal = index.record(run);
-        workflows.start(run, 1, relay(run));
-        journal.countPass(1);
+        StoreJournal journal = index.record(run);
+        Snapshot seen = Snapshot.of(journal);
+        // Whatever has begun has had its workflow, which Temporal may have forgotten by now.
+        if (seen.listing().names().isEmpty()) {
+            if (run.input().base64() == null) {
+                shared.sizes().add(run.user(), run.id(), run.input().size());
+            }
+            workflows.start(run, 1, relay(run));
+        }
+        passes.count(journal, 1);
         index.enlist(run);
-        return Snapshot.of(journal);
+        index.markStarted(run);
+        return seen;
+    }
+
+    @Override
+    public void dismiss(String user) {
+        for (Unfinished pass : index.unfinishedOf(user)) {
+            workflows.terminate(pass.runId(), pass.pass());
+            index.find(pass.runId()).ifPresent(journal -> passes.end(journal, pass.pass(), Status.STOPPED, null));
+            index.forget(pass);
+        }
+        new StoreRecords(shared).listed(user, Status.WAITING_FOR_INPUT).forEach(seen -> {
+            workflows.terminate(seen.run().id(), seen.pass().number());
+            passes.end(seen.journal(), seen.pass().number(), Status.STOPPED, null);
+        });
     }
 
     @Override
     public Optional<RunState> find(String relayId, String runId) {
         return index.find(runId)
                 .filter(journal -> journal.run().relayId().equals(relayId))
-                .map(journal -> look(journal).state());
-    }
-
-    /**
-     * Frees the places of passes that are over and still count: their workflow was terminated, their run has expired,
-     * or whoever ended them died. Each call looks at the next few. For one thread.
-     */
-    private void auditPlaces() {
-        if (!problems().isEmpty()) {
-            return;
-        }
-        try {
-            if (toAudit.isEmpty()) {
-                toAudit.addAll(index.unfinished());
-            }
-            for (int left = AUDITED_AT_ONCE; left > 0 && !toAudit.isEmpty(); left--) {
-                Unfinished counted = toAudit.remove();
-                Optional<Journal> journal = index.find(counted.runId());
-                journal.ifPresent(this::look);
-                if (journal.isEmpty() || journal.get().passEnd(counted.pass()).isPresent()) {
-                    index.forget(counted);
-                }
-            }
-        } catch (RelayException unreadable) {
-            // The watch reports a store that is away, and a damaged run is reported to whoever asks for it.
-        }
-    }
-
-    /** Now and then, asks Temporal about an unfinished run: its workflow may have been terminated, or lost. */
-    private Snapshot look(Journal journal) {
-        Snapshot seen = Snapshot.of(journal);
-        RunRecord run = journal.run();
-        if (seen.pass().end() != null
-                || seen.passAgeMillis() < AUDIT_EVERY.toMillis()
-                || !problems().isEmpty()
-                || audited.putIfAbsent(run.id(), true) != null) {
-            return seen;
-        }
-        int pass = seen.pass().number();
-        try {
-            Optional<WorkflowExecutionStatus> status = workflows.status(run.id(), pass);
-            if (status.isEmpty()) {
-                workflows.start(run, pass, relay(run));
-            } else if (status.get() != WorkflowExecutionStatus.WORKFLOW_EXECUTION_STATUS_RUNNING) {
-                String how = status.get().name().replace("WORKFLOW_EXECUTION_STATUS_", "");
-                journal.endPass(
-                        pass,
-                        Status.FAILED,
-                        "its workflow ended in Temporal as %s; resume the run".formatted(how.toLowerCase(Locale.ROOT)));
-                return Snapshot.of(journal);
-            }
-        } catch (RelayException unreachable) {
-            // What the store says is still true.
-        }
-        return seen;
+                .flatMap(audit::look)
+                .map(this::state);
     }
 
     @Override
     public RunState awaitEnd(RunSummary run, Duration limit, Cancellation caller) {
         Instant deadline = Instant.now().plus(limit);
-        Journal journal = journal(run.id());
         Semaphore news = new Semaphore(0);
         Workflows.Poll followed = null;
         try (var _ = caller.onCancel(news::release)) {
-            while (true) {
-                Snapshot seen = look(journal);
+            for (Duration poll = CHANGE_POLL; ; poll = Collections.min(List.of(poll.plusMillis(100), LONGEST_POLL))) {
+                Snapshot seen = look(run);
                 Duration left = Duration.between(Instant.now(), deadline);
-                if (seen.pass().end() != null || caller.isCancelled() || left.toMillis() <= 0) {
-                    return seen.state();
+                if (seen.status().isAtRest() || caller.isCancelled() || left.toMillis() <= 0) {
+                    return state(seen);
                 }
-                Workflows.Poll closing = workflows.closing(run.id(), seen.pass().number());
-                if (!closing.equals(followed)) {
-                    followed = closing;
-                    var _ = closing.answer().whenComplete((_, _) -> news.release());
+                Workflows.Poll closed = workflows.closing(run.id(), seen.pass().number());
+                if (!closed.equals(followed)) {
+                    followed = closed;
+                    var _ = closed.answer().whenComplete((_, _) -> news.release());
                 }
-                if (!pause(news, left, END_POLL)) {
-                    return seen.state();
+                if (!pause(news, left, poll)) {
+                    return state(seen);
                 }
             }
         }
@@ -242,9 +242,7 @@ public final class TemporalRuns implements Driver {
 
     @Override
     public RunState awaitChange(RunState seen, Duration limit) {
-        return pause(new Semaphore(0), limit, CHANGE_POLL)
-                ? look(journal(seen.summary().id())).state()
-                : seen;
+        return pause(new Semaphore(0), limit, CHANGE_POLL) ? state(look(seen.summary())) : seen;
     }
 
     /** False if the thread was interrupted. */
@@ -260,86 +258,168 @@ public final class TemporalRuns implements Driver {
 
     @Override
     public Page list(Query query) {
-        List<String> entries = index.entries(query, query.limit() + 1);
-        List<String> shown = entries.subList(0, Math.min(entries.size(), query.limit()));
-        List<RunSummary> runs =
-                Parallel.map(
-                                shown,
-                                entry -> index.findEntry(entry)
-                                        .map(journal -> look(journal).summary()))
-                        .stream()
-                        .flatMap(Optional::stream)
-                        .toList();
-        return new Page(runs, entries.size() > shown.size() ? shown.getLast() : null);
+        int wanted = query.limit() + 1;
+        var found = index.entries(query, wanted)
+                .gather(Gatherers.windowFixed(wanted))
+                .flatMap(entries -> Parallel.map(
+                        entries,
+                        entry -> index.findEntry(entry)
+                                .flatMap(audit::look)
+                                .map(this::summary)
+                                .filter(query::admits)
+                                .map(run -> Map.entry(entry, run)))
+                        .stream())
+                .flatMap(Optional::stream)
+                .limit(wanted)
+                .toList();
+        return new Page(
+                found.stream().limit(query.limit()).map(Map.Entry::getValue).toList(),
+                found.size() == wanted ? found.get(wanted - 2).getKey() : null);
     }
 
     @Override
     public void stop(RunSummary run) {
-        Journal journal = journal(run.id());
-        Journal.Pass pass = Snapshot.of(journal).pass();
-        if (pass.end() != null) {
+        Snapshot seen = look(run);
+        if (seen.pass().end() != null) {
             return;
         }
         requireReachable();
-        boolean asked = workflows.cancel(run.id(), pass.number());
-        // With no node to end, the run need not wait for a worker to say so.
-        if (!asked || Snapshot.of(journal).attempts().stream().allMatch(attempt -> attempt.end() != null)) {
-            journal.endPass(pass.number(), Status.STOPPED, null);
+        int pass = seen.pass().number();
+        boolean asked = workflows.cancel(run.id(), pass);
+        // With no step to end, the run need not wait for a worker to say so.
+        if (!asked
+                || Snapshot.of(seen.journal()).attempts().stream()
+                        .allMatch(attempt -> attempt.end() != null || attempt.hasAsked())) {
+            passes.end(seen.journal(), pass, Status.STOPPED, null);
         }
     }
 
     @Override
     public void resume(RunSummary run) {
-        Journal journal = journal(run.id());
-        Journal.Pass pass = Snapshot.of(journal).pass();
-        Entries.PassEnd end = pass.end();
-        if (end == null || end.status() == Status.COMPLETED) {
-            throw RelayException.notResumable(run.id(), end != null);
+        Snapshot seen = look(run);
+        if (!seen.status().isTerminal() || seen.status() == Status.COMPLETED) {
+            throw RelayException.notResumable(run.id(), seen.status().isTerminal());
         }
         requireReachable();
-        Relay relay = relay(journal.run());
-        int next = pass.number() + 1;
+        Relay relay = relay(seen.run());
+        int next = seen.pass().number() + 1;
         var _ = places.admit(run.user(), run.id(), next, () -> {
-            journal.beginPass(next);
-            journal.countPass(next);
-            workflows.start(journal.run(), next, relay);
+            if (!passes.beginNext(seen)) {
+                throw gone(run.id());
+            }
+            workflows.start(seen.run(), next, relay);
             return next;
         });
     }
 
     @Override
-    public Value input(RunSummary run) {
-        Journal journal = journal(run.id());
-        return value(journal, journal.run().input());
+    public boolean answer(RunSummary run, AttemptId attempt, Json value) {
+        StoreJournal journal = journal(run);
+        int pass = journal.start(attempt).orElseThrow(() -> gone(run.id())).pass();
+        if (journal.opening(attempt)
+                .map(Opening::until)
+                .filter(until -> until > System.currentTimeMillis())
+                .isEmpty()) {
+            return false;
+        }
+        requireReachable();
+        // First, so that an audit finds the run if this service dies before it has told Temporal.
+        passes.count(journal, pass);
+        Tree files = Tree.of(RunFolder.RESULT_FILE, shared.blobs().put(journal.blobFolder(), value.toBytes()));
+        var end = new End(System.currentTimeMillis(), Flow.ONLY_ROUTE, files, null, null, null, null);
+        if (!journal.commit(attempt, end).equals(end)) {
+            return false;
+        }
+        try {
+            workflows.nudge(run.id(), pass);
+        } catch (RelayException unreachable) {
+            // The answer stands, and an audit passes it on.
+        }
+        return true;
     }
 
     @Override
-    public Optional<Value> output(RunSummary run, String nodeId) {
-        Journal journal = journal(run.id());
-        // A node's attempts are numbered without a gap, and their ends are remembered, so this seldom asks the store.
-        for (int number = 1; ; number++) {
-            Optional<Entries.End> end = journal.end(new AttemptId(nodeId, number));
-            if (end.isEmpty() || end.get().route() != null) {
-                return end.map(Entries.End::files)
-                        .flatMap(files -> files.file(RunFolder.RESULT_FILE))
-                        .map(content -> value(journal, content));
-            }
+    public void delete(RunSummary run) {
+        Snapshot seen = look(run);
+        if (seen.pass().end() != null) {
+            requireReachable();
+            // A stopped run's workflow may still be waiting for a worker, which would then look for the run in vain.
+            workflows.terminate(run.id(), seen.pass().number());
+        }
+        if (!new Expiry(shared).delete(seen)) {
+            throw RelayException.notDeletable(run.id());
         }
     }
 
     @Override
-    public Optional<Json> prompt(RunSummary run, String nodeId, int attempt) {
-        return journal(run.id()).prompt(new AttemptId(nodeId, attempt)).map(Json::parse);
+    public Value input(RunSummary run) {
+        return filesOf(run).valueOf(journal(run).run().input());
     }
 
     @Override
-    public byte[] log(RunSummary run, String nodeId, int attempt, long offset, int limit) {
-        Journal journal = journal(run.id());
-        var id = new AttemptId(nodeId, attempt);
-        return journal.end(id)
-                .map(Entries.End::log)
-                .map(whole -> read(journal, whole, offset, limit))
-                .orElseGet(() -> journal.readLogPieces(id, offset, limit));
+    public Optional<Value> output(RunSummary run, StepId step) {
+        return file(run, step, RunFolder.RESULT_FILE);
+    }
+
+    @Override
+    public List<NodeAttempt> items(RunSummary run, String nodeId, int from, int to) {
+        return journal(run).loop(nodeId).between(from, to).stream()
+                .map(item -> Snapshot.shown(item.attempt(), item.calls(), null))
+                .toList();
+    }
+
+    @Override
+    public List<File> files(RunSummary run, StepId step, int skip, int limit) {
+        return filesOf(run).list(step, skip, limit);
+    }
+
+    @Override
+    public Optional<Value> file(RunSummary run, StepId step, String path) {
+        return filesOf(run).file(step, path);
+    }
+
+    @Override
+    public RunVersions versions(RunSummary run) {
+        try {
+            return Snapshot.of(journal(run)).versions(shared.blobs());
+        } catch (IOException error) {
+            throw RelayException.unreadable(run.id(), error);
+        }
+    }
+
+    @Override
+    public Optional<Delivery> callback(RunSummary run) {
+        return new StoreOutbox(shared).deliveryOf(Snapshot.of(journal(run)));
+    }
+
+    @Override
+    public Optional<Json> prompt(RunSummary run, AttemptId attempt) {
+        return journal(run).prompt(attempt).map(Json::parse);
+    }
+
+    @Override
+    public byte[] log(RunSummary run, AttemptId attempt, long offset, int limit) {
+        return filesOf(run).log(attempt, offset, limit);
+    }
+
+    @Override
+    public Records records() {
+        return new StoreRecords(shared);
+    }
+
+    @Override
+    public Outbox outbox() {
+        return new StoreOutbox(shared);
+    }
+
+    @Override
+    public Ticks ticks() {
+        return new StoreTicks(shared.documents());
+    }
+
+    @Override
+    public States states() {
+        return new StoreStates(shared);
     }
 
     @Override
@@ -347,35 +427,56 @@ public final class TemporalRuns implements Driver {
         return watch.problems();
     }
 
+    /** A store that answers the watch and refuses this work is the chore's to report. */
+    @Override
+    public void unlessAway(Runnable work) {
+        try {
+            if (problems().isEmpty()) {
+                work.run();
+            }
+        } catch (RelayException refusal) {
+            if (refusal.reason() != UNAVAILABLE || (refusal instanceof StoreException store && store.isRefusal())) {
+                throw refusal;
+            }
+        }
+    }
+
     @Override
     public void close() {
-        audit.close();
+        closing.cancel();
+        chores.forEach(Chore::close);
         watch.close();
         workflows.close();
     }
 
-    private Value value(Journal journal, Content content) {
-        return new Value(content.size(), () -> shared.blobs().open(journal.blobFolder(), content));
+    private RunSummary summary(Snapshot seen) {
+        return seen.summary(audit.problemOf(seen.run().id()));
     }
 
-    private byte[] read(Journal journal, Content content, long offset, int limit) {
-        if (offset >= content.size()) {
-            return new byte[0];
-        }
-        try (InputStream in = shared.blobs().open(journal.blobFolder(), content)) {
-            in.skipNBytes(offset);
-            return in.readNBytes(limit);
-        } catch (IOException error) {
-            throw RelayException.unreadable(journal.run().id(), error);
-        }
+    private RunState state(Snapshot seen) {
+        return seen.state(
+                audit.problemOf(seen.run().id()),
+                loop -> tallies.get(List.of(seen.run().id(), loop.nodeId()), () -> loop.tally(0, null)));
+    }
+
+    private Snapshot look(RunSummary run) {
+        return audit.look(journal(run)).orElseThrow(() -> gone(run.id()));
+    }
+
+    private StepFiles filesOf(RunSummary run) {
+        return new StepFiles(journal(run), shared.blobs());
     }
 
     private Relay relay(RunRecord run) {
         return releases.open(run.relayId(), run.version()).relay();
     }
 
-    private Journal journal(String runId) {
-        return index.find(runId).orElseThrow(() -> new RelayException(NOT_FOUND, "run %s is gone".formatted(runId)));
+    private StoreJournal journal(RunSummary run) {
+        return index.find(run.id()).orElseThrow(() -> gone(run.id()));
+    }
+
+    private static RelayException gone(String runId) {
+        return new RelayException(NOT_FOUND, "run %s has been deleted, or removed by retention".formatted(runId));
     }
 
     private void requireReachable() {

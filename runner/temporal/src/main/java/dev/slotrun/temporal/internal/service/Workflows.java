@@ -5,10 +5,13 @@ import dev.slotrun.relay.spi.Relay;
 import dev.slotrun.temporal.internal.Connection;
 import dev.slotrun.temporal.internal.run.RunRecord;
 import dev.slotrun.temporal.internal.store.Documents;
+import dev.slotrun.temporal.internal.workflow.NodeActivities;
 import dev.slotrun.temporal.internal.workflow.RelayWorkflow;
 import io.grpc.StatusRuntimeException;
+import io.temporal.api.enums.v1.PendingActivityState;
 import io.temporal.api.enums.v1.WorkflowExecutionStatus;
 import io.temporal.api.enums.v1.WorkflowIdReusePolicy;
+import io.temporal.api.workflow.v1.PendingActivityInfo;
 import io.temporal.client.WorkflowClient;
 import io.temporal.client.WorkflowException;
 import io.temporal.client.WorkflowExecutionAlreadyStarted;
@@ -21,6 +24,7 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.TimeUnit;
+import org.jspecify.annotations.Nullable;
 
 /** A service's requests to Temporal. Each pass of a run is one workflow, and its id makes each request repeatable. */
 public final class Workflows {
@@ -54,7 +58,7 @@ public final class Workflows {
                 .setStaticSummary(run.relayId() + " " + run.version())
                 .build();
         var argument = new RelayWorkflow.Pass(
-                run.id(), pass, relay.flow(), relay.timeoutMillis(), heartbeatTimeout.toMillis());
+                run.id(), pass, relay.flow(), relay.timeoutMillis(), heartbeatTimeout.toMillis(), null);
         try {
             WorkflowClient.start(temporal.client().newWorkflowStub(RelayWorkflow.class, options)::drive, argument);
         } catch (WorkflowExecutionAlreadyStarted before) {
@@ -76,10 +80,51 @@ public final class Workflows {
         }
     }
 
-    /** Nothing if Temporal does not know the workflow. */
-    Optional<WorkflowExecutionStatus> status(String runId, int pass) {
+    /** Does nothing if no such workflow is running. */
+    void nudge(String runId, int pass) {
         try {
-            return Optional.of(stub(runId, pass).describe().getStatus());
+            stub(runId, pass).signal(RelayWorkflow.NUDGE);
+        } catch (WorkflowNotFoundException gone) {
+            // The next look at the run finds that out.
+        } catch (WorkflowException | StatusRuntimeException error) {
+            throw temporal.unavailable(error);
+        }
+    }
+
+    /**
+     * A workflow, as Temporal knows it.
+     *
+     * @param isIdle whether no worker has anything to do for it
+     * @param problem why its worker cannot use the store, if it cannot
+     */
+    record Standing(
+            WorkflowExecutionStatus status,
+            boolean isIdle,
+            @Nullable String problem) {}
+
+    private static Optional<String> problemOf(PendingActivityInfo activity) {
+        if (activity.getState() == PendingActivityState.PENDING_ACTIVITY_STATE_STARTED) {
+            return activity.getHeartbeatDetails().getPayloadsList().stream()
+                    .map(detail -> Connection.PAYLOADS.fromPayload(detail, String.class, String.class))
+                    .filter(problem -> problem != null && !problem.isEmpty())
+                    .findFirst();
+        }
+        return Optional.of(activity.getLastFailure())
+                .filter(failure -> failure.getApplicationFailureInfo().getType().equals(NodeActivities.STORE_UNUSABLE))
+                .map(failure -> failure.getMessage());
+    }
+
+    /** Nothing if Temporal does not know the workflow. */
+    Optional<Standing> standing(String runId, int pass) {
+        try {
+            var known = stub(runId, pass).describe().getRawDescription();
+            return Optional.of(new Standing(
+                    known.getWorkflowExecutionInfo().getStatus(),
+                    known.getPendingActivitiesCount() == 0 && !known.hasPendingWorkflowTask(),
+                    known.getPendingActivitiesList().stream()
+                            .flatMap(activity -> problemOf(activity).stream())
+                            .findFirst()
+                            .orElse(null)));
         } catch (WorkflowNotFoundException unknown) {
             return Optional.empty();
         } catch (WorkflowException | StatusRuntimeException error) {
@@ -100,7 +145,7 @@ public final class Workflows {
     /** Unlike a cancellation, it leaves no activity that would look for the run in the store. */
     void terminate(String runId, int pass) {
         try {
-            stub(runId, pass).terminate("its user is being deleted");
+            stub(runId, pass).terminate("its run is being deleted");
         } catch (WorkflowNotFoundException gone) {
             // It has ended.
         } catch (WorkflowException | StatusRuntimeException error) {

@@ -42,7 +42,7 @@ public final class Blobs {
     public static final class Damaged extends IOException {
         private static final long serialVersionUID = 1L;
 
-        Damaged(String message) {
+        public Damaged(String message) {
             super(message);
         }
     }

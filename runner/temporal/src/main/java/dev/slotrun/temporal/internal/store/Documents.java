@@ -18,7 +18,7 @@ import java.security.MessageDigest;
 import java.time.Duration;
 import java.util.Optional;
 
-/** Records kept as versioned JSON. Each is written once and never changed, so what was read may be remembered. */
+/** Records kept as versioned JSON. Most are written once and never changed, so what was read may be remembered. */
 public final class Documents {
     /** A later release may add fields to a format. */
     public static final ObjectMapper MAPPER =
@@ -31,7 +31,7 @@ public final class Documents {
     private final Cache<String, Known> known = CacheBuilder.newBuilder()
             .maximumWeight(16 << 20)
             .<String, Known>weigher((_, document) -> document.bytes())
-            // An operator may delete old runs.
+            // Another process may have deleted it.
             .expireAfterWrite(Duration.ofMinutes(10))
             .build();
     private volatile boolean proven;
@@ -64,8 +64,18 @@ public final class Documents {
                 : store.read(key).map(bytes -> remember(key, bytes, type));
     }
 
-    public void forgetAll() {
-        known.invalidateAll();
+    /** For a record that may have been replaced or deleted, by any process. */
+    public <T extends Record> Optional<T> readAnew(String key, Class<T> type) {
+        return store.read(key).map(bytes -> decode(key, bytes, type));
+    }
+
+    public void replace(String key, Record value) {
+        store.write(key, encode(value));
+    }
+
+    /** As {@link #settle}, for a key that may be deleted and taken again. Nothing if it has just been deleted. */
+    public <T extends Record> Optional<T> settleAnew(String key, T value, Class<T> type) {
+        return store.create(key, encode(value)) ? Optional.of(value) : readAnew(key, type);
     }
 
     public void delete(String key) {
@@ -106,15 +116,19 @@ public final class Documents {
     }
 
     private <T extends Record> T remember(String key, byte[] bytes, Class<T> type) {
+        T value = decode(key, bytes, type);
+        known.put(key, new Known(value, bytes.length + key.length()));
+        return value;
+    }
+
+    private <T extends Record> T decode(String key, byte[] bytes, Class<T> type) {
         try {
             JsonNode document = MAPPER.readTree(bytes);
             if (document.path("format").asInt() != FORMAT) {
                 throw new StoreException(
                         store.url(), key + " is in a format that this release cannot read; upgrade Slotrun");
             }
-            T value = MAPPER.treeToValue(document, type);
-            known.put(key, new Known(value, bytes.length + key.length()));
-            return value;
+            return MAPPER.treeToValue(document, type);
         } catch (IOException error) {
             throw new RelayException(
                     RelayException.Reason.STORAGE,

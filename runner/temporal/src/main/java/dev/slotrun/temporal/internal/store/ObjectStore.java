@@ -9,6 +9,7 @@ import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.stream.Stream;
 
 /** A {@link Storage} as runs use it: any method may throw {@link StoreException}, which no step is blamed for. */
 public record ObjectStore(Storage storage) {
@@ -56,7 +57,21 @@ public record ObjectStore(Storage storage) {
         tell(() -> storage.upload(key, file));
     }
 
-    boolean create(String key, byte[] content) {
+    /** An entry whose name says it all. */
+    public void mark(String key) {
+        write(key, new byte[0]);
+    }
+
+    /** Lists a page at a time, so what it has given may be deleted meanwhile. */
+    public Stream<String> names(String folder, String after, int page) {
+        return Stream.iterate(
+                        list(folder, after, page),
+                        names -> !names.isEmpty(),
+                        names -> names.size() < page ? List.of() : list(folder, names.getLast(), page))
+                .flatMap(List::stream);
+    }
+
+    public boolean create(String key, byte[] content) {
         return ask(() -> storage.create(key, content));
     }
 

@@ -30,10 +30,8 @@ import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
-import software.amazon.awssdk.auth.credentials.AwsBasicCredentials;
-import software.amazon.awssdk.auth.credentials.AwsCredentials;
-import software.amazon.awssdk.auth.credentials.AwsSessionCredentials;
-import software.amazon.awssdk.auth.credentials.StaticCredentialsProvider;
+import software.amazon.awssdk.auth.credentials.AwsCredentialsProvider;
+import software.amazon.awssdk.auth.credentials.DefaultCredentialsProvider;
 import software.amazon.awssdk.awscore.defaultsmode.DefaultsMode;
 import software.amazon.awssdk.core.checksums.RequestChecksumCalculation;
 import software.amazon.awssdk.core.checksums.ResponseChecksumValidation;
@@ -54,8 +52,8 @@ import software.amazon.awssdk.services.s3.model.S3Object;
 import software.amazon.awssdk.services.s3.presigner.S3Presigner;
 
 /**
- * A storage in an S3 bucket whose service has conditional writes. Its settings come from the {@code AWS_*} variables
- * alone: it reads no profile and asks no metadata service.
+ * A storage in an S3 bucket whose service has conditional writes. Credentials come from the SDK's default chain, which
+ * renews those of a role. Region and endpoint come from the {@code AWS_*} variables alone.
  */
 final class S3Storage implements Storage {
     private static final Pattern URL = Pattern.compile("s3://([A-Za-z0-9][\\w.-]*)((?:/[^/?#]+)*)/?");
@@ -99,7 +97,7 @@ final class S3Storage implements Storage {
                 first(environment, "AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL").map(S3Storage::endpoint);
         // The JDK keeps only five idle connections to a host.
         System.getProperties().putIfAbsent("http.maxConnections", "64");
-        var credentials = StaticCredentialsProvider.create(credentials(environment));
+        var credentials = DefaultCredentialsProvider.builder().build();
         S3ClientBuilder client = S3Client.builder()
                 .credentialsProvider(credentials)
                 .region(Region.of(region))
@@ -126,7 +124,7 @@ final class S3Storage implements Storage {
     }
 
     /** It only computes, and so holds nothing to close. */
-    private static S3Presigner presigner(StaticCredentialsProvider credentials, String region, Optional<URI> endpoint) {
+    private static S3Presigner presigner(AwsCredentialsProvider credentials, String region, Optional<URI> endpoint) {
         // Given no endpoint, it would take one from the default profile, whatever its settings say.
         URI service = endpoint.orElseGet(() -> S3EndpointProvider.defaultProvider()
                 .resolveEndpoint(where -> where.region(Region.of(region)))
@@ -144,18 +142,6 @@ final class S3Storage implements Storage {
                         .pathStyleAccessEnabled(endpoint.isPresent())
                         .build())
                 .build();
-    }
-
-    private static AwsCredentials credentials(Map<String, String> environment) {
-        Optional<String> id = first(environment, "AWS_ACCESS_KEY_ID");
-        Optional<String> secret = first(environment, "AWS_SECRET_ACCESS_KEY");
-        if (id.isEmpty() || secret.isEmpty()) {
-            throw new IllegalArgumentException(
-                    "an s3:// store needs credentials; set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY");
-        }
-        return first(environment, "AWS_SESSION_TOKEN")
-                .<AwsCredentials>map(token -> AwsSessionCredentials.create(id.get(), secret.get(), token))
-                .orElseGet(() -> AwsBasicCredentials.create(id.get(), secret.get()));
     }
 
     private static URI endpoint(String typed) {
@@ -360,6 +346,15 @@ final class S3Storage implements Storage {
         }
     }
 
+    static boolean isRefusal(Throwable error) {
+        return error instanceof SdkException answered && (statusOf(answered) == 403 || lacksCredentials(answered));
+    }
+
+    /** The chain has no exception of its own. */
+    private static boolean lacksCredentials(SdkException error) {
+        return String.valueOf(error.getMessage()).startsWith("Unable to load credentials");
+    }
+
     private static int statusOf(SdkException error) {
         return error instanceof S3Exception refusal ? refusal.statusCode() : 0;
     }
@@ -368,8 +363,11 @@ final class S3Storage implements Storage {
         String problem = switch (error) {
             case NoSuchBucketException _ -> "%s has no bucket %s; create it".formatted(service, bucket);
             case S3Exception refusal ->
-                "%s answered %d (%s); check the AWS_* variables and the bucket's permissions"
+                "%s answered %d (%s); check the credentials, and that they may get, put, delete and list there"
                         .formatted(service, refusal.statusCode(), Objects.toString(code(refusal), "no code"));
+            case SdkException _
+            when lacksCredentials(error) ->
+                "no credentials were found; set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or give the process a profile or a role";
             default ->
                 "%s does not answer (%s); check that it runs, and AWS_ENDPOINT_URL"
                         .formatted(service, Throwables.getRootCause(error).getMessage());

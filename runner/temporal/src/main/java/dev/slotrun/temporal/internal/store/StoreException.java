@@ -1,5 +1,6 @@
 package dev.slotrun.temporal.internal.store;
 
+import com.google.common.base.Throwables;
 import dev.slotrun.artifacts.Storage;
 import dev.slotrun.relay.RelayException;
 
@@ -13,5 +14,10 @@ public final class StoreException extends RelayException {
 
     StoreException(Storage.Unavailable refusal) {
         super(Reason.UNAVAILABLE, String.valueOf(refusal.getMessage()), refusal);
+    }
+
+    /** Whether the store answered that this process may not do that, which waiting does not mend. */
+    public boolean isRefusal() {
+        return Throwables.getCausalChain(this).stream().anyMatch(S3Storage::isRefusal);
     }
 }

@@ -83,6 +83,15 @@ public record Tree(List<String> folders, List<File> files, Map<String, String> l
                 Map.of());
     }
 
+    /** Of one file. */
+    public static Tree of(String name, Content content) {
+        return new Tree(List.of(""), List.of(new File(name, false, content)), Map.of());
+    }
+
+    public long entries() {
+        return (long) folders.size() + files.size() + links.size();
+    }
+
     /** Of its files together. */
     public long bytes() {
         return files.stream().mapToLong(file -> file.content().size()).sum();

@@ -1,148 +1,174 @@
 package dev.slotrun.temporal.internal.worker;
 
-import dev.slotrun.Cancellation;
 import dev.slotrun.base.Descriptor;
-import dev.slotrun.base.Disk;
-import dev.slotrun.base.IoErrors;
 import dev.slotrun.base.UntrustedTree;
 import dev.slotrun.relay.Failure;
+import dev.slotrun.relay.engine.AttemptResult;
+import dev.slotrun.relay.engine.StepId;
+import dev.slotrun.relay.engine.Steps;
 import dev.slotrun.relay.spi.Attempt;
-import dev.slotrun.relay.spi.AttemptResult;
 import dev.slotrun.relay.spi.DriverHost;
+import dev.slotrun.relay.spi.Relay;
 import dev.slotrun.relay.spi.Releases;
 import dev.slotrun.relay.spi.RunFolder;
-import dev.slotrun.spi.Pause;
-import dev.slotrun.temporal.internal.run.AttemptId;
 import dev.slotrun.temporal.internal.run.Entries.End;
+import dev.slotrun.temporal.internal.run.Entries.Looped;
+import dev.slotrun.temporal.internal.run.Entries.Opening;
 import dev.slotrun.temporal.internal.run.Entries.Start;
-import dev.slotrun.temporal.internal.run.Journal;
+import dev.slotrun.temporal.internal.run.StoreJournal;
+import dev.slotrun.temporal.internal.run.StoredState;
 import dev.slotrun.temporal.internal.store.Blobs;
 import dev.slotrun.temporal.internal.store.Content;
-import dev.slotrun.temporal.internal.store.StoreException;
 import dev.slotrun.temporal.internal.store.Tree;
 import dev.slotrun.tenants.Meter;
+import java.io.Closeable;
 import java.io.IOException;
 import java.nio.file.AccessDeniedException;
 import java.nio.file.NoSuchFileException;
 import java.nio.file.Path;
-import java.time.Duration;
-import java.util.HashSet;
-import java.util.Objects;
-import java.util.Set;
+import java.util.LinkedHashMap;
+import java.util.SequencedMap;
 import org.jspecify.annotations.Nullable;
 
-/** One attempt on this machine: fetch the run's files, run the node, store what it left, commit. */
-final class Execution {
-    /** Every later node gets a copy. */
-    private static final UntrustedTree.Limits NODE_LIMITS = UntrustedTree.Limits.of(20_000, 2L << 30);
+/** One attempt on this machine: fetch the run's files, run the step, store what it left. */
+final class Execution implements Closeable {
+    /** For a step's folder, of which every later node gets a copy, and for a lasting one. */
+    static final UntrustedTree.Limits LIMITS = UntrustedTree.Limits.of(20_000, 2L << 30);
 
-    private final Journal journal;
+    private final StoreJournal journal;
     private final Blobs blobs;
+    private final DriverHost host;
     private final Start start;
     private final Workspaces.Lease workspace;
     private final RunFolder folder;
-    private final Cancellation cancellation;
-    private final LiveOutput live;
+    private final Patience patience;
+    final LiveOutput live;
+    private @Nullable ItemsGathered gathered;
 
-    Execution(Journal journal, Blobs blobs, Start start, Workspaces.Lease workspace, Cancellation cancellation) {
+    Execution(
+            StoreJournal journal,
+            Blobs blobs,
+            DriverHost host,
+            Start start,
+            Workspaces.Lease workspace,
+            Patience patience) {
         this.journal = journal;
         this.blobs = blobs;
+        this.host = host;
         this.start = start;
         this.workspace = workspace;
         this.folder = workspace.folder();
-        this.cancellation = cancellation;
+        this.patience = patience;
         this.live = new LiveOutput(journal, start.id(), folder);
     }
 
-    /** Returns the attempt's end as the store has it, which is a loss if a newer attempt has begun meanwhile. */
-    End run(DriverHost host, Releases.Opened release, Tries earlier) throws IOException {
-        Set<String> finished = fetchFiles(earlier.artifacts());
-
-        var run = new Attempt.Run(
-                release.relay().forFunction(journal.run().function()),
-                release.locks(),
-                folder,
-                journal.run().user(),
-                null);
-        var attempt = new Attempt(run, start.id().node(), start.id().number(), finished, earlier.lastFailure());
+    AttemptResult run(
+            Releases.Opened release, Steps.Due due, @Nullable Failure previous, StoredState.@Nullable Turn state)
+            throws IOException {
+        Relay relay = release.relay().forFunction(journal.run().function());
+        StepId step = due.id().step();
+        var copy = new RunCopy(journal, blobs, start);
+        SequencedMap<String, End> finished = copy.finished();
+        Attempt.Gathering gathering = null;
+        if (due.gathers() == null) {
+            workspace.fillOnce(empty -> copy.fetch(empty, finished, relay.doesWork(step)));
+        } else {
+            workspace.fillOnce(empty -> copy.fetch(empty, new LinkedHashMap<>(), false));
+            gathered = new ItemsGathered(
+                    journal.loop(step.node()), blobs, folder, due.gathers().items());
+            gathering = new Attempt.Gathering(due.gathers().items(), gathered);
+        }
+        Path stateFolder = folder.root().resolve("state");
+        var attempt = new Attempt(
+                new Attempt.Run(relay, release.locks(), folder, journal.run().user(), null),
+                due.id(),
+                finished.keySet(),
+                previous,
+                state == null ? null : stateFolder,
+                gathering);
+        if (state != null) {
+            workspace.remove(stateFolder);
+            state.restore(stateFolder);
+            workspace.letWrite(stateFolder);
+        }
         AttemptResult result;
         try (var _ = new Ticker(live::tick)) {
-            result = host.run(attempt, live, cancellation);
+            result = host.run(attempt, live, patience.cancellation());
         }
-        // A node that has done its work waits out a store that is away. A failure may be that very absence, and is
-        // then not held against the node.
-        while (true) {
-            try {
-                End end = commit(result);
-                long bytes = (end.files() == null ? 0 : end.files().bytes())
-                        + (end.log() == null ? 0 : end.log().size());
-                host.tenants().usage().add(journal.run().user(), Meter.BYTES, bytes);
-                return end;
-            } catch (StoreException away) {
-                if (result instanceof AttemptResult.Failed || !Pause.sleep(Duration.ofSeconds(1), cancellation)) {
-                    throw away;
-                }
-            }
-        }
+        return state == null ? result : keep(state, stateFolder, result);
     }
 
-    /** Returns the ids of the finished nodes. */
-    private Set<String> fetchFiles(@Nullable Content ownArtifacts) throws IOException {
-        workspace.empty();
-        folder.make().close();
-        blobs.copy(journal.blobFolder(), journal.run().input(), folder.inputFile(), false);
-        Set<String> finished = new HashSet<>();
-        Content artifacts = ownArtifacts;
-        for (AttemptId id = start.after(); id != null; ) {
-            String what = "%s has lost the record of node '%s'".formatted(journal.url(), id.node());
-            End end = journal.end(id).orElseThrow(() -> new IOException(what));
-            Objects.requireNonNull(end.files(), what)
-                    .restore(folder.nodeFolder(id.node()), blobs, journal.blobFolder());
-            finished.add(id.node());
-            artifacts = artifacts == null ? end.artifacts() : artifacts;
-            id = journal.start(id).orElseThrow(() -> new IOException(what)).after();
+    /** Before the attempt's end, so that no finished step's changes are ever missing. A failed one's stay too, as on one machine. */
+    private AttemptResult keep(StoredState.Turn state, Path stateFolder, AttemptResult result) throws IOException {
+        if (patience.cancellation().isCancelled() && result instanceof AttemptResult.Failed) {
+            // It may have been killed halfway through a write.
+            return result;
         }
-        if (artifacts != null) {
-            blobs.copy(journal.blobFolder(), artifacts, folder.artifactsFile(), false);
-        }
-        return finished;
-    }
-
-    private End commit(AttemptResult result) throws IOException {
-        AttemptId id = start.id();
-        live.savePromptAndCalls();
-        Content log = saveIfThere(folder.logFile(id.node(), id.number()));
-        Content artifacts = saveIfThere(folder.artifactsFile());
-        End end = switch (result) {
-            case AttemptResult.Done(String route) -> {
-                try {
-                    Tree files = saveFiles(folder.nodeFolder(id.node()));
-                    yield new End(System.currentTimeMillis(), route, files, null, log, artifacts);
-                } catch (UntrustedTree.TooLarge refusal) {
-                    var failure = new Failure(
-                            Failure.Kind.PERMANENT,
-                            "its folder cannot go to the store: %s, or collect an artifact"
-                                    .formatted(refusal.getMessage()),
-                            0);
-                    yield new End(System.currentTimeMillis(), null, null, failure, log, artifacts);
-                }
-            }
-            case AttemptResult.Failed(Failure failure) ->
-                new End(System.currentTimeMillis(), null, null, failure, log, artifacts);
-        };
-        End settled = journal.commit(id, end);
-        if (settled.log() != null) {
-            live.discardPieces();
-        }
-        return settled;
-    }
-
-    private Tree saveFiles(Path nodeFolder) throws IOException {
         try {
-            return Tree.save(nodeFolder, NODE_LIMITS, blobs, journal.blobFolder());
+            Tree files = patience.outlast(() -> save(stateFolder, state.blobFolder()));
+            if (!patience.outlast(() -> state.give(files))) {
+                return new AttemptResult.Failed(
+                        new Failure(Failure.Kind.INTERRUPTED, "its state was given to another attempt", 0));
+            }
+            host.tenants()
+                    .usage()
+                    .add(journal.run().user(), Meter.BYTES, Math.max(0, files.bytes() - state.bytesBefore()));
+            return result;
+        } catch (UntrustedTree.TooLarge refusal) {
+            return permanent("its state cannot go to the store, and stays as it was: " + refusal.getMessage());
+        }
+    }
+
+    Opening opening(AttemptResult.Open result) throws IOException {
+        live.savePromptAndCalls();
+        return new Opening(
+                System.currentTimeMillis(),
+                result instanceof AttemptResult.Spread(int items) ? items : null,
+                result instanceof AttemptResult.Asked(long until) ? until : null,
+                versions());
+    }
+
+    /** Stores what the attempt left, and returns the entry that names it. */
+    End end(AttemptResult reached) throws IOException {
+        live.savePromptAndCalls();
+        Content log = saveIfThere(folder.logFile(start.id()));
+        AttemptResult result = gathered == null
+                ? reached
+                : gathered.excess().map(Execution::permanent).orElse(reached);
+        if (result instanceof AttemptResult.Done(String route)) {
+            try {
+                Tree files = save(folder.stepFolder(start.id().step()), journal.blobFolder());
+                Looped loop = gathered == null ? null : gathered.store();
+                return new End(System.currentTimeMillis(), route, files, null, log, versions(), loop);
+            } catch (UntrustedTree.TooLarge refusal) {
+                result = permanent("its folder cannot go to the store: %s, or collect an artifact"
+                        .formatted(refusal.getMessage()));
+            }
+        }
+        return new End(
+                System.currentTimeMillis(),
+                null,
+                null,
+                ((AttemptResult.Failed) result).failure(),
+                log,
+                versions(),
+                null);
+    }
+
+    /** An item changes none, and a gathering has not fetched them. */
+    private @Nullable Content versions() throws IOException {
+        if (gathered != null) {
+            return journal.opening(start.id()).map(Opening::artifacts).orElse(null);
+        }
+        return start.id().step().isItem() ? null : saveIfThere(folder.artifactsFile());
+    }
+
+    private Tree save(Path tree, String blobFolder) throws IOException {
+        try {
+            return Tree.save(tree, LIMITS, blobs, blobFolder);
         } catch (AccessDeniedException closed) {
-            workspace.reopen(nodeFolder, journal.run().user());
-            return Tree.save(nodeFolder, NODE_LIMITS, blobs, journal.blobFolder());
+            workspace.reopen(tree, journal.run().user());
+            return Tree.save(tree, LIMITS, blobs, blobFolder);
         }
     }
 
@@ -154,15 +180,18 @@ final class Execution {
         }
     }
 
-    /** Damage is for good. Any other fault may be this machine's alone. */
-    static Failure failureOf(IOException error, Path runs) {
-        if (!(error instanceof Blobs.Damaged) && Disk.isFull(runs)) {
-            return new Failure(Failure.Kind.BUSY, Disk.full(runs), 0);
+    private static AttemptResult permanent(String message) {
+        return new AttemptResult.Failed(new Failure(Failure.Kind.PERMANENT, message, 0));
+    }
+
+    @Override
+    public void close() {
+        try (workspace;
+                Closeable _ = gathered) {
+            // A loop's folder outlasts its items, whose logs would add up.
+            workspace.remove(folder.logFile(start.id()));
+        } catch (IOException leftOver) {
+            // It goes with the run's folder.
         }
-        return new Failure(
-                error instanceof Blobs.Damaged ? Failure.Kind.PERMANENT : Failure.Kind.LOST,
-                "its worker cannot move the run's files (%s); check that disk and the store"
-                        .formatted(IoErrors.describe(error)),
-                0);
     }
 }

@@ -1,10 +1,10 @@
 package dev.slotrun.temporal.internal.worker;
 
 import dev.slotrun.models.Tokens;
+import dev.slotrun.relay.engine.AttemptId;
 import dev.slotrun.relay.spi.AttemptSink;
 import dev.slotrun.relay.spi.RunFolder;
-import dev.slotrun.temporal.internal.run.AttemptId;
-import dev.slotrun.temporal.internal.run.Journal;
+import dev.slotrun.temporal.internal.run.StoreJournal;
 import dev.slotrun.temporal.internal.store.StoreException;
 import java.io.IOException;
 import java.util.Queue;
@@ -18,7 +18,7 @@ final class LiveOutput implements AttemptSink {
 
     private static final int LARGEST_PIECE = 1 << 20;
 
-    private final Journal journal;
+    private final StoreJournal journal;
     private final AttemptId id;
     private final RunFolder folder;
     private final Queue<Tokens> unsavedCalls = new ConcurrentLinkedQueue<>();
@@ -29,7 +29,7 @@ final class LiveOutput implements AttemptSink {
     private int pieces;
     private int ticks;
 
-    LiveOutput(Journal journal, AttemptId id, RunFolder folder) {
+    LiveOutput(StoreJournal journal, AttemptId id, RunFolder folder) {
         this.folder = folder;
         this.journal = journal;
         this.id = id;
@@ -51,7 +51,7 @@ final class LiveOutput implements AttemptSink {
         try {
             savePromptAndCalls();
             if (piece.length == 0 && (pieces < QUICK_PIECES || ticks % 10 == 0)) {
-                piece = folder.log(id.node(), id.number(), offset, LARGEST_PIECE);
+                piece = folder.log(id, offset, LARGEST_PIECE);
             }
             if (piece.length > 0) {
                 journal.saveLogPiece(id, offset, piece);

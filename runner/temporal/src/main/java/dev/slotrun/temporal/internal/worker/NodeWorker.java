@@ -4,20 +4,21 @@ import dev.slotrun.Cancellation;
 import dev.slotrun.Runner;
 import dev.slotrun.relay.Failure;
 import dev.slotrun.relay.RelayException;
+import dev.slotrun.relay.engine.AttemptResult;
+import dev.slotrun.relay.engine.Event;
+import dev.slotrun.relay.engine.StepId;
+import dev.slotrun.relay.engine.Steps;
 import dev.slotrun.relay.spi.DriverHost;
 import dev.slotrun.relay.spi.Releases;
-import dev.slotrun.relay.spi.Retry;
-import dev.slotrun.temporal.internal.run.AttemptId;
+import dev.slotrun.spi.Pause;
 import dev.slotrun.temporal.internal.run.Entries.End;
-import dev.slotrun.temporal.internal.run.Entries.Start;
-import dev.slotrun.temporal.internal.run.Journal;
+import dev.slotrun.temporal.internal.run.Passes;
 import dev.slotrun.temporal.internal.run.RunRecord;
 import dev.slotrun.temporal.internal.run.Shared;
+import dev.slotrun.temporal.internal.run.StoreJournal;
+import dev.slotrun.temporal.internal.run.StoredState;
 import dev.slotrun.temporal.internal.store.StoreException;
 import dev.slotrun.temporal.internal.workflow.NodeActivities;
-import dev.slotrun.temporal.internal.workflow.NodeActivities.Ending;
-import dev.slotrun.temporal.internal.workflow.NodeActivities.Finished;
-import dev.slotrun.temporal.internal.workflow.NodeActivities.Task;
 import io.temporal.activity.Activity;
 import io.temporal.activity.ActivityExecutionContext;
 import io.temporal.client.ActivityCanceledException;
@@ -25,35 +26,40 @@ import io.temporal.client.ActivityCompletionException;
 import io.temporal.client.ActivityWorkerShutdownException;
 import io.temporal.failure.ApplicationErrorCategory;
 import io.temporal.failure.ApplicationFailure;
-import java.io.IOException;
-import java.io.UncheckedIOException;
 import java.nio.file.Path;
 import java.time.Duration;
+import java.time.Instant;
 import java.util.Objects;
 import java.util.Optional;
+import java.util.concurrent.ThreadLocalRandom;
 import java.util.concurrent.atomic.AtomicReference;
-import org.jspecify.annotations.Nullable;
+import java.util.function.Consumer;
 
-/**
- * The activities. Temporal delivers a node again after a failure or a silence, and the journal says what that delivery
- * is to do. A failure goes into the history as a reference; its text is in the store.
- */
+/** The activities. A task that has to wait for a place or for its state goes back to Temporal's queue, and the journal hears nothing of that. */
 public final class NodeWorker implements NodeActivities {
+    private static final Duration COMPLAIN_EVERY = Duration.ofSeconds(30);
+    private static final Duration STATE_PAUSE = Duration.ofMillis(100);
+    private static final int STATE_TRIES = 5;
+    private static final Duration LONGEST_STATE_DELAY = Duration.ofSeconds(5);
+
     private final Shared shared;
     private final DriverHost host;
     private final Workspaces workspaces;
     private final NodePlaces places;
     private final Path runs;
     private final String name;
+    private final Consumer<String> notices;
     private final Cancellation leaving = new Cancellation();
+    private Instant nextComplaint = Instant.MIN;
 
-    public NodeWorker(Shared shared, Runner runner, DriverHost host, Path runs, String name) {
+    public NodeWorker(Shared shared, Runner runner, DriverHost host, Path runs, String name, Consumer<String> notices) {
         this.shared = shared;
         this.host = host;
         this.workspaces = new Workspaces(runner, runs);
         this.places = new NodePlaces(runner.capacity(), Duration.ofSeconds(1));
         this.runs = runs;
         this.name = name;
+        this.notices = notices;
     }
 
     /** Ends the running attempts, which go on elsewhere and use no attempt. */
@@ -62,171 +68,156 @@ public final class NodeWorker implements NodeActivities {
     }
 
     @Override
-    public Finished runNode(Task task) {
-        String user = journal(task.run()).run().user();
-        takePlace(user);
-        try {
-            return runInPlace(task);
-        } finally {
-            places.giveBack(user);
+    public Report runNode(Order order) {
+        ActivityExecutionContext context = Activity.getExecutionContext();
+        var patience = new Patience(new Cancellation(), this::complain);
+        var refusal = new AtomicReference<ActivityCompletionException>();
+        try (var _ = leaving.onCancel(patience.cancellation()::cancel);
+                var _ = new Ticker(() -> heartbeat(context, patience, refusal))) {
+            return Report.of(answer(order, context.getInfo().getAttempt(), patience));
+        } catch (ApplicationFailure | RelayException failure) {
+            if (refusal.get() instanceof ActivityCanceledException stopped) {
+                throw stopped;
+            }
+            throw failure instanceof StoreException unusable ? named(unusable) : failure;
         }
     }
 
-    /** A node that gets none goes back to the queue. The journal hears nothing of that, so it uses no attempt. */
+    private static void heartbeat(
+            ActivityExecutionContext context, Patience patience, AtomicReference<ActivityCompletionException> refusal) {
+        try {
+            context.heartbeat(Objects.toString(patience.problem(), ""));
+        } catch (ActivityWorkerShutdownException draining) {
+            // The drain decides how long the attempt may go on.
+        } catch (ActivityCompletionException unwanted) {
+            refusal.compareAndSet(null, unwanted);
+            patience.cancellation().cancel();
+        }
+    }
+
+    private Event answer(Order order, int number, Patience patience) {
+        StoreJournal journal = journal(order.run());
+        try (var delivery = new Delivery(shared, journal, host, order, number, name, patience, runs)) {
+            Event event = switch (new Steps(delivery).recall(order.task())) {
+                case Steps.Known(Event known) -> known;
+                case Steps.Due due -> attempt(journal, delivery, order, due);
+            };
+            if (event.result() instanceof AttemptResult.Asked) {
+                new Passes(shared).setAside(journal, order.pass(), event.attempt());
+            } else if (order.wakes()) {
+                new Passes(shared).takeUp(journal, order.pass());
+            }
+            return event;
+        }
+    }
+
+    private Event attempt(StoreJournal journal, Delivery delivery, Order order, Steps.Due due) {
+        RunRecord run = journal.run();
+        Releases.Opened release;
+        try {
+            release = release(run);
+        } catch (StoreException away) {
+            throw away;
+        } catch (RelayException unusable) {
+            return new Steps(delivery).take(due, () -> new AttemptResult.Failed(delivery.failureOf(unusable)));
+        }
+        boolean takesPlace = release.relay().doesWork(due.id().step());
+        if (takesPlace) {
+            takePlace(run.user());
+        }
+        try {
+            StoredState.Turn state = release.relay().keepsState(due.id().step())
+                    ? takeState(run, new StoredState.Holder(run.id(), order.pass(), due.id()))
+                    : null;
+            try {
+                return new Steps(delivery).take(due, () -> delivery.perform(workspaces, release, due, state));
+            } finally {
+                if (state != null) {
+                    state.giveUnchanged();
+                }
+            }
+        } finally {
+            if (takesPlace) {
+                places.giveBack(run.user());
+            }
+        }
+    }
+
     private void takePlace(String user) {
         Optional<Duration> later;
         try {
-            later = places.take(
-                    user,
-                    host.tenants().standing().quotaOf(user).commands(),
-                    Activity.getExecutionContext().getInfo().getAttempt());
+            later = places.take(user, host.tenants().standing().quotaOf(user).commands(), deliveries());
         } catch (InterruptedException stopping) {
             Thread.currentThread().interrupt();
             throw ApplicationFailure.newFailure("the worker is stopping", "HandedBack");
         }
         if (later.isPresent()) {
-            throw ApplicationFailure.newBuilder()
-                    .setType("NoPlace")
-                    .setMessage("the user is at their quota, or the worker's last places are kept for others")
-                    .setCategory(ApplicationErrorCategory.BENIGN)
-                    .setNextRetryDelay(later.get())
-                    .build();
+            throw putBack("the user is at their quota, or the worker's last places are kept for others", later.get());
         }
     }
 
-    private Finished runInPlace(Task task) {
-        ActivityExecutionContext context = Activity.getExecutionContext();
-        Cancellation cancellation = new Cancellation();
-        var refusal = new AtomicReference<ActivityCompletionException>();
-        try (var _ = leaving.onCancel(cancellation::cancel);
-                var _ = new Ticker(() -> heartbeat(context, cancellation, refusal))) {
-            return deliver(task, context.getInfo().getAttempt(), cancellation);
-        } catch (ApplicationFailure | RelayException failure) {
-            if (refusal.get() instanceof ActivityCanceledException stopped) {
-                throw stopped;
-            }
-            throw failure;
+    private StoredState.Turn takeState(RunRecord run, StoredState.Holder holder) {
+        StoredState state = StoredState.of(shared, run.relayId(), run.user());
+        Optional<StoredState.Turn> turn = state.take(run.user(), holder);
+        for (int tries = 1;
+                turn.isEmpty() && deliveries() == 1 && tries < STATE_TRIES && Pause.sleep(STATE_PAUSE, leaving);
+                tries++) {
+            turn = state.take(run.user(), holder);
         }
+        // At random, or those that met once would meet again.
+        long delay = Math.min(LONGEST_STATE_DELAY.toMillis(), 500L * deliveries());
+        return turn.orElseThrow(() -> putBack(
+                "another node has the state",
+                Duration.ofMillis(ThreadLocalRandom.current().nextLong(delay / 2, delay))));
     }
 
-    private static void heartbeat(
-            ActivityExecutionContext context,
-            Cancellation cancellation,
-            AtomicReference<ActivityCompletionException> refusal) {
-        try {
-            context.heartbeat(null);
-        } catch (ActivityWorkerShutdownException draining) {
-            // The drain decides how long the attempt may go on.
-        } catch (ActivityCompletionException unwanted) {
-            refusal.compareAndSet(null, unwanted);
-            cancellation.cancel();
-        }
+    private static int deliveries() {
+        return Activity.getExecutionContext().getInfo().getAttempt();
     }
 
-    private Finished deliver(Task task, int delivery, Cancellation cancellation) {
-        Journal journal = journal(task.run());
-        Tries tries = Tries.NONE;
-        for (int number = 1; ; number++) {
-            var id = new AttemptId(task.node(), number);
-            var mine = new Start(
-                    id, task.position(), task.after(), task.pass(), delivery, name, System.currentTimeMillis());
-            // Only the very first delivery can expect the number to be free.
-            boolean first = task.pass() == 1 && delivery == 1;
-            Start holder = (first ? Optional.<Start>empty() : journal.start(id)).orElse(null);
-            if (holder == null) {
-                requireAnother(task, journal, tries, cancellation);
-                holder = journal.begin(mine);
-            }
-            if (holder.isNewerThan(task.pass(), delivery)) {
-                throw ApplicationFailure.newFailure("a newer attempt has taken over", "Superseded");
-            }
-            boolean own = holder.equals(mine);
-            End end = own ? attempt(journal, mine, tries, cancellation) : journal.fence(id);
-            if (end.route() != null) {
-                return new Finished(number, end.route());
-            }
-            tries = tries.plus(end, holder.pass() == task.pass());
-            if (own) {
-                throw failure(task, tries.nextIn(retry(journal, task)));
-            }
-        }
-    }
-
-    /** Temporal may have missed that the node failed for good, and it may not know yet that the run was stopped. */
-    private void requireAnother(Task task, Journal journal, Tries tries, Cancellation cancellation) {
-        if (tries.latest() != null && tries.nextIn(retry(journal, task)) == null) {
-            throw failure(task, null);
-        }
-        if (journal.passEnd(task.pass()).isPresent()) {
-            throw ApplicationFailure.newNonRetryableFailure("the run has ended", "RunEnded");
-        }
-        if (cancellation.isCancelled()) {
-            throw ApplicationFailure.newFailure("the worker is stopping", "HandedBack");
-        }
-    }
-
-    private End attempt(Journal journal, Start start, Tries earlier, Cancellation cancellation) {
-        Failure failure;
-        try (var workspace = workspaces.take(journal.run().id(), cancellation)) {
-            return new Execution(journal, shared.blobs(), start, workspace, cancellation)
-                    .run(host, release(journal.run()), earlier);
-        } catch (StoreException away) {
-            throw away;
-        } catch (RelayException refusal) {
-            boolean altered = refusal.reason() == RelayException.Reason.INVALID;
-            failure = new Failure(
-                    altered ? Failure.Kind.PERMANENT : Failure.Kind.LOST, String.valueOf(refusal.getMessage()), 0);
-        } catch (IOException error) {
-            failure = Execution.failureOf(error, runs);
-        } catch (UncheckedIOException error) {
-            failure = Execution.failureOf(Objects.requireNonNull(error.getCause()), runs);
-        } catch (RuntimeException | Error fault) {
-            // Left to Temporal, it would run the node again without end.
-            failure = new Failure(Failure.Kind.LOST, "its worker failed: " + fault, 0);
-        }
-        return journal.commit(start.id(), new End(System.currentTimeMillis(), null, null, failure, null, null));
-    }
-
-    private static ApplicationFailure failure(Task task, @Nullable Duration nextIn) {
+    private static ApplicationFailure putBack(String why, Duration delay) {
         return ApplicationFailure.newBuilder()
-                .setType("NodeFailed")
-                .setMessage("node '%s' did not finish; run %s says why".formatted(task.node(), task.run()))
-                .setNonRetryable(nextIn == null)
-                // Temporal takes zero for "not set".
-                .setNextRetryDelay(nextIn == null ? null : nextIn.plusMillis(1))
+                .setType("NoPlace")
+                .setMessage(why)
+                .setCategory(ApplicationErrorCategory.BENIGN)
+                .setNextRetryDelay(delay)
                 .build();
-    }
-
-    private Retry retry(Journal journal, Task task) {
-        try {
-            return release(journal.run()).relay().flow().step(task.node()).retry();
-
-        } catch (StoreException away) {
-            throw away;
-        } catch (RelayException unusable) {
-            return Retry.NEVER;
-        }
     }
 
     @Override
     public void endRun(Ending ending) {
-        Journal journal = journal(ending.run());
-        // The service that started the run may have died before it could.
-        if (!shared.runs().isListed(journal.run())) {
-            shared.runs().enlist(journal.run());
+        try {
+            StoreJournal journal = journal(ending.run());
+            // The service that started the run may have died before it could.
+            if (!shared.runs().isListed(journal.run())
+                    && journal.passEnd(ending.pass()).isEmpty()
+                    && journal.isStored()) {
+                shared.runs().enlist(journal.run());
+            }
+            StepId failed = ending.node() == null ? null : StepId.parse(ending.node());
+            String error = failed == null
+                    ? null
+                    : journal.latestEnd(failed)
+                            .map(End::failure)
+                            .orElse(new Failure(
+                                    Failure.Kind.PERMANENT, "Temporal gave up on it; see the workflow's history", 0))
+                            .asErrorOf(failed);
+            new Passes(shared).end(journal, ending.pass(), ending.status(), error);
+        } catch (StoreException unusable) {
+            throw named(unusable);
         }
-        String error =
-                ending.node() == null ? null : "node '%s' failed: %s".formatted(ending.node(), lastWords(journal));
-        journal.endPass(ending.pass(), ending.status(), error);
     }
 
-    private static String lastWords(Journal journal) {
-        return journal.attempts(journal.list()).reversed().stream()
-                .findFirst()
-                .map(attempt -> attempt.end())
-                .map(End::failure)
-                .map(Failure::message)
-                .orElse("Temporal gave up on it; see the workflow's history");
+    private ApplicationFailure named(StoreException unusable) {
+        complain(String.valueOf(unusable.getMessage()));
+        return ApplicationFailure.newFailure(unusable.getMessage(), STORE_UNUSABLE);
+    }
+
+    private synchronized void complain(String problem) {
+        if (Instant.now().isAfter(nextComplaint)) {
+            nextComplaint = Instant.now().plus(COMPLAIN_EVERY);
+            notices.accept("runs are waiting, because " + problem);
+        }
     }
 
     private Releases.Opened release(RunRecord run) {
@@ -238,7 +229,7 @@ public final class NodeWorker implements NodeActivities {
                         "release %s is gone from the store; start a new run".formatted(run.version())));
     }
 
-    private Journal journal(String runId) {
+    private StoreJournal journal(String runId) {
         return shared.runs()
                 .find(runId)
                 .orElseThrow(() -> ApplicationFailure.newFailure(

@@ -1,26 +1,33 @@
 package dev.slotrun.temporal.internal.workflow;
 
+import dev.slotrun.relay.Failure;
 import dev.slotrun.relay.RunSummary.Status;
-import dev.slotrun.temporal.internal.run.AttemptId;
+import dev.slotrun.relay.engine.AttemptId;
+import dev.slotrun.relay.engine.Decider;
+import dev.slotrun.relay.engine.Decision;
+import dev.slotrun.relay.engine.History;
+import dev.slotrun.relay.engine.StepId;
+import dev.slotrun.relay.engine.Task;
 import dev.slotrun.temporal.internal.workflow.NodeActivities.Ending;
-import dev.slotrun.temporal.internal.workflow.NodeActivities.Finished;
-import dev.slotrun.temporal.internal.workflow.NodeActivities.Task;
+import dev.slotrun.temporal.internal.workflow.NodeActivities.Order;
+import dev.slotrun.temporal.internal.workflow.NodeActivities.Report;
 import io.temporal.activity.ActivityCancellationType;
 import io.temporal.activity.ActivityOptions;
 import io.temporal.activity.LocalActivityOptions;
 import io.temporal.common.RetryOptions;
-import io.temporal.failure.ActivityFailure;
+import io.temporal.failure.ApplicationFailure;
 import io.temporal.failure.CanceledFailure;
+import io.temporal.workflow.Async;
 import io.temporal.workflow.CancellationScope;
 import io.temporal.workflow.Workflow;
 import java.time.Duration;
-import java.util.HashMap;
-import java.util.Map;
-import java.util.Optional;
+import java.util.List;
+import java.util.Objects;
+import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Asks the flow for the next node, as the embedded driver does, and runs it as an activity.
+ * Does what the decider says, as the embedded driver does. Each task is an activity.
  *
  * <p>Runs in flight replay this code. A change to what it asks of Temporal needs {@link Workflow#getVersion}.
  */
@@ -28,45 +35,125 @@ public final class FlowWorkflow implements RelayWorkflow {
     /** A worker enforces the node's own timeout. This is for moving its files, before and after. */
     private static final Duration TRANSFER_TIME = Duration.ofHours(1);
 
-    /** For faults that are not the node's, which use no attempt. A node's own failure brings its own delay. */
+    /** For faults that are not the step's, which use no attempt. A step's own failure is a report. */
     private static final RetryOptions UNTIL_IT_WORKS = RetryOptions.newBuilder()
             .setInitialInterval(Duration.ofMillis(500))
             .setMaximumInterval(Duration.ofSeconds(10))
             .build();
 
+    /** Activities and timers beyond one for each node. A history then has some 3,000 events more, of the 51,200 that Temporal allows. */
+    private static final int MOST_COMMANDS = 500;
+
+    private History history = History.EMPTY;
+    private int commands;
+    private int reports;
+    private boolean nudged;
+    private boolean isSetAside;
+
     @Override
     public void drive(Pass pass) {
-        Map<String, String> finished = new HashMap<>();
-        AttemptId last = null;
-        for (Optional<String> next = pass.flow().next(finished);
-                next.isPresent();
-                next = pass.flow().next(finished)) {
-            String node = next.get();
-            try {
-                CancellationScope.throwCanceled();
-                Finished done =
-                        workers(pass, node).runNode(new Task(pass.run(), pass.number(), node, finished.size(), last));
-                finished.put(node, done.route());
-                last = new AttemptId(node, done.attempt());
-            } catch (ActivityFailure | CanceledFailure failure) {
-                if (CancellationScope.current().isCancelRequested()) {
-                    end(pass, Status.STOPPED, null);
-                    throw new CanceledFailure("the run was stopped");
+        history = Objects.requireNonNullElse(pass.soFar(), History.EMPTY);
+        while (true) {
+            Decision decision = Decider.decide(pass.flow(), history, Workflow.currentTimeMillis());
+            if (!(decision instanceof Decision.Complete)
+                    && CancellationScope.current().isCancelRequested()) {
+                Workflow.newDetachedCancellationScope(
+                                () -> Workflow.await(() -> history.running().isEmpty()))
+                        .run();
+                end(pass, Status.STOPPED, null);
+                throw new CanceledFailure("the run was stopped");
+            }
+            switch (decision) {
+                case Decision.Complete _ -> {
+                    end(pass, Status.COMPLETED, null);
+                    return;
                 }
-                end(pass, Status.FAILED, node);
-                throw failure;
+                case Decision.Fail(AttemptId attempt) -> {
+                    end(pass, Status.FAILED, attempt.node());
+                    throw ApplicationFailure.newNonRetryableFailure(
+                            "node '%s' did not finish; run %s says why".formatted(attempt.node(), pass.run()),
+                            "NodeFailed");
+                }
+                case Decision.Start _
+                when commands > pass.flow().steps().size() + MOST_COMMANDS && !isSetAside -> continueAsNew(pass);
+                case Decision.Start(List<Task> tasks) -> tasks.forEach(task -> start(pass, task));
+                case Decision.Wait(long until) -> awaitReport(until);
+                case Decision.Ask question -> awaitAnswer(question.until());
             }
         }
-        end(pass, Status.COMPLETED, null);
     }
 
-    private static NodeActivities workers(Pass pass, String node) {
+    @Override
+    public void nudge() {
+        nudged = true;
+    }
+
+    private void start(Pass pass, Task task) {
+        var order = new Order(
+                pass.run(),
+                pass.number(),
+                task.step().toString(),
+                history.routes().size(),
+                history.last(),
+                task.after(),
+                task.closes(),
+                isSetAside);
+        history = history.started(task);
+        commands++;
+        isSetAside = false;
+        var _ = Async.function(workers(pass, task.step())::runNode, order).handle((report, failure) -> {
+            // Temporal has given up on it, or the run is being stopped.
+            Report known = failure == null
+                    ? report
+                    : new Report(task.after() + 1, null, Failure.Kind.PERMANENT, 0, null, null, null);
+            history = history.plus(known.toEvent(task.step(), Workflow.currentTimeMillis()));
+            isSetAside = history.question() != null;
+            return reports++;
+        });
+    }
+
+    /** An activity cannot be carried over, so those that are running end first. */
+    private void continueAsNew(Pass pass) {
+        if (history.running().isEmpty()) {
+            Workflow.continueAsNew(new Pass(
+                    pass.run(), pass.number(), pass.flow(), pass.timeoutMillis(), pass.heartbeatMillis(), history));
+        }
+        awaitReport(Decision.NEVER);
+    }
+
+    private void awaitReport(long until) {
+        int seen = reports;
+        await(until, () -> reports != seen);
+    }
+
+    private void awaitAnswer(long until) {
+        await(until, () -> nudged);
+        if (nudged) {
+            nudged = false;
+            history = history.nudged();
+        }
+    }
+
+    private void await(long until, Supplier<Boolean> condition) {
+        try {
+            if (until == Decision.NEVER) {
+                Workflow.await(condition);
+            } else {
+                commands++;
+                Workflow.await(Duration.ofMillis(until - Workflow.currentTimeMillis()), condition);
+            }
+        } catch (CanceledFailure stopped) {
+            // The next round sees that.
+        }
+    }
+
+    private static NodeActivities workers(Pass pass, StepId step) {
         return Workflow.newActivityStub(
                 NodeActivities.class,
                 ActivityOptions.newBuilder()
-                        .setSummary(node)
+                        .setSummary(step.toString())
                         .setStartToCloseTimeout(
-                                TRANSFER_TIME.plusMillis(pass.timeoutMillis().getOrDefault(node, 0L)))
+                                TRANSFER_TIME.plusMillis(pass.timeoutMillis().getOrDefault(step.node(), 0L)))
                         .setHeartbeatTimeout(Duration.ofMillis(pass.heartbeatMillis()))
                         .setRetryOptions(UNTIL_IT_WORKS)
                         .setCancellationType(ActivityCancellationType.WAIT_CANCELLATION_COMPLETED)

@@ -6,9 +6,10 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.slotrun.relay.MaxRuns;
 import dev.slotrun.relay.RunSummary.Status;
-import dev.slotrun.temporal.internal.run.Journal;
+import dev.slotrun.temporal.internal.run.Passes;
 import dev.slotrun.temporal.internal.run.RunRecord;
 import dev.slotrun.temporal.internal.run.Shared;
+import dev.slotrun.temporal.internal.run.StoreJournal;
 import dev.slotrun.temporal.internal.store.ObjectStore;
 import dev.slotrun.tenants.Quota;
 import java.nio.file.Path;
@@ -35,11 +36,12 @@ class RunPlacesTest {
         return new RunPlaces(shared.runs(), new MaxRuns(most), _ -> Quota.NONE);
     }
 
-    private Journal start(RunPlaces service, String user, String id) {
+    private StoreJournal start(RunPlaces service, String user, String id) {
         return service.admit(user, id, 1, () -> {
             var input = shared.blobs().put("unused", "{}".getBytes(UTF_8));
-            Journal journal = shared.runs().record(new RunRecord(id, "relay", user, "run", "v1", "digest", input, 0));
-            journal.countPass(1);
+            StoreJournal journal = shared.runs()
+                    .record(new RunRecord(id, "relay", user, "run", "v1", "digest", input, 0, null, null, null, false));
+            new Passes(shared).count(journal, 1);
             return journal;
         });
     }
@@ -47,7 +49,7 @@ class RunPlacesTest {
     @Test
     void aServiceCountsWhatOthersStartedAndSeesAnEndAtOnce() {
         RunPlaces one = service(4);
-        Journal first = start(one, "eager", "a");
+        StoreJournal first = start(one, "eager", "a");
         start(one, "eager", "b");
         start(one, "eager", "c");
 
@@ -55,7 +57,7 @@ class RunPlacesTest {
         assertThatThrownBy(() -> start(other, "eager", "d")).hasMessageContaining("kept for others");
         start(other, "modest", "e");
         assertThatThrownBy(() -> start(other, "late", "f")).hasMessageContaining("4 runs are unfinished");
-        first.endPass(1, Status.COMPLETED, null);
+        new Passes(shared).end(first, 1, Status.COMPLETED, null);
         start(other, "late", "f");
     }
 
@@ -72,9 +74,9 @@ class RunPlacesTest {
 
     @Test
     void aPassThatEndedBeforeItWasCountedTakesNoPlace() {
-        Journal journal = start(service(1), "ann", "a");
-        journal.endPass(1, Status.COMPLETED, null);
-        journal.countPass(1);
+        StoreJournal journal = start(service(1), "ann", "a");
+        new Passes(shared).end(journal, 1, Status.COMPLETED, null);
+        new Passes(shared).count(journal, 1);
         assertThat(shared.runs().unfinished()).isEmpty();
     }
 }

@@ -41,15 +41,18 @@ class StoreTest {
     @Test
     void aPresignedUrlNamesTheBucketWhateverAProfileSays() throws IOException {
         Path profile = Files.writeString(local.resolve("config"), "[default]\nendpoint_url = http://127.0.0.1:1\n");
-        var variables = Map.of("AWS_ACCESS_KEY_ID", "a", "AWS_SECRET_ACCESS_KEY", "b", "AWS_REGION", "eu-west-1");
-        System.setProperty("aws.configFile", profile.toString());
+        var variables = Map.of("AWS_REGION", "eu-west-1");
+        // They come first in the default chain, which then asks no metadata service.
+        var properties =
+                Map.of("aws.accessKeyId", "a", "aws.secretAccessKey", "b", "aws.configFile", profile.toString());
+        properties.forEach(System::setProperty);
         // Presigning opens no connection.
         try (var s3 = S3Storage.at("s3://bucket/prefix", variables)) {
             assertThat(s3.presign("key", Duration.ofSeconds(5)).orElseThrow().toString())
                     .startsWith("https://bucket.s3.eu-west-1.amazonaws.com/prefix/key?")
                     .contains("X-Amz-SignedHeaders=host&", "X-Amz-Expires=5&");
         } finally {
-            System.clearProperty("aws.configFile");
+            properties.keySet().forEach(System::clearProperty);
         }
     }
 

@@ -48,6 +48,9 @@ class ReplayTest {
             Workflow.sleep(Duration.ofSeconds(1));
             new FlowWorkflow().drive(pass);
         }
+
+        @Override
+        public void nudge() {}
     }
 
     private static void replay(File history, Class<? extends RelayWorkflow> workflow) throws Exception {

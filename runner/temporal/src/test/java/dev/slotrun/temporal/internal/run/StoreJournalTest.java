@@ -7,7 +7,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import dev.slotrun.relay.Failure;
 import dev.slotrun.relay.RunSummary.Status;
 import dev.slotrun.relay.Runs;
-import dev.slotrun.relay.spi.Trigger;
+import dev.slotrun.relay.engine.AttemptId;
 import dev.slotrun.temporal.internal.run.Entries.End;
 import dev.slotrun.temporal.internal.store.ObjectStore;
 import java.io.IOException;
@@ -18,7 +18,7 @@ import java.util.concurrent.CompletableFuture;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
-class JournalTest {
+class StoreJournalTest {
     @TempDir
     Path store;
 
@@ -30,26 +30,28 @@ class JournalTest {
         return Shared.in(ObjectStore.at("file://" + folder.toAbsolutePath(), Map.of()), local);
     }
 
-    private Journal journal() {
+    private StoreJournal journal() {
         Shared shared = machine(store);
         var input = shared.blobs().put("unused", "{}".getBytes(UTF_8));
-        return shared.runs().record(new RunRecord("r1", "relay", "ada", "run", "v1", "digest", input, 0));
+        return shared.runs()
+                .record(new RunRecord("r1", "relay", "ada", "run", "v1", "digest", input, 0, null, null, null, false));
     }
 
     @Test
     void ofACommitAndAFenceThatRaceBothSidesSeeTheSameWinner() {
-        Journal late = journal();
-        Journal newer = journal();
+        StoreJournal late = journal();
+        StoreJournal newer = journal();
         for (int number = 1; number <= 40; number++) {
             var id = new AttemptId("node", number);
-            var commit = CompletableFuture.supplyAsync(() -> late.commit(id, new End(1, "", null, null, null, null)));
+            var commit =
+                    CompletableFuture.supplyAsync(() -> late.commit(id, new End(1, "", null, null, null, null, null)));
             assertThat(newer.fence(id)).isEqualTo(commit.join());
         }
     }
 
     @Test
     void aLiveLogReadsTheSameFromEveryOffset() {
-        Journal journal = journal();
+        StoreJournal journal = journal();
         var id = new AttemptId("node", 1);
         String log = "0123456789";
         for (int[] piece : new int[][] {{0, 1}, {1, 5}, {5, 10}}) {
@@ -75,15 +77,15 @@ class JournalTest {
         Shared shared = machine(Path.of("src/test/resources/store-format-1"));
         var release = shared.releases().open(shared.releases().active("sample").orElseThrow());
         String entry = shared.runs()
-                .entries(new Runs.Query("sample", "user-a", null, 1), 1)
-                .getFirst();
-        Journal journal = shared.runs().findEntry(entry).orElseThrow();
+                .entries(new Runs.Query("sample", "user-a", null, null, null, 1), 1)
+                .findFirst()
+                .orElseThrow();
+        StoreJournal journal = shared.runs().findEntry(entry).orElseThrow();
         var attempts = journal.attempts(journal.list());
         var result = attempts.getLast().end().files().file("result.json").orElseThrow();
 
         assertThat(release.relay().flow().output()).isEqualTo("last");
-        assertThat(shared.runs().byKey(new Trigger("sample", "user-a", "key", "run", null, "")))
-                .contains(journal.run());
+        assertThat(shared.runs().byKey("sample", "user-a", "key")).contains(journal.run());
         assertThat(journal.pass(journal.list()).number()).isEqualTo(2);
         assertThat(journal.pass(journal.list()).end().status()).isEqualTo(Status.COMPLETED);
         assertThat(attempts.getFirst().end().failure().kind()).isEqualTo(Failure.Kind.FAILED);

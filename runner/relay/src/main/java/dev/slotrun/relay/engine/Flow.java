@@ -1,4 +1,4 @@
-package dev.slotrun.relay.spi;
+package dev.slotrun.relay.engine;
 
 import java.util.Map;
 import java.util.Objects;
@@ -19,8 +19,9 @@ public record Flow(String start, String output, Map<String, Step> steps) {
      * One node's place in the flow.
      *
      * @param routes from route id to the id of the node that it leads to
+     * @param maxParallel how many items may be under way, if the node is a loop
      */
-    public record Step(Map<String, String> routes, Retry retry) {}
+    public record Step(Map<String, String> routes, Retry retry, int maxParallel) {}
 
     /**
      * The first unfinished node on the path taken, or nothing if the run is complete.

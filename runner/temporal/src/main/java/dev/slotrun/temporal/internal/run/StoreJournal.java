@@ -2,9 +2,12 @@ package dev.slotrun.temporal.internal.run;
 
 import dev.slotrun.base.Parallel;
 import dev.slotrun.models.Tokens;
-import dev.slotrun.relay.RunSummary.Status;
+import dev.slotrun.relay.Failure;
+import dev.slotrun.relay.engine.AttemptId;
+import dev.slotrun.relay.engine.StepId;
 import dev.slotrun.temporal.internal.run.Entries.Attempt;
 import dev.slotrun.temporal.internal.run.Entries.End;
+import dev.slotrun.temporal.internal.run.Entries.Opening;
 import dev.slotrun.temporal.internal.run.Entries.PassEnd;
 import dev.slotrun.temporal.internal.run.Entries.PassStart;
 import dev.slotrun.temporal.internal.run.Entries.Start;
@@ -24,9 +27,10 @@ import org.jspecify.annotations.Nullable;
  * <p>Every entry is written once. An attempt's end is its commit, and a new attempt first claims the end of the one
  * before it. So either the old attempt had finished, and its result stands, or it never can.
  */
-public final class Journal {
-    private static final String START = ".start";
-    private static final String END = ".end";
+public final class StoreJournal {
+    static final String START = ".start";
+    static final String END = ".end";
+    private static final String OPEN = ".open";
     private static final String CALL = ".call.";
 
     /** No node's id starts like this. */
@@ -41,12 +45,12 @@ public final class Journal {
      *
      * @param end null while it goes on
      */
-    public record Pass(int number, long startedAt, @Nullable PassEnd end) {}
+    public record Pass(int number, long startedAt, @Nullable PassEnd end, boolean deletes) {}
 
-    /** The names of the entries, from one listing. */
+    /** The names of the entries, from one listing. Those of a loop's items lie apart. */
     public record Listing(Set<String> names) {}
 
-    Journal(ObjectStore store, Documents documents, RunRecord run) {
+    StoreJournal(ObjectStore store, Documents documents, RunRecord run) {
         this.store = store;
         this.documents = documents;
         this.run = run;
@@ -77,14 +81,21 @@ public final class Journal {
         while (listing.names().contains(PASS + (number + 1) + START)) {
             number++;
         }
-        long startedAt = number == 1
-                ? run.startedAt()
-                : documents
-                        .read(key(PASS + number + START), PassStart.class)
-                        .map(PassStart::at)
-                        .orElse(run.startedAt());
+        PassStart first = new PassStart(run.startedAt(), false);
+        PassStart start = number == 1
+                ? first
+                : documents.read(key(PASS + number + START), PassStart.class).orElse(first);
         boolean ended = listing.names().contains(PASS + number + END);
-        return new Pass(number, startedAt, ended ? passEnd(number).orElse(null) : null);
+        return new Pass(number, start.at(), ended ? passEnd(number).orElse(null) : null, start.deletes());
+    }
+
+    /** Asks the store, since another process may have deleted the run. */
+    public boolean isStored() {
+        return store.status(RunIndex.recordKey(run.id())).isPresent();
+    }
+
+    public LoopEntries loop(String nodeId) {
+        return new LoopEntries(store, documents, this, nodeId);
     }
 
     /** In the order in which they started, which no machine's clock decides. */
@@ -95,8 +106,15 @@ public final class Journal {
         return Parallel.map(
                         names,
                         name -> documents.read(key(name), Start.class).map(start -> {
-                            boolean ended = listing.names().contains(start.id().name() + END);
-                            return new Attempt(start, ended ? end(start.id()).orElse(null) : null);
+                            String own = nameOf(start.id());
+                            return new Attempt(
+                                    start,
+                                    listing.names().contains(own + OPEN)
+                                            ? opening(start.id()).orElse(null)
+                                            : null,
+                                    listing.names().contains(own + END)
+                                            ? end(start.id()).orElse(null)
+                                            : null);
                         }))
                 .stream()
                 .flatMap(Optional::stream)
@@ -110,8 +128,8 @@ public final class Journal {
     /** What the provider counted for each of an attempt's calls, in their order. */
     public List<Tokens> calls(Listing listing, AttemptId id) {
         List<String> names = new ArrayList<>();
-        while (listing.names().contains(id.name() + CALL + (names.size() + 1))) {
-            names.add(id.name() + CALL + (names.size() + 1));
+        while (listing.names().contains(nameOf(id) + CALL + (names.size() + 1))) {
+            names.add(nameOf(id) + CALL + (names.size() + 1));
         }
         return Parallel.map(names, name -> documents.read(key(name), Tokens.class)).stream()
                 .flatMap(Optional::stream)
@@ -120,57 +138,70 @@ public final class Journal {
 
     /** An entry of its own, numbered from 1, since an attempt that is stopped or lost never writes its end. */
     public void saveCall(AttemptId id, int number, Tokens tokens) {
-        documents.settle(key(id.name() + CALL + number), tokens, Tokens.class);
+        documents.settle(
+                id.step().isItem() ? loop(id.step().node()).callKey(id, number) : key(nameOf(id) + CALL + number),
+                tokens,
+                Tokens.class);
     }
 
     public Optional<Start> start(AttemptId id) {
-        return documents.read(key(id.name() + START), Start.class);
+        return documents.read(key(id) + START, Start.class);
+    }
+
+    public Optional<Opening> opening(AttemptId id) {
+        return documents.read(key(id) + OPEN, Opening.class);
     }
 
     public Optional<End> end(AttemptId id) {
-        return documents.read(key(id.name() + END), End.class);
+        return documents.read(key(id) + END, End.class);
+    }
+
+    /** A step's attempts are numbered without a gap, and their ends are remembered, so this seldom asks the store. */
+    public Optional<End> latestEnd(StepId step) {
+        Optional<End> latest = Optional.empty();
+        for (int number = 1; latest.map(End::route).isEmpty(); number++) {
+            Optional<End> next = end(new AttemptId(step, number));
+            if (next.isEmpty()) {
+                break;
+            }
+            latest = next;
+        }
+        return latest;
     }
 
     /** Returns the start that holds the attempt's number, which is another's if that came first. */
     public Start begin(Start start) {
-        return documents.settle(key(start.id().name() + START), start, Start.class);
+        return documents.settle(key(start.id()) + START, start, Start.class);
+    }
+
+    public Opening open(AttemptId id, Opening opening) {
+        return documents.settle(key(id) + OPEN, opening, Opening.class);
     }
 
     /** Returns how the attempt has ended, which is as given unless it had ended before. */
     public End commit(AttemptId id, End end) {
-        return documents.settle(key(id.name() + END), end, End.class);
+        return documents.settle(key(id) + END, end, End.class);
     }
 
     /** Ends an attempt as lost, unless it has ended, so that it can commit nothing later. */
     public End fence(AttemptId id) {
-        return end(id).orElseGet(() -> commit(id, End.lost(System.currentTimeMillis())));
+        return end(id).orElseGet(() ->
+                commit(id, End.failed(new Failure(Failure.Kind.INTERRUPTED, "its worker was lost", 0), null)));
     }
 
     public Optional<PassEnd> passEnd(int pass) {
         return documents.read(key(PASS + pass + END), PassEnd.class);
     }
 
-    public void beginPass(int pass) {
-        documents.settle(key(PASS + pass + START), new PassStart(System.currentTimeMillis()), PassStart.class);
+    /** Returns the start that stands. */
+    PassStart beginPass(int pass, boolean deletes) {
+        return documents.settle(
+                key(PASS + pass + START), new PassStart(System.currentTimeMillis(), deletes), PassStart.class);
     }
 
-    /** Does nothing if the pass has ended. */
-    public void endPass(int pass, Status status, @Nullable String error) {
-        if (status != Status.COMPLETED) {
-            attempts(list()).stream()
-                    .filter(attempt -> attempt.end() == null && attempt.start().pass() <= pass)
-                    .forEach(attempt -> fence(attempt.start().id()));
-        }
-        documents.settle(key(PASS + pass + END), new PassEnd(status, System.currentTimeMillis(), error), PassEnd.class);
-        store.delete(unfinishedKey(pass));
-    }
-
-    /** Makes the pass count against {@code --max-runs} until it ends, which it may have done already. */
-    public void countPass(int pass) {
-        store.write(unfinishedKey(pass), new byte[0]);
-        if (passEnd(pass).isPresent()) {
-            store.delete(unfinishedKey(pass));
-        }
+    /** Returns the end that stands. */
+    PassEnd endPass(int pass, PassEnd end) {
+        return documents.settle(key(PASS + pass + END), end, PassEnd.class);
     }
 
     public void savePrompt(AttemptId id, byte[] json) {
@@ -213,15 +244,20 @@ public final class Journal {
         return folderOf(run.id()) + "/journal/" + name;
     }
 
-    private String unfinishedKey(int pass) {
-        return Unfinished.of(run.user(), run.id(), pass).key();
+    private String key(AttemptId id) {
+        return id.step().isItem() ? loop(id.step().node()).key(id) : key(nameOf(id));
+    }
+
+    /** No node's id has a dot in it. */
+    private static String nameOf(AttemptId id) {
+        return id.step().node() + "." + (id.step().isItem() ? LoopEntries.nameOf(id) : id.number());
     }
 
     private String promptKey(AttemptId id) {
-        return folderOf(run.id()) + "/prompts/" + id.name();
+        return folderOf(run.id()) + "/prompts/" + nameOf(id);
     }
 
     private String logFolder(AttemptId id) {
-        return folderOf(run.id()) + "/logs/" + id.name();
+        return folderOf(run.id()) + "/logs/" + nameOf(id);
     }
 }
