@@ -349,6 +349,8 @@ paths:
       summary: The caller's runs, newest first
       parameters:
         - $ref: "#/components/parameters/AllUsers"
+        - { name: status, in: query, schema: { $ref: "#/components/schemas/RunStatus" } }
+        - { name: q, in: query, description: A whole run id or idempotency key, schema: { type: string } }
         - { name: limit, in: query, schema: { type: integer, minimum: 1, maximum: 200, default: 50 } }
         - { name: cursor, in: query, description: The next_cursor of the page before, schema: { type: string } }
       responses:
@@ -357,7 +359,7 @@ paths:
           content:
             application/json:
               schema: { $ref: "#/components/schemas/RunList" }
-        "400": { $ref: "#/components/responses/Refused", description: "A bad limit or cursor" }
+        "400": { $ref: "#/components/responses/Refused", description: "A bad status, limit or cursor" }
         "404": { $ref: "#/components/responses/Refused", description: "No such Relay" }
         "401": { $ref: "#/components/responses/Unauthorized" }
     post:
@@ -381,7 +383,7 @@ paths:
           content:
             application/json:
               schema: { $ref: "#/components/schemas/TriggeredRun" }
-        "400": { $ref: "#/components/responses/Refused", description: "A malformed body, an altered release or an unset secret" }
+        "400": { $ref: "#/components/responses/Refused", description: "A malformed body, an input that does not fit, a missing artifact, an unlisted callback host, an altered release or an unset secret" }
         "404": { $ref: "#/components/responses/Refused", description: "No such Relay or function, or the caller is not in its allowed_callers" }
         "409": { $ref: "#/components/responses/Refused", description: "The key was used with other input, nothing is published, or no such version" }
         "413": { $ref: "#/components/responses/Refused", description: "The body is over 32 MiB, or the input over 64 Mi characters with its numbers written out" }
@@ -407,6 +409,14 @@ paths:
         "400": { $ref: "#/components/responses/Refused", description: "A bad header or parameter" }
         "404": { $ref: "#/components/responses/Refused", description: "No such run for this caller" }
         "429": { $ref: "#/components/responses/Busy" }
+        "401": { $ref: "#/components/responses/Unauthorized" }
+    delete:
+      operationId: deleteRun
+      summary: Remove an ended run, with its files and its key
+      responses:
+        "204": { description: It is gone }
+        "404": { $ref: "#/components/responses/Refused", description: "No such run for this caller" }
+        "409": { $ref: "#/components/responses/Refused", description: "It has not ended" }
         "401": { $ref: "#/components/responses/Unauthorized" }
   /api/relays/{id}/runs/{run}/stop:
     parameters:
@@ -545,6 +555,180 @@ paths:
         "400": { $ref: "#/components/responses/Refused", description: "A bad offset" }
         "404": { $ref: "#/components/responses/Refused", description: "No such run or attempt" }
         "401": { $ref: "#/components/responses/Unauthorized" }
+  /api/relays/{id}/runs/{run}/steps/{step}/answer:
+    parameters:
+      - $ref: "#/components/parameters/RelayId"
+      - $ref: "#/components/parameters/RunId"
+      - $ref: "#/components/parameters/StepId"
+      - $ref: "#/components/parameters/User"
+      - $ref: "#/components/parameters/AllUsers"
+      - $ref: "#/components/parameters/Wait"
+    post:
+      operationId: answerWait
+      summary: Give a wait its value
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: { type: object, required: [value], properties: { value: {} } }
+      responses:
+        "202":
+          description: The answer is stored
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Run" }
+        "400": { $ref: "#/components/responses/Refused", description: "The value does not fit output_schema" }
+        "404": { $ref: "#/components/responses/Refused", description: "No such run or wait" }
+        "409": { $ref: "#/components/responses/Refused", description: "The node does not wait, or no longer" }
+        "413": { $ref: "#/components/responses/Refused", description: "The value is over 1 MiB" }
+        "401": { $ref: "#/components/responses/Unauthorized" }
+  /api/relays/{id}/runs/{run}/steps/{step}/items:
+    parameters:
+      - $ref: "#/components/parameters/RelayId"
+      - $ref: "#/components/parameters/RunId"
+      - $ref: "#/components/parameters/StepId"
+      - $ref: "#/components/parameters/User"
+      - $ref: "#/components/parameters/AllUsers"
+    get:
+      operationId: listItems
+      summary: A loop's items, each with its latest attempt
+      parameters:
+        - { name: limit, in: query, schema: { type: integer, minimum: 1, maximum: 1000, default: 100 } }
+        - { name: cursor, in: query, description: The next_cursor of the page before, schema: { type: string } }
+      responses:
+        "200":
+          description: One page
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/ItemList" }
+        "404": { $ref: "#/components/responses/Refused", description: "No such run or loop" }
+        "401": { $ref: "#/components/responses/Unauthorized" }
+  /api/relays/{id}/runs/{run}/steps/{step}/files:
+    parameters:
+      - $ref: "#/components/parameters/RelayId"
+      - $ref: "#/components/parameters/RunId"
+      - $ref: "#/components/parameters/StepId"
+      - $ref: "#/components/parameters/User"
+      - $ref: "#/components/parameters/AllUsers"
+    get:
+      operationId: listFiles
+      summary: The regular files that a finished step left
+      parameters:
+        - { name: limit, in: query, schema: { type: integer, minimum: 1, maximum: 10000, default: 1000 } }
+        - { name: cursor, in: query, description: The next_cursor of the page before, schema: { type: string } }
+      responses:
+        "200":
+          description: One page
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/FileList" }
+        "404": { $ref: "#/components/responses/Refused", description: "No such run or step" }
+        "409": { $ref: "#/components/responses/Refused", description: "The step has not finished" }
+        "401": { $ref: "#/components/responses/Unauthorized" }
+  /api/relays/{id}/runs/{run}/steps/{step}/files/{path}:
+    parameters:
+      - $ref: "#/components/parameters/RelayId"
+      - $ref: "#/components/parameters/RunId"
+      - $ref: "#/components/parameters/StepId"
+      - $ref: "#/components/parameters/User"
+      - $ref: "#/components/parameters/AllUsers"
+    get:
+      operationId: downloadFile
+      summary: One of those files, as an attachment
+      parameters:
+        - { name: path, in: path, required: true, description: It may hold slashes, schema: { type: string } }
+      responses:
+        "200": { description: The file, content: { application/octet-stream: { schema: { type: string, format: binary } } } }
+        "404": { $ref: "#/components/responses/Refused", description: "No such run, step or regular file" }
+        "409": { $ref: "#/components/responses/Refused", description: "The step has not finished" }
+        "401": { $ref: "#/components/responses/Unauthorized" }
+  /api/relays/{id}/state:
+    parameters:
+      - $ref: "#/components/parameters/RelayId"
+      - $ref: "#/components/parameters/User"
+    get:
+      operationId: measureState
+      summary: What the caller's lasting folder takes
+      responses:
+        "200":
+          description: Its size
+          content:
+            application/json:
+              schema: { type: object, required: [bytes], properties: { bytes: { type: integer, format: int64 } } }
+        "404": { $ref: "#/components/responses/Refused", description: "No such Relay" }
+        "401": { $ref: "#/components/responses/Unauthorized" }
+    delete:
+      operationId: clearState
+      summary: Empty the caller's lasting folder
+      responses:
+        "204": { description: It is empty }
+        "404": { $ref: "#/components/responses/Refused", description: "No such Relay" }
+        "409": { $ref: "#/components/responses/Refused", description: "A script has it" }
+        "401": { $ref: "#/components/responses/Unauthorized" }
+  /api/relays/{id}/schedules:
+    parameters:
+      - $ref: "#/components/parameters/RelayId"
+    get:
+      operationId: listSchedules
+      summary: The active release's schedules and webhooks
+      responses:
+        "200":
+          description: All that are enabled
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/ScheduleList" }
+        "404": { $ref: "#/components/responses/Refused", description: "No such Relay" }
+        "409": { $ref: "#/components/responses/Refused", description: "Nothing is published" }
+        "401": { $ref: "#/components/responses/Unauthorized" }
+  /api/relays/{id}/schedules/{hook}/secret:
+    parameters:
+      - $ref: "#/components/parameters/RelayId"
+      - $ref: "#/components/parameters/HookId"
+    post:
+      operationId: setWebhookSecret
+      summary: Replace a webhook's secret, with a random one unless one is given
+      requestBody:
+        required: false
+        content:
+          application/json:
+            schema: { type: object, properties: { secret: { type: string, minLength: 16, maxLength: 256 } } }
+      responses:
+        "200":
+          description: It is shown only now
+          content:
+            application/json:
+              schema: { type: object, required: [secret, path], properties: { secret: { type: string }, path: { type: string } } }
+        "400": { $ref: "#/components/responses/Refused", description: "A malformed secret" }
+        "404": { $ref: "#/components/responses/Refused", description: "No such Relay or webhook" }
+        "401": { $ref: "#/components/responses/Unauthorized" }
+  /api/hooks/{hook}:
+    parameters:
+      - $ref: "#/components/parameters/HookId"
+    post:
+      operationId: deliver
+      summary: Start a run. It takes the webhook's own secret, as a bearer token or as GitHub's signature
+      security: []
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: { type: object }
+      responses:
+        "202":
+          description: The run has started
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Delivered" }
+        "200":
+          description: A repeated delivery, or GitHub's ping
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Delivered" }
+        "400": { $ref: "#/components/responses/Refused", description: "The body is no JSON object" }
+        "401": { $ref: "#/components/responses/Refused", description: "No such webhook, or no proof" }
+        "413": { $ref: "#/components/responses/Refused", description: "The body is over 1 MiB" }
+        "429": { $ref: "#/components/responses/Refused", description: "Its user is over a quota" }
+        "503": { $ref: "#/components/responses/Refused", description: "See Retry-After" }
 
 components:
   securitySchemes:
@@ -554,11 +738,12 @@ components:
   parameters:
     RelayId: { name: id, in: path, required: true, description: The id in workflow.json, schema: { type: string } }
     RunId: { name: run, in: path, required: true, schema: { type: string } }
-    StepId: { name: step, in: path, required: true, schema: { type: string } }
+    HookId: { name: hook, in: path, required: true, schema: { type: string } }
+    StepId: { name: step, in: path, required: true, description: "A node's id, or an item's, such as each[3]", schema: { type: string } }
     Wait:
       name: wait
       in: query
-      description: Holds the reply until the run ends, for at most this many seconds.
+      description: Holds the reply until the run ends or waits for an answer, for at most this many seconds.
       schema: { type: number, minimum: 0, maximum: 3600 }
     AllUsers: { name: X-All-Users, in: header, description: Every user's runs count., schema: { type: boolean } }
     ArtifactId: { name: id, in: path, required: true, schema: { type: string } }
@@ -720,12 +905,91 @@ components:
         input: { type: object }
         idempotency_key: { type: string, minLength: 1, description: At most 128 bytes. }
         version: { type: [string, "null"], description: Absent means the active release. }
+        callback_url: { type: [string, "null"], description: "Where the ended Run is posted, with relay_id." }
+        artifacts:
+          type: [array, "null"]
+          maxItems: 100
+          items: { type: object, required: [id], properties: { id: { type: string }, version: { type: integer }, unpack: { type: boolean } } }
+    RunStatus: { enum: [starting, waiting_for_capacity, workflow_running, waiting_for_input, completed, failed, stopped] }
+    RunDetails:
+      type: object
+      properties:
+        waiting:
+          type: object
+          required: [step_id, prompt, answer_url]
+          properties:
+            step_id: { type: string }
+            prompt: { type: string }
+            answer_url: { type: string }
+            output_schema: {}
+            expires_at: { $ref: "#/components/schemas/Time" }
+        artifacts: { type: array, items: { type: object, required: [id, version] } }
+        collected_artifacts: { type: array, items: { type: object, required: [id, version, step_id] } }
+        callback:
+          type: object
+          required: [url, status, tries]
+          properties:
+            url: { type: string }
+            status: { enum: [pending, delivered, failed] }
+            tries: { type: integer }
+            error: { type: string }
+    ItemList:
+      type: object
+      required: [total, finished, items]
+      properties:
+        total: { type: integer }
+        finished: { type: integer }
+        next_cursor: { type: string }
+        items:
+          type: array
+          items:
+            description: The fields of its latest Attempt, if it has one.
+            type: object
+            required: [index, step_id, status]
+            properties:
+              index: { type: integer }
+              status: { enum: [pending, running, completed, failed, interrupted] }
+    FileList:
+      type: object
+      required: [files]
+      properties:
+        next_cursor: { type: string }
+        files:
+          type: array
+          items: { type: object, required: [path, size], properties: { path: { type: string }, size: { type: integer, format: int64 } } }
+    ScheduleList:
+      type: object
+      required: [schedules]
+      properties:
+        schedules:
+          type: array
+          items:
+            type: object
+            required: [id, name, schedule_type, run_as]
+            properties:
+              schedule_type: { enum: [cron, webhook] }
+              cron_expression: { type: string }
+              timezone: { type: string }
+              next_at: { $ref: "#/components/schemas/Time" }
+              problem: { type: string, description: Why a tick cannot start. }
+              auth_mode: { enum: [bearer, github] }
+              path: { type: string }
+              has_secret: { type: boolean }
+    Delivered:
+      type: object
+      required: [status]
+      properties:
+        run_id: { type: string }
+        status: { type: string }
+        duplicate: { type: boolean }
     RunSummary:
       type: object
       required: [run_id, status, terminal, version, function, user_id, run_folder, started_at]
       properties:
         run_id: { type: string }
-        status: { enum: [starting, waiting_for_capacity, workflow_running, completed, failed, stopped] }
+        status: { $ref: "#/components/schemas/RunStatus" }
+        idempotency_key: { type: string }
+        problem: { type: string, description: What holds an unfinished run up. }
         terminal: { type: boolean }
         version: { type: string }
         function: { type: string }
@@ -753,12 +1017,14 @@ components:
       allOf:
         - $ref: "#/components/schemas/RunSummary"
         - $ref: "#/components/schemas/RunValues"
+        - $ref: "#/components/schemas/RunDetails"
         - { type: object, required: [steps] }
     TriggeredRun:
       description: It has steps and result only with wait.
       allOf:
         - $ref: "#/components/schemas/RunSummary"
         - $ref: "#/components/schemas/RunValues"
+        - $ref: "#/components/schemas/RunDetails"
         - type: object
           required: [duplicate, poll_url]
           properties:
@@ -777,7 +1043,8 @@ components:
       properties:
         step_id: { type: string }
         attempt: { type: integer }
-        status: { enum: [running, completed, failed, interrupted] }
+        status: { enum: [running, waiting_for_input, completed, failed, interrupted] }
+        items: { type: object, required: [total, finished], description: How far a loop has come. }
         started_at: { $ref: "#/components/schemas/Time" }
         finished_at: { $ref: "#/components/schemas/Time" }
         route_id: { type: string, description: The route that a branch took. }
@@ -796,6 +1063,7 @@ components:
     Trace:
       allOf:
         - $ref: "#/components/schemas/RunSummary"
+        - $ref: "#/components/schemas/RunDetails"
         - type: object
           required: [now, attempts, graph]
           properties:
@@ -810,7 +1078,8 @@ components:
                 required: [step_id, kind, title, description, next]
                 properties:
                   step_id: { type: string }
-                  kind: { enum: [script, branch, agent] }
+                  kind: { enum: [script, branch, agent, wait] }
+                  for_each: { type: string }
                   title: { type: string }
                   description: { type: string }
                   next:

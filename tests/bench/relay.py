@@ -40,4 +40,4 @@ def main():
     report("B, bare python3", b)
     report("relay run, 1 node, start-up included", one, b)
     report(f"relay run, {NODES} nodes, start-up included", whole, b)
-    report("a node", (whole - one) / (NODES - 1), b, at_most=0.4)
+    report("a node", (whole - one) / (NODES - 1), b, at_most=0.25)

@@ -9,7 +9,7 @@ import pytest
 from promises.shown import BLOCK, SHOWN, Shell, adapted
 from support import ROOT, require_root, write_files
 from support.model_server import ModelServer
-from support.relays import agent, write_relay
+from support.relays import agent, script, write_relay
 from support.wheels import offline, wheel
 
 # tests/relay/test_relay_examples.py, tests/core/test_embed.py and tests/e2b/test_sandboxes.py run these.
@@ -110,3 +110,16 @@ def test_e2b_keys(shell):
     key, *listed = shell.run(SHOWN["e2b: keys"]).splitlines()
     assert re.fullmatch("e2b_[0-9a-f]{40}", key) and "OWNER" in listed[0]
     assert "OWNER" not in shell.run("slotrun e2b-key list")
+
+
+def test_a_batch_of_invoices(shell):
+    printed = shell.run(SHOWN["relays: a batch of invoices, unreleased"])
+    assert '{"batch":"March","sum":"6099.90","approved":true,"by":"controlling"}' in printed
+    assert printed.endswith("Müller Beispiel GmbH,A-7719,3975.50\nSample Stationers,S-0042,192.30\n")
+
+
+def test_a_relays_schedules(shell):
+    manifest = write_relay(shell.folder / "r", script("only", "set_output(1)")) / "workflow.json"
+    shown = json.loads(SHOWN["triggers: schedules, unreleased"])
+    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | shown))
+    assert shell.run("slotrun relay check r 2>&1") == "r is valid: only\n"

@@ -35,7 +35,7 @@ def test_publish_freezes_a_copy_with_the_documented_hash(cli, folder):
     names = sorted([*kept, *own], key=str.encode)
     digest = hashlib.sha256(b"".join(name.encode() + b"\0" + (relay / name).read_bytes() + b"\0" for name in names))
     copy = shelf_of(relay) / "v1"
-    assert json.loads((copy / "release.json").read_text()) == release | {"format": 2}
+    assert json.loads((copy / "release.json").read_text()) == release | {"format": 3}
     assert release | {"published_at": None} == {
         "version": "v1",
         "source_workspace": "Workflow/café au lait",

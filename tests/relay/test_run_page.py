@@ -9,7 +9,7 @@ from playwright.sync_api import expect, sync_playwright
 from support import Service, require, require_root
 from support.model_server import ModelServer, Say
 from support.relay_api import HOLD, RelayApi, new_relay
-from support.relays import agent, branch, script
+from support.relays import agent, branch, script, wait
 
 QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 MARKUP = "<script>document.title='x'</script><img src=x>"
@@ -149,3 +149,27 @@ def test_an_operator_publishes_and_stops_anyones_run(page, server):
     page.goto(page.url + "0")
     expect(page.get_by_text("there is no such run")).to_be_visible()
     assert "default-src 'none'" in server.call("GET", "/").headers["Content-Security-Policy"]
+
+
+def test_a_loops_items_are_paged_and_a_wait_is_answered(page, server):
+    each = script("each", "print('item', get_item()); set_output(get_item())", for_each="{{input.rows}}")
+    relay = new_relay(server, each, wait("ask", "Pay {{input.to}}?", output_schema={"type": "integer"}))
+    run = relay.waiting({"rows": list(range(52)), "to": MARKUP})
+    page.goto(f"#/{relay.id}/runs/{run}")
+    sign_in(page, server.token)
+
+    expect(node(page, "each")).to_contain_text("52 of 52")
+    node(page, "each").click()
+    page.get_by_role("button", name="Later items").click()
+    page.get_by_role("link", name="Item 51").click()
+    expect(page.get_by_label("Log")).to_have_text("item 51")
+
+    question = page.get_by_role("form", name="Question")
+    expect(question).to_contain_text(f"Pay {MARKUP}?")
+    for typed, words in (("yes", "not JSON"), ('"yes"', "does not match output_schema"), (DIGITS, None)):
+        question.get_by_label("Answer, as JSON").fill(typed)
+        question.get_by_role("button", name="Answer").click()
+        if words:
+            expect(question.get_by_role("alert")).to_contain_text(words)
+    expect(question).to_be_hidden()
+    assert relay.end(run)["result"] == int(DIGITS)

@@ -9,7 +9,7 @@ import pytest
 from support import ROOT
 from support.cluster import ON_BOTH_DRIVERS
 from support.relay_api import HOLD, RelayApi, new_relay
-from support.relays import branch, script
+from support.relays import branch, script, wait
 
 pytestmark = ON_BOTH_DRIVERS
 ECHO = script("echo", "set_output(get_input())")
@@ -211,7 +211,8 @@ def test_every_relay_route_fits_the_openapi_file(relay_server):
         sent = {"data": body and json.dumps(body).encode(), "headers": {"X-Workspace-Token": relay_server.token}}
         request = MockRequest("http://127.0.0.1:8080", method, path, args=query, **sent)
         api.validate_request(request)
-        api.validate_response(request, MockResponse(reply.raw, status, content_type=reply.headers["Content-Type"]))
+        content_type = reply.headers.get("Content-Type", "")
+        api.validate_response(request, MockResponse(reply.raw, status, content_type=content_type))
         seen.add((method, template))
         return reply
 
@@ -237,6 +238,23 @@ def test_every_relay_route_fits_the_openapi_file(relay_server):
     check("post", runs + "/{run}/resume", 202)
     check("post", runs + "/{run}/stop", 200)
     check("get", runs, 200, limit="1")
+    check("delete", runs + "/{run}", 204)
+
+    hook = {"id": relay.id, "schedule_type": "webhook"}
+    nodes = script("each", "set_output(1)", for_each="{{input.rows}}"), wait("ask", timeout_seconds=600)
+    relay.write(*nodes, schedules=[hook, {"id": "yearly", "cron_expression": "0 0 29 2 *"}]).publish()
+    waits = good | {"input": {"rows": [1]}, "idempotency_key": "c"}
+    names |= {"run": check("post", runs, 202, waits, wait="100").json["run_id"], "step": "each"}
+    names |= {"path": "result.json", "hook": relay.id}
+    for path in ("/trace", "/steps/{step}/items", "/steps/{step}/files", "/steps/{step}/files/{path}"):
+        check("get", runs + "/{run}" + path, 200)
+    check("get", runs, 200, status="waiting_for_input", q="c")
+    names["step"] = "ask"
+    check("post", runs + "/{run}/steps/{step}/answer", 202, {"value": 1})
+    check("get", "/api/relays/{id}/state", 200)
+    check("delete", "/api/relays/{id}/state", 204)
+    check("post", "/api/relays/{id}/schedules/{hook}/secret", 200)
+    check("get", "/api/relays/{id}/schedules", 200)
     paths = api.spec.read_value()["paths"]
     ours = [path for path in paths if path.startswith(("/api/relays", "/api/guidance"))]
     assert seen == {(method, path) for path in ours for method in paths[path] if method != "parameters"}

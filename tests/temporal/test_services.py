@@ -87,15 +87,12 @@ def test_a_run_that_is_terminated_in_temporal_fails_and_can_be_resumed(site, tem
     assert api.end(run)["result"] == "done"
 
 
-def test_retries_and_timeouts_are_temporals_own_and_a_resume_has_its_attempts_anew(site, temporal):
+def test_a_node_that_times_out_is_tried_again_and_a_resume_has_its_attempts_anew(site):
     policy = {"timeout_seconds": 1, "retry": {"max_attempts": 2, "backoff_seconds": 0.1}}
     api, _ = on_both(site, script("hangs", "time.sleep(60)", **policy))
     run = api.start()
 
     assert "node 'hangs' failed: timed out after 1 s" in api.call("GET", f"/runs/{run}?wait=60").json["error"]
-    events = wait_until(lambda: (seen := temporal.history(run)["events"])[-1]["eventType"].endswith("FAILED") and seen)
-    started = [event["activityTaskStartedEventAttributes"] for event in events if "ACTIVITY_TASK_STARTED" in str(event)]
-    assert [attributes["attempt"] for attributes in started] == [2]
     assert api.call("POST", f"/runs/{run}/resume?wait=60").json["status"] == "failed"
     assert [attempt["attempt"] for attempt in api.ok("GET", f"/runs/{run}/trace")["attempts"]] == [1, 2, 3, 4]
 

@@ -19,7 +19,7 @@ final class RunPage {
         add(routes, "/", "index.html", "text/html; charset=utf-8");
         add(routes, "/page/page.css", "page.css", "text/css; charset=utf-8");
         add(routes, "/page/icon.svg", "icon.svg", "image/svg+xml");
-        for (String script : List.of("base.js", "graph.js", "run.js", "page.js")) {
+        for (String script : List.of("base.js", "graph.js", "flow.js", "run.js", "page.js")) {
             add(routes, "/page/" + script, script, "text/javascript; charset=utf-8");
         }
     }

@@ -98,6 +98,7 @@ function action(label, notice, perform, attributes = {}) {
 const STATES = {
   starting: ["Starting", "busy"],
   waiting_for_capacity: ["Waiting", "warn"],
+  waiting_for_input: ["Needs an answer", "warn"],
   workflow_running: ["Running", "busy"],
   running: ["Running", "busy"],
   completed: ["Completed", "good"],

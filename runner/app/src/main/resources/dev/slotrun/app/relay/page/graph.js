@@ -81,8 +81,8 @@ function drawGraph(run, selected, linkTo) {
       "a",
       { class: "node " + tone, href: linkTo(node.step_id), "data-key": node.step_id, "aria-current": node.step_id === selected },
       h("strong", { title: node.title }, node.title || node.step_id),
-      h("span", { class: "kind" }, node.kind),
-      h("span", { class: "state" }, state, attempt?.attempt > 1 && ` · try ${attempt.attempt}`),
+      h("span", { class: "kind" }, node.for_each ? "loop" : node.kind),
+      h("span", { class: "state" }, state, attempt?.items ? ` · ${progress(attempt.items)}` : attempt?.attempt > 1 && ` · try ${attempt.attempt}`),
       h("span", { class: "time" }, time),
     );
     Object.assign(box.style, { left: x - BOX.width / 2 + "px", top: y + "px", width: BOX.width + "px", height: BOX.height + "px" });

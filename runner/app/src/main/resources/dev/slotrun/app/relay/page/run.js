@@ -45,13 +45,21 @@ function logTail(path) {
 }
 
 /** Returns a function that brings `panel` up to date with a run. */
-function nodePanel(panel, runPath, stepId, refresh) {
-  const [head, logs, values] = [h("div"), h("div"), h("div")];
-  panel.replaceChildren(head, logs, values);
+function nodePanel(panel, runPath, stepId, linkTo, refresh) {
+  const [head, items, logs, values] = [h("div"), h("div"), h("div"), h("div")];
+  panel.replaceChildren(head, items, logs, values);
+  const path = runPath + pathOf("steps", stepId);
+  const nodeId = stepId.replace(/\[\d+\]$/, "");
+  const showItems = itemList(items, path, linkTo, refresh);
+  const attemptsOfItem = () =>
+    api(path).then(
+      ({ attempts }) => attempts,
+      (error) => (error.status === 404 ? [] : Promise.reject(error)),
+    );
   let chosen, detail, detailOf, log;
   return async (run) => {
-    const node = run.graph.find((known) => known.step_id === stepId);
-    const attempts = run.attempts.filter((attempt) => attempt.step_id === stepId);
+    const node = run.graph.find((known) => known.step_id === nodeId);
+    const attempts = nodeId === stepId ? run.attempts.filter((attempt) => attempt.step_id === stepId) : await attemptsOfItem();
     const shown = attempts.find((attempt) => attempt.attempt === chosen) ?? attempts.at(-1);
     const tab = ({ attempt, status, started_at, finished_at }) =>
       h(
@@ -64,14 +72,16 @@ function nodePanel(panel, runPath, stepId, refresh) {
     redraw(head, [attempts, shown], () => [
       h("h2", {}, node?.title || stepId),
       h("p", { class: "muted" }, node?.kind, " ", h("code", {}, stepId)),
+      nodeId !== stepId && h("p", {}, h("a", { href: linkTo(nodeId), "data-key": "loop" }, "← All items")),
+      nodeId === stepId && node?.for_each && h("p", { class: "muted" }, "For each item of ", h("code", {}, node.for_each)),
       node?.description ? h("p", {}, node.description) : null,
       tokens(attempts) && h("p", { class: "muted" }, "Tokens: ", tokens(attempts)),
       shown ? h("div", { class: "attempts" }, attempts.map(tab)) : h("p", { class: "empty" }, "This node has not run."),
       shown?.error && h("p", { class: "notice " + STATES[shown.status][1] }, shown.error),
     ]);
     if (!shown) return;
-    const path = runPath + pathOf("steps", stepId);
-    const awaitsPrompt = node?.kind === "agent" && !shown.finished_at && !detail?.attempts.at(-1).prompt;
+    if (attempts.some((attempt) => attempt.items)) await showItems();
+    const awaitsPrompt = node?.kind === "agent" && !shown.items && !shown.finished_at && !detail?.attempts.at(-1).prompt;
     if (detailOf !== JSON.stringify(attempts) || awaitsPrompt) {
       detail = await api(path);
       detailOf = JSON.stringify(attempts);
@@ -80,8 +90,11 @@ function nodePanel(panel, runPath, stepId, refresh) {
     const turn = (role, text) => h("div", { class: "turn" }, h("span", { class: "muted" }, role), h("pre", {}, text));
     redraw(values, [shown, Boolean(prompt), Boolean(detail.output)], () => [
       shown.status === "completed" && detail.output && valueBlock("Output", detail.output),
-      prompt && [h("h3", {}, "Rendered prompt"), turn("system", prompt.system), ...prompt.messages.map((text) => turn("user", text))],
+      prompt && node?.kind === "wait" && [h("h3", {}, "Question"), h("pre", {}, prompt.messages[0])],
+      prompt &&
+        node?.kind !== "wait" && [h("h3", {}, "Rendered prompt"), turn("system", prompt.system), ...prompt.messages.map((text) => turn("user", text))],
     ]);
+    if (node?.kind === "wait" || (node?.for_each && nodeId === stepId)) return;
     redraw(logs, shown.attempt, () => [h("h3", {}, "Log"), (log = logTail(path + pathOf("logs", shown.attempt))).block]);
     await log.read(Boolean(shown.finished_at));
   };
@@ -109,11 +122,11 @@ function overviewPanel(panel, runPath) {
 function showRun(view, relayId, runId) {
   const path = pathOf(relayId, "runs", runId);
   const linkTo = (stepId) => "#" + path + "/steps" + pathOf(stepId);
-  const [heading, facts, errors] = [h("header"), h("dl"), h("div")];
+  const [heading, facts, errors, question] = [h("header"), h("dl"), h("div"), h("div")];
   const refusal = h("p", { class: "notice bad", role: "alert", hidden: true });
   const canvas = h("section", { class: "canvas", "aria-label": "Graph" });
   const panel = h("section", { class: "panel", "aria-label": "Details" });
-  view.append(heading, facts, refusal, errors, h("div", { class: "split" }, canvas, panel));
+  view.append(heading, facts, refusal, errors, question, h("div", { class: "split" }, canvas, panel));
   document.title = `${runId} · Slotrun`;
   let selected, updatePanel;
   const post = (verb) => () => call(`${path}/${verb}`, { method: "POST" }).then(refresh);
@@ -134,11 +147,11 @@ function showRun(view, relayId, runId) {
       fact("User", run.user_id),
       fact("Started", moment(run.started_at)),
       fact("Duration", duration(run.started_at, run.finished_at ?? run.now)),
-      tokens(run.attempts) && fact("Tokens", tokens(run.attempts)),
+      tokens([run]) && fact("Tokens", tokens([run])),
     ]);
-    redraw(errors, [run.error, run.graph_error], () =>
-      [...new Set([run.error, run.graph_error])].map((text) => text && h("p", { class: "notice bad" }, text)),
-    );
+    const troubles = [...new Set([run.error, run.problem, run.graph_error])];
+    redraw(errors, troubles, () => troubles.map((text) => text && h("p", { class: "notice bad" }, text)));
+    redraw(question, [run.waiting, run.waiting && run.attempts.length], () => run.waiting && answerForm(path, run.waiting, refresh));
     redraw(canvas, [run.attempts, run.graph.length, selected, clock], () => [
       h("a", { class: "overview", href: "#" + path, "data-key": "/", "aria-current": !selected }, "Input and result"),
       run.graph.length
@@ -146,12 +159,12 @@ function showRun(view, relayId, runId) {
         : h("ul", {}, run.attempts.map(({ step_id }) => h("li", {}, h("a", { href: linkTo(step_id) }, step_id)))),
     ]);
     await updatePanel(run);
-    return run.terminal ? 3000 : 400;
+    return run.terminal || run.waiting ? 3000 : 400;
   });
 
   return (stepId) => {
     selected = stepId;
-    updatePanel = stepId ? nodePanel(panel, path, stepId, refresh) : overviewPanel(panel, path);
+    updatePanel = stepId ? nodePanel(panel, path, stepId, linkTo, refresh) : overviewPanel(panel, path);
     refresh();
   };
 }
