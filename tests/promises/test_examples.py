@@ -84,6 +84,12 @@ def test_relays_on_the_command_line(shell):
     assert (asked.provider, asked.body["model"], asked.body["temperature"]) == ("openai", "my-model", 0)
 
 
+def test_a_node_is_mocked_and_another_tried_alone(shell):
+    mocked, *tables, tried = shell.run(SHOWN["authoring: the loop, unreleased"]).splitlines()
+    assert mocked == tried and json.loads(tried)["customer"] == "Ada"
+    assert "mocked total" in tables[1] and tables[-1].split()[:2] == ["invoice", "completed"]
+
+
 def test_the_http_api(shell):
     docs = {"/tmp/docs": shell.folder / "docs"}
     with shell.serving(adapted("http-api: serve", docs).strip() + " &") as (port, log):

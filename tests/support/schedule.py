@@ -19,6 +19,7 @@ FIRST = {
         "relay/test_waits.py",
         "relay/test_run_files.py",
         "relay/test_triggers.py",
+        "relay/test_trials.py",
     ],
     "cluster": ["temporal/test_services.py", "temporal/test_settings.py", "tenants/test_tenants.py"],
     "clients": ["e2b/test_clients.py"],

@@ -11,17 +11,24 @@ import dev.slotrun.relay.engine.StepId;
 import dev.slotrun.relay.internal.load.RelayReader;
 import dev.slotrun.relay.internal.node.NodeRunner;
 import dev.slotrun.relay.internal.node.RunFiles;
+import dev.slotrun.relay.internal.node.TrialRecord;
 import dev.slotrun.relay.internal.plan.Node;
+import dev.slotrun.relay.internal.plan.Trial;
 import dev.slotrun.relay.internal.run.RunDriver;
 import dev.slotrun.relay.internal.store.OldRuns;
 import dev.slotrun.relay.internal.store.RunStore;
 import dev.slotrun.relay.internal.store.StoredRun;
+import dev.slotrun.relay.internal.trial.EarlierRun;
+import dev.slotrun.relay.internal.trial.Mocks;
 import dev.slotrun.relay.spi.Relay;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.List;
+import java.util.Map;
+import java.util.Optional;
 import java.util.Set;
+import org.apache.commons.io.function.Uncheck;
 import org.jspecify.annotations.Nullable;
 
 /** A checked Relay that runs from its own folder, on the calling thread. Its runs go under {@code runs/} there. */
@@ -37,7 +44,9 @@ public final class LocalRelay {
 
     /** How far a run came. */
     public sealed interface Ending {
-        record Completed(String runId, Duration took, Value result) implements Ending {}
+        /** Only the trial of one node may have no result. That of a branch has the id of its route. */
+        record Completed(
+                String runId, Duration took, @Nullable Value result) implements Ending {}
 
         /** The log is that of the attempt that the error is about. */
         record Failed(String runId, String error, Path log, String logTail) implements Ending {}
@@ -60,6 +69,10 @@ public final class LocalRelay {
         return relay.plan().nodes().stream().map(Node::id).toList();
     }
 
+    public Set<String> mockedIds() {
+        return relay.plan().trial().mocks().keySet();
+    }
+
     /** The fields that Slotrun ignores, which may be slips. */
     public List<Problem> warnings() {
         return RelayReader.warnings(named);
@@ -73,6 +86,43 @@ public final class LocalRelay {
     /** A sentence for each agent that would fail for want of a model, a key or an address. */
     public List<String> missingModels() {
         return nodes.missingModels(relay, user);
+    }
+
+    /**
+     * With nodes that have these values and do not run. Its scripts do without the secrets that are unset.
+     *
+     * @throws RelayException if a value is none that its node could have given
+     */
+    public LocalRelay withMocks(Map<String, Json> mocks) {
+        Mocks.requireFit(relay.plan(), mocks);
+        return mocks.isEmpty() ? this : onTrial(new Trial(mocks, null), nodes.unsetSecrets(relay, user));
+    }
+
+    private LocalRelay onTrial(Trial trial, List<String> withheldSecrets) {
+        return new LocalRelay(nodes, artifacts, relay.onTrial(trial, withheldSecrets), named, stateDir, user);
+    }
+
+    /** Runs one node, as a new run, on the input and a copy of the values of an earlier one. Without a group, it gets that run's. */
+    public Ending runOnly(
+            String nodeId, String fromRun, @Nullable String group, RunListener listener, Cancellation stop)
+            throws IOException {
+        try (RunStore store = RunStore.open(stateDir)) {
+            OldRuns.mend(store, null);
+            EarlierRun earlier = EarlierRun.find(store, relay, fromRun, stateDir);
+            Map<String, Json> mocks = relay.plan().trial().mocks();
+            Trial.Only only = earlier.leadingTo(relay.plan(), nodeId, mocks.keySet());
+            String chosen = group == null ? earlier.group(relay) : group;
+            if (chosen != null) {
+                var _ = relay.inGroup(chosen);
+            }
+            LocalRelay tried = onTrial(new Trial(mocks, only), List.of());
+            StoredRun run = new RunDriver(store, nodes)
+                    .create(tried.relay, earlier.input(), earlier.run().folder().versions(), chosen, user);
+            Runnable handOver = () -> only.before().stream()
+                    .filter(id -> !mocks.containsKey(id))
+                    .forEach(id -> Uncheck.run(() -> earlier.handOver(id, run, nodes)));
+            return tried.drive(store, run, handOver, listener, stop);
+        }
     }
 
     /** Without an input, the run gets the variable {@code INPUT}. Without a group, it gets that of its functions. */
@@ -118,7 +168,15 @@ public final class LocalRelay {
                                     found.call() == null && found.workspace().equals(relay.folder()))
                             .orElseThrow(() -> new RelayException(
                                     NOT_FOUND, "this Relay has no run '%s'; %s".formatted(id, choices)));
-            return drive(store, run, answer == null ? () -> {} : () -> answer(store, run, answer), listener, stop);
+            if (run.fingerprint().startsWith(Trial.OF_ONE_NODE)) {
+                throw new RelayException(
+                        RelayException.Reason.CONFLICT,
+                        "run %s tried one node, and cannot be resumed; try it again with --from-run and --only"
+                                .formatted(run.id()));
+            }
+            Map<String, Json> mocks = TrialRecord.of(run.folder()).mocksIn(run.folder());
+            LocalRelay same = mocks.isEmpty() ? this : onTrial(new Trial(mocks, null), nodes.unsetSecrets(relay, user));
+            return same.drive(store, run, answer == null ? () -> {} : () -> answer(store, run, answer), listener, stop);
         }
     }
 
@@ -167,12 +225,7 @@ public final class LocalRelay {
         StoredRun ended = new RunDriver(store, nodes).drive(relay, run, first, listener, stop);
         return switch (ended.status()) {
             case COMPLETED ->
-                new Ending.Completed(
-                        run.id(),
-                        Duration.ofNanos(System.nanoTime() - start),
-                        run.folder()
-                                .output(StepId.of(relay.plan().outputId()))
-                                .orElseThrow(() -> new IOException("the run's result has been removed")));
+                new Ending.Completed(run.id(), Duration.ofNanos(System.nanoTime() - start), resultOf(store, run));
             case FAILED -> {
                 Path log = run.folder().logFile(store.attempts(run).culprit());
                 yield new Ending.Failed(
@@ -185,5 +238,14 @@ public final class LocalRelay {
             }
             case RUNNING, STOPPED -> new Ending.Stopped(run.id());
         };
+    }
+
+    private @Nullable Value resultOf(RunStore store, StoredRun run) throws IOException {
+        Optional<Value> value = run.folder().output(StepId.of(relay.plan().outputId()));
+        if (relay.plan().trial().only() == null) {
+            return value.orElseThrow(() -> new IOException("the run's result has been removed"));
+        }
+        String route = store.attempts(run).atNodes().getLast().branchRoute();
+        return route == null ? value.orElse(null) : Value.of(Json.of(route));
     }
 }

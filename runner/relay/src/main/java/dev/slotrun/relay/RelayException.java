@@ -2,6 +2,7 @@ package dev.slotrun.relay;
 
 import dev.slotrun.base.IoErrors;
 import java.io.IOException;
+import java.nio.file.Path;
 import org.jspecify.annotations.Nullable;
 
 /** A request about a Relay was refused, or its state could not be kept. A node's own failure is no exception. */
@@ -31,6 +32,13 @@ public class RelayException extends RuntimeException {
     public static RelayException notResumable(String runId, boolean completed) {
         String state = completed ? "has completed; start a new run" : "is still going; wait for it, or stop it";
         return new RelayException(Reason.CONFLICT, "run " + runId + " " + state);
+    }
+
+    public static RelayException noRun(String runId, Path stateDir) {
+        return new RelayException(
+                Reason.NOT_FOUND,
+                "the state folder %s has no run '%.200s' of this Relay; `slotrun relay runs DIR` lists them, and a served one needs its service's --state-dir"
+                        .formatted(stateDir, runId));
     }
 
     public static RelayException notDeletable(String runId) {

@@ -14,8 +14,10 @@ import java.math.BigDecimal;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
+import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Locale;
+import java.util.Map;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
@@ -32,17 +34,41 @@ public final class Values {
     }
 
     public static Json json(String flag, String typed) {
+        return parse(flag + " ", typed);
+    }
+
+    /** Each is {@code NODE=} and then as for {@link #input}. */
+    public static Map<String, Json> mocks(List<String> typed) {
+        Map<String, Json> mocks = new LinkedHashMap<>();
+        for (String mock : typed) {
+            int value = mock.indexOf('=') + 1;
+            if (value < 2) {
+                throw new IllegalArgumentException("--mock %.200s is not like NODE=JSON or NODE=@FILE".formatted(mock));
+            }
+            String node = mock.substring(0, value - 1);
+            if (mocks.put(node, parse("--mock " + node + "=", mock.substring(value))) != null) {
+                throw new IllegalArgumentException("--mock names %s twice; keep one".formatted(node));
+            }
+        }
+        return mocks;
+    }
+
+    /** {@code lead} is what was typed before the value. */
+    private static Json parse(String lead, String typed) {
         boolean file = typed.startsWith("@");
         try {
             return file ? Json.parse(read(typed.substring(1))) : Json.parse(typed);
         } catch (IOException error) {
             throw new IllegalArgumentException(
-                    "cannot read %s %s (%s); check the path".formatted(flag, typed, IoErrors.describe(error)), error);
+                    "cannot read %s%s (%s); check the path".formatted(lead, typed, IoErrors.describe(error)), error);
         } catch (IllegalArgumentException error) {
-            String remedy = file ? "Mend the file" : "Write it like " + flag + " '{\"name\":\"world\"}', or pass @FILE";
+            String remedy = file ? "Mend the file" : "Write it like " + lead + "'{\"name\":\"world\"}', or pass @FILE";
             throw new IllegalArgumentException(
-                    "%s%s is not valid JSON: %s\n%s."
-                            .formatted(flag, file ? " " + typed : "", error.getMessage(), remedy),
+                    "%s is not valid JSON: %s\n%s."
+                            .formatted(
+                                    file ? lead + typed : lead.substring(0, lead.length() - 1),
+                                    error.getMessage(),
+                                    remedy),
                     error);
         }
     }

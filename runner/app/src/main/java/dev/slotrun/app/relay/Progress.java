@@ -9,6 +9,7 @@ import java.io.PrintStream;
 import java.time.Duration;
 import java.util.List;
 import java.util.Locale;
+import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -29,13 +30,15 @@ final class Progress implements RunListener, AutoCloseable {
     private final boolean terminal;
     private final boolean colour;
     private final int idWidth;
+    private final Set<String> mocked;
     private final @Nullable Thread ticker;
     private @Nullable String running;
     private String items = "";
     private int attempt;
     private long startedAt;
 
-    Progress(List<String> nodeIds) {
+    Progress(List<String> nodeIds, Set<String> mocked) {
+        this.mocked = mocked;
         this.terminal = Terminal.isOnStderr();
         this.colour = terminal && System.getenv().getOrDefault("NO_COLOR", "").isEmpty();
         this.idWidth = nodeIds.stream().mapToInt(String::length).max().orElse(0);
@@ -49,7 +52,7 @@ final class Progress implements RunListener, AutoCloseable {
 
     @Override
     public synchronized void started(AttemptId id) {
-        if (id.step().isItem()) {
+        if (id.step().isItem() || mocked.contains(id.node())) {
             return;
         }
         String node = id.node();
@@ -66,7 +69,9 @@ final class Progress implements RunListener, AutoCloseable {
 
     @Override
     public synchronized void finished(StepId step, String route) {
-        if (!step.isItem()) {
+        if (mocked.contains(step.node())) {
+            settle(line(step.node(), "mocked", DIM).stripTrailing());
+        } else if (!step.isItem()) {
             settle(line(step.node(), "done", GREEN)
                     + elapsed()
                     + items

@@ -13,6 +13,7 @@ import java.io.IOException;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Map;
 import java.util.concurrent.Callable;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
@@ -28,6 +29,8 @@ import picocli.CommandLine.Parameters;
             RelayCommand.Check.class,
             RelayCommand.Run.class,
             RelayCommand.Resume.class,
+            ListRuns.class,
+            ShowRun.class,
             RelayCommand.Publish.class
         })
 public final class RelayCommand extends Subcommands {
@@ -58,7 +61,7 @@ public final class RelayCommand extends Subcommands {
         @Override
         public void run() {
             try (Session session = new Session(options)) {
-                LocalRelay relay = session.load();
+                LocalRelay relay = session.load(Map.of());
                 relay.missingSecrets().forEach(Session::note);
                 relay.warnings()
                         .forEach(warning ->
@@ -91,13 +94,60 @@ public final class RelayCommand extends Subcommands {
                 description = "An artifact that every script loads. Repeatable.")
         private List<String> artifacts = new ArrayList<>();
 
+        @Option(
+                names = "--mock",
+                paramLabel = "NODE=JSON|@FILE",
+                description = "That node has this value, and does not run. Repeatable.")
+        private List<String> mocks = new ArrayList<>();
+
+        @Option(
+                names = "--from-run",
+                paramLabel = "ID",
+                description = "The earlier run whose input and values --only gets.")
+        private @Nullable String fromRun;
+
+        @Option(
+                names = "--only",
+                paramLabel = "NODE",
+                description = "Run this one node, and print its value. Needs --from-run.")
+        private @Nullable String only;
+
         @Override
         public Integer call() throws IOException {
+            if (only == null && fromRun == null) {
+                return runWhole();
+            }
+            if (only == null || fromRun == null) {
+                throw new IllegalArgumentException(
+                        "--from-run ID and --only NODE go together; pass both. `slotrun relay runs DIR` lists the ids");
+            }
+            return runOne(only, fromRun);
+        }
+
+        private int runOne(String node, String earlier) throws IOException {
+            if (input != null || !artifacts.isEmpty()) {
+                throw new IllegalArgumentException(
+                        "--from-run gives the input and the artifacts; leave out --input and --artifact");
+            }
+            Map<String, Json> values = Values.mocks(mocks);
+            try (Session session = new Session(options)) {
+                return session.follow(
+                        session.check().withMocks(values),
+                        false,
+                        (relay, listener, stop) -> relay.runOnly(node, earlier, group, listener, stop));
+            }
+        }
+
+        private int runWhole() throws IOException {
+            Map<String, Json> values = Values.mocks(mocks);
             Json given = input == null ? null : Values.input(input);
             var files = new ArtifactRequest(
                     artifacts.stream().map(ArtifactRef::parse).toList(), null);
             try (Session session = new Session(options)) {
-                return session.follow((relay, listener, stop) -> relay.run(given, files, group, listener, stop));
+                return session.follow(
+                        session.load(values),
+                        true,
+                        (relay, listener, stop) -> relay.run(given, files, group, listener, stop));
             }
         }
     }
@@ -140,7 +190,10 @@ public final class RelayCommand extends Subcommands {
         public Integer call() throws IOException {
             Json value = answer == null ? null : Values.json("--answer", answer);
             try (Session session = new Session(options)) {
-                return session.follow((relay, listener, stop) -> relay.resume(runId, value, listener, stop));
+                return session.follow(
+                        session.load(Map.of()),
+                        true,
+                        (relay, listener, stop) -> relay.resume(runId, value, listener, stop));
             }
         }
     }

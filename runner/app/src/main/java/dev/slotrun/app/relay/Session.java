@@ -3,6 +3,7 @@ package dev.slotrun.app.relay;
 import static dev.slotrun.base.TrustedPaths.Reason.CALLERS;
 
 import dev.slotrun.Cancellation;
+import dev.slotrun.Json;
 import dev.slotrun.Runner;
 import dev.slotrun.app.cli.ExitCodes;
 import dev.slotrun.app.cli.Terminal;
@@ -25,6 +26,7 @@ import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
+import java.util.Map;
 import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.TimeUnit;
 import org.jspecify.annotations.Nullable;
@@ -65,8 +67,16 @@ final class Session implements AutoCloseable {
                 Tenants.inStateFolder(options.common.stateDir(), System.getenv()));
     }
 
-    LocalRelay load() {
-        LocalRelay relay = relays.check(options.folder, options.common.stateDir(), USER);
+    LocalRelay check() {
+        return relays.check(options.folder, options.common.stateDir(), USER);
+    }
+
+    LocalRelay load(Map<String, Json> mocks) {
+        LocalRelay whole = check();
+        LocalRelay relay = whole.withMocks(mocks);
+        if (!mocks.isEmpty()) {
+            whole.missingSecrets().forEach(missing -> note(missing + "; a run with mocks goes without it"));
+        }
         // Only a note: the run may never reach that agent, and can be resumed if it does.
         relay.missingModels().forEach(Session::note);
         return relay;
@@ -122,22 +132,25 @@ final class Session implements AutoCloseable {
     }
 
     /** Returns the exit code. */
-    int follow(Drive drive) throws IOException {
-        LocalRelay relay = load();
+    int follow(LocalRelay relay, boolean resumable, Drive drive) throws IOException {
         Ending ending;
-        try (Progress progress = new Progress(relay.nodeIds())) {
+        try (Progress progress = new Progress(relay.nodeIds(), relay.mockedIds())) {
             ending = drive.toEnd(relay, progress, stop);
         }
         return switch (ending) {
             case Ending.Completed run -> {
                 System.err.printf("Run %s completed in %s.%n", run.runId(), Progress.time(run.took()));
-                run.result().writeTo(System.out);
-                Terminal.endLine("cannot write the result to stdout; it is still in the run's folder");
+                if (run.result() == null) {
+                    note("the node set no value");
+                } else {
+                    run.result().writeTo(System.out);
+                    Terminal.endLine("cannot write the result to stdout; it is still in the run's folder");
+                }
                 yield 0;
             }
             case Ending.Failed run -> {
                 showFailure(run);
-                showHowToResume(run.runId());
+                showHowToResume(run.runId(), resumable);
                 yield NODE_FAILED;
             }
             case Ending.Waiting(String runId, Question question) -> {
@@ -155,14 +168,16 @@ final class Session implements AutoCloseable {
                 yield WAITING;
             }
             case Ending.Stopped run -> {
-                showHowToResume(run.runId());
+                showHowToResume(run.runId(), resumable);
                 yield ExitCodes.CANCELLED;
             }
         };
     }
 
-    private void showHowToResume(String runId) {
-        System.err.printf("Continue with: slotrun relay resume %s --run %s%n", shellWord(options.folder), runId);
+    private void showHowToResume(String runId, boolean resumable) {
+        if (resumable) {
+            System.err.printf("Continue with: slotrun relay resume %s --run %s%n", shellWord(options.folder), runId);
+        }
     }
 
     private static void showFailure(Ending.Failed run) {

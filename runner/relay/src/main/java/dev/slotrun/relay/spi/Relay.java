@@ -8,6 +8,7 @@ import dev.slotrun.relay.engine.StepId;
 import dev.slotrun.relay.internal.load.RelayReader;
 import dev.slotrun.relay.internal.plan.Node;
 import dev.slotrun.relay.internal.plan.Plan;
+import dev.slotrun.relay.internal.plan.Trial;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
@@ -75,6 +76,22 @@ public record Relay(
                                                             groups.byName().keySet())));
         }
         return new Relay(folder, manifest, plan, group.variables(), group.sampleInput(), groups);
+    }
+
+    /** For one run of the command line, whose scripts do not get the {@code withheld} secrets. */
+    public Relay onTrial(Trial trial, List<String> withheld) {
+        var fewer = new Manifest(
+                manifest.id(),
+                manifest.label(),
+                manifest.secrets().stream()
+                        .filter(name -> !withheld.contains(name))
+                        .toList(),
+                manifest.functions(),
+                manifest.callers(),
+                manifest.signatures(),
+                manifest.schedules(),
+                manifest.webhooks());
+        return new Relay(folder, fewer, plan.with(trial), variables, sampleInput, groups);
     }
 
     /** The Relay's variables, with one group's values in their place. */

@@ -23,14 +23,15 @@ record Credentials(Map<String, String> environment, UserSecrets own) {
 
     /** A sentence for each selected secret that neither has. */
     List<String> missing(Relay relay, String user) {
+        return unset(relay, user).stream().map(Credentials::missing).toList();
+    }
+
+    List<String> unset(Relay relay, String user) {
         List<String> lacking = relay.manifest().secrets().stream()
                 .filter(name -> !environment.containsKey(Secrets.PREFIX + name))
                 .toList();
         Set<String> owned = read(user, lacking).keySet();
-        return lacking.stream()
-                .filter(name -> !owned.contains(name))
-                .map(Credentials::missing)
-                .toList();
+        return lacking.stream().filter(name -> !owned.contains(name)).toList();
     }
 
     static String missing(String name) {

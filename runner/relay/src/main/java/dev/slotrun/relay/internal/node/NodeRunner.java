@@ -218,16 +218,21 @@ public final class NodeRunner {
         }
     }
 
-    /** Why a wait cannot have this value, if it cannot. */
-    public static Optional<String> misfit(Node.Wait wait, Json value) {
-        ValueSchema schema = wait.outputSchema();
+    /** Why a node, or an item of a loop, cannot be given this value, if it cannot. */
+    public static Optional<String> misfit(Node node, Json value) {
+        ValueSchema schema = switch (node) {
+            case Node.Script script -> script.policy().outputSchema();
+            case Node.Agent agent -> agent.policy().outputSchema();
+            case Node.Wait wait -> wait.outputSchema();
+            case Node.Branch _ -> null;
+        };
         try {
             return schema == null
                     ? Optional.empty()
                     : SchemaCheck.violations(schema, value, new Deadline(Duration.ofSeconds(10), new Cancellation()));
         } catch (AttemptFailed unchecked) {
             throw new RelayException(
-                    RelayException.Reason.UNAVAILABLE, "the answer could not be checked in time; try again later");
+                    RelayException.Reason.UNAVAILABLE, "the value could not be checked in time; try again later");
         }
     }
 
@@ -296,10 +301,16 @@ public final class NodeRunner {
         return credentials.missing(relay, user);
     }
 
+    /** The selected secrets that this user's run would lack. */
+    public List<String> unsetSecrets(Relay relay, String user) {
+        return credentials.unset(relay, user);
+    }
+
     /** A sentence for each agent that would fail for want of a model, a key or an address. */
     public List<String> missingModels(Relay relay, String user) {
         return relay.plan().nodes().stream()
-                .filter(Node.Agent.class::isInstance)
+                .filter(node ->
+                        node instanceof Node.Agent && relay.plan().trial().runs(node.id()))
                 .flatMap(agent -> whatIsMissing((Node.Agent) agent, user).stream())
                 .toList();
     }
@@ -318,6 +329,12 @@ public final class NodeRunner {
         RunFolder folder = attempt.run().folder();
         StepId step = attempt.step();
         Node node = attempt.run().relay().plan().node(step.node());
+        Json mock = attempt.run().relay().plan().trial().mocks().get(node.id());
+        if (mock != null) {
+            log.line("its value is a mock");
+            save(folder, step, mock);
+            return new AttemptResult.Done(Flow.ONLY_ROUTE);
+        }
         if (node.loop() != null && !step.isItem()) {
             return loop(attempt, node, log);
         }

@@ -11,6 +11,7 @@ import dev.slotrun.artifacts.Attachment;
 import dev.slotrun.relay.Failure;
 import dev.slotrun.relay.RunVersions;
 import dev.slotrun.relay.internal.plan.Node;
+import dev.slotrun.relay.internal.plan.Trial;
 import dev.slotrun.relay.spi.Attempt;
 import java.io.IOException;
 import java.util.ArrayList;
@@ -18,6 +19,7 @@ import java.util.Comparator;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import org.jspecify.annotations.Nullable;
 
 /** Gives one attempt's scripts the versions of their run, and keeps in the run's folder what they pin or collect. */
 final class RunArtifacts {
@@ -51,7 +53,8 @@ final class RunArtifacts {
             }
             loads.add(known);
         }
-        return new ArtifactRequest(loads, request.collect(), request.unpacked());
+        // What a trial stored would be the newest version, which its owner's next run loads.
+        return new ArtifactRequest(loads, only() == null ? request.collect() : null, request.unpacked());
     }
 
     Attachment attach(Node.Script script, Command.Builder command, Cancellation cancellation) throws IOException {
@@ -87,7 +90,12 @@ final class RunArtifacts {
     }
 
     private Artifacts artifacts() {
-        return store.of(attempt.run().user());
+        Trial.Only only = only();
+        return store.of(only == null ? attempt.run().user() : only.owner());
+    }
+
+    private Trial.@Nullable Only only() {
+        return attempt.run().relay().plan().trial().only();
     }
 
     /** A node that was cut off just after it had collected must not load its own output when it runs again. */

@@ -23,6 +23,7 @@ import dev.slotrun.relay.Failure;
 import dev.slotrun.relay.Value;
 import dev.slotrun.relay.engine.StepId;
 import dev.slotrun.relay.internal.plan.Node;
+import dev.slotrun.relay.internal.plan.Trial;
 import dev.slotrun.relay.spi.Attempt;
 import dev.slotrun.relay.spi.PackageLocks;
 import dev.slotrun.relay.spi.Relay;
@@ -87,6 +88,12 @@ final class Scripts {
         if (former != null) {
             // This only keeps the link in sight. Whichever run it leads to by now, no grant follows it there.
             command.allowRead(former.execution()).allowRead(former.inputFile());
+        }
+        Trial.Only only = relay.plan().trial().only();
+        if (only != null) {
+            only.folders().stream()
+                    .map(RunFolder::new)
+                    .forEach(run -> command.allowRead(run.execution()).allowRead(run.inputFile()));
         }
         for (String name : relay.manifest().secrets()) {
             String value = secrets.valueOf(name);

@@ -11,7 +11,17 @@ import java.util.Map;
  *
  * @param fingerprint differs whenever the plan's content or its output node does; layout and key order do not count
  */
-public record Plan(List<Node> nodes, String outputId, String fingerprint) {
+public record Plan(List<Node> nodes, String outputId, String fingerprint, Trial trial) {
+    public Plan(List<Node> nodes, String outputId, String fingerprint) {
+        this(nodes, outputId, fingerprint, Trial.NONE);
+    }
+
+    public Plan with(Trial changed) {
+        Trial.Only only = changed.only();
+        return only == null
+                ? new Plan(nodes, outputId, fingerprint, changed)
+                : new Plan(nodes, only.node(), Trial.OF_ONE_NODE + fingerprint, changed);
+    }
 
     public Node node(String id) {
         return nodes.stream()
@@ -21,9 +31,26 @@ public record Plan(List<Node> nodes, String outputId, String fingerprint) {
     }
 
     public Flow flow() {
+        if (trial.only() != null) {
+            return straightTo(trial.only());
+        }
         Map<String, Flow.Step> steps = new LinkedHashMap<>();
         nodes.forEach(node -> steps.put(node.id(), step(node)));
         return new Flow(nodes.getFirst().id(), outputId, steps);
+    }
+
+    private Flow straightTo(Trial.Only only) {
+        Flow.Step own = step(node(only.node()));
+        Map<String, String> exits = new LinkedHashMap<>(own.routes());
+        exits.replaceAll((_, _) -> Flow.END);
+        Map<String, Flow.Step> steps = new LinkedHashMap<>();
+        steps.put(only.node(), new Flow.Step(exits, own.retry(), own.maxParallel()));
+        String next = only.node();
+        for (String id : only.before().reversed()) {
+            steps.put(id, new Flow.Step(Map.of(Flow.ONLY_ROUTE, next), Retry.NEVER, 0));
+            next = id;
+        }
+        return new Flow(next, only.node(), steps);
     }
 
     private static Flow.Step step(Node node) {

@@ -16,6 +16,8 @@ import dev.slotrun.relay.RunSummary;
 import dev.slotrun.relay.RunVersions;
 import dev.slotrun.relay.internal.node.NodeRunner;
 import dev.slotrun.relay.internal.node.RunFiles;
+import dev.slotrun.relay.internal.node.TrialRecord;
+import dev.slotrun.relay.internal.plan.Trial;
 import dev.slotrun.relay.internal.store.OldRuns;
 import dev.slotrun.relay.internal.store.RunStore;
 import dev.slotrun.relay.internal.store.StoredRun;
@@ -89,7 +91,7 @@ public final class RunDriver {
                     relay.plan().fingerprint(),
                     call);
             try (Closeable _ = store.claim(folder.root()).orElse(null)) {
-                return create(run, given);
+                return create(run, given, relay.plan().trial());
             }
         } catch (IOException error) {
             if (Disk.isFull(place)) {
@@ -102,7 +104,7 @@ public final class RunDriver {
         }
     }
 
-    private Optional<StoredRun> create(RunStore.NewRun run, Given given) throws IOException {
+    private Optional<StoredRun> create(RunStore.NewRun run, Given given, Trial trial) throws IOException {
         Json input = given.input();
         String group = given.group();
         RunFolder folder = run.folder();
@@ -123,6 +125,7 @@ public final class RunDriver {
                 new RunFiles(folder).saveVersions(given.versions());
                 new RunFiles(folder).syncParents();
             }
+            TrialRecord.save(trial, folder);
             made = store.create(run, small ? input : null);
             return made;
         } finally {

@@ -12,6 +12,7 @@ import dev.slotrun.base.TrustedPaths;
 import dev.slotrun.database.Database;
 import dev.slotrun.relay.RelayException;
 import dev.slotrun.relay.engine.Decision;
+import dev.slotrun.relay.internal.plan.Trial;
 import dev.slotrun.relay.spi.RunFolder;
 import java.io.Closeable;
 import java.io.IOException;
@@ -165,13 +166,14 @@ public final class RunStore implements AutoCloseable {
                 .findFirst();
     }
 
-    /** The command line's newest runs in a workspace that have not completed, newest first. */
+    /** The command line's newest runs in a workspace that could be resumed, newest first. */
     public List<StoredRun> unfinished(Path workspace, int limit) {
         return database.query(
                 SELECT_RUN
-                        + "WHERE workspace = ? AND docs IS NULL AND status != 'COMPLETED' ORDER BY number DESC LIMIT ?",
+                        + "WHERE workspace = ? AND docs IS NULL AND status != 'COMPLETED' AND instr(fingerprint, ?) != 1 ORDER BY number DESC LIMIT ?",
                 RunStore::run,
                 workspace.toString(),
+                Trial.OF_ONE_NODE,
                 limit);
     }
 
@@ -179,6 +181,15 @@ public final class RunStore implements AutoCloseable {
     public List<StoredRun> waitingIn(Path workspace, int limit) {
         return database.query(
                 SELECT_RUN + "WHERE workspace = ? AND docs IS NULL AND status = 'WAITING' ORDER BY number DESC LIMIT ?",
+                RunStore::run,
+                workspace.toString(),
+                limit);
+    }
+
+    /** A workspace's newest runs, served ones too. */
+    public List<StoredRun> newestIn(Path workspace, long limit) {
+        return database.query(
+                SELECT_RUN + "WHERE workspace = ? ORDER BY number DESC LIMIT ?",
                 RunStore::run,
                 workspace.toString(),
                 limit);
