@@ -101,7 +101,7 @@ need_python() {
 is_stale() {
   [ -e "$root/build/stamp" ] || return 0
   [ -n "$(cd "$root" && find pom.xml ./*/pom.xml runner/*/pom.xml ./*/src/main runner/*/src/main runner/app/src/dist \
-    runner/app/src/assembly.xml helper-python/agentworks_output/*.py \
+    runner/app/src/assembly.xml helper-python/agentworks_output/__init__.py \
     -name __pycache__ -prune -o -newer build/stamp -print -quit)" ]
 }
 

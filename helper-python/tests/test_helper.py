@@ -169,7 +169,8 @@ def test_the_wheel_holds_the_one_source_and_its_type_marker(tmp_path):
     with zipfile.ZipFile(wheel) as content:
         source = "agentworks_output/__init__.py"
         assert content.read(source) == (PROJECT / source).read_bytes()
-        assert "agentworks_output/py.typed" in content.namelist()
+        for name in ("py.typed", "testing.py", "client/__init__.py"):
+            assert f"agentworks_output/{name}" in content.namelist()
     env = {**os.environ, "PYTHONPATH": str(wheel), "STEP_OUTPUT_DIR": str(tmp_path)}
     subprocess.run([sys.executable, "-c", "import agentworks_output as a; a.set_output([1])"], env=env, check=True)
     assert json.loads((tmp_path / "result.json").read_text()) == [1]

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+import sys
 
 import pytest
 
@@ -86,8 +87,11 @@ def test_relays_on_the_command_line(shell):
 
 def test_a_node_is_mocked_and_another_tried_alone(shell):
     mocked, *tables, tried = shell.run(SHOWN["authoring: the loop, unreleased"]).splitlines()
-    assert mocked == tried and json.loads(tried)["customer"] == "Ada"
+    assert mocked == tried and json.loads(tried)["due"] == 450
     assert "mocked total" in tables[1] and tables[-1].split()[:2] == ["invoice", "completed"]
+    write_files(shell.folder, {"test_shop.py": SHOWN["authoring: a unit test, unreleased"]})
+    shell.env |= {"PYTHONPATH": str(ROOT / "helper-python"), "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+    assert "1 passed" in shell.run(f"{sys.executable} -m pytest test_shop.py")
 
 
 def test_the_http_api(shell):

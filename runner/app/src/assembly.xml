@@ -40,7 +40,7 @@
       <outputDirectory>lib/python</outputDirectory>
       <fileMode>0644</fileMode>
       <includes>
-        <include>agentworks_output/*.py</include>
+        <include>agentworks_output/__init__.py</include>
       </includes>
     </fileSet>
     <fileSet>
