@@ -306,6 +306,36 @@ paths:
             application/json:
               schema: { $ref: "#/components/schemas/RelayList" }
         "401": { $ref: "#/components/responses/Unauthorized" }
+  /api/relays/{id}:
+    parameters:
+      - $ref: "#/components/parameters/RelayId"
+      - $ref: "#/components/parameters/User"
+    put:
+      operationId: uploadRelay
+      summary: Make an archive the Relay's folder, and publish it
+      requestBody:
+        required: true
+        description: A tar or tar.gz with workflow.json at its top, and no links
+        content:
+          application/gzip: {}
+          application/x-tar: {}
+      responses:
+        "201":
+          description: Published
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Release" }
+        "200":
+          description: The active release has this content already
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Release" }
+        "400": { $ref: "#/components/responses/Refused", description: "A bad archive, another id in it, the Relay's problems, or requirements that cannot be met" }
+        "403": { $ref: "#/components/responses/Refused", description: "The caller has a user's key, or the user has no slot" }
+        "409": { $ref: "#/components/responses/Refused", description: "The id belongs to a folder that no upload made" }
+        "413": { $ref: "#/components/responses/Refused", description: "Past the limits of a release" }
+        "503": { $ref: "#/components/responses/Refused", description: "The launcher or a package index is away, or the disk is full; see Retry-After" }
+        "401": { $ref: "#/components/responses/Unauthorized" }
   /api/relays/{id}/releases:
     parameters:
       - $ref: "#/components/parameters/RelayId"

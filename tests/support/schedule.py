@@ -21,6 +21,7 @@ FIRST = {
         "relay/test_triggers.py",
         "relay/test_trials.py",
         "relay/test_client.py",
+        "relay/test_uploads.py",
     ],
     "cluster": ["temporal/test_services.py", "temporal/test_settings.py", "tenants/test_tenants.py"],
     "clients": ["e2b/test_clients.py"],

@@ -2,7 +2,6 @@ package dev.slotrun.artifacts;
 
 import static dev.slotrun.base.TrustedPaths.Reason.CALLERS;
 import static dev.slotrun.base.TrustedPaths.Reason.OWN;
-import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.nio.file.LinkOption.NOFOLLOW_LINKS;
 import static java.nio.file.StandardOpenOption.CREATE_NEW;
 import static java.nio.file.StandardOpenOption.WRITE;
@@ -95,10 +94,7 @@ public final class Export {
     /** Writes a tar archive, and leaves the stream open. After a failure the archive lacks its end. */
     public void toTar(OutputStream out, Progress progress) {
         try {
-            var tar = new TarArchiveOutputStream(out, UTF_8.name());
-            tar.setLongFileMode(TarArchiveOutputStream.LONGFILE_POSIX);
-            tar.setBigNumberMode(TarArchiveOutputStream.BIGNUMBER_POSIX);
-            tar.setAddPaxHeadersForNonAsciiNames(true);
+            TarArchiveOutputStream tar = Tar.writerTo(out);
             long now = System.currentTimeMillis() / 1000 * 1000; // a fraction would cost each file a further header
             write(
                     (path, size, executable, content) -> {

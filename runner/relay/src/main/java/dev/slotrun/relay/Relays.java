@@ -7,6 +7,7 @@ import dev.slotrun.artifacts.ArtifactStore;
 import dev.slotrun.relay.engine.AttemptResult;
 import dev.slotrun.relay.internal.node.NodeRunner;
 import dev.slotrun.relay.internal.release.FolderReleases;
+import dev.slotrun.relay.internal.release.Upload;
 import dev.slotrun.relay.internal.served.EmbeddedRuns;
 import dev.slotrun.relay.spi.Attempt;
 import dev.slotrun.relay.spi.AttemptSink;
@@ -15,6 +16,9 @@ import dev.slotrun.relay.spi.DriverHost;
 import dev.slotrun.relay.spi.Relay;
 import dev.slotrun.relay.spi.Releases;
 import dev.slotrun.tenants.Tenants;
+import java.io.IOException;
+import java.io.InputStream;
+import java.io.OutputStream;
 import java.nio.file.Path;
 import java.util.Map;
 
@@ -48,6 +52,18 @@ public final class Relays {
     /** As {@link RelayService#publish}, for the folder {@code <docs>/Workflow/<name>}. */
     public Release.Publication publish(Path folder, String user) {
         return FolderReleases.versionsOf(folder, nodes).publish(user);
+    }
+
+    /** Writes what a release of the folder would hold as a tar.gz, closes the stream, and returns the Relay's id. {@code scratch} is an empty private folder. */
+    public static String pack(Path folder, Path scratch, OutputStream out) throws IOException {
+        return Upload.pack(folder, scratch, out);
+    }
+
+    /** Makes such an archive the Relay's folder below {@code docs}, which has no link in it, and has the service publish that. */
+    public Release.Publication publishArchive(
+            RelayService service, Path docs, String relayId, InputStream archive, String user) {
+        return FolderReleases.uploadOf(docs, relayId, nodes)
+                .receive(archive, user, () -> service.publish(relayId, user));
     }
 
     /** With runs in this process. Those that an earlier one left unfinished go on at once. */

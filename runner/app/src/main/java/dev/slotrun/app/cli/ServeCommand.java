@@ -20,6 +20,7 @@ import dev.slotrun.app.ops.Telemetry;
 import dev.slotrun.app.relay.GuidanceRoute;
 import dev.slotrun.app.relay.RelayRoutes;
 import dev.slotrun.app.relay.ServedRelayOptions;
+import dev.slotrun.app.relay.UploadRoute;
 import dev.slotrun.app.tenants.Callers;
 import dev.slotrun.app.tenants.TenantRoutes;
 import dev.slotrun.artifacts.ArtifactStore;
@@ -169,6 +170,7 @@ public final class ServeCommand implements Callable<Integer> {
             var calls = new Calls(runner, artifacts);
             routes.forUsers().add("POST", "/api/run", new CallRoute(calls, service.egress()));
             routes.forUsers().add("POST", "/mcp", shutdown.closing(new McpRoute(calls, service.egress(), relays)));
+            new UploadRoute(local, relays, docs.toRealPath()).addTo(routes);
             artifactRoutes.addTo(routes);
             new TenantRoutes(site).addTo(routes.forUsers());
             shutdown.closing(new RelayRoutes(relays, callbackHosts, common.stateDir()))

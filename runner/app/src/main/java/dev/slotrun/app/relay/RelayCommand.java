@@ -163,8 +163,31 @@ public final class RelayCommand extends Subcommands {
         @Mixin
         private StoreOption store;
 
+        @Option(
+                names = "--server",
+                paramLabel = "URL",
+                description = "Send the folder, wherever it lies, to this service. The token is WORKSPACE_API_TOKEN.")
+        private @Nullable String server;
+
+        @Option(
+                names = "--user",
+                paramLabel = "ID",
+                description = "With --server: in whose slot it is checked. Default: the service's default user.")
+        private @Nullable String user;
+
         @Override
-        public Integer call() throws IOException {
+        public Integer call() throws IOException, InterruptedException {
+            if (server != null && store.isGiven()) {
+                throw new IllegalArgumentException("the service at --server has its own store; leave out --store");
+            }
+            if (server != null) {
+                new RemotePublishing(server, user).publish(options.folder);
+                return 0;
+            }
+            if (user != null) {
+                throw new IllegalArgumentException(
+                        "--user is a user of the service at --server; pass that too, or neither");
+            }
             try (Session session = new Session(options)) {
                 session.publish(store);
                 return 0;

@@ -92,7 +92,7 @@ public final class RelayRoutes implements AutoCloseable {
         });
     }
 
-    private static Route translating(Route route) {
+    static Route translating(Route route) {
         return exchange -> {
             try {
                 route.answer(exchange);

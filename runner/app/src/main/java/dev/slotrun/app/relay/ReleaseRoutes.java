@@ -42,6 +42,10 @@ final class ReleaseRoutes {
 
     void publish(Exchange exchange) throws IOException {
         Release.Publication publication = service.publish(exchange.pathParameter("id"), exchange.user());
+        send(exchange, publication);
+    }
+
+    static void send(Exchange exchange, Release.Publication publication) throws IOException {
         if (publication.created()) {
             Callers.audit(
                     exchange,

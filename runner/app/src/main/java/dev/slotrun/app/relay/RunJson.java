@@ -166,7 +166,11 @@ final class RunJson {
     }
 
     static String url(RunSummary run) {
-        return "/api/relays/" + URLEncoder.encode(run.relayId(), UTF_8).replace("+", "%20") + "/runs/" + run.id();
+        return url(run.relayId()) + "/runs/" + run.id();
+    }
+
+    static String url(String relayId) {
+        return "/api/relays/" + URLEncoder.encode(relayId, UTF_8).replace("+", "%20");
     }
 
     static void putIfSet(Map<String, Object> json, String name, @Nullable Object value) {

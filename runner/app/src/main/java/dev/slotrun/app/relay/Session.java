@@ -103,17 +103,23 @@ final class Session implements AutoCloseable {
                     "version",
                     release.version());
         }
-        if (release.functions().isEmpty()) {
+        announce(options.folder, publication.created(), release.fields());
+    }
+
+    /** {@code release} is its record. */
+    @TrustedPaths(CALLERS)
+    static void announce(Path folder, boolean created, Map<String, Object> release) throws IOException {
+        if (List.of().equals(release.get("functions"))) {
             note("nothing can call this Relay; add an enabled function trigger to \"schedules\" in workflow.json");
         }
-        if (Files.isDirectory(options.folder.resolve(".sandbox-cache/python-packages"))) {
+        if (Files.isDirectory(folder.resolve(".sandbox-cache/python-packages"))) {
             note("a release leaves out .sandbox-cache; list the packages in requirements.txt instead");
         }
         System.err.printf(
-                publication.created() ? "Published %s as %s.%n" : "%s is unchanged since %s.%n",
-                release.workspace(),
-                release.version());
-        System.out.writeBytes(JsonText.write(release.fields()));
+                created ? "Published %s as %s.%n" : "%s is unchanged since %s.%n",
+                release.get("source_workspace"),
+                release.get("version"));
+        System.out.writeBytes(JsonText.write(release));
         Terminal.endLine("cannot write to stdout; the release is published all the same");
     }
 

@@ -96,7 +96,7 @@ final class ArchiveReader {
     }
 
     /** The decompressors have no words for an early end. */
-    private static String reason(Exception error) {
+    static String reason(Exception error) {
         String words = error.getMessage();
         return error instanceof EOFException
                 ? "it is cut short"

@@ -10,6 +10,15 @@ interface Members {
 
     void addFolder(String name);
 
+    /** A tar gives whole modes, of which an artifact keeps one bit. */
+    default void addFileOfMode(String name, InputStream content, long size, int mode) throws IOException {
+        addFile(name, content, size, (mode & 0100) != 0);
+    }
+
+    default void addFolderOfMode(String name, int mode) {
+        addFolder(name);
+    }
+
     void addSymbolicLink(String name, String target);
 
     void addHardLink(String name, String target);

@@ -48,11 +48,11 @@ final class TarReader extends TarArchiveInputStream {
             } else if (entry.isLink()) {
                 tree.addHardLink(name, entry.getLinkName());
             } else if (entry.isDirectory()) {
-                tree.addFolder(name);
+                tree.addFolderOfMode(name, entry.getMode());
             } else if (isRegular(entry)) {
                 stated = limits.addBytes(stated, entry.getRealSize());
                 source.allowance = Long.MAX_VALUE;
-                tree.addFile(name, this, entry.getRealSize(), (entry.getMode() & 0100) != 0);
+                tree.addFileOfMode(name, this, entry.getRealSize(), entry.getMode());
                 // What was not wanted must not count as the next entry's header.
                 if (available() > 0) {
                     transferTo(OutputStream.nullOutputStream());

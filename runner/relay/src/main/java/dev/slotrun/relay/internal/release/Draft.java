@@ -20,7 +20,7 @@ import java.util.Set;
 
 /** Copies a Relay's folder, which commands may be rearranging meanwhile. No account can read more of the copy than of it. */
 final class Draft {
-    private static final UntrustedTree.Limits LIMITS = UntrustedTree.Limits.of(20_000, 1L << 30);
+    static final UntrustedTree.Limits LIMITS = UntrustedTree.Limits.of(20_000, 1L << 30);
 
     /** What AgentWorks keeps of its own work on a Relay, and of its runs. */
     private static final Set<String> LEFT_OUT = Set.of(
@@ -98,7 +98,11 @@ final class Draft {
     }
 
     private static boolean isWanted(UntrustedTree.Entry entry) {
-        return !entry.name().startsWith(".") && !entry.name().equals("__pycache__") && !LEFT_OUT.contains(entry.path());
+        return isWanted(entry.name(), entry.path());
+    }
+
+    static boolean isWanted(String name, String path) {
+        return !name.startsWith(".") && !name.equals("__pycache__") && !LEFT_OUT.contains(path);
     }
 
     /** Returns whether it is a folder to go into. */

@@ -10,6 +10,7 @@ import static java.nio.file.LinkOption.NOFOLLOW_LINKS;
 import dev.slotrun.Json;
 import dev.slotrun.base.Descriptor;
 import dev.slotrun.base.IoErrors;
+import dev.slotrun.base.Sha256;
 import dev.slotrun.base.TrustedPaths;
 import dev.slotrun.relay.InvalidRelayException;
 import dev.slotrun.relay.Problem;
@@ -66,6 +67,20 @@ public final class FolderReleases implements Releases {
     /** Of a folder that is named by its path, which has to be {@code <docs>/Workflow/<name>}. */
     public static Versions versionsOf(Path folder, NodeRunner nodes) {
         return new Versions(placeOf(folder), nodes);
+    }
+
+    /** Into the folder that has this id, or else a new one that is named after it. */
+    @TrustedPaths(LOOKS)
+    public static Upload uploadOf(Path docs, String relayId, NodeRunner nodes) {
+        var releases = new FolderReleases(docs, nodes);
+        Found owner = releases.owners(releases.scan()).get(relayId);
+        if (owner != null) {
+            return new Upload(relayId, owner.versions(), nodes);
+        }
+        boolean isFree = relayId.matches("\\w[\\w.-]{0,99}")
+                && !Files.exists(releases.workflows.resolve(relayId), NOFOLLOW_LINKS);
+        String name = isFree ? relayId : "relay-" + Sha256.hex(relayId).substring(0, 16);
+        return new Upload(relayId, releases.versions(releases.workflows.resolve(name)), nodes);
     }
 
     /** The docs folder that holds a Relay's folder. Refuses one that lies where no service would find it. */

@@ -83,6 +83,10 @@ final class Publisher {
     }
 
     private RelayException failure(IOException error) {
+        return failure(versions, error);
+    }
+
+    static RelayException failure(Versions versions, IOException error) {
         if (error instanceof Growth.NoRoom) {
             return new RelayException(
                     UNAVAILABLE, "cannot publish %s: %s".formatted(versions.workspace, error.getMessage()), error);
