@@ -10,7 +10,7 @@
 #define REPORT_BYTES (256 << 10)
 #define ORDER_BYTES (4 << 20)
 
-enum { CONTROL, ORDER, STDOUT, STDERR, RULES, MOUNTS, NETWORK, IMAGE, LAYOUT, CGROUP, PASSED = CGROUP + 3, PLACES = PASSED + 4 };
+enum { CONTROL, ORDER, STDOUT, STDERR, RULES, MOUNTS, NETWORK, IMAGE, LAYOUT, STDIN, CGROUP, PASSED = CGROUP + 3, PLACES = PASSED + 4 };
 
 /* All that is known of a command before its request. */
 struct ticket {

@@ -80,6 +80,7 @@ static void enter_cell(void) {
     for (int place = CGROUP; place < PASSED && has(place); place++) {
         must(SYS(write, ticket->descriptors[place], "0", 1), "join the cgroup");
     }
+    if (has(STDIN)) must(SYS(dup3, ticket->descriptors[STDIN], 0), "take stdin");
     must(SYS(dup3, ticket->descriptors[STDOUT], 1), "take stdout");
     must(SYS(dup3, ticket->descriptors[STDERR], 2), "take stderr");
     if (ticket->namespaces) {

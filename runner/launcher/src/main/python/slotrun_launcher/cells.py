@@ -34,6 +34,7 @@ class Shape(NamedTuple):
     image: Image | None
     makes_base: bool = False
     is_background: bool = False
+    has_stdin: bool = False
 
 
 class Cell:
@@ -47,6 +48,7 @@ class Cell:
         self.network: Network | None = None
         self.passage: Passage | None = None
         self.worker = self.keeper = 0
+        self.stdin = -1
 
     def exceeded(self) -> str | None:
         limit = self.group.exceeded() if self.group else None
@@ -60,10 +62,10 @@ class Cell:
 
     def let_go(self) -> None:
         """Ends whatever runs in it. The keeper holds the mounts last, so that nobody else waits for their removal."""
-        for descriptor in (self.rules, self.temp, self.mounts, self.order, self.stdout, self.stderr):
+        for descriptor in (self.rules, self.temp, self.mounts, self.order, self.stdin, self.stdout, self.stderr):
             if descriptor >= 0:
                 os.close(descriptor)
-        self.rules = self.temp = self.mounts = self.order = self.stdout = self.stderr = -1
+        self.rules = self.temp = self.mounts = self.order = self.stdin = self.stdout = self.stderr = -1
         self.control.shutdown(_socket.SHUT_WR)
 
 
@@ -102,7 +104,10 @@ class Cells:
             os.ftruncate(cell.order, ticket.REPORT_BYTES + ticket.ORDER_BYTES)
             cell.stdout = self._pipe(shape, pipe_ends)
             cell.stderr = self._pipe(shape, pipe_ends)
-            self._starter.start(self._ticket(cell, [theirs.fileno(), cell.order, *pipe_ends], passed))
+            first = [theirs.fileno(), cell.order, *pipe_ends]
+            if shape.has_stdin:
+                cell.stdin = self._pipe(shape, pipe_ends, inward=True)
+            self._starter.start(self._ticket(cell, first, pipe_ends[-1] if shape.has_stdin else -1, passed))
         except BaseException:
             cell.let_go()
             self.release(cell)
@@ -175,8 +180,9 @@ class Cells:
             # Its libraries are mapped before the request comes.
             cell.fitting.add([Grant(shape.image.packages, "layer", False)])
 
-    def _pipe(self, shape: Shape, ends: list[int]) -> int:
-        ours, theirs = os.pipe()
+    def _pipe(self, shape: Shape, ends: list[int], inward: bool = False) -> int:
+        reading, writing = os.pipe()
+        ours, theirs = (writing, reading) if inward else (reading, writing)
         ends.append(theirs)
         os.set_blocking(ours, False)
         if self._settings.slots:
@@ -199,7 +205,7 @@ class Cells:
         # A process has one seccomp listener, and a base's observer needs that. There, such calls are refused.
         return shape.guarded and self._settings.gate_serves_files and not shape.makes_base
 
-    def _ticket(self, cell: Cell, first: list[int], passed: list[int]) -> Ticket:
+    def _ticket(self, cell: Cell, first: list[int], stdin: int, passed: list[int]) -> Ticket:
         shape, settings = cell.shape, self._settings
         entrances = cell.group.entrances if cell.group else []
         max_processes = 0
@@ -218,7 +224,14 @@ class Cells:
             proc_rights=self._rights & (landlock.DEVICE if settings.namespaces else landlock.READ),
             is_gated=shape.network == "gated" or self._gate_serves_files(shape),
             filter=self._filter(shape),
-            descriptors=[*first, cell.rules, cell.mounts, cell.network.namespace if cell.network else -1, *image],
+            descriptors=[
+                *first,
+                cell.rules,
+                cell.mounts,
+                cell.network.namespace if cell.network else -1,
+                *image,
+                stdin,
+            ],
             cgroups=entrances,
             passed=passed,
         )

@@ -131,7 +131,8 @@ class Commands:
         for grant in request.grants:
             if grant.access == unsupported:
                 raise Refusal("unavailable", f"this host cannot {unsupported} a path")
-        return Shape(request.uid, request.name, request.limits, request.guarded, request.network, image)
+        shape = Shape(request.uid, request.name, request.limits, request.guarded, request.network, image)
+        return shape._replace(has_stdin=True) if request.has_stdin else shape
 
     def _exit_frame(self, cell: Cell, ending: Ending) -> bytes:
         image, notes, engine = cell.shape.image, b"", b""

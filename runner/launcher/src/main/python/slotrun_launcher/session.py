@@ -16,6 +16,7 @@ from .cells import Cell, Cells
 from .changes import Changes
 from .disk_shares import DiskShares
 from .egress.passages import Passage
+from .feed import Feed
 from .loans import Folder, Loans
 from .logs import Logs, Pace
 from .loop import Loop
@@ -69,6 +70,7 @@ class Session:
     ) -> None:
         self._shop, self._peer, self._request, self._cell, self._conclude = shop, peer, request, cell, conclude
         self._logs: Logs | None = None
+        self._feed: Feed | None = None
         self._failure: Exception | None = None
         self._cancelled = False
         self._blocks: BlockWatch | None = None
@@ -84,11 +86,15 @@ class Session:
         shop.loop.watch(cell.control.fileno(), self._on_news)
 
     def _on_word(self, payload: bytes) -> None:
-        """The service's steps towards a kill. It hangs up when the command's time to tidy up is over."""
+        """Stdin, or the service's steps towards a kill. It hangs up when the command's time to tidy up is over."""
         if self._cancelled:
             return
         try:
-            kind = wire.parse_message(payload).get("kind")
+            word = wire.parse_message(payload)
+            kind = word.get("kind")
+            if self._feed and kind == "stdin":
+                self._feed.take(wire.field(word, "data", str))
+                return
         except Refusal:
             kind = None
         if self._logs and kind == "show":
@@ -167,6 +173,8 @@ class Session:
             self._borrowed = self._shop.loans.lend(folder, self._request.uid)
 
     def _stop_guarding(self) -> None:
+        if self._feed:
+            self._feed.close()
         self._shop.memory.remove(self._watched)
         self._shop.stalls.remove(self._stall)
         if self._blocks:
@@ -234,6 +242,8 @@ class Session:
         shop.stalls.add(self._stall)
         rest = functools.partial(shop.pace.rest_after, self._request.uid)
         self._logs = Logs(shop.loop, self._peer, (cell.stdout, cell.stderr), rest, self._on_logs_end, self._blocks_hold)
+        if cell.stdin >= 0:
+            self._feed, cell.stdin = Feed(shop.loop, self._peer, cell.stdin), -1
         if cell.listener >= 0:
             cell.passage = Passage(shop.loop, shop.gate, self._request, cell.listener, cell.network, self._logs.remark)
             cell.listener = -1

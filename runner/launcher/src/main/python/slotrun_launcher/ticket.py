@@ -14,7 +14,7 @@ OWN_SPACE = range(0x2000000000, 0x2000000000 + (128 << 20))
 REPORT_BYTES, ORDER_BYTES = 256 << 10, 4 << 20
 READY, FAILED, STALE, EXITED = b"rfsx"
 
-_TICKET = struct.Struct("8i16i2048s")
+_TICKET = struct.Struct("8i17i4x2048s")
 _ORDER = struct.Struct("4IQ512s")
 _NEWS = struct.Struct("3iI52s")
 _CREDENTIALS = struct.Struct("3i")
@@ -31,7 +31,8 @@ class Ticket(NamedTuple):
     proc_rights: int
     is_gated: bool
     filter: bytes
-    # The control socket, the order, stdout, stderr, Landlock's rules, the mounts, the network, an image, its layout.
+    # The control socket, the order, stdout, stderr, Landlock's rules, the mounts, the network, an image, its layout,
+    # stdin.
     descriptors: list[int]
     cgroups: list[int]
     passed: list[int]

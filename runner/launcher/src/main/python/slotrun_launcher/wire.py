@@ -81,6 +81,7 @@ class Request(NamedTuple):
     own_folder: str
     write_mb: int
     joins_streams: bool
+    has_stdin: bool = False
 
 
 def header(kind: bytes, length: int) -> bytes:
@@ -192,6 +193,7 @@ def parse_request(message: dict[str, Any]) -> Request:
         own_folder and absolute_path(own_folder),
         write_mb,
         field(message, "joins_streams", bool),
+        message.get("has_stdin") is True,
     )
 
 

@@ -261,6 +261,7 @@ public final class Command extends Facade<CommandSpec> {
                     copyOf(environment),
                     input,
                     inner.item,
+                    inner.stdin,
                     copyOf(earlierOutputs),
                     output,
                     inner.lastingFolder,

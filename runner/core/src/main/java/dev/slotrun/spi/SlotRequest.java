@@ -4,6 +4,7 @@ import dev.slotrun.Limits;
 import dev.slotrun.base.JsonText;
 import dev.slotrun.egress.Egress;
 import dev.slotrun.egress.Network;
+import java.io.InputStream;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.Locale;
@@ -20,6 +21,7 @@ import org.jspecify.annotations.Nullable;
  * @param links links that were followed to reach the grants, so that the same names work for the command
  * @param blocks the command is ended if one of these changes
  * @param ownFolder a folder of the shared group, which the slot owns while the command runs
+ * @param stdin null if it is empty
  */
 public record SlotRequest(
         int uid,
@@ -35,7 +37,8 @@ public record SlotRequest(
         Map<Path, Path> links,
         List<Block> blocks,
         @Nullable Path ownFolder,
-        boolean joinsStreams) {
+        boolean joinsStreams,
+        @Nullable InputStream stdin) {
 
     public static final int VERSION = 1;
 
@@ -47,7 +50,7 @@ public record SlotRequest(
 
     /** Every limit is set. {@code base} is empty for a command that runs cold. */
     public Map<String, Object> toMessage(Limits limits, String base) {
-        return JsonText.object(
+        Map<String, Object> message = JsonText.object(
                 "version",
                 VERSION,
                 "kind",
@@ -90,6 +93,10 @@ public record SlotRequest(
                 Objects.requireNonNull(limits.writeMb()),
                 "joins_streams",
                 joinsStreams);
+        if (stdin != null) {
+            message.put("has_stdin", true);
+        }
+        return message;
     }
 
     private static Object toJson(Limits limits) {

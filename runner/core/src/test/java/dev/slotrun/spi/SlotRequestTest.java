@@ -33,7 +33,8 @@ class SlotRequestTest {
                 Map.of(Path.of("/docs/alias"), Path.of("w")),
                 List.of(new SlotRequest.Block(Path.of("/docs/w/key"), false, false)),
                 null,
-                false);
+                false,
+                null);
 
         try (InputStream golden = getClass().getResourceAsStream("/slot-request-v1.json")) {
             assertThat(Json.parse(JsonText.write(request.toMessage(new Limits(2048, 512, 1.5, 1024, 10240), "5f2b"))))

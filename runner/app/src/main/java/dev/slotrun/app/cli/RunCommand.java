@@ -13,6 +13,7 @@ import dev.slotrun.app.artifact.StepArtifactOptions;
 import dev.slotrun.artifacts.Attachment;
 import dev.slotrun.base.TrustedPaths;
 import dev.slotrun.egress.Network;
+import dev.slotrun.spi.CommandStdin;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -132,6 +133,7 @@ public final class RunCommand implements Callable<Integer> {
         if (network || !hosts.isEmpty()) {
             command.network(network ? Network.HOST : Values.hosts(hosts));
         }
+        Stdin.ifAny().ifPresent(stdin -> CommandStdin.give(command, stdin));
         if (input != null) {
             command.input(Values.input(input));
         }

@@ -14,14 +14,22 @@ public final class Terminal {
     private Terminal() {}
 
     /** The JDK can only tell whether stdin and stdout both are a terminal, and stdout is often a pipe. */
-    @TrustedPaths(LOOKS)
     public static boolean isOnStderr() {
+        return isTerminal(fileOf(2)) && !"dumb".equals(System.getenv("TERM"));
+    }
+
+    static boolean isTerminal(String file) {
+        return file.startsWith("/dev/pts/") || file.startsWith("/dev/tty");
+    }
+
+    /** Empty if that cannot be told. */
+    @TrustedPaths(LOOKS)
+    static String fileOf(int descriptor) {
         try {
-            String device = Files.readSymbolicLink(Path.of("/proc/self/fd/2")).toString();
-            return (device.startsWith("/dev/pts/") || device.startsWith("/dev/tty"))
-                    && !"dumb".equals(System.getenv("TERM"));
+            return Files.readSymbolicLink(Path.of("/proc/self/fd/" + descriptor))
+                    .toString();
         } catch (IOException noProc) {
-            return false;
+            return "";
         }
     }
 

@@ -96,7 +96,8 @@ final class BaseMaker {
                 Map.of(),
                 List.of(),
                 null,
-                false);
+                false,
+                null);
         Map<String, Object> request = command.toMessage(recipe.limits(), "");
         request.putAll(JsonText.object(
                 "kind",

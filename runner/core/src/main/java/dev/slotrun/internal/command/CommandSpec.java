@@ -8,6 +8,7 @@ import dev.slotrun.spi.Grant;
 import dev.slotrun.staging.FileTree;
 import dev.slotrun.staging.FolderSink;
 import dev.slotrun.staging.WorkTree;
+import java.io.InputStream;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.List;
@@ -27,6 +28,7 @@ public record CommandSpec(
         Map<String, String> environment,
         @Nullable Json input,
         @Nullable Json item,
+        @Nullable InputStream stdin,
         Map<String, Path> earlierOutputs,
         Output output,
         @Nullable Path lastingFolder,

@@ -4,6 +4,7 @@ import dev.slotrun.Json;
 import dev.slotrun.internal.command.CommandSpec.Collect;
 import dev.slotrun.spi.Grant;
 import dev.slotrun.staging.FileTree;
+import java.io.InputStream;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.LinkedHashMap;
@@ -16,6 +17,7 @@ public final class Extras {
     public final Map<String, FileTree> loads = new LinkedHashMap<>();
     public @Nullable Collect collect;
     public @Nullable Json item;
+    public @Nullable InputStream stdin;
     public @Nullable Path lastingFolder;
 
     /** For the runner's own commands: these are given as they are, without a plan's checks. */

@@ -140,7 +140,8 @@ public final class Stager implements AutoCloseable {
                 plan.resolver().links(),
                 plan.watched(),
                 ownFolder(around.outputDir),
-                command.joinsStreams());
+                command.joinsStreams(),
+                command.stdin());
     }
 
     /** A failure here must not cost the caller a value. What is left goes with the run area, or at the next start. */
@@ -221,7 +222,9 @@ public final class Stager implements AutoCloseable {
 
     /** A base may have read any system file, so it cannot serve a command that is denied one. */
     private boolean mayUseBase(List<Call> calls) {
+        // A base's sys.stdin was opened on /dev/null, and takes its file for one that can seek.
         return command.engine() == Engine.AUTO
+                && command.stdin() == null
                 && command.guarded()
                 && !calls.getFirst().program().equals(PythonPrograms.SHELL)
                 && command.blockedPaths().stream()

@@ -18,8 +18,10 @@ import dev.slotrun.spi.SlotRequest;
 import dev.slotrun.staging.Remains;
 import dev.slotrun.staging.RunArea;
 import java.io.IOException;
+import java.io.InputStream;
 import java.nio.file.Path;
 import java.time.Duration;
+import java.util.Arrays;
 import java.util.Locale;
 import java.util.Map;
 import java.util.Queue;
@@ -33,6 +35,7 @@ import org.jspecify.annotations.Nullable;
 /** Runs requests on the launcher's workers, over connections that stay open from one command to the next. */
 public final class Workers implements Backend {
     private static final int MAX_IDLE = 8;
+    private static final int STDIN_PIECE_BYTES = 256 << 10;
     /** For a Python to print its stack, also one that its share of the processors holds back. */
     private static final Duration TO_SHOW = Duration.ofMillis(100);
 
@@ -69,7 +72,7 @@ public final class Workers implements Backend {
         Bases.Choice choice = bases.choose(request, limits);
         // An idle connection may belong to a launcher that has died since. A command that never started is repeated.
         for (int attempt = 0; ; attempt++) {
-            try (Run run = new Run(connection())) {
+            try (Run run = new Run(connection(), request.stdin())) {
                 run.connection.send(JsonText.write(request.toMessage(limits, choice.baseId())));
                 Message end = run.await(timeout, logs, cancellation);
                 Exit exit = run.exitOf(end);
@@ -135,6 +138,16 @@ public final class Workers implements Backend {
         }
     }
 
+    /** Empty at the end. */
+    private static byte[] nextPiece(InputStream stdin) {
+        byte[] piece = new byte[STDIN_PIECE_BYTES];
+        try {
+            return Arrays.copyOf(piece, Math.max(0, stdin.read(piece)));
+        } catch (IOException unreadable) {
+            return new byte[0];
+        }
+    }
+
     private static ScheduledThreadPoolExecutor newThread(String name) {
         return new ScheduledThreadPoolExecutor(
                 1, Thread.ofPlatform().daemon().name(name).factory(), new ThreadPoolExecutor.DiscardPolicy());
@@ -142,12 +155,14 @@ public final class Workers implements Backend {
 
     private final class Run implements AutoCloseable {
         private final Connection connection;
+        private final @Nullable InputStream stdin;
         private @Nullable Exit stoppedAs;
         private @Nullable Future<?> nextStep;
         private boolean isAnswered;
 
-        Run(Connection connection) {
+        Run(Connection connection, @Nullable InputStream stdin) {
             this.connection = connection;
+            this.stdin = stdin;
         }
 
         /** Returns the launcher's last word. Throws {@link IOException} only if repeating the command is safe. */
@@ -160,7 +175,7 @@ public final class Workers implements Backend {
                 if (hasStarted) {
                     logs.onStart();
                 }
-                return answered(hasStarted ? connection.receive(logs) : message);
+                return answered(hasStarted ? feedToEnd(logs) : message);
             } catch (IOException error) {
                 if (Thread.currentThread().isInterrupted() || !(hasStarted || isStopped())) {
                     throw error;
@@ -169,6 +184,22 @@ public final class Workers implements Backend {
                         Reason.LOST, "the launcher died while the command ran, which ended it; run it again", error);
             } finally {
                 deadline.cancel(false);
+            }
+        }
+
+        private Message feedToEnd(LogListener logs) throws IOException {
+            Message message = connection.receive(logs);
+            while (stdin != null && message.event().equals("wants_stdin")) {
+                // Not on this thread: the piece may never come, and the logs go on meanwhile.
+                Thread.ofPlatform().daemon().name("slotrun-stdin").start(() -> feed(nextPiece(stdin)));
+                message = connection.receive(logs);
+            }
+            return message;
+        }
+
+        private synchronized void feed(byte[] piece) {
+            if (!isAnswered) {
+                connection.ask("stdin", Map.of("data", piece));
             }
         }
 
@@ -188,7 +219,8 @@ public final class Workers implements Backend {
             if (nextStep != null) {
                 nextStep.cancel(false);
             }
-            if (!isAnswered || stoppedAs != null || timer.isShutdown() || !idle.offer(connection)) {
+            // A piece of stdin may have crossed the answer, and would be taken for the next request.
+            if (!isAnswered || stdin != null || stoppedAs != null || timer.isShutdown() || !idle.offer(connection)) {
                 connection.close();
             }
         }
