@@ -255,6 +255,10 @@ def test_every_relay_route_fits_the_openapi_file(relay_server):
     check("delete", "/api/relays/{id}/state", 204)
     check("post", "/api/relays/{id}/schedules/{hook}/secret", 200)
     check("get", "/api/relays/{id}/schedules", 200)
+    refused = relay.call("PUT", "", b"an archive, which `check` cannot send")
+    upload = MockRequest("http://127.0.0.1:8080", "put", relay.path)
+    api.validate_response(upload, MockResponse(refused.raw, 409, content_type=refused.headers["Content-Type"]))
+    seen.add(("put", "/api/relays/{id}"))
     paths = api.spec.read_value()["paths"]
     ours = [path for path in paths if path.startswith(("/api/relays", "/api/guidance"))]
     assert seen == {(method, path) for path in ours for method in paths[path] if method != "parameters"}

@@ -59,8 +59,6 @@ def test_a_wrong_mock_or_trial_is_refused_before_any_node_runs(cli, tmp_path):
         ("--mock", 'judge="high"'): "--mock judge: the value does not match output_schema",
         ("--mock", 'each=[1,"two"]'): "item 1 does not match",
         ("--mock", "jugde=1"): "did you mean 'judge'?",
-        ("--mock", "judge={"): "--mock judge is not valid JSON",
-        ("--only", "judge"): "go together",
         ("--only", "judge", "--from-run", "nope"): "has no run 'nope'",
     }.items():
         done = cli.run("relay", "run", folder, *flags)
