@@ -122,4 +122,6 @@ def test_a_relays_schedules(shell):
     manifest = write_relay(shell.folder / "r", script("only", "set_output(1)")) / "workflow.json"
     shown = json.loads(SHOWN["triggers: schedules, unreleased"])
     manifest.write_text(json.dumps(json.loads(manifest.read_text()) | shown))
-    assert shell.run("slotrun relay check r 2>&1") == "r is valid: only\n"
+    said = shell.run("slotrun relay check r 2>&1")
+    assert said.endswith("r is valid: only\n")
+    assert "workflow.json" not in said

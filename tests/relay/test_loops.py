@@ -1,5 +1,7 @@
 """`for_each`, on both drivers."""
 
+import secrets
+
 import pytest
 
 from support import wait_until
@@ -97,9 +99,7 @@ def test_each_item_has_its_own_attempts_and_a_resume_repeats_none_that_finished(
         set_output(tries if tries >= {"a": 1, "b": 2, "c": 3, "d": 1}[get_item()] else "too few")
     """
     policy = {"retry": {"max_attempts": 2, "backoff_seconds": 0}, "output_schema": {"type": "integer"}}
-    api = new_relay(
-        relay_server, script("each", witness.script(code), max_parallel=1, keeps_state=True, **policy, **ROWS)
-    )
+    api = new_relay(relay_server, script("each", witness.script(code), keeps_state=True, **policy, **ROWS))
     run = api.start({"rows": list("abcd")})
     assert api.end(run)["error"].startswith("node 'each[2]' failed: the output does not match output_schema")
     assert "".join(visit.name for visit in witness.visits) == "abbcc"
@@ -124,3 +124,11 @@ def test_an_agent_and_its_tool_get_the_item_and_the_tokens_add_up(relay_server):
     assert first["attempts"][0]["prompt"]["messages"] == ['Judge {{input}} of {"n":1,"name":"{{input}}"}']
     assert first["usage"]["model_calls"] == 2
     assert b"[answer look] 10" in api.call("GET", f"/runs/{run}/steps/each[0]/logs/1").raw
+
+
+def test_a_loop_ends_as_soon_as_its_values_pass_the_limit_and_is_charged_for_them(relay_server, witness):
+    code = witness.script("visit(str(get_item())); set_output('x' * (14 << 20))")
+    api = new_relay(relay_server, script("each", code, max_parallel=1, **ROWS)).as_user("u" + secrets.token_hex(4))
+    assert "over 67108864 bytes together" in api.end(api.start({"rows": list(range(50))}))["error"]
+    assert len(witness.visits) == 5
+    wait_until(lambda: relay_server.call("GET", "/api/usage", user=api.user).json["stored_bytes"] > 70 << 20)

@@ -69,6 +69,7 @@ def test_a_steps_files_are_downloads_and_no_link_or_path_leads_out(relay_server)
         os.symlink("/etc/passwd", "link")
         os.symlink("/etc", "folder")
         os.mkfifo("pipe")
+        open("x\\\\y\\tz", "w").write("odd")
         set_output(1)
     """
     api = new_relay(relay_server, script("make", code))
@@ -78,7 +79,10 @@ def test_a_steps_files_are_downloads_and_no_link_or_path_leads_out(relay_server)
         "files": [{"path": "deep/50% é #1?.html", "size": 25}, {"path": "large.bin", "size": 5_120_000}],
         "next_cursor": "2",
     }
-    assert api.ok("GET", files + "?cursor=2") == {"files": [{"path": "result.json", "size": 1}]}
+    assert api.ok("GET", files + "?cursor=2") == {
+        "files": [{"path": "result.json", "size": 1}, {"path": "x\\y\tz", "size": 3}]
+    }
+    assert api.call("GET", files + quote("/x\\y\tz")).raw == b"odd"
 
     page = api.call("GET", files + quote("/deep/50% é #1?.html"))
     assert page.raw == b"<script>alert(1)</script>" and page.headers["Content-Type"] == "application/octet-stream"

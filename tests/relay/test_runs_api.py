@@ -192,7 +192,8 @@ def test_every_relay_route_fits_the_openapi_file(relay_server):
     from openapi_core import Config, OpenAPI  # slow, and every process collects this file
     from openapi_core.testing import MockRequest, MockResponse
 
-    as_text = dict.fromkeys(["text/markdown", "text/event-stream"], lambda content, **_: content.decode())
+    types = ["text/markdown", "text/event-stream", "application/octet-stream"]
+    as_text = dict.fromkeys(types, lambda content, **_: content.decode())
     api = OpenAPI.from_file_path(str(ROOT / "docs/openapi.yaml"), Config(extra_media_type_deserializers=as_text))
     relay = new_relay(
         relay_server,
@@ -204,7 +205,7 @@ def test_every_relay_route_fits_the_openapi_file(relay_server):
     names = {"id": relay.id, "step": "good", "attempt": 1, "name": "builder"}
     seen = set()
 
-    def check(method, template, status, body=None, **query):
+    def check(method, template, status, /, body=None, **query):
         path = template.format(**names)
         reply = relay_server.call(method.upper(), path + "?" + "&".join(f"{k}={v}" for k, v in query.items()), body)
         assert reply.status == status, reply.raw

@@ -157,6 +157,25 @@ def test_one_user_cannot_take_every_place_of_max_runs(frugal):
         relay.ok("POST", f"/runs/{run}/stop")
 
 
+def test_a_loop_of_small_files_is_stopped_by_the_quota_too(frugal):
+    code = "open(os.environ['STEP_OUTPUT_DIR'] + '/a', 'wb').write(os.urandom(60_000))"
+    relay = new_relay(frugal, script("out", code, for_each="{{input.rows}}")).as_user("crumbs")
+    assert "--keep-runs-size" in relay.end(relay.start({"rows": [0] * 400}))["error"]
+
+
+def test_state_that_cannot_be_measured_refuses_runs_and_costs_no_other_run_its_files(frugal):
+    report = new_relay(frugal, script("out", WRITER)).as_user("burrower")
+    kept = report.end(report.start({"scratch": 10}))["run_id"]
+    age(frugal, "burrower")
+    code = "os.makedirs(os.environ['STEP_STATE_DIR'] + '/d' * 140)"
+    relay = new_relay(frugal, script("out", code, keeps_state=True)).as_user("burrower")
+    assert "its state is refused" in relay.end(relay.start())["error"]
+    age(frugal, "burrower")
+    assert b"128 levels of folders" in report.trigger().raw
+    assert relay.call("DELETE", "/state").status == 204 and report.result() == "x"
+    assert report.call("GET", f"/runs/{kept}/steps/out/files/scratch").status == 200
+
+
 @pytest.fixture(scope="module")
 def small_heap():
     require_root()

@@ -106,7 +106,7 @@ class Temporal(Process):
 
     def forget(self, workflow):
         """As the namespace's retention does."""
-        self.cli("workflow", "delete", "--workflow-id", workflow, "--yes")
+        self.cli("workflow", "delete", "--workflow-id", workflow)
         path = f"/api/v1/namespaces/default/workflows/{workflow}"
         wait_until(lambda: http_status(self.http_port, "GET", path) == 404, "Temporal to forget it", pause=0.2)
 

@@ -46,9 +46,15 @@ def test_nothing_that_was_forgotten_runs_again_and_only_ended_runs_expire(tempor
         assert [api.trigger({"name": name}, key=name).status for name in runs] == [200, 200, 409, 200]
         assert sorted(visit.name for visit in witness.visits) == sorted(runs)
 
+        # It is the first that every sweep meets.
+        (damaged := folder / "runs/damaged").mkdir()
+        (damaged / "run.json").write_text("{")
+        (folder / f"ended/{1:013}-damaged.1").touch()
         other = cluster.serve("--keep-runs", "1s")
         wait_until(lambda: not api.listed(), "the ended runs to expire")
-        wait_until(lambda: [path.name for path in (folder / "runs").iterdir()] == [waiting], "their files to go")
+        wait_until(
+            lambda: {path.name for path in (folder / "runs").iterdir()} == {waiting, "damaged"}, "their files to go"
+        )
         other.stop()
         assert api.call("GET", f"/runs/{runs['kept']}").status == 404
         left = [

@@ -13,11 +13,12 @@ from support.environments import put
 from support.model_server import KEY, ModelServer, Say
 from support.operators import Operator, own_cache
 from support.relay_api import HOLD, RelayApi, new_relay
-from support.relays import agent, script
+from support.relays import agent, script, wait
 
 SERVICES_PIN = "the-pin-of-the-service"
 READS_MAIL = """from agentworks_output import artifact_path
 set_output(open(artifact_path("mail") + "/a.txt").read())"""
+COUNTS = "marks = open(os.environ['STEP_STATE_DIR'] + '/marks', 'a'); set_output(marks.tell() + marks.write('.'))"
 
 
 @pytest.fixture(scope="module", params=["embedded", pytest.param("temporal", marks=pytest.mark.slow)])
@@ -144,7 +145,11 @@ def test_past_a_quota_that_user_alone_is_refused(site, user):
     site.operator.ok("quota", "set", "--user", user, "--max-commands", 1, "--max-runs", 1, "--max-stored", "1M")
     wait_until(lambda: site.call("GET", "/api/usage", user=user).json["quota"], "the quota to be noticed")
 
+    approval = new_relay(site, wait("ask")).as_user(user)
+    asking = approval.waiting()
+    wait_until(lambda: site.call("GET", "/api/usage", user=user).json["unfinished_runs"] == 0, "its place")
     held = relay.start(key="first")
+    assert approval.answer(asking, "ask", 1).status == 429
     refused = relay.trigger()
     assert (refused.status, b"quota of 1 unfinished" in refused.raw, relay.trigger(key="first").status) == (429, 1, 200)
     others = relay.as_user("user-a").start()
@@ -153,6 +158,7 @@ def test_past_a_quota_that_user_alone_is_refused(site, user):
         assert whose.end(run)["result"] == 1
 
     site.operator.ok("quota", "set", "--user", user, "--max-runs", "none")
+    assert wait_until(lambda: approval.answer(asking, "ask", 1, "?wait=60").json.get("result"), "the new quota") == 1
     held = relay.start()
     relay.await_hold(held, "a")
     behind = wait_until(lambda: (reply := relay.trigger()).status == 202 and reply.json["run_id"], "the new quota")
@@ -230,12 +236,13 @@ def test_a_deleted_user_leaves_nothing_and_the_id_starts_anew(site, user):
     key = site.operator.key(user)
     ended = relay.trigger(key="once", query="?wait=150").json["run_id"]
     unfinished, kept = relay.start({"waits": "their private text"}), relay.as_user("user-a").start()
+    new_relay(site, script("count", COUNTS, keeps_state=True), wait("ask")).as_user(user).waiting()
     assert key.call("PUT", "/api/secrets/PIN", {"value": "theirs"}).status == 201
     assert key.call("PUT", "/api/artifacts/notes", b"theirs").status == 201
     with ThreadPoolExecutor() as pool:
         sleeping = pool.submit(call_python, key, "import time; time.sleep(600)")
         done = site.operator.ok("user", "delete", user)
-        assert (done["deleted"], done["keys"], done["runs"], sleeping.result().status) == (True, 1, 2, 503)
+        assert (done["deleted"], done["keys"], done["runs"], sleeping.result().status) == (True, 1, 3, 503)
 
     assert key.call("GET", "/api/usage").status == 401
     wait_until(lambda: site.call("GET", "/api/usage", user=user).status == 200, "the id to be free")
@@ -264,6 +271,9 @@ def test_a_backup_is_restored_elsewhere_and_a_half_done_run_goes_on(site, user, 
     half_done = relay.start({"holds": True})
     relay.await_hold(half_done, "hold")
     drawn = relay.get(half_done)["steps"][0]["outputs"]["result.json"]
+    counts = script("first", COUNTS, keeps_state=True), wait("ask"), script("second", COUNTS, keeps_state=True)
+    approval = new_relay(site, *counts).as_user(user)
+    asking = approval.waiting()
     site.operator.ok("backup", folder / "backup")
     relay.ok("POST", f"/runs/{half_done}/stop")
 
@@ -288,3 +298,4 @@ def test_a_backup_is_restored_elsewhere_and_a_half_done_run_goes_on(site, user, 
         repeated = theirs.trigger(key="once", query="?wait=30").json
         assert (repeated["run_id"], repeated["result"]) == (ended["run_id"], ended["result"])
         assert theirs.result()[1:] == ["a letter", "their-pin"]
+        assert RelayApi(key, approval.id).answer(asking, "ask", 1, "?wait=60").json["result"] == 2

@@ -32,7 +32,9 @@ os.symlink("/etc/shadow", "link"); os.mkfifo("pipe"); os.mkdir("closed", 0o700);
 DEEP_LINK = """import os
 for _ in range(20): os.mkdir("x" * 250); os.chdir("x" * 250)
 open("a", "wb").write(bytes(2 << 20)); os.link("a", "b")"""
-CLOSES = 'os.chdir(os.environ["STEP_OUTPUT_DIR"]); os.mkdir("own", 0o700); open("own/a", "w").close(); set_output(1)'
+CLOSES = """for name in ("STEP_OUTPUT_DIR", "STEP_STATE_DIR"):
+    os.makedirs(own := os.environ[name] + "/own", 0o700, exist_ok=True); open(own + "/a", "w").write("x" * 100_000)
+set_output(1)"""
 COLLECTS = """os.mkdir(out := os.environ["STEP_OUTPUT_DIR"] + "/out")
 open(out + "/n.txt", "w").write(text := os.urandom(8).hex()); set_output(text * 2000)"""
 
@@ -54,8 +56,10 @@ def test_what_steps_left_comes_back_with_its_owners_and_takes_no_more_room(folde
         assert service.execute(work).data["exit_code"] == 0
         slot = service.shell("id -u").data["stdout"]
         assert service.step(DEEP_LINK).data["exit_code"] == 0
-        relay = new_relay(service, script("a", CLOSES))
+        relay = new_relay(service, script("a", CLOSES, keeps_state=True))
         run = relay.trigger(query="?wait=60").json["run_id"]
+        assert relay.ok("GET", "/state")["bytes"] > 100_000
+        assert len(relay.call("GET", f"/runs/{run}/steps/a/files/own/a").raw) == 100_000
         Operator(service).ok("backup", folder / "backup")
         assert described(folder / "backup")[0] == 0o100600 and described(folder / "backup")[3] < 4 << 20
         assert {path.lstat().st_uid for path in service.state.rglob("*")} == {ORDINARY_UID}
@@ -79,7 +83,7 @@ def test_what_steps_left_comes_back_with_its_owners_and_takes_no_more_room(folde
             )
             assert (RelayApi(restored, relay.id).get(run)["result"], RelayApi(restored, relay.id).result()) == (1, 1)
             assert Operator(restored).ok("user", "delete", "user-a")["runs"] == 2
-            assert list((restored.docs / ".relay_runs").iterdir()) == []
+            assert [path.name for path in (restored.docs / ".relay_runs").rglob("*")] == [".state"]
 
         (own := folder / "own").mkdir()
         os.chown(own, ORDINARY_UID, ORDINARY_UID)
@@ -102,11 +106,15 @@ def busy():
             while not done.is_set():
                 relay.result()
 
+        # It wants its state again as soon as it has let go of it.
+        loop = new_relay(service, script("a", "time.sleep(0.2)", for_each="{{input.rows}}", keeps_state=True))
+        endless = loop.as_user("user-b").start({"rows": [0] * 10_000})
         callers = [pool.submit(keep_running) for _ in range(2)]
         try:
             Operator(service).ok("backup", service.root / "backup")
         finally:
             done.set()
+        assert loop.as_user("user-b").ok("POST", f"/runs/{endless}/stop?wait=60")["status"] == "stopped"
         assert [caller.result() for caller in callers] == [None, None]
         service.relay, service.first_result = relay, before
         yield service

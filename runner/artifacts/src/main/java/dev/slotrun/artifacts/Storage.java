@@ -1,6 +1,7 @@
 package dev.slotrun.artifacts;
 
 import dev.slotrun.artifacts.internal.store.FolderStorage;
+import dev.slotrun.base.Parallel;
 import java.io.IOException;
 import java.io.InputStream;
 import java.net.URI;
@@ -84,8 +85,12 @@ public interface Storage extends AutoCloseable {
 
     /** Not at one stroke. */
     default void deleteBelow(String folder) throws Unavailable {
-        for (String key : keysBelow(folder)) {
-            delete(key);
+        try {
+            Parallel.forEach(keysBelow(folder), 32, this::delete);
+        } catch (Unavailable named) {
+            throw named;
+        } catch (IOException interrupted) {
+            throw new Unavailable(url(), "the removal was interrupted", interrupted);
         }
     }
 

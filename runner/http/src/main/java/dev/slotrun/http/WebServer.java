@@ -87,6 +87,8 @@ public final class WebServer implements AutoCloseable {
                 "slotrun",
                 // Browsers send the brackets of a loop's item as they are.
                 UriCompliance.Violation.ILLEGAL_PATH_CHARACTERS,
+                // A step's file may have a backslash or a tab in its name.
+                UriCompliance.Violation.SUSPICIOUS_PATH_CHARACTERS,
                 UriCompliance.Violation.AMBIGUOUS_PATH_SEPARATOR,
                 UriCompliance.Violation.AMBIGUOUS_PATH_ENCODING));
         return new WebServer(host, port, portFlag, MAX_CONNECTIONS, new WholeChunks(http));

@@ -45,8 +45,10 @@ public interface Records extends AutoCloseable {
     /** Refuses while runs that were moved here are still recorded at their old place. Only a service takes them over. */
     default void requireSettled() throws IOException {}
 
-    /** Hands on each lasting folder below the docs folder, once no node has it, and keeps nodes from it meanwhile. */
-    default void forEachStateFolder(Parallel.Action<Path> action) throws IOException {}
+    /** Hands on each lasting folder below the docs folder, once no node has it, and keeps nodes from it meanwhile. Returns those that stayed in use. */
+    default List<Path> forEachStateFolder(Parallel.Action<Path> action) throws IOException {
+        return List.of();
+    }
 
     /** What the user's runs and lasting folders take. */
     long bytesOf(String user);

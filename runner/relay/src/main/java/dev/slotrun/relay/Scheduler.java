@@ -122,23 +122,34 @@ public final class Scheduler implements AutoCloseable {
         Instant after = mark == null
                 ? published
                 : latest(Instant.ofEpochMilli(mark.at()), goesOn ? published.minus(HANDOVER) : published);
-        if (!goesOn) {
+        Instant first = schedule.cron()
+                .ticksAfter(mark != null && goesOn ? Instant.ofEpochMilli(mark.at()) : after)
+                .findFirst()
+                .orElseThrow();
+        if (!goesOn || !first.isAfter(after)) {
             ticks.write(relayId, schedule.id(), new Ticks.Mark(rule, after.toEpochMilli()));
         }
+        if (!first.isAfter(after)) {
+            warnOfSkipping(relayId, schedule, first, after);
+        }
         List<Instant> due = due(schedule.cron(), after, now);
-        Instant first = schedule.cron().ticksAfter(after).findFirst().orElseThrow();
+        Instant next = schedule.cron().ticksAfter(after).findFirst().orElseThrow();
         for (Instant tick : due) {
             var _ = service.startUncalled(
                     relayId, active, userOf(schedule), schedule.function(), tick.toString(), schedule.input());
             ticks.write(relayId, schedule.id(), new Ticks.Mark(rule, tick.toEpochMilli()));
         }
-        if (!due.isEmpty() && first.isBefore(due.getFirst())) {
-            System.getLogger("dev.slotrun")
-                    .log(
-                            Level.WARNING,
-                            "the schedule %s of %s skips its missed ticks from %s until %s"
-                                    .formatted(schedule.id(), relayId, first, due.getFirst()));
+        if (!due.isEmpty() && next.isBefore(due.getFirst())) {
+            warnOfSkipping(relayId, schedule, next, due.getFirst());
         }
+    }
+
+    private static void warnOfSkipping(String relayId, Schedule schedule, Instant from, Instant until) {
+        System.getLogger("dev.slotrun")
+                .log(
+                        Level.WARNING,
+                        "the schedule %s of %s skips its missed ticks from %s until %s"
+                                .formatted(schedule.id(), relayId, from, until));
     }
 
     private String userOf(Schedule schedule) {

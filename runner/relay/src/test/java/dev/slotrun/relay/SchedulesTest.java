@@ -32,6 +32,7 @@ class SchedulesTest {
         15 2 * * *      | Australia/Lord_Howe | 2027-10-02T00:00:00Z | 10-02T15:30 10-03T15:15
         @daily          | Asia/Kathmandu      | 2027-01-01T00:00:00Z | 01-01T18:15 01-02T18:15
         0 9 * jan MON-FRI | UTC               | 2027-01-01T09:00:00Z | 01-04T09:00 01-05T09:00
+        0 9 * * sun-THU   | UTC               | 2026-12-31T09:00:00Z | 01-03T09:00 01-04T09:00
         0 9 ? * 7       | UTC                 | 2027-01-01T09:00:00Z | 01-03T09:00 01-10T09:00
         """)
     void ticksFollowTheZonesClock(String expression, String zone, Instant after, String expected) {

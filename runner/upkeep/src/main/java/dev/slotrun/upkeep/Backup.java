@@ -165,8 +165,10 @@ public final class Backup {
         if (site.store == null && Files.isDirectory(docs.resolve(RUNS).resolve(STATE))) {
             try (Records records = Records.inFolders(state, docs, site::reopen)) {
                 // A database that a node is writing would be copied torn.
-                records.forEachStateFolder(
-                        folder -> packer.addTree("docs/" + docs.relativize(folder), folder, _ -> true, site::reopen));
+                records.forEachStateFolder(folder ->
+                                packer.addTree("docs/" + docs.relativize(folder), folder, _ -> true, site::reopen))
+                        .forEach(busy -> packer.leaveOut(
+                                busy, "a script has had this state all the while; stop its run, and back up again"));
             }
         }
         packer.addTree("docs/Workflow", workflows, path -> !path.equals(RELEASES), Reopener.NONE);

@@ -24,6 +24,9 @@ public final class Decider {
             return question.until() > now ? question : closing(question.attempt());
         }
         History.Loop loop = history.loop();
+        if (loop != null && loop.left().exceedsLimits()) {
+            return history.running().isEmpty() ? closing(loop.attempt()) : new Decision.Wait(Decision.NEVER);
+        }
         List<StepId> steps = loop == null ? List.of(StepId.of(node)) : window(loop, plan.maxParallel());
         return loop != null && steps.isEmpty() ? closing(loop.attempt()) : among(steps, plan.retry(), history, now);
     }

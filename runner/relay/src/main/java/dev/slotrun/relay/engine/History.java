@@ -29,15 +29,15 @@ public record History(
 
     /** {@code done} is as {@link BitSet#toByteArray} gives it, and is never changed. */
     @SuppressWarnings("ArrayRecordComponent")
-    public record Loop(AttemptId attempt, int items, byte[] done) {
+    public record Loop(AttemptId attempt, int items, byte[] done, Yield left) {
         public BitSet finished() {
             return BitSet.valueOf(done);
         }
 
-        Loop with(int item) {
+        Loop with(int item, Yield own) {
             BitSet more = finished();
             more.set(item);
-            return new Loop(attempt, items, more.toByteArray());
+            return new Loop(attempt, items, more.toByteArray(), left.plus(own));
         }
     }
 
@@ -75,7 +75,7 @@ public record History(
                         last,
                         counted,
                         others,
-                        Objects.requireNonNull(loop).with(step.item()),
+                        Objects.requireNonNull(loop).with(step.item(), event.left()),
                         null);
             }
             case AttemptResult.Done(String route) -> {
@@ -93,7 +93,7 @@ public record History(
                         last,
                         tries,
                         others,
-                        new Loop(attempt, items, event.finishedItems().toByteArray()),
+                        new Loop(attempt, items, event.finishedItems().toByteArray(), Yield.NONE),
                         null);
             case AttemptResult.Asked(long until) ->
                 new History(routes, last, tries, others, null, new Decision.Ask(attempt, until));

@@ -21,6 +21,9 @@ public interface Journal {
     /** It may lack some, whose tasks are then answered one by one. */
     BitSet finishedItems(String node);
 
+    /** Of an attempt that has finished an item. */
+    Yield leftBy(AttemptId id);
+
     /**
      * How far an attempt has come.
      *

@@ -2,6 +2,7 @@ package dev.slotrun.relay.engine;
 
 import dev.slotrun.relay.Failure;
 import java.time.Instant;
+import java.util.BitSet;
 import java.util.Objects;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
@@ -65,8 +66,11 @@ public record Steps(Journal journal) {
 
     private Event eventOf(AttemptId id, Journal.Entry entry) {
         AttemptResult result = Objects.requireNonNull(entry.result());
-        return result instanceof AttemptResult.Spread
-                ? new Event(id, result, entry.at(), journal.finishedItems(id.node()))
-                : new Event(id, result, entry.at());
+        return new Event(
+                id,
+                result,
+                entry.at(),
+                result instanceof AttemptResult.Spread ? journal.finishedItems(id.node()) : new BitSet(),
+                result instanceof AttemptResult.Done && id.step().isItem() ? journal.leftBy(id) : Yield.NONE);
     }
 }

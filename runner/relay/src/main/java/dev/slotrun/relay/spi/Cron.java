@@ -88,6 +88,7 @@ public record Cron(String expression, ZoneId zone) {
     }
 
     private static ExecutionTime matcherOf(String expression) {
-        return ExecutionTime.forCron(PARSER.parse(expression));
+        // The library takes SUN for 7, with which no range can begin.
+        return ExecutionTime.forCron(PARSER.parse(expression.replaceAll("(?i)sun-", "0-")));
     }
 }

@@ -165,7 +165,7 @@ class DeciderTest {
             Steps.Due due = running.remove(chance.nextInt(running.size()));
             Entry entry = record(due.id(), resultOf(due));
             history = history.plus(new Event(
-                    due.id(), entry.result(), entry.at(), finishedItems(due.id().node())));
+                    due.id(), entry.result(), entry.at(), finishedItems(due.id().node()), Yield.NONE));
         }
 
         private AttemptResult resultOf(Steps.Due due) {
@@ -242,6 +242,11 @@ class DeciderTest {
         @Override
         public Entry cutOff(AttemptId id) {
             return record(id, new AttemptResult.Failed(new Failure(Failure.Kind.INTERRUPTED, "lost", 0)));
+        }
+
+        @Override
+        public Yield leftBy(AttemptId id) {
+            return Yield.NONE;
         }
 
         @Override

@@ -116,6 +116,10 @@ public final class Packer implements Closeable {
         }
     }
 
+    public void leaveOut(Path path, String why) {
+        leftOut.accept(path + ": " + why);
+    }
+
     private static void tryReopening(Reopener reopener, Path tree, int owner) {
         try {
             reopener.reopen(tree, owner);

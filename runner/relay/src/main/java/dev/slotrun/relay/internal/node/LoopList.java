@@ -10,6 +10,7 @@ import dev.slotrun.base.Reopener;
 import dev.slotrun.base.Tab;
 import dev.slotrun.base.TrustedPaths;
 import dev.slotrun.relay.Value;
+import dev.slotrun.relay.engine.Yield;
 import dev.slotrun.relay.internal.text.JsonView;
 import dev.slotrun.relay.internal.text.Reference;
 import dev.slotrun.relay.internal.text.ValueText;
@@ -33,7 +34,7 @@ import java.util.Optional;
 record LoopList(Attempt attempt) {
     private static final int FORMAT = 1;
     private static final int MOST_ITEMS = 100_000;
-    private static final long LARGEST_VALUE = 64 << 20;
+
     private static final int HEADER_BYTES = 2 * Integer.BYTES;
 
     /** Writes the file, and returns the number of items. */
@@ -89,11 +90,11 @@ record LoopList(Attempt attempt) {
             for (int item = 0; item < gathering.items(); item++) {
                 Value value = gathering.values().of(item).orElseGet(() -> Value.of(Json.parse("null")));
                 bytes += value.size() + 1;
-                if (bytes >= LARGEST_VALUE) {
+                if (bytes >= Yield.MOST_VALUES) {
                     throw new AttemptFailed(
                             PERMANENT,
                             "its items' values are over %d bytes together, the limit; write large data to files"
-                                    .formatted(LARGEST_VALUE));
+                                    .formatted(Yield.MOST_VALUES));
                 }
                 if (item > 0) {
                     out.write(',');

@@ -210,7 +210,7 @@ public final class NodeRunner {
         letReadValue(folder, step);
     }
 
-    private void letReadValue(RunFolder folder, StepId step) throws IOException {
+    public void letReadValue(RunFolder folder, StepId step) throws IOException {
         for (Path path = folder.resultFile(step);
                 !path.equals(folder.execution());
                 path = Objects.requireNonNull(path.getParent())) {

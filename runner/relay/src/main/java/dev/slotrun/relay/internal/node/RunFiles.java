@@ -189,7 +189,8 @@ public record RunFiles(RunFolder run) {
             long[] total = {folder.status().allocated()};
             new UntrustedTree(folder, LIMITS, reopener).walk(entry -> {
                 total[0] += entry.status().allocated();
-                return sync(entry.descriptor());
+                sync(entry.descriptor());
+                return true;
             });
             sync(folder);
             return total[0];
@@ -311,14 +312,11 @@ public record RunFiles(RunFolder run) {
         }
     }
 
-    /** False if it is closed to this process. */
-    private static boolean sync(Descriptor opened) throws IOException {
+    private static void sync(Descriptor opened) throws IOException {
         try {
             opened.sync();
-            return true;
         } catch (AccessDeniedException privateToTheSlot) {
             // Never the result, which the runner has read. A script that hides a file syncs it itself.
-            return false;
         }
     }
 }

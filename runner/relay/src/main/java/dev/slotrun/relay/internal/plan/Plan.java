@@ -28,7 +28,9 @@ public record Plan(List<Node> nodes, String outputId, String fingerprint) {
 
     private static Flow.Step step(Node node) {
         Node.Loop loop = node.loop();
-        int places = loop == null ? 0 : loop.maxParallel();
+        // Items that take turns at the state do so in their order.
+        int places =
+                loop == null ? 0 : node instanceof Node.Script holder && holder.keepsState() ? 1 : loop.maxParallel();
         return switch (node) {
             case Node.Script script ->
                 new Flow.Step(

@@ -6,6 +6,7 @@ import dev.slotrun.base.IoErrors;
 import dev.slotrun.base.Parallel;
 import dev.slotrun.base.Reopener;
 import dev.slotrun.base.Sha256;
+import dev.slotrun.base.UntrustedTree;
 import dev.slotrun.relay.RelayException;
 import dev.slotrun.relay.internal.node.NodeRunner;
 import dev.slotrun.relay.internal.node.RunFiles;
@@ -20,6 +21,8 @@ import java.io.IOException;
 import java.nio.file.NoSuchFileException;
 import java.nio.file.Path;
 import java.time.Duration;
+import java.time.Instant;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Objects;
 import java.util.Optional;
@@ -29,8 +32,8 @@ import org.jspecify.annotations.Nullable;
 public final class StateFolders {
     private static final int PRIVATE_FOLDER = 0700;
     private static final Duration PAUSE = Duration.ofMillis(20);
-    /** For a tree that cannot be measured. It is over any quota, until it is cleared or mended. */
-    private static final long UNMEASURABLE_BYTES = 1L << 50;
+    /** A script may run for days, and must not hold up a backup for that long. */
+    private static final Duration LONGEST_WAIT_FOR_REST = Duration.ofMinutes(10);
 
     private final RunStore store;
     private final Reopener reopener;
@@ -69,12 +72,15 @@ public final class StateFolders {
 
         /** Makes what the attempt wrote durable, and charges the user for it. Returns by how much it has grown. */
         long keep() throws IOException {
-            long bytes = UNMEASURABLE_BYTES;
             StoredRun.Call call = run.call();
             long before = call == null ? 0 : store.stateSizesOf(call.docs()).of(run.relayId(), run.user());
+            long bytes = before;
             try {
                 bytes = RunFiles.syncTree(folder, reopener);
                 return call == null ? 0 : Math.max(0, bytes - before);
+            } catch (UntrustedTree.TooLarge hidden) {
+                bytes = StateSizes.UNMEASURABLE;
+                throw hidden;
             } finally {
                 if (call != null && bytes != before) {
                     store.stateSizesOf(call.docs()).set(run.relayId(), run.user(), bytes);
@@ -105,7 +111,7 @@ public final class StateFolders {
         }
         Hold hold = null;
         try {
-            Closeable claim = awaitClaim(folder, cancellation);
+            Closeable claim = awaitClaim(folder, Instant.MAX, cancellation);
             hold = claim == null ? null : new Hold(run, folder, claim);
             return hold;
         } catch (IOException error) {
@@ -148,21 +154,36 @@ public final class StateFolders {
         sizes.relaysOf(user).forEach(relayId -> sizes.set(relayId, user, 0));
     }
 
-    /** Hands on each folder below a docs folder while no node has it. */
-    public void forEachAtRest(Path docs, Parallel.Action<Path> action) throws IOException {
+    /** Hands on each folder below a docs folder while no node has it. Returns those that a node kept for too long. */
+    public List<Path> forEachAtRest(Path docs, Parallel.Action<Path> action) throws IOException {
+        List<Path> busy = new ArrayList<>();
         for (Path user : entriesOf(topOf(docs))) {
             for (Path folder : entriesOf(user)) {
-                try (Closeable _ = awaitClaim(folder, new Cancellation())) {
-                    action.on(folder);
+                try (Closeable claim =
+                        awaitClaim(folder, Instant.now().plus(LONGEST_WAIT_FOR_REST), new Cancellation())) {
+                    if (claim == null) {
+                        busy.add(folder);
+                    } else {
+                        action.on(folder);
+                    }
                 }
             }
         }
+        return busy;
     }
 
-    private @Nullable Closeable awaitClaim(Path folder, Cancellation cancellation) throws IOException {
-        Optional<Closeable> claim = store.claimState(folder);
-        while (claim.isEmpty() && Pause.sleep(PAUSE, cancellation)) {
-            claim = store.claimState(folder);
+    /** By way of a second claim, for being next. Without it, a loop would take the folder again before another process could. */
+    private @Nullable Closeable awaitClaim(Path folder, Instant deadline, Cancellation cancellation)
+            throws IOException {
+        try (Closeable next = poll(folder.resolve("next"), deadline, cancellation)) {
+            return next == null ? null : poll(folder, deadline, cancellation);
+        }
+    }
+
+    private @Nullable Closeable poll(Path name, Instant deadline, Cancellation cancellation) throws IOException {
+        Optional<Closeable> claim = store.claimState(name);
+        while (claim.isEmpty() && Instant.now().isBefore(deadline) && Pause.sleep(PAUSE, cancellation)) {
+            claim = store.claimState(name);
         }
         return claim.orElse(null);
     }

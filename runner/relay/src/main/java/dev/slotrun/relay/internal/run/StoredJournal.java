@@ -13,6 +13,7 @@ import dev.slotrun.relay.engine.AttemptId;
 import dev.slotrun.relay.engine.AttemptResult;
 import dev.slotrun.relay.engine.Journal;
 import dev.slotrun.relay.engine.StepId;
+import dev.slotrun.relay.engine.Yield;
 import dev.slotrun.relay.internal.node.NodeRunner;
 import dev.slotrun.relay.internal.node.Room;
 import dev.slotrun.relay.internal.node.RunFiles;
@@ -27,11 +28,12 @@ import java.io.IOException;
 import java.time.Duration;
 import java.util.BitSet;
 import java.util.Optional;
+import java.util.concurrent.atomic.AtomicLong;
 
 /** A run's journal in SQLite, with the files of its steps in the run's folder. Only whoever has claimed the run writes it. */
 final class StoredJournal implements Journal {
-    /** Less is left for the run's end to measure. */
-    private static final long CHARGED_AT_ONCE_BYTES = 64 << 10;
+    /** What items leave is charged in steps of this, and the rest when the run is measured. */
+    private static final long CHARGED_AT_ONCE_BYTES = 256 << 10;
 
     private final RunStore store;
     private final NodeRunner nodes;
@@ -40,6 +42,7 @@ final class StoredJournal implements Journal {
     private final Cancellation cancellation;
     private final Attempts attempts;
     private final RunFiles files;
+    private final AtomicLong uncharged = new AtomicLong();
     final RunSizes sizes;
 
     StoredJournal(RunStore store, NodeRunner nodes, StoredRun run, Relay relay, Cancellation cancellation) {
@@ -91,6 +94,15 @@ final class StoredJournal implements Journal {
         return attempts.finishedItems(node);
     }
 
+    @Override
+    public Yield leftBy(AttemptId id) {
+        return new Yield(
+                FileStatus.find(run.folder().resultFile(id.step()))
+                        .map(FileStatus::size)
+                        .orElse(0L),
+                0);
+    }
+
     /** Writes the files of which the store has the only sure copy: answers, and what a power cut may have taken. */
     void restoreFiles() throws IOException {
         Room.await(run.folder().root(), cancellation, () -> {
@@ -100,7 +112,10 @@ final class StoredJournal implements Journal {
             }
             for (var batch = attempts.results(null); !batch.isEmpty(); batch = attempts.results(batch.getLast())) {
                 for (Attempts.Kept kept : batch) {
-                    if (!files.hasOutput(kept.step(), kept.value())) {
+                    if (files.hasOutput(kept.step(), kept.value())) {
+                        // A kill may have come between writing it and this.
+                        nodes.letReadValue(run.folder(), kept.step());
+                    } else {
                         nodes.save(run.folder(), kept.step(), kept.value());
                     }
                 }
@@ -184,8 +199,9 @@ final class StoredJournal implements Journal {
                     + FileStatus.find(run.folder().logFile(id))
                             .map(FileStatus::size)
                             .orElse(0L);
-            if (left > CHARGED_AT_ONCE_BYTES) {
-                patiently(() -> sizes.charge(run, left));
+            if (uncharged.addAndGet(left + (kept == null ? 0 : kept.size())) > CHARGED_AT_ONCE_BYTES) {
+                long sum = uncharged.getAndSet(0);
+                patiently(() -> sizes.charge(run, sum));
             }
         }
         return new AttemptResult.Done(route);

@@ -364,11 +364,17 @@ public final class EmbeddedRuns implements Driver {
     @Override
     public boolean answer(RunSummary summary, AttemptId attempt, Json value) {
         StoredRun run = stored(summary);
-        boolean taken = store.attempts(run).answer(attempt, value);
-        if (taken) {
-            drivers.goOn(run);
+        synchronized (accepting) {
+            // One that is just being set aside still has its place.
+            if (run.status() == StoredRun.Status.WAITING && drivers.of(run.id()) == null) {
+                requireRoom(run.user());
+            }
+            boolean taken = store.attempts(run).answer(attempt, value);
+            if (taken) {
+                drivers.goOn(run);
+            }
+            return taken;
         }
-        return taken;
     }
 
     @Override

@@ -149,8 +149,8 @@ public final class FolderRecords implements Records {
     }
 
     @Override
-    public void forEachStateFolder(Parallel.Action<Path> action) throws IOException {
-        new StateFolders(store, reopener).forEachAtRest(docs, action);
+    public List<Path> forEachStateFolder(Parallel.Action<Path> action) throws IOException {
+        return new StateFolders(store, reopener).forEachAtRest(docs, action);
     }
 
     /** One that cannot be removed now is tried again by a service's next sweep. */

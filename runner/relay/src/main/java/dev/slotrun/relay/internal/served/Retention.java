@@ -15,6 +15,7 @@ import dev.slotrun.relay.internal.store.Attempts;
 import dev.slotrun.relay.internal.store.OldRuns;
 import dev.slotrun.relay.internal.store.RunStore;
 import dev.slotrun.relay.internal.store.ServedRuns;
+import dev.slotrun.relay.internal.store.StateSizes;
 import dev.slotrun.relay.internal.store.StoredRun;
 import dev.slotrun.relay.spi.RunFolder;
 import dev.slotrun.tenants.Meter;
@@ -95,6 +96,12 @@ final class Retention {
 
     private void requireWithin(long bytes, String user) {
         long taken = runs.sizeOf(user);
+        if (taken >= StateSizes.UNMEASURABLE) {
+            throw new RelayException(
+                    RelayException.Reason.OVER_QUOTA,
+                    "a state of user '%s' has over %d files or %d levels of folders, the limit; clear it with DELETE /api/relays/{id}/state"
+                            .formatted(user, RunFiles.LIMITS.entries(), RunFiles.LIMITS.depth()));
+        }
         if (taken > bytes && toTrim(user, 1).isEmpty()) {
             throw new RelayException(
                     RelayException.Reason.OVER_QUOTA,
@@ -115,7 +122,7 @@ final class Retention {
         });
         for (String user : runs.usersAbove(quota)) {
             for (StoredRun run : toTrim(user, 10 * BATCH)) {
-                if (closing.isCancelled() || runs.sizeOf(user) <= quota) {
+                if (closing.isCancelled() || measuredSizeOf(user) <= quota) {
                     break;
                 }
                 trim(run);
@@ -137,10 +144,15 @@ final class Retention {
         return Stream.generate(next).takeWhile(batch -> !batch.isEmpty() && !closing.isCancelled());
     }
 
+    /** No file is removed on a guess. */
+    private long measuredSizeOf(String user) {
+        return runs.sizeOf(user) % StateSizes.UNMEASURABLE;
+    }
+
     /** While one run is too large by itself, trimming others would gain nothing. */
     private List<StoredRun> toTrim(String user, int limit) {
         List<StoredRun> huge = runs.untrimmedAbove(user, quota, limit);
-        boolean urgent = runs.sizeOf(user) > 2 * quota || Disk.isFull(settings.docs());
+        boolean urgent = measuredSizeOf(user) > 2 * quota || Disk.isFull(settings.docs());
         Instant due = urgent ? Instant.MAX : Instant.now().minus(GRACE);
         return (huge.isEmpty() ? runs.untrimmed(user, limit) : huge)
                 .stream()

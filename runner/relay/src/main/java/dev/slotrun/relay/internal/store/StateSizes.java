@@ -7,6 +7,9 @@ import java.util.List;
 
 /** What the lasting folders below one docs folder take. It is part of what their users' runs take. */
 public record StateSizes(Database database, String docs) {
+    /** The size of a tree that is past the limits of a walk. It is over any quota, and no sum of real sizes comes near it. */
+    public static final long UNMEASURABLE = 1L << 50;
+
     private static final String ONE = " WHERE docs = ? AND user_id = ? AND relay_id = ?";
 
     public long of(String relayId, String user) {

@@ -20,13 +20,21 @@ public final class Entries {
      * @param position how many nodes come before this one on the run's path
      * @param after the attempt that finished the node before this one
      * @param pass 1, and one more for each resume
-     * @param delivery Temporal's count of the tries at the activity that began it
+     * @param activity the one that began it; null in format 1
+     * @param delivery Temporal's count of the tries at that activity
      */
     public record Start(
-            AttemptId id, int position, @Nullable AttemptId after, int pass, int delivery, String worker, long at) {
+            AttemptId id,
+            int position,
+            @Nullable AttemptId after,
+            int pass,
+            @Nullable String activity,
+            int delivery,
+            String worker,
+            long at) {
 
-        public boolean isNewerThan(int otherPass, int otherDelivery) {
-            return pass > otherPass || (pass == otherPass && delivery > otherDelivery);
+        public boolean isNewerThan(int otherPass, String otherActivity, int otherDelivery) {
+            return pass > otherPass || (otherActivity.equals(activity) && delivery > otherDelivery);
         }
     }
 
@@ -47,6 +55,10 @@ public final class Entries {
             @Nullable Looped loop) {
         public static End failed(Failure failure, @Nullable Looped loop) {
             return new End(System.currentTimeMillis(), null, null, failure, null, null, loop);
+        }
+
+        public End with(Looped tally) {
+            return new End(at, route, files, failure, log, artifacts, tally);
         }
 
         public AttemptResult result() {

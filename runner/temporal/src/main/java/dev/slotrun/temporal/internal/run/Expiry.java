@@ -48,7 +48,9 @@ public record Expiry(Shared shared) {
                 .takeWhile(name -> Long.parseLong(name.group(1)) < endedBefore.toEpochMilli() && !closing.isCancelled())
                 .gather(Gatherers.windowFixed(8))
                 .forEach(names -> Parallel.map(names, name -> {
-                    if (expire(name.group(2), Integer.parseInt(name.group(3)), Long.parseLong(name.group(1)))) {
+                    if (Damage.unless(() -> expire(
+                                    name.group(2), Integer.parseInt(name.group(3)), Long.parseLong(name.group(1))))
+                            .orElse(false)) {
                         shared.store().delete(FOLDER + "/" + name.group());
                     }
                     return name;

@@ -94,7 +94,7 @@ public record LoopEntries(ObjectStore store, Documents documents, StoreJournal j
     }
 
     /** For a run that ends halfway through it. No item can finish afterwards. */
-    Looped close() {
+    public Looped close() {
         Set<String> names = Set.copyOf(store.list(folder("items")));
         names.stream()
                 .map(this::idOf)

@@ -26,6 +26,10 @@ public record Passes(Shared shared) {
         }
     }
 
+    public boolean counts(StoreJournal journal, int pass) {
+        return shared.store().status(unfinishedKey(journal, pass)).isPresent();
+    }
+
     /** For a run that has ended. False if it is being deleted. */
     public boolean beginNext(Snapshot ended) {
         StoreJournal journal = ended.journal();

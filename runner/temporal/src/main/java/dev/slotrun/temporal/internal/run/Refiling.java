@@ -1,7 +1,6 @@
 package dev.slotrun.temporal.internal.run;
 
 import dev.slotrun.Cancellation;
-import dev.slotrun.relay.RelayException;
 import java.util.function.Consumer;
 import java.util.stream.Gatherers;
 
@@ -23,26 +22,22 @@ public record Refiling(Shared shared) {
         return shared.store().status(RESTORED).isPresent();
     }
 
+    /** Until then, the lists may lack runs, and an old run's key cannot be found from the run. */
+    public boolean isDone() {
+        return !followsRestore() && shared.store().status(DONE).isPresent();
+    }
+
     /** {@code goOn} gets each unfinished run of a restore. */
     public void catchUp(Consumer<Snapshot> goOn, Cancellation closing) {
-        boolean restored = followsRestore();
-        if (!restored && shared.store().status(DONE).isPresent()) {
+        if (isDone()) {
             return;
         }
+        boolean restored = followsRestore();
         shared.runs()
                 .keys()
                 .takeWhile(_ -> !closing.isCancelled())
                 .gather(Gatherers.windowFixed(200))
-                .forEach(keys -> RunIndex.each(keys, key -> {
-                    try {
-                        refile(key, restored, goOn);
-                    } catch (RelayException refusal) {
-                        // A damaged run is reported to whoever asks for it.
-                        if (refusal.reason() == RelayException.Reason.UNAVAILABLE) {
-                            throw refusal;
-                        }
-                    }
-                }));
+                .forEach(keys -> RunIndex.each(keys, key -> Damage.passOver(() -> refile(key, restored, goOn))));
         if (!closing.isCancelled()) {
             shared.documents().replace(DONE, new Note(System.currentTimeMillis()));
             if (restored) {

@@ -71,6 +71,10 @@ public final class RunIndex {
         return holder;
     }
 
+    public boolean isPending(RunRecord run) {
+        return keyNameOf(run).flatMap(this::byKey).filter(RunRecord::pending).isPresent();
+    }
+
     public void markStarted(RunRecord run) {
         documents.replace(KEYS + "/" + keyNameOf(run).orElseThrow(), run.started());
     }

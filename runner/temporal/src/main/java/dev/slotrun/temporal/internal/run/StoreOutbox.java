@@ -7,6 +7,7 @@ import java.time.Duration;
 import java.time.Instant;
 import java.util.List;
 import java.util.Optional;
+import java.util.function.Supplier;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
@@ -49,9 +50,24 @@ public record StoreOutbox(Shared shared) implements Outbox {
                 .filter(Matcher::matches)
                 .takeWhile(name -> Long.parseLong(name.group(1)) <= System.currentTimeMillis())
                 .toList();
-        return Parallel.map(names, this::letterOf).stream()
+        return Parallel.map(names, name -> unlessDamaged(FOLDER + "/" + name.group(), () -> letterOf(name))).stream()
                 .flatMap(Optional::stream)
                 .toList();
+    }
+
+    /** A damaged run's entry goes to the back, or enough of them would keep every other from being seen. */
+    private Optional<Letter> unlessDamaged(String key, Supplier<Optional<Letter>> reading) {
+        return Damage.unless(reading).orElseGet(() -> {
+            shared.store()
+                    .mark(key.replaceFirst(
+                            "[0-9]{13}",
+                            "%013d"
+                                    .formatted(Instant.now()
+                                            .plus(Duration.ofHours(1))
+                                            .toEpochMilli())));
+            shared.store().delete(key);
+            return Optional.empty();
+        });
     }
 
     private Optional<Letter> letterOf(Matcher name) {
@@ -72,6 +88,10 @@ public record StoreOutbox(Shared shared) implements Outbox {
 
     @Override
     public Optional<Letter> take(Letter letter, Instant until) {
+        return unlessDamaged(keyOf(letter), () -> claim(letter, until));
+    }
+
+    private Optional<Letter> claim(Letter letter, Instant until) {
         Snapshot seen = shared.runs()
                 .find(letter.runId())
                 .filter(StoreJournal::isStored)

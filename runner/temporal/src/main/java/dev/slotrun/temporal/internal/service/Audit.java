@@ -4,6 +4,7 @@ import com.google.common.cache.CacheBuilder;
 import dev.slotrun.relay.RelayException;
 import dev.slotrun.relay.RunSummary.Status;
 import dev.slotrun.temporal.internal.Watch;
+import dev.slotrun.temporal.internal.run.Damage;
 import dev.slotrun.temporal.internal.run.Passes;
 import dev.slotrun.temporal.internal.run.Refiling;
 import dev.slotrun.temporal.internal.run.Shared;
@@ -28,6 +29,9 @@ final class Audit {
     private static final Duration EVERY = Duration.ofSeconds(5);
     /** A resume records its pass before it starts the workflow, and tries that for ten seconds. */
     private static final Duration LONGEST_START = Duration.ofSeconds(15);
+
+    /** A trigger that got no answer, or a 503, starts its run when it is repeated. */
+    private static final Duration LONGEST_UNTIL_REPEATED = Duration.ofMinutes(10);
 
     private static final int AT_ONCE = 50;
 
@@ -86,7 +90,16 @@ final class Audit {
                     || new Refiling(shared).followsRestore()) {
                 return false;
             }
-            how = "Temporal does not know its workflow any more";
+            boolean neverStarted = pass == 1 && shared.runs().isPending(seen.run());
+            if (neverStarted) {
+                if (seen.passAgeMillis() < LONGEST_UNTIL_REPEATED.toMillis()) {
+                    return false;
+                }
+                shared.runs().enlist(seen.run());
+            }
+            how = neverStarted
+                    ? "its trigger was cut off, and not repeated"
+                    : "Temporal does not know its workflow any more";
         } else if (standing.status() == WorkflowExecutionStatus.WORKFLOW_EXECUTION_STATUS_RUNNING
                 || standing.status() == WorkflowExecutionStatus.WORKFLOW_EXECUTION_STATUS_CONTINUED_AS_NEW) {
             audited.put(id, standing.problem() == null ? "" : "its worker waits, because " + standing.problem());
@@ -116,14 +129,7 @@ final class Audit {
         }
         for (int left = AT_ONCE; left > 0 && !toAudit.isEmpty(); left--) {
             Unfinished counted = toAudit.remove();
-            try {
-                lookAt(counted);
-            } catch (RelayException refusal) {
-                // A damaged run is reported to whoever asks for it.
-                if (refusal.reason() == RelayException.Reason.UNAVAILABLE) {
-                    throw refusal;
-                }
-            }
+            Damage.passOver(() -> lookAt(counted));
         }
     }
 

@@ -10,6 +10,7 @@ import dev.slotrun.relay.Runs;
 import dev.slotrun.relay.spi.ArtifactNeeds;
 import dev.slotrun.relay.spi.Relay;
 import dev.slotrun.temporal.internal.run.Expiry;
+import dev.slotrun.temporal.internal.run.Refiling;
 import dev.slotrun.temporal.internal.run.ReleaseIndex.Stored;
 import dev.slotrun.temporal.internal.run.RunIndex;
 import dev.slotrun.temporal.internal.run.RunRecord;
@@ -84,8 +85,12 @@ public record StoreRecords(Shared shared) implements Records {
                 .filter(status -> ofEndedRunsToo || !status.isTerminal())
                 .flatMap(status -> listed(user, status));
         Map<List<String>, Optional<Relay>> relays = new HashMap<>();
-        Stream.concat(snapshots(shared.runs().unfinishedOf(user).stream().map(Unfinished::runId)), atRest)
-                .filter(seen -> seen.status() != RunSummary.Status.COMPLETED)
+        Stream<Snapshot> runs = new Refiling(shared).isDone()
+                ? Stream.concat(
+                        snapshots(shared.runs().unfinishedOf(user).stream().map(Unfinished::runId)), atRest)
+                : snapshots(idsByKeys(user).stream())
+                        .filter(seen -> ofEndedRunsToo || !seen.status().isTerminal());
+        runs.filter(seen -> seen.status() != RunSummary.Status.COMPLETED)
                 .forEach(seen -> relays.computeIfAbsent(
                                 List.of(seen.run().relayId(), seen.run().version()),
                                 _ -> shared.releases()
@@ -98,6 +103,16 @@ public record StoreRecords(Shared shared) implements Records {
                                 finishedIn(seen),
                                 Uncheck.get(() -> seen.versions(shared.blobs())))));
         return needs.all();
+    }
+
+    private Set<String> idsByKeys(String user) {
+        Set<String> ids = ConcurrentHashMap.newKeySet();
+        forEachRun(shared.runs().keys().toList(), (_, run) -> {
+            if (run.user().equals(user)) {
+                ids.add(run.id());
+            }
+        });
+        return ids;
     }
 
     private static Set<String> finishedIn(Snapshot seen) {

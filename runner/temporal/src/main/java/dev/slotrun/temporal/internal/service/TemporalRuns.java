@@ -182,6 +182,8 @@ public final class TemporalRuns implements Driver {
         requireReachable();
         StoreJournal journal = index.record(run);
         Snapshot seen = Snapshot.of(journal);
+        // Counted first, so that an audit finds it if this call is cut off and never repeated.
+        passes.count(journal, 1);
         // Whatever has begun has had its workflow, which Temporal may have forgotten by now.
         if (seen.listing().names().isEmpty()) {
             if (run.input().base64() == null) {
@@ -189,7 +191,6 @@ public final class TemporalRuns implements Driver {
             }
             workflows.start(run, 1, relay(run));
         }
-        passes.count(journal, 1);
         index.enlist(run);
         index.markStarted(run);
         return seen;
@@ -324,7 +325,12 @@ public final class TemporalRuns implements Driver {
         }
         requireReachable();
         // First, so that an audit finds the run if this service dies before it has told Temporal.
-        passes.count(journal, pass);
+        if (!passes.counts(journal, pass)) {
+            var _ = places.admit(run.user(), run.id(), pass, () -> {
+                passes.count(journal, pass);
+                return pass;
+            });
+        }
         Tree files = Tree.of(RunFolder.RESULT_FILE, shared.blobs().put(journal.blobFolder(), value.toBytes()));
         var end = new End(System.currentTimeMillis(), Flow.ONLY_ROUTE, files, null, null, null, null);
         if (!journal.commit(attempt, end).equals(end)) {
@@ -341,6 +347,10 @@ public final class TemporalRuns implements Driver {
     @Override
     public void delete(RunSummary run) {
         Snapshot seen = look(run);
+        if (seen.run().key() == null && !new Refiling(shared).isDone()) {
+            throw new RelayException(
+                    UNAVAILABLE, "the runs of the earlier release are still being indexed; try again later");
+        }
         if (seen.pass().end() != null) {
             requireReachable();
             // A stopped run's workflow may still be waiting for a worker, which would then look for the run in vain.

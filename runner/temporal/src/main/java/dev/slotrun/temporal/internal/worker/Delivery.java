@@ -8,18 +8,24 @@ import dev.slotrun.relay.engine.AttemptId;
 import dev.slotrun.relay.engine.AttemptResult;
 import dev.slotrun.relay.engine.Journal;
 import dev.slotrun.relay.engine.Steps;
+import dev.slotrun.relay.engine.Yield;
 import dev.slotrun.relay.spi.DriverHost;
 import dev.slotrun.relay.spi.Releases;
+import dev.slotrun.relay.spi.RunFolder;
 import dev.slotrun.temporal.internal.run.Entries.End;
+import dev.slotrun.temporal.internal.run.Entries.Opening;
 import dev.slotrun.temporal.internal.run.Entries.Start;
 import dev.slotrun.temporal.internal.run.Passes;
 import dev.slotrun.temporal.internal.run.Shared;
 import dev.slotrun.temporal.internal.run.StoreJournal;
 import dev.slotrun.temporal.internal.run.StoredState;
 import dev.slotrun.temporal.internal.store.Blobs;
+import dev.slotrun.temporal.internal.store.Content;
 import dev.slotrun.temporal.internal.store.StoreException;
+import dev.slotrun.temporal.internal.store.Tree;
 import dev.slotrun.temporal.internal.workflow.NodeActivities.Order;
 import dev.slotrun.tenants.Meter;
+import io.temporal.activity.ActivityInfo;
 import io.temporal.failure.ApplicationFailure;
 import java.io.IOException;
 import java.io.UncheckedIOException;
@@ -35,6 +41,7 @@ final class Delivery implements Journal, AutoCloseable {
     private final StoreJournal journal;
     private final DriverHost host;
     private final Order order;
+    private final String activity;
     private final int number;
     private final String worker;
     private final Patience patience;
@@ -46,7 +53,7 @@ final class Delivery implements Journal, AutoCloseable {
             StoreJournal journal,
             DriverHost host,
             Order order,
-            int number,
+            ActivityInfo info,
             String worker,
             Patience patience,
             Path runs) {
@@ -54,7 +61,8 @@ final class Delivery implements Journal, AutoCloseable {
         this.journal = journal;
         this.host = host;
         this.order = order;
-        this.number = number;
+        this.activity = info.getWorkflowRunId() + "/" + info.getActivityId();
+        this.number = info.getAttempt();
         this.worker = worker;
         this.patience = patience;
         this.runs = runs;
@@ -80,7 +88,14 @@ final class Delivery implements Journal, AutoCloseable {
             throw ApplicationFailure.newFailure("the worker is stopping", "HandedBack");
         }
         var mine = new Start(
-                id, order.position(), order.after(), order.pass(), number, worker, System.currentTimeMillis());
+                id,
+                order.position(),
+                order.after(),
+                order.pass(),
+                activity,
+                number,
+                worker,
+                System.currentTimeMillis());
         if (!journal.begin(mine).equals(mine)) {
             throw superseded();
         }
@@ -129,6 +144,12 @@ final class Delivery implements Journal, AutoCloseable {
         }
         End mine =
                 execution != null ? execution.end(result) : End.failed(((AttemptResult.Failed) result).failure(), null);
+        if (mine.route() == null
+                && !id.step().isItem()
+                && journal.opening(id).map(Opening::items).isPresent()) {
+            // Its items stay, and are charged for.
+            mine = mine.with(journal.loop(id.node()).close());
+        }
         End stands = journal.commit(id, mine);
         Entry entry = entryOf(id, stands);
         if (execution != null && stands.equals(mine)) {
@@ -143,7 +164,7 @@ final class Delivery implements Journal, AutoCloseable {
     @Override
     public Entry cutOff(AttemptId id) {
         if (journal.start(id)
-                .filter(start -> start.isNewerThan(order.pass(), number))
+                .filter(start -> start.isNewerThan(order.pass(), activity, number))
                 .isPresent()) {
             throw superseded();
         }
@@ -155,6 +176,12 @@ final class Delivery implements Journal, AutoCloseable {
         BitSet items = new BitSet();
         journal.loop(node).finished().forEach(id -> items.set(id.step().item()));
         return items;
+    }
+
+    @Override
+    public Yield leftBy(AttemptId id) {
+        Tree files = Objects.requireNonNull(journal.end(id).orElseThrow().files());
+        return new Yield(files.file(RunFolder.RESULT_FILE).map(Content::size).orElse(0L), files.bytes());
     }
 
     /** No workflow hears that an item has finished before its loop can find it. */

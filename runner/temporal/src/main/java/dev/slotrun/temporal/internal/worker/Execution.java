@@ -74,8 +74,7 @@ final class Execution implements Closeable {
             workspace.fillOnce(empty -> copy.fetch(empty, finished, relay.doesWork(step)));
         } else {
             workspace.fillOnce(empty -> copy.fetch(empty, new LinkedHashMap<>(), false));
-            gathered = new ItemsGathered(
-                    journal.loop(step.node()), blobs, folder, due.gathers().items());
+            gathered = new ItemsGathered(journal.loop(step.node()), blobs, folder);
             gathering = new Attempt.Gathering(due.gathers().items(), gathered);
         }
         Path stateFolder = folder.root().resolve("state");

@@ -3,6 +3,7 @@ package dev.slotrun.temporal.internal.worker;
 import dev.slotrun.base.TrustedPaths;
 import dev.slotrun.relay.Value;
 import dev.slotrun.relay.engine.AttemptId;
+import dev.slotrun.relay.engine.Yield;
 import dev.slotrun.relay.spi.Attempt;
 import dev.slotrun.relay.spi.RunFolder;
 import dev.slotrun.temporal.internal.run.Entries.End;
@@ -37,12 +38,8 @@ final class ItemsGathered implements Attempt.ItemValues, Closeable {
     private long furtherEntries;
 
     @TrustedPaths(TrustedPaths.Reason.OWN)
-    ItemsGathered(LoopEntries loop, Blobs blobs, RunFolder folder, int items) throws IOException {
+    ItemsGathered(LoopEntries loop, Blobs blobs, RunFolder folder) throws IOException {
         List<AttemptId> ids = loop.finished().toList();
-        if (ids.size() != items) {
-            throw new Blobs.Damaged("%s has lost the records of some items of '%s'"
-                    .formatted(loop.journal().url(), loop.nodeId()));
-        }
         this.loop = loop;
         this.blobs = blobs;
         this.ends = loop.endsOf(ids.stream()).iterator();
@@ -52,6 +49,11 @@ final class ItemsGathered implements Attempt.ItemValues, Closeable {
 
     @Override
     public Optional<Value> of(int item) throws IOException {
+        if (!ends.hasNext()) {
+            // Or the loop was ended early, and then the limit that it passed is what is reported.
+            throw new Blobs.Damaged("%s has lost the records of some items of '%s'"
+                    .formatted(loop.journal().url(), loop.nodeId()));
+        }
         End end = ends.next();
         Tree files = Objects.requireNonNull(end.files());
         folders.write(Documents.MAPPER.writeValueAsBytes(new ItemFolder(item, files)));
@@ -66,10 +68,10 @@ final class ItemsGathered implements Attempt.ItemValues, Closeable {
 
     /** Why later nodes cannot be given them, if that is so. An item's own folder and value count for nothing. */
     Optional<String> excess() {
-        return fileBytes <= Execution.LIMITS.bytes() && furtherEntries <= ENTRIES
+        return fileBytes <= Yield.MOST_FILES && furtherEntries <= ENTRIES
                 ? Optional.empty()
                 : Optional.of("its items leave over %d bytes or %d files together, the limit; leave less"
-                        .formatted(Execution.LIMITS.bytes(), ENTRIES));
+                        .formatted(Yield.MOST_FILES, ENTRIES));
     }
 
     Looped store() throws IOException {

@@ -6,8 +6,10 @@ import dev.slotrun.relay.Failure;
 import dev.slotrun.relay.RelayException;
 import dev.slotrun.relay.engine.AttemptResult;
 import dev.slotrun.relay.engine.Event;
+import dev.slotrun.relay.engine.History;
 import dev.slotrun.relay.engine.StepId;
 import dev.slotrun.relay.engine.Steps;
+import dev.slotrun.relay.engine.Task;
 import dev.slotrun.relay.spi.DriverHost;
 import dev.slotrun.relay.spi.Releases;
 import dev.slotrun.spi.Pause;
@@ -21,6 +23,7 @@ import dev.slotrun.temporal.internal.store.StoreException;
 import dev.slotrun.temporal.internal.workflow.NodeActivities;
 import io.temporal.activity.Activity;
 import io.temporal.activity.ActivityExecutionContext;
+import io.temporal.activity.ActivityInfo;
 import io.temporal.client.ActivityCanceledException;
 import io.temporal.client.ActivityCompletionException;
 import io.temporal.client.ActivityWorkerShutdownException;
@@ -74,7 +77,8 @@ public final class NodeWorker implements NodeActivities {
         var refusal = new AtomicReference<ActivityCompletionException>();
         try (var _ = leaving.onCancel(patience.cancellation()::cancel);
                 var _ = new Ticker(() -> heartbeat(context, patience, refusal))) {
-            return Report.of(answer(order, context.getInfo().getAttempt(), patience));
+            return Report.of(
+                    order.ended() == null ? answerInFull(order, patience) : answer(order, order.ended(), patience));
         } catch (ApplicationFailure | RelayException failure) {
             if (refusal.get() instanceof ActivityCanceledException stopped) {
                 throw stopped;
@@ -95,10 +99,38 @@ public final class NodeWorker implements NodeActivities {
         }
     }
 
-    private Event answer(Order order, int number, Patience patience) {
+    /** Such an order may come from a workflow that takes any report for a success, so the node's retries happen here. */
+    private Event answerInFull(Order order, Patience patience) {
+        History history = History.EMPTY;
+        while (true) {
+            Event event = answer(order, history.triesOf(order.step()).number(), patience);
+            if (!(event.result() instanceof AttemptResult.Failed(Failure failure))) {
+                return event;
+            }
+            history = history.plus(event);
+            Duration pause = failure.kind() == Failure.Kind.PERMANENT
+                    ? null
+                    : history.triesOf(order.step())
+                            .pause(release(journal(order.run()).run())
+                                    .relay()
+                                    .flow()
+                                    .step(order.node())
+                                    .retry());
+            if (pause == null) {
+                throw ApplicationFailure.newNonRetryableFailure("its run says why", "NodeFailed");
+            }
+            Duration left = pause.minusMillis(System.currentTimeMillis() - event.at());
+            if (left.isPositive() && !Pause.sleep(left, patience.cancellation())) {
+                throw ApplicationFailure.newFailure("the worker is stopping", "HandedBack");
+            }
+        }
+    }
+
+    private Event answer(Order order, int ended, Patience patience) {
+        ActivityInfo info = Activity.getExecutionContext().getInfo();
         StoreJournal journal = journal(order.run());
-        try (var delivery = new Delivery(shared, journal, host, order, number, name, patience, runs)) {
-            Event event = switch (new Steps(delivery).recall(order.task())) {
+        try (var delivery = new Delivery(shared, journal, host, order, info, name, patience, runs)) {
+            Event event = switch (new Steps(delivery).recall(new Task(order.step(), ended, order.closes()))) {
                 case Steps.Known(Event known) -> known;
                 case Steps.Due due -> attempt(journal, delivery, order, due);
             };

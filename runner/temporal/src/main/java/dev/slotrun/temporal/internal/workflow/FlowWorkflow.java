@@ -5,6 +5,7 @@ import dev.slotrun.relay.RunSummary.Status;
 import dev.slotrun.relay.engine.AttemptId;
 import dev.slotrun.relay.engine.Decider;
 import dev.slotrun.relay.engine.Decision;
+import dev.slotrun.relay.engine.Flow;
 import dev.slotrun.relay.engine.History;
 import dev.slotrun.relay.engine.StepId;
 import dev.slotrun.relay.engine.Task;
@@ -44,6 +45,9 @@ public final class FlowWorkflow implements RelayWorkflow {
     /** Activities and timers beyond one for each node. A history then has some 3,000 events more, of the 51,200 that Temporal allows. */
     private static final int MOST_COMMANDS = 500;
 
+    /** A new history waits for the slowest item, so a wide loop gets a longer one: some 25,000 events at the widest. */
+    private static final int FEWEST_WAVES = 16;
+
     private History history = History.EMPTY;
     private int commands;
     private int reports;
@@ -53,6 +57,11 @@ public final class FlowWorkflow implements RelayWorkflow {
     @Override
     public void drive(Pass pass) {
         history = Objects.requireNonNullElse(pass.soFar(), History.EMPTY);
+        int widest = pass.flow().steps().values().stream()
+                .mapToInt(Flow.Step::maxParallel)
+                .max()
+                .orElse(0);
+        int mostCommands = pass.flow().steps().size() + Math.max(MOST_COMMANDS, FEWEST_WAVES * widest);
         while (true) {
             Decision decision = Decider.decide(pass.flow(), history, Workflow.currentTimeMillis());
             if (!(decision instanceof Decision.Complete)
@@ -60,6 +69,9 @@ public final class FlowWorkflow implements RelayWorkflow {
                 Workflow.newDetachedCancellationScope(
                                 () -> Workflow.await(() -> history.running().isEmpty()))
                         .run();
+                if (pass.flow().next(history.routes()).isEmpty()) {
+                    continue;
+                }
                 end(pass, Status.STOPPED, null);
                 throw new CanceledFailure("the run was stopped");
             }
@@ -74,8 +86,7 @@ public final class FlowWorkflow implements RelayWorkflow {
                             "node '%s' did not finish; run %s says why".formatted(attempt.node(), pass.run()),
                             "NodeFailed");
                 }
-                case Decision.Start _
-                when commands > pass.flow().steps().size() + MOST_COMMANDS && !isSetAside -> continueAsNew(pass);
+                case Decision.Start _ when commands > mostCommands && !isSetAside -> continueAsNew(pass);
                 case Decision.Start(List<Task> tasks) -> tasks.forEach(task -> start(pass, task));
                 case Decision.Wait(long until) -> awaitReport(until);
                 case Decision.Ask question -> awaitAnswer(question.until());
@@ -105,7 +116,7 @@ public final class FlowWorkflow implements RelayWorkflow {
             // Temporal has given up on it, or the run is being stopped.
             Report known = failure == null
                     ? report
-                    : new Report(task.after() + 1, null, Failure.Kind.PERMANENT, 0, null, null, null);
+                    : new Report(task.after() + 1, null, Failure.Kind.PERMANENT, 0, null, null, null, null);
             history = history.plus(known.toEvent(task.step(), Workflow.currentTimeMillis()));
             isSetAside = history.question() != null;
             return reports++;

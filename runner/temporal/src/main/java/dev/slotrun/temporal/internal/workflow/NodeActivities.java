@@ -7,6 +7,7 @@ import dev.slotrun.relay.engine.AttemptResult;
 import dev.slotrun.relay.engine.Event;
 import dev.slotrun.relay.engine.StepId;
 import dev.slotrun.relay.engine.Task;
+import dev.slotrun.relay.engine.Yield;
 import io.temporal.activity.ActivityInterface;
 import java.util.BitSet;
 import java.util.Objects;
@@ -30,7 +31,7 @@ public interface NodeActivities {
      * @param node the step, as text
      * @param position how many nodes have finished
      * @param after the attempt that finished the last of them
-     * @param ended the task's {@code after}
+     * @param ended the task's {@code after}; null in a history of format 1, whose activity stands for all of a node's attempts
      * @param wakes whether the step has asked, and the run has been set aside for that
      */
     record Order(
@@ -39,11 +40,11 @@ public interface NodeActivities {
             String node,
             int position,
             @Nullable AttemptId after,
-            int ended,
+            @Nullable Integer ended,
             boolean closes,
             boolean wakes) {
-        public Task task() {
-            return new Task(StepId.parse(node), ended, closes);
+        public StepId step() {
+            return StepId.parse(node);
         }
     }
 
@@ -56,17 +57,19 @@ public interface NodeActivities {
             long retryAfterMillis,
             @Nullable Integer items,
             byte @Nullable [] finishedItems,
-            @Nullable Long until) {
+            @Nullable Long until,
+            @Nullable Yield left) {
         public static Report of(Event event) {
             int number = event.attempt().number();
             return switch (event.result()) {
-                case AttemptResult.Done(String route) -> new Report(number, route, null, 0, null, null, null);
+                case AttemptResult.Done(String route) ->
+                    new Report(number, route, null, 0, null, null, null, event.left());
                 case AttemptResult.Failed(Failure failure) ->
-                    new Report(number, null, failure.kind(), failure.retryAfterMillis(), null, null, null);
+                    new Report(number, null, failure.kind(), failure.retryAfterMillis(), null, null, null, null);
                 case AttemptResult.Spread(int items) ->
                     new Report(
-                            number, null, null, 0, items, event.finishedItems().toByteArray(), null);
-                case AttemptResult.Asked(long until) -> new Report(number, null, null, 0, null, null, until);
+                            number, null, null, 0, items, event.finishedItems().toByteArray(), null, null);
+                case AttemptResult.Asked(long until) -> new Report(number, null, null, 0, null, null, until, null);
             };
         }
 
@@ -82,7 +85,8 @@ public interface NodeActivities {
                     new AttemptId(step, attempt),
                     result,
                     now,
-                    finishedItems == null ? new BitSet() : BitSet.valueOf(finishedItems));
+                    finishedItems == null ? new BitSet() : BitSet.valueOf(finishedItems),
+                    Objects.requireNonNullElse(left, Yield.NONE));
         }
     }
 

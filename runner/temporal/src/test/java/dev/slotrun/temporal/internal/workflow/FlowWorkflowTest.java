@@ -7,6 +7,7 @@ import dev.slotrun.relay.engine.AttemptResult;
 import dev.slotrun.relay.engine.Event;
 import dev.slotrun.relay.engine.Flow;
 import dev.slotrun.relay.engine.Retry;
+import dev.slotrun.temporal.internal.Connection;
 import io.temporal.activity.Activity;
 import io.temporal.client.WorkflowClientOptions;
 import io.temporal.client.WorkflowOptions;
@@ -14,7 +15,6 @@ import io.temporal.testing.TestEnvironmentOptions;
 import io.temporal.testing.TestWorkflowEnvironment;
 import io.temporal.worker.Worker;
 import io.temporal.worker.WorkerOptions;
-import java.sql.Connection;
 import java.util.Map;
 import java.util.Queue;
 import java.util.Set;
@@ -24,7 +24,7 @@ import org.junit.jupiter.api.Test;
 
 /** On the SDK's own server, since a loop that is long enough takes a real one half a minute. `bin/soak --crashes` has that. */
 class FlowWorkflowTest {
-    private static final int ITEMS = 530;
+    private static final int ITEMS = 560;
 
     private final Queue<String> steps = new ConcurrentLinkedQueue<>();
     private final Set<String> executions = ConcurrentHashMap.newKeySet();
@@ -56,7 +56,7 @@ class FlowWorkflowTest {
                         "first",
                         new Flow.Step(Map.of(Flow.ONLY_ROUTE, "each"), Retry.NEVER, 0),
                         "each",
-                        new Flow.Step(Map.of(Flow.ONLY_ROUTE, Flow.END), Retry.NEVER, 64)));
+                        new Flow.Step(Map.of(Flow.ONLY_ROUTE, Flow.END), Retry.NEVER, 30)));
         var client = WorkflowClientOptions.newBuilder()
                 .setDataConverter(Connection.PAYLOADS)
                 .build();
