@@ -102,8 +102,10 @@ def test_only_the_operator_uploads_and_never_over_a_folder_of_the_services_own(c
     refused = relay.call("PUT", "", packed(folder))
     assert refused.status == 409 and b".uploaded" in refused.raw and relay.result() == "own"
     write_files(relay.folder, {".uploaded": "", "db/kept": ""})
+    large = os.urandom(24 << 20)
+    (folder / "large").write_bytes(large)
     assert relay.call("PUT", "", packed(folder)).status == 201 and relay.result() == "sent"
-    assert (relay.folder / "db/kept").exists()
+    assert (relay.folder / "db/kept").exists() and (relay.folder / "large").read_bytes() == large
 
 
 @pytest.mark.parametrize(("listens", "code", "words"), [(True, 2, "WORKSPACE_API_TOKEN"), (False, 125, "the address")])

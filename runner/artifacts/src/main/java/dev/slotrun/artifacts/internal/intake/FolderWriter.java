@@ -1,5 +1,6 @@
 package dev.slotrun.artifacts.internal.intake;
 
+import dev.slotrun.artifacts.internal.model.Blob;
 import dev.slotrun.artifacts.internal.model.Bounds;
 import dev.slotrun.artifacts.internal.model.Refusals;
 import dev.slotrun.base.Descriptor;
@@ -18,7 +19,6 @@ import java.util.HashSet;
 import java.util.Objects;
 import java.util.Set;
 import org.apache.commons.io.function.Uncheck;
-import org.apache.commons.io.output.UncheckedFilterOutputStream;
 
 /** Writes a tar's files and folders to disk. It makes no link, so no name can lead out of the folder. */
 public final class FolderWriter implements Members {
@@ -29,6 +29,7 @@ public final class FolderWriter implements Members {
     private final Growth growth;
     private final Set<Path> made = new HashSet<>();
     private final Set<Path> files = new HashSet<>();
+    private final byte[] buffer = Blob.newBuffer();
     private long pathLength;
 
     private FolderWriter(Path top, Bounds limits, Growth growth) {
@@ -67,9 +68,11 @@ public final class FolderWriter implements Members {
                         Channels.newOutputStream(above.create(file.getFileName().toString(), 0600 | (mode & 0155))));
             }
         });
-        try (var unchecked =
-                UncheckedFilterOutputStream.builder().setOutputStream(out).get()) {
-            content.transferTo(unchecked);
+        try (out) {
+            for (int length; (length = content.read(buffer)) >= 0; ) {
+                // Unchecked, so that our disk's failure is not blamed on the archive.
+                Uncheck.accept(out::write, buffer, 0, length);
+            }
         }
     }
 
