@@ -72,7 +72,12 @@ def readings(stack, count):
         run = f"/runs/copy-{seeded.randrange(1, count)}"
         assert get(run)["result"] == {"ok": True} and len(get(run + "/trace")["attempts"]) == len(NODES)
 
+    def finding(query, wanted):
+        assert len(get("/runs" + query)["runs"]) == wanted
+
     return {
+        ("list a status that none has", count): lambda: finding("?status=failed", 0),
+        ("find by key", count): lambda: finding(f"?q={seeded.randrange(1, count)}", 1),
         ("list the newest", count): listing,
         ("list one user's", count): lambda: listing(everyone="false"),
         ("list an old page", count): lambda: listing(f"?cursor={seeded.randrange(100, count)}"),

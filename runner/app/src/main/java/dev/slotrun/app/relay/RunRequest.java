@@ -15,7 +15,6 @@ import dev.slotrun.relay.engine.StepId;
 import java.time.Duration;
 import java.util.List;
 import java.util.Optional;
-import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** What the routes of runs read from a request, apart from a body. */
@@ -63,14 +62,13 @@ record RunRequest(Exchange exchange) {
     }
 
     RunSummary.@Nullable Status status() {
-        List<String> labels = Stream.of(RunSummary.Status.values())
-                .map(RunSummary.Status::label)
-                .toList();
+        List<RunSummary.Status> statuses = List.of(RunSummary.Status.values());
+        List<String> labels = statuses.stream().map(RunSummary.Status::label).toList();
         String asked = exchange.query().text("status");
         if (!asked.isEmpty() && !labels.contains(asked)) {
             throw new HttpError(400, "status must be one of " + String.join(", ", labels));
         }
-        return asked.isEmpty() ? null : RunSummary.Status.values()[labels.indexOf(asked)];
+        return asked.isEmpty() ? null : statuses.get(labels.indexOf(asked));
     }
 
     Optional<Duration> waitTime() {
