@@ -116,7 +116,8 @@ class ArchitectureTest {
                         .map(JavaClass::getPackageName)
                         .filter(name -> !name.matches("dev\\.slotrun(\\.\\w+)?(\\.spi|\\.internal.*)?"))
                         .distinct())
-                .isEmpty();
+                // What both drivers share, apart from what a host of steps needs.
+                .containsExactly("dev.slotrun.relay.engine");
     }
 
     @Test

@@ -2,6 +2,7 @@ package dev.slotrun.temporal.internal.run;
 
 import dev.slotrun.base.OwnFolders;
 import dev.slotrun.base.Parallel;
+import dev.slotrun.base.TrustedPaths;
 import dev.slotrun.relay.engine.AttemptId;
 import dev.slotrun.temporal.internal.store.Content;
 import dev.slotrun.temporal.internal.store.Documents;
@@ -78,6 +79,7 @@ public final class StoredState {
         }
 
         /** Writes the content into a folder that does not exist yet. */
+        @TrustedPaths(TrustedPaths.Reason.OWN)
         public void restore(Path to) throws IOException {
             Tree files = taken.before().files();
             OwnFolders.makeReadable(to);
