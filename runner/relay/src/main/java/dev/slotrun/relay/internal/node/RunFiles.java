@@ -189,7 +189,11 @@ public record RunFiles(RunFolder run) {
             long[] total = {folder.status().allocated()};
             new UntrustedTree(folder, LIMITS, reopener).walk(entry -> {
                 total[0] += entry.status().allocated();
-                sync(entry.descriptor());
+                if (!sync(entry.descriptor()) && entry.status().isFolder()) {
+                    reopener.reopen(top, entry.status().uid());
+                    // Without slots, nothing reopens it.
+                    return sync(entry.descriptor());
+                }
                 return true;
             });
             sync(folder);
@@ -312,11 +316,14 @@ public record RunFiles(RunFolder run) {
         }
     }
 
-    private static void sync(Descriptor opened) throws IOException {
+    /** False if it is closed to this process. */
+    private static boolean sync(Descriptor opened) throws IOException {
         try {
             opened.sync();
+            return true;
         } catch (AccessDeniedException privateToTheSlot) {
             // Never the result, which the runner has read. A script that hides a file syncs it itself.
+            return false;
         }
     }
 }
