@@ -5,6 +5,7 @@ import json
 import os
 import select
 import subprocess
+from contextlib import contextmanager
 
 import pytest
 
@@ -36,11 +37,10 @@ def test_an_endless_stdin_holds_up_neither_the_script_nor_its_timeout(folder):
     assert done.returncode == 124 and done.stderr.startswith("Zoë\n"), done.stderr
 
 
-def test_a_breakpoint_is_reached_in_the_background_and_answered_in_the_foreground(folder):
-    source = "import sys\ntotal = 41\nprint('own terminal:', sys.stdin.isatty())\nbreakpoint()\nset_output(total)"
-    write_files(folder, {"s/main.py": HELPER_IMPORT + source})
+@contextmanager
+def on_a_terminal(folder, lines):
+    """Yields a function that waits for a prompt, and then types. The shell has to end well."""
     keyboard, terminal = os.openpty()
-    lines = f"set -m; {SLOTRUN} run s/main.py >value & read -r; echo in front; fg"
     env = clean_env({"SLOTRUN_STATE_DIR": str(folder / "state")})
     streams = dict.fromkeys(["stdin", "stdout", "stderr"], terminal)
     shown = b""
@@ -54,11 +54,30 @@ def test_a_breakpoint_is_reached_in_the_background_and_answered_in_the_foregroun
 
     with subprocess.Popen(["setsid", "--ctty", "bash", "-c", lines], cwd=folder, env=env, **streams) as shell:
         try:
-            answer(b"(Pdb) ", b"\n")
-            answer(b"in front", b"p total * 3\n")
-            answer(b"123\r\n(Pdb) ", b"total += 1\ncontinue\n")
+            yield answer
             assert shell.wait(60) == 0
         finally:
             os.close(terminal)
             os.close(keyboard)
-    assert (folder / "value").read_text() == "42\n" and b"own terminal: False" in shown
+
+
+def test_a_breakpoint_is_reached_in_the_background_and_answered_in_the_foreground(folder):
+    source = "import sys\ntotal = 41\nprint('own terminal:', sys.stdin.isatty())\nbreakpoint()\nset_output(total)"
+    write_files(folder, {"s/main.py": HELPER_IMPORT + source})
+    with on_a_terminal(folder, f"set -m; {SLOTRUN} run s/main.py >value & read -r; echo in front; fg") as answer:
+        answer(b"own terminal: False", b"")
+        answer(b"(Pdb) ", b"\n")
+        answer(b"in front", b"p total * 3\n")
+        answer(b"123\r\n(Pdb) ", b"total += 1\ncontinue\n")
+    assert (folder / "value").read_text() == "42\n"
+
+
+def test_what_is_typed_for_another_program_of_the_pipeline_does_not_reach_the_script(folder):
+    write_files(folder, {"s/main.py": HELPER_IMPORT + "import sys\nprint('begun')\nset_output(sys.stdin.read())"})
+    asks = "read -r _ <begun; sleep 0.3; echo password; read -r word </dev/tty; echo got $word; cat >value"
+    begins = "2> >(read -r _; echo >begun; cat)"
+    os.mkfifo(folder / "begun")
+    with on_a_terminal(folder, f"{SLOTRUN} run s/main.py {begins} | ({asks})") as answer:
+        answer(b"password", b"hush\n")
+        answer(b"got hush", b"mine\n\x04")
+    assert (folder / "value").read_text() == '"mine\\n"\n'

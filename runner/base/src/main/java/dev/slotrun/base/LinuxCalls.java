@@ -21,6 +21,8 @@ public interface LinuxCalls {
 
     int setxattr(String path, String name, @In byte[] value, long size, int flags);
 
+    int poll(byte[] descriptors, long count, int millis);
+
     int syncfs(int descriptor);
 
     int setgroups(long count, @In int[] groups);

@@ -1,15 +1,19 @@
 package dev.slotrun.app.cli;
 
+import dev.slotrun.base.LinuxCalls;
 import java.io.FilterInputStream;
 import java.io.IOException;
 import java.io.InputStream;
+import java.nio.ByteBuffer;
+import java.nio.ByteOrder;
 import java.time.Duration;
 import java.util.Optional;
 import java.util.concurrent.locks.LockSupport;
 
 /** This process's stdin, for a script. The script gets a pipe and never the terminal, into which it could type. */
 final class Stdin extends FilterInputStream {
-    private static final Duration PAUSE = Duration.ofMillis(100);
+    private static final Duration PAUSE = Duration.ofMillis(50);
+    private static final short POLLIN = 1;
 
     private final boolean isTerminal;
 
@@ -27,6 +31,9 @@ final class Stdin extends FilterInputStream {
     @Override
     public int read(byte[] buffer, int offset, int length) {
         while (true) {
+            if (isTerminal) {
+                awaitUnclaimedKeys();
+            }
             try {
                 return in.read(buffer, offset, length);
             } catch (IOException error) {
@@ -37,8 +44,21 @@ final class Stdin extends FilterInputStream {
                     return -1;
                 }
                 // A terminal refuses a job in the background, until `fg`. The start script keeps that from stopping it.
-                LockSupport.parkNanos(PAUSE.toNanos());
             }
         }
+    }
+
+    /** A read that waited would take turns with `| less` or `| sudo tee`, and hand the script their keys. */
+    private static void awaitUnclaimedKeys() {
+        do {
+            var _ = hasKeys(-1);
+            LockSupport.parkNanos(PAUSE.toNanos());
+        } while (!hasKeys(0));
+    }
+
+    /** Unlike {@link #available}, it sees Ctrl-D and a hang-up. */
+    private static boolean hasKeys(int millis) {
+        var watched = ByteBuffer.allocate(8).order(ByteOrder.nativeOrder());
+        return LinuxCalls.LIBC.poll(watched.putInt(0).putShort(POLLIN).array(), 1, millis) > 0;
     }
 }
