@@ -81,6 +81,7 @@ def test_a_bad_archive_is_refused_and_changes_nothing(embedded_relay_server, tmp
         (packed(folder, member("workflow.json/below")), 400, "is a file"),
         (packed(folder, member("d/" * 200 + "deep")), 400, "deeper than"),
         (member("large", size=2 << 30).tobuf() + bytes(1024), 413, "limit of 1 GiB"),
+        (packed(folder, member("release.json")), 400, "its own record"),
         (packed(folder / "code"), 400, "no workflow.json"),
         (packed(new_folder(tmp_path)), 400, "send it to its own id"),
         (packed(broken), 400, "code/only/main.py"),
@@ -99,13 +100,15 @@ def test_only_the_operator_uploads_and_never_over_a_folder_of_the_services_own(c
     made = cli.result("key", "create", "--user", "author-b", "--state-dir", server.state)
     as_user = {"X-Workspace-Token": None, "X-User-ID": None, "Authorization": "Bearer " + made["key"]}
     assert relay.call("PUT", "", packed(folder), headers=as_user).status == 403
+    kept = dict.fromkeys(["db/kept", "planning/revisions/1", "knowledgebase/notes/a.md"], "")
     refused = relay.call("PUT", "", packed(folder))
     assert refused.status == 409 and b".uploaded" in refused.raw and relay.result() == "own"
-    write_files(relay.folder, {".uploaded": "", "db/kept": ""})
+    write_files(relay.folder, {".uploaded": "", "planning/stale": "", "knowledgebase/stale": ""} | kept)
     large = os.urandom(24 << 20)
     (folder / "large").write_bytes(large)
     assert relay.call("PUT", "", packed(folder)).status == 201 and relay.result() == "sent"
-    assert (relay.folder / "db/kept").exists() and (relay.folder / "large").read_bytes() == large
+    assert all((relay.folder / path).exists() for path in kept) and not list(relay.folder.rglob("stale"))
+    assert (relay.folder / "large").read_bytes() == large
 
 
 @pytest.mark.parametrize(("listens", "code", "words"), [(True, 2, "WORKSPACE_API_TOKEN"), (False, 125, "the address")])

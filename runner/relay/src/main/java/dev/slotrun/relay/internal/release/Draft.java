@@ -105,6 +105,11 @@ final class Draft {
         return !name.startsWith(".") && !name.equals("__pycache__") && !LEFT_OUT.contains(path);
     }
 
+    /** Whether something that no release holds has its place in this folder. */
+    static boolean hasLeftOut(String path) {
+        return LEFT_OUT.stream().anyMatch(left -> left.startsWith(path + "/"));
+    }
+
     /** Returns whether it is a folder to go into. */
     private boolean copy(UntrustedTree.Entry entry) throws IOException {
         String path = entry.path();

@@ -115,6 +115,11 @@ public final class Upload {
                     RelayException.Reason.INVALID,
                     "the archive has no workflow.json at its top; pack it with `tar -C DIR -cz .`");
         }
+        if (Files.exists(arrived.resolve(ReleaseFiles.RECORD))) {
+            throw new RelayException(
+                    RelayException.Reason.INVALID,
+                    "the archive has a release.json at its top, where a release keeps its own record; rename it");
+        }
         ReleaseAccess.openToScripts(arrived, nodes);
         String id;
         try {
@@ -141,22 +146,53 @@ public final class Upload {
             if (!Files.exists(to.path().resolve(MARK), LinkOption.NOFOLLOW_LINKS)) {
                 to.create(MARK, 0644).close();
             }
-            for (String name : releasedIn(to)) {
-                if (!name.equals(MANIFEST)) {
-                    UntrustedTree.remove(to, name, nodes.reopener());
-                }
-            }
-            for (String name : releasedIn(from)) {
-                from.rename(name, to, name);
-            }
-            to.sync();
+            clear(to, "");
+            move(from, to, "");
             workflows.sync();
         }
     }
 
-    private static List<String> releasedIn(Descriptor folder) throws IOException {
+    private void clear(Descriptor folder, String prefix) throws IOException {
+        for (String name : releasedIn(folder, prefix)) {
+            if (Draft.hasLeftOut(prefix + name) && isFolder(folder, name)) {
+                try (Descriptor inner = folder.folder(name)) {
+                    clear(inner, prefix + name + "/");
+                    if (inner.names(1).isEmpty()) {
+                        folder.remove(name);
+                    }
+                }
+            } else if (!MANIFEST.equals(prefix + name)) {
+                UntrustedTree.remove(folder, name, nodes.reopener());
+            }
+        }
+    }
+
+    private static void move(Descriptor from, Descriptor to, String prefix) throws IOException {
+        for (String name : releasedIn(from, prefix)) {
+            if (isFolder(from, name) && isFolder(to, name)) {
+                try (Descriptor sent = from.folder(name);
+                        Descriptor kept = to.folder(name)) {
+                    // Only ever narrowed, as what stays in it may be private.
+                    int mode = kept.status().permissions() & sent.status().permissions();
+                    if (mode != kept.status().permissions()) {
+                        kept.setMode(mode);
+                    }
+                    move(sent, kept, prefix + name + "/");
+                }
+            } else {
+                from.rename(name, to, name);
+            }
+        }
+        to.sync();
+    }
+
+    private static boolean isFolder(Descriptor folder, String name) {
+        return Files.isDirectory(folder.path().resolve(name), LinkOption.NOFOLLOW_LINKS);
+    }
+
+    private static List<String> releasedIn(Descriptor folder, String prefix) throws IOException {
         return folder.names(Integer.MAX_VALUE).stream()
-                .filter(name -> Draft.isWanted(name, name))
+                .filter(name -> Draft.isWanted(name, prefix + name))
                 .toList();
     }
 }
