@@ -69,7 +69,8 @@ def test_a_script_gives_its_value_files_and_output_or_its_error(client):
     )
     assert (done.value, done.files, done.stdout) == (10**30 + 1, {"b.bin": b"\xff"}, "Zoë\n")
     assert "".join(text for stream, text in heard if stream == "stdout") == "Zoë\n"
-    failed = client.run_script(HELPER_IMPORT + "set_output(1)\n{}['key']")
+    failed = client.run_script(HELPER_IMPORT + "import os\nos.symlink('a', 'link')\nset_output(1)\n{}['key']")
+    assert list(failed.files_left_out) == ["link"]
     assert (failed.exit_code, failed.error.type) == (1, "KeyError")
     with pytest.raises(Failed, match="KeyError"):
         _ = failed.value
@@ -139,6 +140,8 @@ def test_a_wrong_token_or_address_says_so(server, tmp_path):
     with pytest.raises(Refused) as refusal:
         Client(f"http://127.0.0.1:{server.port}", "wrong").put_artifact("large", tmp_path / "large")
     assert refusal.value.status == 401
+    with pytest.raises(ValueError, match="no folder or regular file"):
+        Client(f"http://127.0.0.1:{server.port}").put_artifact("empty", os.devnull)
     with pytest.raises(ValueError, match="like http://"):
         Client("localhost:8080")
     with socket.socket() as unheard, pytest.raises(Unreachable, match="check the address"):
@@ -156,6 +159,16 @@ def test_a_wait_outlasts_an_outage_and_nothing_that_is_cut_off_passes_for_whole(
         with pytest.raises(Unreachable, match="cut off"):
             list(run.events())
     assert not os.listdir(tmp_path)
+
+
+def test_a_quiet_stream_outlasts_a_short_timeout(server):
+    relay = new_relay(server, wait("ask"), script("last", "set_output(1)"))
+    client = Client(f"http://127.0.0.1:{server.port}", server.token, user="user-a", timeout=1)
+    run = client.start(relay.id, "run").wait()
+    later = threading.Timer(1.5, client.get_run(relay.id, run.id).answer, [True])
+    later.start()
+    assert list(run.events())[-1].data["status"] == "completed"
+    later.join()
 
 
 def test_an_archive_cannot_write_outside_its_folder(tmp_path):

@@ -109,6 +109,9 @@ class Client:
         """Stores a folder or one file. With `unpack`, a zip or a tar is stored as the folder that it holds."""
         source = Path(path)
         is_folder = source.is_dir()
+        if source.exists() and not (is_folder or source.is_file()):
+            # A pipe has no size, and would be stored as an empty file.
+            raise ValueError(f"{source} is no folder or regular file; save its content to a file first")
         with tempfile.TemporaryFile() if is_folder else source.open("rb") as file:
             if is_folder:
                 _archives.pack(source, file)

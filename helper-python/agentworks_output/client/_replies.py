@@ -66,13 +66,14 @@ class ScriptError:
 
 @dataclass(frozen=True)
 class ScriptResult:
-    """How a script ended. `fields` is the whole reply."""
+    """How a script ended. `files_left_out` says why a file is not in `files`. `fields` is the whole reply."""
 
     exit_code: int
     stdout: str
     stderr: str
     error: ScriptError | None
     files: Mapping[str, bytes] = field(repr=False)
+    files_left_out: Mapping[str, str]
     collected_artifact: ArtifactRef | None
     fields: Mapping[str, Any] = field(repr=False)
 
@@ -85,6 +86,7 @@ class ScriptResult:
             reply["stderr"],
             ScriptError(error["type"], error["message"], error.get("traceback", "")) if error else None,
             {path: base64.b64decode(content) for path, content in reply.get("files", {}).items()},
+            reply.get("files_left_out", {}),
             ArtifactRef(stored["id"], stored["version"]) if stored else None,
             reply,
         )

@@ -20,6 +20,8 @@ Status = Literal[
 _POLL_SECONDS = 30
 _OUTAGE_SECONDS = 60
 _PAUSE_SECONDS = 0.25
+# How often the service writes to a stream that has no news.
+_KEEP_ALIVE_SECONDS = 10
 
 
 def pages(service: Service, path: str, name: str, **query: Any) -> Iterator[Any]:
@@ -119,7 +121,8 @@ class Run:
 
     def events(self) -> Generator[Event]:
         """From the run's beginning to its end. It stays open while the run waits for an answer."""
-        for kind, data in self._service.events("GET", self._path("events"), None, self._service.timeout):
+        silence = self._service.timeout + _KEEP_ALIVE_SECONDS
+        for kind, data in self._service.events("GET", self._path("events"), None, silence):
             if kind == "run":
                 self.fields = data
             yield Event(kind, data)
