@@ -1,6 +1,7 @@
 """Mocks, the trial of one node, and the lists of runs."""
 
 import json
+import os
 import subprocess
 
 from support.relay_api import new_relay
@@ -111,6 +112,28 @@ def test_a_failed_node_is_mended_and_tried_alone_and_its_run_stays_as_it_was(cli
         [listed[1]["run_id"], "completed"],
     ]
     assert "raise --limit" in done.stderr
+
+
+def test_the_table_masks_secrets_and_a_trial_never_falls_back_to_no_group(cli, tmp_path):
+    folder = write_relay(
+        tmp_path / "r",
+        script("login", "set_output({'token': os.environ['SECRET_API']})"),
+        script("region", "set_output(os.environ['VAR_REGION'])"),
+        variables={"REGION": "none"},
+        secrets=["API"],
+    )
+    env = {"SECRET_API": "hush" + os.urandom(2000).hex()}
+    assert cli.run("relay", "run", folder, env=env).returncode == 0
+    assert '{"token":"***"}' in cli.run("relay", "show", folder, env=env).stdout
+
+    groups = [{"name": name, "values": {"REGION": name}} for name in ("eu", "us")]
+    manifest = json.loads((folder / "workflow.json").read_text())
+    manifest["schedules"][0]["group_names"] = ["us"]
+    variables = {"variables": [{"name": "REGION", "value": "none"}], "groups": groups}
+    write_files(folder, {"workflow.json": manifest, "variables/variables.json": variables})
+    (run,) = os.listdir(folder / "runs")
+    tried = cli.run("relay", "run", folder, "--from-run", run, "--only", "region", "--mock", "login=1")
+    assert tried.stdout == '"us"\n' and "goes without it" in tried.stderr, tried.stderr
 
 
 def test_a_node_is_tried_on_a_served_run_with_its_users_artifact(cli, embedded_relay_server, tmp_path):

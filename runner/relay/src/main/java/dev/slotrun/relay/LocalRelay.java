@@ -111,7 +111,7 @@ public final class LocalRelay {
             EarlierRun earlier = EarlierRun.find(store, relay, fromRun, stateDir);
             Map<String, Json> mocks = relay.plan().trial().mocks();
             Trial.Only only = earlier.leadingTo(relay.plan(), nodeId, mocks.keySet());
-            String chosen = group == null ? earlier.group(relay) : group;
+            String chosen = groupOr(group == null ? earlier.group(relay) : group);
             if (chosen != null) {
                 var _ = relay.inGroup(chosen);
             }
@@ -133,7 +133,7 @@ public final class LocalRelay {
             RunListener listener,
             Cancellation stop)
             throws IOException {
-        String chosen = group == null && relay.groups().byName().size() > 1 ? groupOfAllFunctions() : group;
+        String chosen = groupOr(group);
         Json sample = (chosen == null ? relay : relay.inGroup(chosen)).sampleInput();
         try (RunStore store = RunStore.open(stateDir)) {
             OldRuns.mend(store, null);
@@ -206,6 +206,11 @@ public final class LocalRelay {
         if (!store.attempts(run).answer(Question.answerable(run.id(), relay.plan(), attempts, node, value), value)) {
             throw Question.tooLate(run.id(), node);
         }
+    }
+
+    /** Of several groups, one always applies. */
+    private @Nullable String groupOr(@Nullable String named) {
+        return named == null && relay.groups().byName().size() > 1 ? groupOfAllFunctions() : named;
     }
 
     private String groupOfAllFunctions() {

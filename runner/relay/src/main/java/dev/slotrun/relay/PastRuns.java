@@ -2,11 +2,14 @@ package dev.slotrun.relay;
 
 import dev.slotrun.base.TrustedPaths;
 import dev.slotrun.relay.engine.StepId;
+import dev.slotrun.relay.internal.node.NodeRunner;
 import dev.slotrun.relay.internal.node.TrialRecord;
 import dev.slotrun.relay.internal.store.Attempts;
 import dev.slotrun.relay.internal.store.RunStore;
 import dev.slotrun.relay.internal.store.StoredRun;
 import dev.slotrun.relay.spi.RunFolder;
+import dev.slotrun.tenants.TenantException;
+import dev.slotrun.tenants.Tenants;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -15,6 +18,7 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.function.UnaryOperator;
 import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 
@@ -88,6 +92,15 @@ public final class PastRuns implements AutoCloseable {
                 listed(run),
                 input.isPresent() ? input : RunFolder.value(run.folder().inputFile()),
                 steps);
+    }
+
+    /** Hides the secrets of the environment, and those of the run's user. If these cannot be read, it hides all. */
+    public UnaryOperator<String> maskerOf(RunSummary run, Map<String, String> environment) {
+        try {
+            return NodeRunner.maskerOfAll(environment, Tenants.inStateFolder(stateDir, environment), run.user());
+        } catch (RelayException | TenantException unreadable) {
+            return _ -> "(not shown, as the user's secrets cannot be read; use --json)";
+        }
     }
 
     private static Listed listed(StoredRun run) {

@@ -132,7 +132,7 @@ public final class RelayCommand extends Subcommands {
             Map<String, Json> values = Values.mocks(mocks);
             try (Session session = new Session(options)) {
                 return session.follow(
-                        session.check().withMocks(values),
+                        session.check(values),
                         false,
                         (relay, listener, stop) -> relay.runOnly(node, earlier, group, listener, stop));
             }

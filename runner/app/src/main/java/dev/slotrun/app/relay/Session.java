@@ -67,16 +67,17 @@ final class Session implements AutoCloseable {
                 Tenants.inStateFolder(options.common.stateDir(), System.getenv()));
     }
 
-    LocalRelay check() {
-        return relays.check(options.folder, options.common.stateDir(), USER);
-    }
-
-    LocalRelay load(Map<String, Json> mocks) {
-        LocalRelay whole = check();
+    LocalRelay check(Map<String, Json> mocks) {
+        LocalRelay whole = relays.check(options.folder, options.common.stateDir(), USER);
         LocalRelay relay = whole.withMocks(mocks);
         if (!mocks.isEmpty()) {
             whole.missingSecrets().forEach(missing -> note(missing + "; a run with mocks goes without it"));
         }
+        return relay;
+    }
+
+    LocalRelay load(Map<String, Json> mocks) {
+        LocalRelay relay = check(mocks);
         // Only a note: the run may never reach that agent, and can be resumed if it does.
         relay.missingModels().forEach(Session::note);
         return relay;

@@ -13,6 +13,7 @@ import java.nio.charset.StandardCharsets;
 import java.util.Map;
 import java.util.Optional;
 import java.util.concurrent.Callable;
+import java.util.function.UnaryOperator;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Mixin;
@@ -21,7 +22,8 @@ import picocli.CommandLine.Option;
 /** {@code slotrun relay show}. */
 @Command(name = "show", description = "Prints a run's nodes, with their times, values and errors.")
 final class ShowRun implements Callable<Integer> {
-    private static final int PREVIEW_BYTES = 1024;
+    /** Far more than is shown: a secret that is cut would not be masked. */
+    private static final int PREVIEW_BYTES = 256 << 10;
 
     @Mixin
     private PastRunOptions options;
@@ -32,13 +34,17 @@ final class ShowRun implements Callable<Integer> {
     @Override
     public Integer call() throws IOException {
         PastRuns.Whole run;
+        UnaryOperator<String> mask;
         try (PastRuns past = options.open()) {
             run = past.read(runId);
+            mask = options.json
+                    ? UnaryOperator.identity()
+                    : past.maskerOf(run.run().summary(), System.getenv());
         }
         if (options.json) {
             JsonText.write(fields(run), System.out);
         } else {
-            System.out.print(text(run));
+            System.out.print(text(run, mask));
         }
         Terminal.endLine("cannot write to stdout; it is closed or full");
         return 0;
@@ -71,7 +77,7 @@ final class ShowRun implements Callable<Integer> {
         value.ifPresent(stored -> json.put(name, (JsonText.Verbatim) stored::writeTo));
     }
 
-    private static String text(PastRuns.Whole run) throws IOException {
+    private static String text(PastRuns.Whole run, UnaryOperator<String> mask) throws IOException {
         RunSummary summary = run.run().summary();
         String origin = PastRunOptions.origin(run.run());
         var table = new Table("NODE", "STATUS", "ATTEMPTS", "STARTED", "TOOK", "VALUE OR ERROR");
@@ -79,7 +85,7 @@ final class ShowRun implements Callable<Integer> {
             RunState.NodeAttempt last = step.attempts().getLast();
             String outcome = last.failure() != null
                     ? last.failure().message()
-                    : last.branchRoute() != null ? "route " + last.branchRoute() : preview(step.value());
+                    : last.branchRoute() != null ? "route " + last.branchRoute() : preview(step.value(), mask);
             table.add(
                     last.id().node(),
                     statusOf(last, run.run()),
@@ -100,7 +106,7 @@ final class ShowRun implements Callable<Integer> {
                         summary.status().label(),
                         origin.isEmpty() ? "" : " (" + origin + ")",
                         summary.folder(),
-                        PastRunOptions.cell(preview(run.input())),
+                        PastRunOptions.cell(preview(run.input(), mask)),
                         table,
                         end));
     }
@@ -115,11 +121,12 @@ final class ShowRun implements Callable<Integer> {
                 : "kept";
     }
 
-    private static String preview(Optional<Value> value) throws IOException {
-        var start = new ByteArrayOutputStream();
-        if (value.isPresent()) {
-            value.get().writeTo(start, PREVIEW_BYTES);
+    private static String preview(Optional<Value> value, UnaryOperator<String> mask) throws IOException {
+        if (value.isEmpty()) {
+            return "";
         }
-        return start.toString(StandardCharsets.UTF_8);
+        var start = new ByteArrayOutputStream();
+        value.get().writeTo(start, PREVIEW_BYTES);
+        return mask.apply(start.toString(StandardCharsets.UTF_8));
     }
 }

@@ -9,6 +9,7 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
+import java.util.stream.Stream;
 
 /** What a user's run is given: their own secrets and provider keys, and for the rest the service's. */
 record Credentials(Map<String, String> environment, UserSecrets own) {
@@ -19,6 +20,17 @@ record Credentials(Map<String, String> environment, UserSecrets own) {
     Secrets secretsOf(Relay relay, String user) {
         List<String> selected = relay.manifest().secrets();
         return new Secrets(environment, read(user, selected), selected);
+    }
+
+    /** Whatever a Relay of this user's could have selected. */
+    Secrets all(String user) {
+        List<String> names = Stream.concat(
+                        environment.keySet().stream()
+                                .filter(name -> name.startsWith(Secrets.PREFIX))
+                                .map(name -> name.substring(Secrets.PREFIX.length())),
+                        own.list(user).stream().map(UserSecrets.Listed::name))
+                .toList();
+        return new Secrets(environment, read(user, names), names);
     }
 
     /** A sentence for each selected secret that neither has. */

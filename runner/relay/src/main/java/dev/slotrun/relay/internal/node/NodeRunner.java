@@ -241,6 +241,11 @@ public final class NodeRunner {
         return credentials.secretsOf(relay, user)::mask;
     }
 
+    /** For the operator's own terminal. It reads no Relay, which may be broken or have changed since its run. */
+    public static UnaryOperator<String> maskerOfAll(Map<String, String> environment, Tenants tenants, String user) {
+        return new Credentials(environment, tenants.secrets()).all(user)::mask;
+    }
+
     /** As {@link #maskerOf}, for why a run ends, which has to be recorded all the same. */
     public String mask(Relay relay, String user, String text) {
         try {
