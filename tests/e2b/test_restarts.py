@@ -296,10 +296,14 @@ def test_keys_stay_revoked_share_the_places_and_an_older_state_folder_is_mended(
 
 
 def as_the_first_release_left_it(state):
-    """No retired keys, and a CA whose only constraint is on DNS names."""
+    """No retired keys or templates, and a CA whose only constraint is on DNS names."""
     with contextlib.closing(sqlite3.connect(state / "e2b.db")) as database:
+        first = {"service", "keys", "sandboxes", "logs", "snapshots", "volumes"}
+        later = {name for (name,) in database.execute("SELECT name FROM sqlite_schema WHERE type = 'table'")} - first
         database.executescript(
-            "DROP TRIGGER retire_revoked; DROP TRIGGER retire_replaced; DROP TABLE retired_keys; PRAGMA user_version=1"
+            "DROP TRIGGER retire_revoked; DROP TRIGGER retire_replaced; PRAGMA user_version=1;"
+            "ALTER TABLE snapshots DROP size; ALTER TABLE snapshots DROP setup;"
+            + "".join(f"DROP TABLE {name};" for name in later)
         )
     subject = "/O=Slotrun local CA/OU=" + hashlib.sha256(b"sandbox.localhost").hexdigest()[:16]
     extensions = [

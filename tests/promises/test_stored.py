@@ -152,6 +152,10 @@ def test_sandboxes_snapshots_and_volumes_and_the_e2b_example(folder):
         shell = Shell(folder, E2B_API_KEY=server.key, PYTHONPATH=str(installed("second") / "python"))
         write_files(folder, {"example.py": SHOWN["e2b: a sandbox"]})
         assert shell.run(adapted("e2b: URLs", {"3000": server.e2b_port}) + f"{PYTHON} -B example.py") == "hello\n\n"
+        write_files(folder, {"example.py": SHOWN["e2b: a build"], "index.html": "served"})
+        assert shell.run(adapted("e2b: URLs", {"3000": server.e2b_port}) + f"{PYTHON} -B example.py").endswith(
+            "served\n"
+        )
         del server.env["E2B_API_KEY"]
         server.key = E2B_KEY
         for release in RELEASES:

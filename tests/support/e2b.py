@@ -18,6 +18,9 @@ from support.hosts import cgroups_named
 
 CLIENTS = ROOT / "tests/e2b/clients"
 URL_VARIABLES = ("E2B_API_URL", "E2B_SANDBOX_URL", "E2B_VOLUME_API_URL")
+CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "slotrun"
+# A new sandbox folder links to every file of its templates, which takes seconds. So services hand those links on.
+SPARE_LAYERS = CACHE / "test-layers"
 
 
 @functools.cache
@@ -26,7 +29,7 @@ def installed(name):
     require(shutil.which("npm"), "Node.js 20 with npm, for the TypeScript clients")
     locks = [CLIENTS / name / file for file in ("requirements.txt", "package.json", "package-lock.json")]
     digest = hashlib.sha256(b"".join(lock.read_bytes() for lock in locks)).hexdigest()[:12]
-    folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / f"slotrun/e2b-clients-{digest}"
+    folder = CACHE / f"e2b-clients-{digest}"
     folder.parent.mkdir(parents=True, exist_ok=True)
     with folder.with_suffix(".turn").open("w") as turn:
         fcntl.flock(turn, fcntl.LOCK_EX)  # test files run side by side
@@ -50,14 +53,33 @@ class E2bService(Service):
         self.key = "e2b_" + secrets.token_hex(20)
         self._sandbox_dir = sandbox_dir
         self._seen = set()
+        self._templates = ["base", "code-interpreter-v1"] if interpreter else ["base"]
         flags = ["--e2b-port", "0", *([] if interpreter else ["--e2b-no-interpreter"]), *flags]
         super().__init__(*flags, env={"E2B_API_KEY": self.key, **(env or {})}, **options)
 
     def start(self):
+        if self.owns_root and not self._sandbox_dir and not self.state.exists():
+            self._take_spare_layers()
         super().start()
         self.e2b_port = self.announced("E2bPort")
         # A restart keeps the port, so that clients carry on.
         self.flags[1] = str(self.e2b_port)
+
+    def _take_spare_layers(self):
+        for folder in (self.state, self.sandbox_dir, self.sandbox_dir / "layers"):
+            folder.mkdir(0o700)
+        for template in self._templates:
+            for spare in SPARE_LAYERS.glob(f"{template}-*"):
+                with contextlib.suppress(OSError):
+                    spare.rename(self.sandbox_dir / "layers" / spare.stem)
+                    break
+
+    def _leave_spare_layers(self):
+        SPARE_LAYERS.mkdir(0o700, exist_ok=True)
+        for template in self._templates:
+            for layer in self.sandbox_dir.glob(f"layers/{template}-*"):
+                with contextlib.suppress(OSError):
+                    layer.rename(SPARE_LAYERS / f"{layer.name}.{secrets.token_hex(4)}")
 
     @property
     def sandbox_dir(self):
@@ -115,6 +137,8 @@ class E2bService(Service):
                 assert self.stored("sandboxes") == self.loop_devices() == []
                 assert [group for one in self._seen for group in cgroups_of(one)] == []
                 assert str(self.sandbox_dir) not in Path("/proc/self/mountinfo").read_text()
+                if self.owns_root and not self._sandbox_dir:
+                    self._leave_spare_layers()
         finally:
             super().close()
 

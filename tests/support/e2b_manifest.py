@@ -9,11 +9,13 @@ from support.e2b import CLIENTS as LOCKS
 
 CLIENTS = ("sync", "async", "typescript")
 MANIFEST, PAGE = ROOT / "docs/e2b-manifest.json", ROOT / "docs/e2b.md"
-BUILDS = "cloud template builds; use `slotrun template`"
 UNSUPPORTED = {
-    r"Template|Build|^LogEntry|ReadyCmd|CopyItem|^wait_?[fF]or|build_logger|FileUpload": BUILDS,
+    r"(?i)from_?(aws|gcp)": "AWS and GCP logins",
     r"Mcp|_mcp_": "the MCP gateway",
+    r"DevContainer": "dev containers",
 }
+# Of `Template`, only these call the server. The rest write a recipe.
+CALLS = r"Template\.(build|get|(alias)?_?[eE]xists|assign|remove_?[tT]ags)"
 # What no client call reaches, with the test of e2b/test_protocol.py that proves it or the reason that none does.
 PROTOCOL = {
     "Connect over Protobuf": "test_connect_over_protobuf",
@@ -35,6 +37,8 @@ PROTOCOL = {
 def _status(name, report):
     if reason := next((reason for pattern, reason in UNSUPPORTED.items() if re.search(pattern, name)), None):
         return f"unsupported: {reason}"
+    if name.startswith("Template.") and not re.match(CALLS, name):
+        return "client only"
     # The scenario with the fewest operations is the one that is most about this one.
     users = [
         (len(run["used"]), scenario) for scenario, run in report["scenarios"].items() if name in run.get("used", ())

@@ -18,6 +18,7 @@
       <fileMode>0644</fileMode>
       <includes>
         <include>**/*.py</include>
+        <include>**/*.txt</include>
       </includes>
     </fileSet>
     <fileSet>

@@ -40,7 +40,7 @@ function observe(kind, label = kind?.name.replace(/^_|\d+$/g, '')) {
   observedClasses.add(kind);
   for (const operation of operations.filter((one) => one.startsWith(label + '.'))) {
     const name = operation.split('.')[1];
-    for (const holder of [kind, kind.prototype].filter((one) => typeof one[name] === 'function')) {
+    for (const holder of [kind, kind.prototype].filter((one) => typeof one?.[name] === 'function')) {
       const original = holder[name];
       holder[name] = function (...given) {
         const note = (value) => {
@@ -57,6 +57,7 @@ function observe(kind, label = kind?.name.replace(/^_|\d+$/g, '')) {
 
 observe(e2b.Sandbox, 'Sandbox');
 observe(e2b.Volume, 'Volume');
+observe(e2b.Template, 'Template');
 observe(interpreter.Sandbox, 'Interpreter');
 globalThis.scenario = () => current.getStore();
 

@@ -6,6 +6,7 @@ import base64
 import io
 import secrets
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
 import e2b
 import httpx
@@ -305,8 +306,32 @@ async def test_what_is_unsupported_is_refused_by_name():
         await AsyncSandbox.create(network={"rules": {"example.com": [{"transform": {"headers": {"a": "b"}}}]}})
     with raises(e2b.SandboxException, "no-such-template"):
         await AsyncSandbox.create("no-such-template")
-    with raises(e2b.BuildException, "/templates is not supported"):
-        await AsyncTemplate.build(AsyncTemplate().from_base_image(), "mine")
+    with raises(e2b.BuildException, "'aws'"):
+        await AsyncTemplate.build(AsyncTemplate().from_aws_registry("a", "id", "key", "region"), "mine")
+
+
+async def test_templates():
+    name, logs = "t" + secrets.token_hex(4), []
+    Path(name).mkdir()
+    Path(name, "note").write_text(name)
+    template = AsyncTemplate(name).from_base_image().set_envs({"WORD": "built"}).copy("note", "/srv/")
+    started = template.set_start_cmd("echo $WORD $(cat /srv/note) > up", e2b.wait_for_file("up"))
+    info = await AsyncTemplate.build(started, name, tags=["default", "v1"], on_build_logs=logs.append)
+    assert any(entry.message.startswith("[builder 2/2] COPY note /srv/") for entry in logs)
+    assert await out(made(await AsyncSandbox.create(f"{name}:v1")), "cat up") == f"built {name}\n"
+    assert (await AsyncTemplate.assign_tags(f"{name}:v1", "v2")).build_id == info.build_id
+    await AsyncTemplate.remove_tags(name, "v1")
+    assert sorted(one.tag for one in await AsyncTemplate.get_tags(info.template_id)) == ["default", "v2"]
+    assert await AsyncTemplate.alias_exists(name) and not await AsyncTemplate.exists(f"{name}:v1")
+    with raises(e2b.TemplateException, "v1"):
+        await AsyncTemplate.assign_tags(f"{name}:v1", "v3")
+    failing = await AsyncTemplate.build_in_background(AsyncTemplate().from_template("nothing"), name)
+    await until(lambda: AsyncTemplate.get_build_status(failing), lambda found: found.reason)
+    if hasattr(AsyncTemplate, "list_builds"):
+        assert (await AsyncTemplate.get_info(name)).default_build.build_id == info.build_id
+        assert [one.status.value for one in await AsyncTemplate.list_builds(name).next_items()] == ["error", "ready"]
+        assert [name] in [one.names for one in await AsyncTemplate.list().next_items()]
+        assert await AsyncTemplate.delete(name) and not await AsyncTemplate.delete(name)
 
 
 async def test_pause_keeps_processes():

@@ -1,7 +1,7 @@
 // What programs do with E2B's TypeScript clients. These are the scenarios of scenarios.py, and drive.mjs runs them.
 import assert from 'node:assert/strict';
 import { randomBytes } from 'node:crypto';
-import { appendFileSync } from 'node:fs';
+import { appendFileSync, mkdirSync, writeFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Sandbox as Interpreter } from '@e2b/code-interpreter';
 import * as e2b from 'e2b';
@@ -247,7 +247,26 @@ export default {
   async what_is_unsupported_is_refused_by_name() {
     await raises(e2b.SandboxError, 'option mcp', Sandbox.create({ mcp: { duckduckgo: {} } }));
     await raises(e2b.SandboxError, 'domain names', Sandbox.create({ network: { allowOut: ['example.com'], denyOut: ['0.0.0.0/0'] } }));
-    await raises(e2b.BuildError, '/templates is not supported', Template.build(Template().fromBaseImage(), 'mine'));
+    const login = { accessKeyId: 'id', secretAccessKey: 'key', region: 'region' };
+    await raises(e2b.BuildError, "'aws'", Template.build(Template().fromAWSRegistry('a', login), 'mine'));
+  },
+
+  async templates() {
+    const [name, logs] = ['t' + hex(), [] as string[]];
+    mkdirSync(name);
+    writeFileSync(`${name}/note`, name);
+    const template = Template({ fileContextPath: name }).fromBaseImage().setEnvs({ WORD: 'built' }).copy('note', '/srv/');
+    const started = template.setStartCmd('echo $WORD $(cat /srv/note) > up', e2b.waitForFile('up'));
+    const info = await Template.build(started, name, { tags: ['default', 'v1'], onBuildLogs: (one) => logs.push(one.message) });
+    assert(logs.some((line) => line.startsWith('[builder 2/2] COPY note /srv/')));
+    same(await out(made(await Sandbox.create(`${name}:v1`)), 'cat up'), `built ${name}\n`);
+    same((await Template.assignTags(`${name}:v1`, 'v2')).buildId, info.buildId);
+    await Template.removeTags(name, 'v1');
+    same((await Template.getTags(info.templateId)).map((one) => one.tag).sort(), ['default', 'v2']);
+    same([await Template.aliasExists(name), await Template.exists(`${name}:v1`)], [true, false]);
+    await raises(e2b.TemplateError, 'v1', Template.assignTags(`${name}:v1`, 'v3'));
+    const failing = await Template.buildInBackground(Template().fromTemplate('nothing'), name);
+    await until(async () => (await Template.getBuildStatus(failing)).reason?.step === 'base');
   },
 
   async pause_keeps_processes() {

@@ -164,7 +164,7 @@ class Commands:
         raise Failure("not_found", f"no running command has the pid or tag {wanted.get('pid', wanted.get('tag'))}")
 
     def _start(self, channel: Channel, message: Message) -> None:
-        command = self._launch(Account.of(message), message["request"], message["env"])
+        command = self._launch(Account.of(message), message["request"], message["env"], message.get("workdir", ""))
         self._running[command.child.pid] = command
         with suppress(OSError):
             command.add_listener(channel)
@@ -179,7 +179,7 @@ class Commands:
         del self._running[command.child.pid]
         command.finish()
 
-    def _launch(self, account: Account, request: Message, env: dict[str, str]) -> Command:
+    def _launch(self, account: Account, request: Message, env: dict[str, str], workdir: str) -> Command:
         config = request.get("process", {})
         if not config.get("cmd"):
             raise Failure("invalid_argument", "process.cmd is missing")
@@ -206,7 +206,7 @@ class Commands:
                 if not request.get("stdin", True):
                     streams[0] = os.open(os.devnull, os.O_RDONLY)
                     theirs.callback(os.close, streams[0])
-            argv, cwd = [config["cmd"], *config.get("args", [])], account.resolve(config.get("cwd", ""))
+            argv, cwd = [config["cmd"], *config.get("args", [])], account.resolve(config.get("cwd") or workdir)
             child = self._children.start(account, argv, environment(account, env, config.get("envs", {})), cwd, streams)
             ours.pop_all()
         command = Command(child, request, outputs, stdin)

@@ -49,6 +49,7 @@ class Agent:
             **Commands(self._children).operations(),
             **Watchers().operations(),
             **Contexts(self._children).operations(),
+            **ports.Listeners().operations(),
             "place": placing.place,
             "dial": ports.dial,
             "ping": lambda _channel, _message: {},

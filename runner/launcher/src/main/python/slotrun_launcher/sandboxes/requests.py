@@ -33,6 +33,7 @@ class Request:
             "survey": self._survey,
             "space": lambda: space.measure(self._store),
             "measure_snapshots": self._measure_snapshots,
+            "find_image": self._find_image,
             "create": self._create,
             "start": lambda: self._change(self._start),
             "freeze": lambda: self._change(lambda sandbox: sandbox.set_frozen(True)),
@@ -103,6 +104,8 @@ class Request:
     def _install(self, template: str) -> None:
         """The store gets links of its own to the cache's files, so that emptying the cache breaks no sandbox."""
         *lower, top = recipes.layers_of(template)
+        if (below := recipes.below(template)) and not self._is_installed(below):
+            self._install(below)
         with self._store.work_folder() as work:
             if not os.path.isdir(self._store.layer(top)):
                 built = recipes.build(self._settings.sandbox_cache, template, self._progress)
@@ -114,6 +117,18 @@ class Request:
                     tools.run("cp", "--archive", built, f"{work}/files")
                     tools.run("sync", "--file-system", work)
             self._store.publish(TEMPLATE_PREFIX + template, lower, f"{work}/files", top, replace=True)
+
+    def _is_installed(self, template: str) -> bool:
+        with suppress(Refusal):
+            return self._store.layers_of(TEMPLATE_PREFIX + template) == recipes.layers_of(template)
+        return False
+
+    def _find_image(self) -> dict[str, Any]:
+        """Its layers. A template that is built on demand is built first, if it is missing or out of date."""
+        template = self._id().removeprefix(TEMPLATE_PREFIX)
+        if template in recipes.ON_DEMAND and not self._is_installed(template):
+            self._install(template)
+        return {"layers": self._store.layers_of(self._id())}
 
     def _survey(self) -> dict[str, Any]:
         """What exists, or with an id, the state of that sandbox alone. It makes up for a refresh that failed."""
@@ -138,7 +153,8 @@ class Request:
         return {"bytes": sum(space.snapshot_bytes(self._store, name) for name in field(self._message, "images", list))}
 
     def _capture(self, sandbox: Sandbox) -> None:
-        sandbox.capture(self._snapshot(), field(self._message, "keep_free", int))
+        keep_free = field(self._message, "keep_free", int)
+        sandbox.capture(self._snapshot(), keep_free, unpacked=self._message.get("unpacked") is True)
 
     def _create(self) -> None:
         with Sandbox.create(self._store, self._id(), plain_id(self._message.get("image")), self._disk_mb()) as sandbox:

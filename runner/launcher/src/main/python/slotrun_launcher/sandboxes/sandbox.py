@@ -5,6 +5,7 @@ from __future__ import annotations
 import fcntl
 import os
 import socket
+import stat
 import subprocess
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -18,6 +19,8 @@ from .ranges import Ranges
 from .store import Record, Store, locked, read_record, write_record
 
 _MAX_LAYERS = 128
+# Where a sandbox puts the files of an OCI image.
+_UNPACKED = "unpacked-image"
 
 
 class Sandbox:
@@ -178,10 +181,13 @@ class Sandbox:
                 return
         self._store.remove_unused_layers()
 
-    def capture(self, image_id: str, keep_free: int = 0) -> None:
-        """Makes an image of the files. A running sandbox stands still while its own are copied."""
+    def capture(self, image_id: str, keep_free: int = 0, *, unpacked: bool = False) -> None:
+        """Makes an image of the files, or of the unpacked folder alone. A running sandbox stands still meanwhile."""
         if len(self._record["layers"]) >= _MAX_LAYERS:
-            raise Refusal("invalid", f"snapshots of snapshots go {_MAX_LAYERS} deep at most; start from a template")
+            raise Refusal(
+                "invalid", f"snapshots and build steps stack {_MAX_LAYERS} deep at most; join steps, or start from base"
+            )
+        source = f"{self._store.stage}/files" + (f"/{_UNPACKED}" if unpacked else "")
         with self._store.work_folder() as work:
             tools.private_mounts()
             device = self._device()
@@ -192,14 +198,17 @@ class Sandbox:
                 if running:
                     self._groups.freeze()
                 # Without the overlay's own xattrs, deleted files would return. `--archive` alone skips them in silence.
-                copy = ("cp", "--archive", "--preserve=xattr", f"{self._store.stage}/files", f"{work}/files")
+                copy = ("cp", "--archive", "--preserve=xattr", source, f"{work}/files")
                 tools.run_watched(lambda: space.require_free(self._store, keep_free), *copy)
                 disk = os.statvfs(self._store.stage)
             finally:
                 if running:
                     self._groups.thaw()
                 kernel.libc.umount2(os.fsencode(self._store.stage), kernel.MNT_DETACH)
+            # A link would become a layer that shows the host's files.
+            if not stat.S_ISDIR(os.lstat(f"{work}/files").st_mode):
+                raise Refusal("invalid", "the image's root is not a folder")
             tools.run("sync", "--file-system", work)
             size = (disk.f_blocks - disk.f_bfree) * disk.f_frsize
             size += space.snapshot_bytes(self._store, self._record["image"])
-            self._store.publish(image_id, self._record["layers"], f"{work}/files", size=size)
+            self._store.publish(image_id, [] if unpacked else self._record["layers"], f"{work}/files", size=size)

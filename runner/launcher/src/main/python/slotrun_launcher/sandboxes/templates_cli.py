@@ -67,7 +67,7 @@ def _run(arguments: argparse.Namespace, store: Store) -> None:
     name = arguments.name
     if not _NAME.fullmatch(name):
         raise Refusal("invalid", f"{name!r} cannot name a template; use lower-case letters, digits, - and _")
-    if name in (recipes.BASE, recipes.INTERPRETER):
+    if name in recipes.BUILT_IN:
         raise Refusal("invalid", f"{name} is built in; choose another name")
     if arguments.action == "delete":
         if name not in names:

@@ -17,6 +17,7 @@ import dev.slotrun.e2b.internal.fleet.Fleet;
 import dev.slotrun.e2b.internal.fleet.Machines;
 import dev.slotrun.e2b.internal.fleet.Records;
 import dev.slotrun.e2b.internal.fleet.Storage;
+import dev.slotrun.e2b.internal.templates.Templates;
 import dev.slotrun.e2b.internal.traffic.VolumeContent;
 import dev.slotrun.http.HttpError;
 import dev.slotrun.http.WebServer;
@@ -101,21 +102,26 @@ public final class E2bServer implements AutoCloseable {
         Storage storage = new Storage(machines, database, fleet);
         fleet.start(survey);
         storage.removeGarbage(survey);
+        Templates templates =
+                own(new Templates(database, machines, fleet, storage, settings, folder.resolve("uploads")));
 
         String domain = settings.domain().contains(":") ? settings.domain() : settings.domain() + ":" + port;
         keys.ensureFirst(settings.firstKey(), key -> owners.knows(key, progress), progress);
-        removal = storage::removeAllOf;
+        removal = owner -> {
+            storage.removeAllOf(owner);
+            templates.removeAllOf(owner);
+        };
         ControlPlane routes = new ControlPlane(
-                owners::of, fleet, storage, artifacts, settings.size(), domain.replaceFirst(":443$", ""));
+                owners::of, fleet, storage, templates, artifacts, settings.size(), domain.replaceFirst(":443$", ""));
         listener.start(new Router(fleet, routes, new VolumeContent(machines, storage, fleet.space())));
     }
 
-    /** Ends the sandboxes of a user who is being deleted, and removes their snapshots and volumes. */
+    /** Ends the sandboxes of a user who is being deleted, and removes their snapshots, volumes and templates. */
     public void dismiss(String user) {
         removal.accept(user);
     }
 
-    /** How many sandboxes, snapshots and volumes a user has. Only a server can remove them. */
+    /** How many sandboxes, snapshots, volumes and templates a user has. Only a server can remove them. */
     public static int holdingsOf(String user, Path stateDir) throws IOException {
         if (!Records.existIn(stateDir)) {
             return 0;
@@ -123,7 +129,8 @@ public final class E2bServer implements AutoCloseable {
         try (Database database = Records.open(stateDir)) {
             return database.query("""
                     SELECT (SELECT count(*) FROM sandboxes WHERE record ->> 'owner' = ?1)
-                         + (SELECT count(*) FROM snapshots WHERE owner = ?1) + (SELECT count(*) FROM volumes WHERE owner = ?1)""", row -> row.getInt(1), user).getFirst();
+                         + (SELECT count(*) FROM snapshots WHERE owner = ?1) + (SELECT count(*) FROM volumes WHERE owner = ?1)
+                         + (SELECT count(*) FROM templates WHERE owner = ?1)""", row -> row.getInt(1), user).getFirst();
         }
     }
 

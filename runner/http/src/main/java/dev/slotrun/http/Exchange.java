@@ -62,6 +62,12 @@ public final class Exchange {
         return Objects.toString(request.getHttpURI().getHost(), "");
     }
 
+    /** The scheme, host and port by which the client reached this server, or a proxy in front of it. */
+    public String origin() {
+        boolean secure = request.isSecure() || header("X-Forwarded-Proto", "").equals("https");
+        return (secure ? "https://" : "http://") + request.getHttpURI().getAuthority();
+    }
+
     /** Canonical, with only those characters still percent-encoded that have to be. */
     public String path() {
         return Request.getPathInContext(request);

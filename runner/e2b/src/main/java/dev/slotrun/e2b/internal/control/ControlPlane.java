@@ -6,6 +6,7 @@ import dev.slotrun.e2b.internal.fleet.Creation;
 import dev.slotrun.e2b.internal.fleet.Fleet;
 import dev.slotrun.e2b.internal.fleet.Sandbox;
 import dev.slotrun.e2b.internal.fleet.Storage;
+import dev.slotrun.e2b.internal.templates.Templates;
 import dev.slotrun.e2b.internal.wire.Refusals;
 import dev.slotrun.e2b.internal.wire.Wire;
 import dev.slotrun.http.Exchange;
@@ -23,20 +24,24 @@ import java.util.stream.Stream;
 public final class ControlPlane {
     private final Function<String, Optional<String>> ownerOfKey;
     private final Routes routes = new Routes();
+    private final Routes signed = new Routes();
 
     /** {@code domain} is what sandboxes' host names end in. */
     public ControlPlane(
             Function<String, Optional<String>> ownerOfKey,
             Fleet fleet,
             Storage storage,
+            Templates templates,
             ArtifactStore artifacts,
             E2bSettings.Size size,
             String domain) {
         this.ownerOfKey = ownerOfKey;
         Views views = new Views(domain);
-        new LifecycleRoutes(fleet, new Creation(fleet, storage, size), views).addTo(this);
+        new LifecycleRoutes(fleet, new Creation(fleet, storage, templates.origins()), views).addTo(this);
         new QueryRoutes(fleet, views).addTo(this);
-        new StorageRoutes(fleet, storage, artifacts, size.diskMb()).addTo(this);
+        new StorageRoutes(fleet, storage, templates.catalog(), artifacts, size.diskMb()).addTo(this);
+        new TemplateRoutes(templates, templates.catalog(), storage).addTo(this);
+        new BuildRoutes(templates).addTo(this);
     }
 
     /** The first route that fits is taken. Its user is the key's owner. {@code parameters} are all that its query may hold. */
@@ -47,12 +52,20 @@ public final class ControlPlane {
         });
     }
 
+    /** Adds a route that takes no key, and checks a signature in its URL. */
+    void addSigned(String method, String template, Route route) {
+        signed.add(method, template, route);
+    }
+
     /** Adds a route that only looks, and answers with what {@code view} returns. */
     void show(String template, Function<Exchange, Object> view, String... parameters) {
         add("GET", template, exchange -> Wire.reply(exchange, 200, view.apply(exchange)), parameters);
     }
 
     public void serve(Exchange exchange) throws IOException {
+        if (signed.answerLiterally(exchange)) {
+            return;
+        }
         exchange.actAs(ownerOfKey
                 .apply(exchange.header("X-API-KEY", ""))
                 .orElseThrow(

@@ -70,8 +70,9 @@ record QueryRoutes(Fleet fleet, Views views) {
         long startedAfter = startedAfter(exchange.query().text("startedAfter"));
         Stream<SandboxRecord> found = matching(exchange)
                 .filter(sandbox -> states.isEmpty() || states.contains(Views.state(sandbox)))
-                .filter(sandbox ->
-                        template.isEmpty() || sandbox.spec().template().equals(template))
+                .filter(sandbox -> List.of(
+                                "", sandbox.spec().template(), sandbox.spec().alias())
+                        .contains(template))
                 .filter(sandbox -> sandbox.startedAt() >= startedAfter);
         boolean ascending = choice("order", exchange.query().text("order"), List.of("desc", "asc")) == 1;
         List<SandboxRecord> page =

@@ -10,6 +10,7 @@ import dev.slotrun.base.JsonText;
 import dev.slotrun.e2b.internal.fleet.Fleet;
 import dev.slotrun.e2b.internal.fleet.Sandbox;
 import dev.slotrun.e2b.internal.fleet.Storage;
+import dev.slotrun.e2b.internal.templates.Catalog;
 import dev.slotrun.e2b.internal.wire.Link;
 import dev.slotrun.e2b.internal.wire.Refusals;
 import dev.slotrun.e2b.internal.wire.Wire;
@@ -25,18 +26,11 @@ import java.util.Objects;
 import java.util.stream.Stream;
 
 /** The control plane's routes for snapshots, volumes and artifacts. */
-record StorageRoutes(Fleet fleet, Storage storage, ArtifactStore artifacts, int volumeMb) {
+record StorageRoutes(Fleet fleet, Storage storage, Catalog catalog, ArtifactStore artifacts, int volumeMb) {
 
     void addTo(ControlPlane routes) {
         routes.add("POST", "/sandboxes/{id}/snapshots", this::takeSnapshot);
         routes.show("/snapshots", this::listSnapshots, "sandboxID", "name", "limit", "nextToken");
-        routes.add("DELETE", "/templates/{id}", exchange -> {
-            if (exchange.rawPath().equals("/templates/tags")) {
-                throw Refusals.unsupported(exchange.route());
-            }
-            storage.deleteSnapshot(exchange.user(), exchange.pathParameter("id"));
-            exchange.sendEmpty(204);
-        });
         routes.add("POST", "/volumes", this::createVolume);
         routes.show(
                 "/volumes",
@@ -59,6 +53,9 @@ record StorageRoutes(Fleet fleet, Storage storage, ArtifactStore artifacts, int 
             throw Refusals.invalid("the option memory is not supported by Slotrun; a snapshot holds files only");
         }
         body.refuseOthers();
+        if (catalog.find(exchange.user(), name).isPresent()) {
+            throw Refusals.of("conflict", "a template has the name " + name + "; delete it, or choose another name");
+        }
         Wire.reply(exchange, 201, view(storage.takeSnapshot(ControlPlane.sandboxOf(exchange, fleet), name)));
     }
 

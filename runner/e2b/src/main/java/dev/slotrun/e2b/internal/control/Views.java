@@ -11,7 +11,7 @@ import java.util.Map;
 /** A sandbox as the control plane's replies show it. */
 record Views(String domain) {
     /** The lowest version for which the clients turn every feature on. */
-    private static final String ENVD_VERSION = "0.6.4";
+    static final String ENVD_VERSION = "0.6.4";
 
     static String state(SandboxRecord sandbox) {
         return sandbox.state() == State.RUNNING ? "running" : "paused";
@@ -20,7 +20,7 @@ record Views(String domain) {
     private static Map<String, Object> identity(SandboxRecord sandbox) {
         return JsonText.object(
                 "templateID", sandbox.spec().template(),
-                "alias", sandbox.spec().template(),
+                "alias", sandbox.spec().alias(),
                 "sandboxID", sandbox.id(),
                 "clientID", "slotrun",
                 "envdVersion", ENVD_VERSION);

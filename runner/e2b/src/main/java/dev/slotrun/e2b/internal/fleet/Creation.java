@@ -1,6 +1,5 @@
 package dev.slotrun.e2b.internal.fleet;
 
-import dev.slotrun.e2b.E2bSettings;
 import dev.slotrun.e2b.internal.fleet.SandboxRecord.Access;
 import dev.slotrun.e2b.internal.fleet.SandboxRecord.Mount;
 import dev.slotrun.e2b.internal.fleet.SandboxRecord.State;
@@ -22,7 +21,7 @@ public final class Creation {
 
     private final Fleet fleet;
     private final Storage storage;
-    private final E2bSettings.Size size;
+    private final Origin.Finder origins;
 
     /** What each request with an {@code Idempotency-Key} made, for as long as that exists. */
     private final Map<List<String>, Attempt> attempts = new ConcurrentHashMap<>();
@@ -31,10 +30,10 @@ public final class Creation {
         volatile @Nullable Sandbox made;
     }
 
-    public Creation(Fleet fleet, Storage storage, E2bSettings.Size size) {
+    public Creation(Fleet fleet, Storage storage, Origin.Finder origins) {
         this.fleet = fleet;
         this.storage = storage;
-        this.size = size;
+        this.origins = origins;
     }
 
     public Sandbox create(String owner, Fields body, @Nullable String idempotencyKey) {
@@ -57,6 +56,7 @@ public final class Creation {
     }
 
     private Sandbox create(String owner, Fields body) {
+        origins.prepare(body.requiredText("templateID"));
         Sandbox sandbox;
         synchronized (storage) {
             sandbox = fleet.admit(parse(owner, body));
@@ -68,31 +68,32 @@ public final class Creation {
                     ? noTemplate(sandbox.record().spec().template())
                     : error;
         }
+        origins.countSpawn(sandbox.record().spec().template());
         return sandbox;
     }
 
     private SandboxRecord parse(String owner, Fields body) {
-        String template = body.requiredText("templateID");
+        Origin origin = origins.find(owner, body.requiredText("templateID"));
         Fields network = body.object("network");
         Fields autoResume = body.object("autoResume");
         State paused = body.flag("autoPauseMemory", true) ? State.FROZEN : State.STOPPED;
-        Access access = new Access(
-                Wire.randomHex(32),
-                Wire.randomHex(32),
+        Access access = Access.withNewTokens(
                 body.flag("secure", true),
                 network.flag("allowPublicTraffic", true),
                 network.text("maskRequestHost", ""));
         SandboxRecord.Spec spec = new SandboxRecord.Spec(
-                template,
-                storage.snapshot(owner, template).map(Storage.Snapshot::id).orElse(Machines.TEMPLATE_PREFIX + template),
-                size,
+                origin.id(),
+                origin.image(),
+                origin.size(),
                 body.object("metadata").asTexts(),
                 Wire.variables(body, "envVars"),
                 mounts(owner, body.objects("volumeMounts")),
                 body.wholeNumber("timeout", DEFAULT_TIMEOUT_SECONDS, Integer.MAX_VALUE),
                 body.flag("autoPause", false) ? paused : null,
                 autoResume.flag("enabled", false),
-                access);
+                access,
+                origin.alias(),
+                origin.setup());
         Outbound outbound = Outbound.parse(body.flag("allow_internet_access", true), network);
         if (body.has("mcp")) {
             throw Refusals.invalid("the option mcp is not supported by Slotrun; start MCP servers as commands");
@@ -101,10 +102,7 @@ public final class Creation {
         if (!access.hostMask().matches("[!-~]*")) {
             throw Refusals.invalid("network.maskRequestHost must be a host name, such as localhost:${PORT}");
         }
-        if (!spec.image().matches("[a-z0-9_-]{1,80}")) {
-            throw noTemplate(template);
-        }
-        return new SandboxRecord("s" + Wire.randomHex(10), owner, spec, outbound, State.RUNNING, 0, 0);
+        return SandboxRecord.planned(owner, spec, outbound);
     }
 
     private List<Mount> mounts(String owner, List<Fields> requested) {
@@ -127,9 +125,10 @@ public final class Creation {
         return mounts;
     }
 
-    private static HttpError noTemplate(String template) {
+    public static HttpError noTemplate(String template) {
         return Refusals.of(
                 "not_found",
-                "template '" + template + "' was not found; see `slotrun template list`, or name a snapshot");
+                "template '" + template
+                        + "' was not found; build it, or name a snapshot or one from `slotrun template list`");
     }
 }

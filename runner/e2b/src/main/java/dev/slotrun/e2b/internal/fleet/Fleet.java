@@ -3,6 +3,7 @@ package dev.slotrun.e2b.internal.fleet;
 import com.fasterxml.jackson.databind.JsonNode;
 import dev.slotrun.base.Chore;
 import dev.slotrun.database.Database;
+import dev.slotrun.e2b.E2bSettings;
 import dev.slotrun.e2b.internal.wire.Refusals;
 import dev.slotrun.e2b.internal.wire.Wire;
 import dev.slotrun.http.HttpError;
@@ -14,6 +15,7 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.function.Consumer;
 import java.util.function.IntSupplier;
 import java.util.function.Predicate;
 import java.util.stream.Collectors;
@@ -34,6 +36,8 @@ public final class Fleet implements AutoCloseable {
     private final Space space;
     private final List<Chore> chores = new ArrayList<>();
 
+    private volatile Consumer<SandboxRecord> afterAnEnd = _ -> {};
+
     public Fleet(Machines machines, Database database, int maxSandboxes, IntSupplier numberOfKeys) {
         this.machines = machines;
         this.database = database;
@@ -44,6 +48,10 @@ public final class Fleet implements AutoCloseable {
 
     public Space space() {
         return space;
+    }
+
+    public void afterEachEnd(Consumer<SandboxRecord> listener) {
+        afterAnEnd = listener;
     }
 
     /** Takes up the sandboxes of the last run. {@code survey} is what the launcher found. */
@@ -105,7 +113,10 @@ public final class Fleet implements AutoCloseable {
     }
 
     private Sandbox add(SandboxRecord record, boolean stored) {
-        Sandbox sandbox = new Sandbox(record, stored, machines, database, space, ended -> all.remove(ended.id));
+        Sandbox sandbox = new Sandbox(record, stored, machines, database, space, ended -> {
+            all.remove(ended.id);
+            afterAnEnd.accept(ended.record());
+        });
         all.put(record.id(), sandbox);
         return sandbox;
     }
@@ -124,8 +135,23 @@ public final class Fleet implements AutoCloseable {
         return all.values().stream().filter(Sandbox::exists);
     }
 
+    /** What sandboxes were made from, those that are starting or building too. */
+    public Set<String> imagesInUse() {
+        return all.values().stream().map(one -> one.record().spec().image()).collect(Collectors.toSet());
+    }
+
+    /** Starts one for a step of a build. It counts among its owner's, and no client sees it. The caller discards it. */
+    public Sandbox startUnlisted(String owner, String image, E2bSettings.Size size) {
+        SandboxRecord.Access access = SandboxRecord.Access.withNewTokens(true, false, "");
+        var spec = new SandboxRecord.Spec(
+                image, image, size, Map.of(), Map.of(), List.of(), 0, null, false, access, image, Setup.NONE);
+        Sandbox sandbox = admit(SandboxRecord.planned(owner, spec, Outbound.OPEN));
+        sandbox.boot();
+        return sandbox;
+    }
+
     /** Those that are starting count too. */
-    void requireUnused(String what, Predicate<SandboxRecord.Spec> uses) {
+    public void requireUnused(String what, Predicate<SandboxRecord.Spec> uses) {
         for (Sandbox sandbox : all.values()) {
             if (uses.test(sandbox.record().spec())) {
                 throw Refusals.of("conflict", what + " is in use by sandbox " + sandbox.id + "; kill that first");

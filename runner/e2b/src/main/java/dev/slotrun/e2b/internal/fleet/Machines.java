@@ -17,7 +17,7 @@ import java.util.function.Consumer;
 
 /** The launcher's side of sandboxes: their processes, disks and images. They are named by id, never by path. */
 public final class Machines {
-    static final String TEMPLATE_PREFIX = "template-";
+    public static final String TEMPLATE_PREFIX = "template-";
     private static final int MAX_PROCESSES = 1024;
 
     private final LauncherLine launcher;
@@ -53,6 +53,16 @@ public final class Machines {
         return ask(JsonText.object("op", "measure_snapshots", "images", ids), _ -> {})
                 .path("bytes")
                 .asLong();
+    }
+
+    /** The names of an image's layers, which change with its files. A template that is built on demand is built first. */
+    public List<String> layersOf(String image, Consumer<String> progress) {
+        JsonNode found = ask(JsonText.object("op", "find_image", "id", image), progress);
+        return found.path("layers").valueStream().map(JsonNode::asText).toList();
+    }
+
+    public void removeImage(String image) {
+        ask("remove_snapshot", image, "image", image);
     }
 
     void create(SandboxRecord sandbox) {

@@ -8,6 +8,7 @@ import java.util.Map;
 
 /** Where a sandbox may connect to. An allowed address wins over a denied one; {@link ClosedRanges} win over both. */
 public record Outbound(boolean internet, List<String> allow, List<String> deny) {
+    static final Outbound OPEN = new Outbound(true, List.of(), List.of());
     private static final int MAX_ENTRIES = 256;
 
     public static Outbound parse(boolean internet, Fields network) {

@@ -12,7 +12,7 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
 
-/** The SQLite file of sandboxes, logs, snapshots and volumes. Its tables of keys are emptied into the one key store. */
+/** The SQLite file of sandboxes, logs, snapshots, volumes and templates. Its tables of keys are emptied into the one key store. */
 public final class Records {
     private static final List<String> MIGRATIONS = List.of("""
             CREATE TABLE service (id TEXT NOT NULL);
@@ -35,6 +35,29 @@ public final class Records {
                 BEGIN INSERT INTO retired_keys VALUES (old.sha256); END;
             CREATE TRIGGER retire_replaced AFTER UPDATE ON keys
                 BEGIN INSERT INTO retired_keys VALUES (old.sha256); END;
+            """, """
+            ALTER TABLE snapshots ADD COLUMN size TEXT;
+            ALTER TABLE snapshots ADD COLUMN setup TEXT;
+            CREATE TABLE images (id TEXT PRIMARY KEY, owner TEXT NOT NULL);
+            CREATE TABLE templates (
+                id TEXT PRIMARY KEY, owner TEXT NOT NULL, name TEXT NOT NULL, time INTEGER NOT NULL,
+                builds INTEGER NOT NULL DEFAULT 0, spawns INTEGER NOT NULL DEFAULT 0, spawned INTEGER NOT NULL DEFAULT 0,
+                UNIQUE (owner, name));
+            CREATE TABLE builds (
+                id TEXT PRIMARY KEY, template TEXT NOT NULL REFERENCES templates ON DELETE CASCADE,
+                record TEXT NOT NULL);
+            CREATE INDEX builds_by_template ON builds (template);
+            CREATE TABLE build_logs (
+                build TEXT NOT NULL REFERENCES builds ON DELETE CASCADE, number INTEGER NOT NULL,
+                time INTEGER NOT NULL, level TEXT NOT NULL, step TEXT NOT NULL, message TEXT NOT NULL,
+                PRIMARY KEY (build, number));
+            CREATE TABLE tags (
+                template TEXT NOT NULL, name TEXT NOT NULL, build TEXT NOT NULL REFERENCES builds ON DELETE CASCADE,
+                time INTEGER NOT NULL, PRIMARY KEY (template, name));
+            CREATE INDEX tags_by_build ON tags (build);
+            CREATE TABLE layers (
+                owner TEXT NOT NULL, key TEXT NOT NULL, template TEXT NOT NULL REFERENCES templates ON DELETE CASCADE,
+                image TEXT NOT NULL, setup TEXT NOT NULL, used INTEGER NOT NULL, PRIMARY KEY (owner, key));
             """);
 
     private Records() {}

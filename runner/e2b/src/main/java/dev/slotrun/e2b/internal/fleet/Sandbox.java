@@ -2,7 +2,6 @@ package dev.slotrun.e2b.internal.fleet;
 
 import static dev.slotrun.database.Database.Durability.DEFERRED;
 import static dev.slotrun.database.Database.Durability.SYNCED;
-import static java.nio.charset.StandardCharsets.UTF_8;
 
 import com.fasterxml.jackson.databind.JsonNode;
 import dev.slotrun.base.JsonText;
@@ -13,6 +12,7 @@ import dev.slotrun.e2b.internal.wire.Refusals;
 import dev.slotrun.e2b.internal.wire.Wire;
 import dev.slotrun.http.HttpError;
 import java.lang.System.Logger.Level;
+import java.time.Duration;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
@@ -25,6 +25,7 @@ import java.util.function.Consumer;
  */
 public final class Sandbox {
     private static final int MAX_LOG_LINES = 1000;
+    private static final Duration PATIENCE_AFTER_RESUMING = Duration.ofSeconds(50);
     private static final int LEAST_SECONDS_AFTER_WAKING = 300;
 
     final String id;
@@ -36,6 +37,8 @@ public final class Sandbox {
     private final Set<Link> links = ConcurrentHashMap.newKeySet();
     private volatile SandboxRecord record;
     private volatile boolean exists;
+    /** Until it is, it has no stored record and no client sees it, so a restart removes it. A build's never is. */
+    private volatile boolean listed;
 
     Sandbox(
             SandboxRecord record,
@@ -47,6 +50,7 @@ public final class Sandbox {
         this.id = record.id();
         this.record = record;
         this.exists = stored;
+        this.listed = stored;
         this.machines = machines;
         this.database = database;
         this.space = space;
@@ -59,29 +63,60 @@ public final class Sandbox {
 
     /** False before it is ready, and after its end. */
     boolean exists() {
-        return exists;
+        return exists && listed;
     }
 
     public boolean isRunning() {
         return exists && record.state() == State.RUNNING;
     }
 
-    synchronized void create() {
+    /** Starts it, and lists it once its template's start command is ready. */
+    void create() {
+        boot();
+        try {
+            runStartCommand(Startup.PATIENCE);
+            synchronized (this) {
+                requireRunning();
+                store(record.readyAt(System.currentTimeMillis()));
+                listed = true;
+            }
+        } catch (RuntimeException error) {
+            discard();
+            throw error;
+        }
+        log("info", "Sandbox created from " + record.spec().alias());
+    }
+
+    synchronized void boot() {
         try {
             space.admit(this);
             machines.create(record);
-            save(record.readyAt(System.currentTimeMillis()));
         } catch (RuntimeException error) {
             onEnd.accept(this);
             throw error;
         }
         exists = true;
-        log("info", "Sandbox created from " + record.spec().template());
+    }
+
+    private void runStartCommand(Duration patience) {
+        Setup setup = record.spec().setup();
+        if (!setup.start().isEmpty()) {
+            Startup.run(new Shell(this, setup), patience, (_, _) -> {});
+        }
+    }
+
+    /** Kills it, unless it has ended. */
+    public synchronized void discard() {
+        if (exists) {
+            kill();
+        }
     }
 
     public synchronized void kill() {
         requireExists();
-        database.commit(SYNCED, "DELETE FROM sandboxes WHERE id = ?", id);
+        if (listed) {
+            database.commit(SYNCED, "DELETE FROM sandboxes WHERE id = ?", id);
+        }
         exists = false;
         try {
             machines.ask("remove", id);
@@ -110,12 +145,21 @@ public final class Sandbox {
             return false;
         }
         space.requireNotOvergrown(this);
-        if (record.state() != State.FROZEN || !keepMemory || !thaw()) {
+        boolean anew = record.state() != State.FROZEN || !keepMemory || !thaw();
+        if (anew) {
             save(record.with(State.STOPPED, record.endAt()));
             machines.start(record);
         }
         save(record.with(State.RUNNING, System.currentTimeMillis() + seconds * 1000L));
         log("info", "Sandbox resumed");
+        if (anew) {
+            try {
+                runStartCommand(PATIENCE_AFTER_RESUMING);
+            } catch (HttpError error) {
+                // Its owner must still get at its files.
+                log("warn", error.getMessage());
+            }
+        }
         return true;
     }
 
@@ -145,9 +189,11 @@ public final class Sandbox {
         save(record.with(outbound));
     }
 
-    synchronized void capture(String image) {
+    /** With {@code unpacked}, the image is the OCI image that was unpacked here, and nothing else. */
+    public synchronized void capture(String image, boolean unpacked) {
         requireExists();
-        machines.ask("capture", id, "image", image, "keep_free", space.requireRoomForSnapshot(this));
+        machines.ask(
+                "capture", id, "image", image, "keep_free", space.requireRoomForSnapshot(this), "unpacked", unpacked);
         log("info", "Snapshot " + image + " taken");
     }
 
@@ -206,17 +252,23 @@ public final class Sandbox {
         if (!isRunning()) {
             wake();
         }
-        Map<String, Object> message = JsonText.object(
-                "op",
-                operation,
-                "user",
-                user,
-                "request",
-                request,
-                "env",
-                record.spec().env(),
-                "timeout_ms",
-                timeoutMillis);
+        Setup usual = record.spec().setup();
+        return openAs(
+                user.isEmpty() ? usual : usual.withUser(user), record.spec().env(), operation, request, timeoutMillis);
+    }
+
+    /** For the service's own requests, which wake nothing. */
+    Link openIfRunning(String operation, Object request) {
+        return openAs(Setup.NONE, Map.of(), operation, request, 0);
+    }
+
+    Link openAs(Setup setup, Map<String, String> env, String operation, Object request, long timeoutMillis) {
+        if (!isRunning()) {
+            throw Refusals.gone();
+        }
+        Map<String, Object> message =
+                JsonText.object("op", operation, "user", setup.user(), "request", request, "env", env);
+        message.putAll(Map.of("workdir", setup.workdir(), "timeout_ms", timeoutMillis));
         Link link = machines.attach("attach", id, message, links::remove);
         links.add(link);
         if (!isRunning()) {
@@ -276,14 +328,20 @@ public final class Sandbox {
     }
 
     private void save(SandboxRecord next) {
-        if (!next.equals(record) || !exists) {
-            database.commit(
-                    SYNCED,
-                    "INSERT INTO sandboxes VALUES (?, ?) ON CONFLICT DO UPDATE SET record = excluded.record",
-                    id,
-                    new String(Wire.bytes(next), UTF_8));
+        if (!listed) {
             record = next;
+        } else if (!next.equals(record)) {
+            store(next);
         }
+    }
+
+    private void store(SandboxRecord next) {
+        database.commit(
+                SYNCED,
+                "INSERT INTO sandboxes VALUES (?, ?) ON CONFLICT DO UPDATE SET record = excluded.record",
+                id,
+                Wire.text(next));
+        record = next;
     }
 
     private void closeLinks() {

@@ -1,8 +1,10 @@
 package dev.slotrun.e2b.internal.fleet;
 
 import dev.slotrun.e2b.E2bSettings;
+import dev.slotrun.e2b.internal.wire.Wire;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -24,6 +26,7 @@ public record SandboxRecord(
      * What is fixed at creation.
      *
      * @param onTimeout the state that expiry leads to, or null for the end
+     * @param alias absent from the records of earlier releases, like {@code setup}
      */
     public record Spec(
             String template,
@@ -35,12 +38,28 @@ public record SandboxRecord(
             int timeoutSeconds,
             @Nullable State onTimeout,
             boolean autoResume,
-            Access access) {}
+            Access access,
+            String alias,
+            Setup setup) {
+        public Spec {
+            alias = Objects.requireNonNullElse(alias, template);
+            setup = Objects.requireNonNullElse(setup, Setup.NONE);
+        }
+    }
 
     public record Mount(String name, String path, String volumeId) {}
 
     /** {@code hostMask} is what listeners see as Host, or empty for the client's own. */
-    public record Access(String token, String trafficToken, boolean secure, boolean publicTraffic, String hostMask) {}
+    public record Access(String token, String trafficToken, boolean secure, boolean publicTraffic, String hostMask) {
+        static Access withNewTokens(boolean secure, boolean publicTraffic, String hostMask) {
+            return new Access(Wire.randomHex(32), Wire.randomHex(32), secure, publicTraffic, hostMask);
+        }
+    }
+
+    /** One that has yet to start. */
+    static SandboxRecord planned(String owner, Spec spec, Outbound outbound) {
+        return new SandboxRecord("s" + Wire.randomHex(10), owner, spec, outbound, State.RUNNING, 0, Long.MAX_VALUE);
+    }
 
     SandboxRecord with(State next, long deadline) {
         return new SandboxRecord(id, owner, spec, outbound, next, startedAt, deadline);

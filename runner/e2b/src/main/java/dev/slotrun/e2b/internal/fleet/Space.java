@@ -8,6 +8,7 @@ import dev.slotrun.http.HttpError;
 import java.io.FilterInputStream;
 import java.io.IOException;
 import java.io.InputStream;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.ConcurrentHashMap;
@@ -149,7 +150,8 @@ public final class Space {
                         idsOf("volumes", owner).stream().map(id -> now.bytes("volumes", id)))
                 .mapToLong(Long::longValue)
                 .sum();
-        List<String> snapshots = idsOf("snapshots", owner);
+        List<String> snapshots = new ArrayList<>(idsOf("snapshots", owner));
+        snapshots.addAll(idsOf("images", owner));
         if (snapshots.isEmpty() || held > now.disk().little()) {
             return held;
         }

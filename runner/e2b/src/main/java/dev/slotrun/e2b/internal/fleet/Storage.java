@@ -4,6 +4,7 @@ import static dev.slotrun.database.Database.Durability.SYNCED;
 
 import com.fasterxml.jackson.databind.JsonNode;
 import dev.slotrun.database.Database;
+import dev.slotrun.e2b.E2bSettings;
 import dev.slotrun.e2b.internal.wire.Refusals;
 import dev.slotrun.e2b.internal.wire.Wire;
 import dev.slotrun.http.HttpError;
@@ -12,6 +13,7 @@ import java.util.Optional;
 import java.util.Set;
 import java.util.regex.Pattern;
 import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Snapshots and volumes. Each is made before it is recorded, and removed after its record is, so whatever a crash
@@ -24,7 +26,9 @@ public final class Storage {
     private final Database database;
     private final Fleet fleet;
 
-    public record Snapshot(String id, String sandbox, String name, long time) {}
+    /** One from an earlier release has no {@code size} of its own. */
+    public record Snapshot(
+            String id, String sandbox, String name, long time, E2bSettings.@Nullable Size size, Setup setup) {}
 
     public record Volume(String id, String owner, String name, String token) {}
 
@@ -35,13 +39,14 @@ public final class Storage {
     }
 
     public void removeGarbage(JsonNode survey) {
-        unrecorded(survey, "snapshots").forEach(id -> machines.ask("remove_snapshot", id, "image", id));
-        unrecorded(survey, "volumes").forEach(id -> machines.ask("remove_volume", id));
+        unrecorded(survey.path("snapshots"), "SELECT id FROM snapshots UNION SELECT id FROM images")
+                .forEach(machines::removeImage);
+        unrecorded(survey.path("volumes"), "SELECT id FROM volumes").forEach(id -> machines.ask("remove_volume", id));
     }
 
-    private Stream<String> unrecorded(JsonNode survey, String table) {
-        Set<String> recorded = Set.copyOf(database.query("SELECT id FROM " + table, row -> row.getString(1)));
-        return survey.path(table).valueStream().map(JsonNode::asText).filter(id -> !recorded.contains(id));
+    private Stream<String> unrecorded(JsonNode found, String query) {
+        Set<String> recorded = Set.copyOf(database.query(query, row -> row.getString(1)));
+        return found.valueStream().map(JsonNode::asText).filter(id -> !recorded.contains(id));
     }
 
     public Snapshot takeSnapshot(Sandbox source, String name) {
@@ -49,19 +54,22 @@ public final class Storage {
             requireName(name);
         }
         String id = "snap" + Wire.randomHex(10);
-        source.capture(id);
-        Snapshot snapshot = new Snapshot(id, source.id, name, System.currentTimeMillis());
+        source.capture(id, false);
+        SandboxRecord.Spec spec = source.record().spec();
+        Snapshot snapshot = new Snapshot(id, source.id, name, System.currentTimeMillis(), spec.size(), spec.setup());
         try {
             database.commit(
                     SYNCED,
-                    "INSERT INTO snapshots VALUES (?, ?, ?, ?, ?)",
+                    "INSERT INTO snapshots VALUES (?, ?, ?, ?, ?, ?, ?)",
                     id,
                     source.record().owner(),
                     source.id,
                     name,
-                    snapshot.time());
+                    snapshot.time(),
+                    Wire.text(spec.size()),
+                    Wire.text(spec.setup()));
         } catch (HttpError error) {
-            machines.ask("remove_snapshot", id, "image", id);
+            machines.removeImage(id);
             throw error;
         }
         return snapshot;
@@ -70,13 +78,19 @@ public final class Storage {
     /** Newest first. */
     public List<Snapshot> snapshots(String owner) {
         return database.query(
-                "SELECT id, sandbox, name, time FROM snapshots WHERE owner = ? ORDER BY rowid DESC",
-                row -> new Snapshot(row.getString(1), row.getString(2), row.getString(3), row.getLong(4)),
+                "SELECT id, sandbox, name, time, size, setup FROM snapshots WHERE owner = ? ORDER BY rowid DESC",
+                row -> new Snapshot(
+                        row.getString(1),
+                        row.getString(2),
+                        row.getString(3),
+                        row.getLong(4),
+                        row.getString(5) == null ? null : Wire.JSON.readValue(row.getString(5), E2bSettings.Size.class),
+                        row.getString(6) == null ? Setup.NONE : Wire.JSON.readValue(row.getString(6), Setup.class)),
                 owner);
     }
 
     /** A name stands for the newest snapshot that has it. */
-    Optional<Snapshot> snapshot(String owner, String idOrName) {
+    public Optional<Snapshot> snapshot(String owner, String idOrName) {
         return snapshots(owner).stream()
                 .filter(one -> one.id().equals(idOrName)
                         || (!idOrName.isEmpty() && one.name().equals(idOrName)))
@@ -92,7 +106,7 @@ public final class Storage {
             fleet.requireUnused("snapshot " + idOrName, spec -> spec.image().equals(id));
             database.commit(SYNCED, "DELETE FROM snapshots WHERE id = ?", id);
         }
-        machines.ask("remove_snapshot", id, "image", id);
+        machines.removeImage(id);
     }
 
     public Volume createVolume(String owner, String name, int sizeMb) {

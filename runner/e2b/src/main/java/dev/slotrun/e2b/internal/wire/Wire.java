@@ -60,6 +60,10 @@ public final class Wire {
         }
     }
 
+    public static String text(Object value) {
+        return new String(bytes(value), UTF_8);
+    }
+
     public static byte[] body(Exchange exchange) {
         return exchange.body(MAX_BODY_BYTES, COPIES_OF_A_BODY);
     }
