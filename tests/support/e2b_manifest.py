@@ -29,7 +29,6 @@ PROTOCOL = {
     "envd `StreamInput` and `/init`": None,
     "Compressed Connect envelopes": None,
     "Domain names and IPv6 in `allowOut` and `denyOut`; `network.rules`": None,
-    "Interpreter languages other than Python, bash and JavaScript": None,
     "Memory in snapshots": None,
 }
 

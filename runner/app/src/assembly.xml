@@ -29,6 +29,8 @@
         <include>**/*.py</include>
         <include>**/*.js</include>
         <include>**/*.sh</include>
+        <include>**/*.R</include>
+        <include>**/*.java</include>
       </includes>
     </fileSet>
     <fileSet>

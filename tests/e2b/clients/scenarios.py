@@ -471,8 +471,8 @@ async def test_code_contexts():
     await sandbox.run_code("declare word=kept; cd /etc", language="bash")
     shell = await sandbox.run_code("echo $word $PWD; false", language="bash")
     assert (shell.logs.stdout, shell.error.value) == (["kept /etc\n"], "1")
-    with raises(e2b.SandboxException, "'r' is not supported"):
-        await sandbox.run_code("1", language="r")
+    with raises(e2b.SandboxException, "'cobol' is not supported"):
+        await sandbox.run_code("1", language="cobol")
 
 
 async def test_a_bad_cell_fails_alone():

@@ -353,7 +353,7 @@ export default {
     await sandbox.removeCodeContext(context);
     await assert.rejects(sandbox.runCode('1', { context }), /not found/);
     same((await sandbox.runCode('echo $((6 * 7))', { language: 'bash' })).logs.stdout, ['42\n']);
-    await assert.rejects(sandbox.runCode('1', { language: 'r' }), /'r' is not supported/);
+    await assert.rejects(sandbox.runCode('1', { language: 'cobol' }), /'cobol' is not supported/);
   },
 
   async a_bad_cell_fails_alone() {

@@ -21,21 +21,43 @@ from .channel import Channel, Failure, Message, Operation, readable
 from .children import Children, environment
 from .supplies import KERNELS
 
+# R cannot use a socket that it inherits, so it gets two pipes. Java can use one as its standard input alone.
+_R = f"exec Rscript {KERNELS}/r_kernel.R 4< <(trap '' INT; exec cat <&3) 5> >(trap '' INT; exec cat >&3) 3>&-"
+_JAVA = f"exec java -XX:+UseSerialGC -XX:TieredStopAtLevel=1 {KERNELS}/JavaKernel.java <&3 3>&-"
 _PROGRAMS = {
     "python": ["python3", f"{KERNELS}/python_kernel.py"],
     "bash": ["bash", f"{KERNELS}/bash_kernel.sh"],
     "javascript": ["node", f"{KERNELS}/javascript_kernel.js"],
+    "typescript": ["node", f"{KERNELS}/javascript_kernel.js", "typescript"],
+    "r": ["bash", "-c", _R],
+    "java": ["bash", "-c", _JAVA],
 }
-_ALIASES = {"js": "javascript", "sh": "bash", "python3": "python"}
+_TEMPLATES = {"r": "code-interpreter-full", "java": "code-interpreter-full"}
+_FROM_THE_START = ("python", "javascript")
+_ALIASES = {"js": "javascript", "ts": "typescript", "sh": "bash", "python3": "python"}
 _INTERRUPT_PATIENCE = 5
 _MAX_EVENT_BYTES = 48 << 20
 
 Emit = Callable[[Message], None]
 
 
+def _account_for(cwd: str) -> Account:
+    """`user`, so that the file calls can change what a cell wrote. E2B's kernels are root, and work in its home too."""
+    root = cwd == "/root" or cwd.startswith("/root/")
+    return Account.of({"user": "root" if root else "user"})
+
+
+def _unquoted(event: Message) -> Message:
+    """As at E2B, a result's text loses one enclosing pair of quotes."""
+    text = event.get("text") if event["type"] == "result" else None
+    if isinstance(text, str) and len(text) > 1 and text[0] == text[-1] and text[0] in "'\"":
+        return {**event, "text": text[1:-1]}
+    return event
+
+
 class Kernel:
     def __init__(self, children: Children, language: str, cwd: str, env: dict[str, str]) -> None:
-        account = Account.of({})
+        account = _account_for(cwd)
         self._control, theirs = socket.socketpair()
         pipes = {"stdout": os.pipe(), "stderr": os.pipe()}
         self._outputs = {own: name for name, (own, _) in pipes.items()}
@@ -55,9 +77,10 @@ class Kernel:
             self.close()
             text = "".join(event.get("text", "") for event in said).strip().splitlines()
             raise Failure(
-                "failed_precondition",
+                # Of all refusals, the TypeScript client shows the text of this one alone.
+                "not_found" if language in _TEMPLATES else "failed_precondition",
                 f"the {language} context did not start ({text[-1] if text else self.fate()}); "
-                "use the code-interpreter-v1 template, or one made from it",
+                f"use the {_TEMPLATES.get(language, 'code-interpreter-v1')} template, or one made from it",
             )
 
     def send(self, code: str, env: dict[str, str]) -> None:
@@ -99,7 +122,7 @@ class Kernel:
                 event = json.loads(line)
                 if event["type"] == "end":
                     return True
-                emit(event)
+                emit(_unquoted(event))
         return False
 
     def _drain_output(self, emit: Emit) -> None:
@@ -229,6 +252,12 @@ class Contexts:
                 self._defaults[language] = context.description["id"]
             return self._all[self._defaults[language]]
 
+    def _add_first(self, env: dict[str, str]) -> None:
+        """They are listed from the start, and get their processes at their first cell."""
+        for language in _FROM_THE_START:
+            if language not in self._defaults:
+                self._default(language, env)
+
     def _find(self, request: Message) -> Context:
         if context := self._all.get(request["context_id"]):
             return context
@@ -238,17 +267,19 @@ class Contexts:
         request = message["request"]
         if "\0" in request["code"]:
             raise Failure("invalid_argument", "the code holds a NUL")
+        self._add_first(message["env"])
         context = self._find(request) if request["context_id"] else self._default(_language(request), message["env"])
         context.execute(channel, request["code"], request["env_vars"])
 
     def _create(self, _channel: Channel, message: Message) -> Message:
+        self._add_first(message["env"])
         context = self._new(_language(message["request"]), message["request"]["cwd"], message["env"])
         context.open()
         self._all[context.description["id"]] = context
         return context.description
 
     def _list(self, _channel: Channel, message: Message) -> Message:
-        self._default("python", message["env"])
+        self._add_first(message["env"])
         return {"contexts": [context.description for context in list(self._all.values())]}
 
     def _restart(self, _channel: Channel, message: Message) -> Message:

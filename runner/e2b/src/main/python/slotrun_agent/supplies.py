@@ -14,8 +14,9 @@ KERNELS = "/run/slotrun/kernels"
 def _read_all() -> dict[str, bytes]:
     package = os.path.dirname(os.path.abspath(__file__))
     sources = {f"{HELPER_FOLDER}/agentworks_output/__init__.py": f"{package}/../agentworks_output/__init__.py"}
-    for name in ("python_kernel.py", "chart_data.py", "bash_kernel.sh", "javascript_kernel.js"):
-        sources[f"{KERNELS}/{name}"] = f"{package}/kernels/{name}"
+    for name in os.listdir(f"{package}/kernels"):
+        if not name.startswith("__"):
+            sources[f"{KERNELS}/{name}"] = f"{package}/kernels/{name}"
     return {target: kernel.read_file(source) for target, source in sources.items()}
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 from typing import Any
 
@@ -43,8 +44,14 @@ def _tick_label(axis: Any, position: float) -> str:
 
 def _pie(axes: Any) -> Chart | None:
     wedges = _of_kind(axes.patches, "Wedge")
-    elements = [{"label": one.get_label(), "angle": abs(one.theta2 - one.theta1), "radius": one.r} for one in wedges]
+    elements = [{"label": one.get_label(), "angle": _angle(one), "radius": one.r} for one in wedges]
     return {"type": "pie", "elements": elements} if wedges else None
+
+
+def _angle(wedge: Any) -> float:
+    """matplotlib divides a pie in single precision. This rounds as E2B does."""
+    angle = abs(float(wedge.theta2) - float(wedge.theta1))
+    return angle and float(f"{angle:.{8 - math.floor(math.log10(angle))}g}")
 
 
 def _bars(axes: Any) -> Chart | None:

@@ -2,8 +2,10 @@
 'use strict';
 const fs = require('fs');
 const inspector = require('inspector');
+const Module = require('module');
 const util = require('util');
 const vm = require('vm');
+const { toScript } = require('./javascript_cells.js');
 
 const CONTROL = 3;
 const session = new inspector.Session();
@@ -18,12 +20,13 @@ function emitError(error) {
   const known = util.types.isNativeError(error);
   const value = known ? error.message : util.inspect(error);
   const frames = known ? String(error.stack).split('\n') : [value];
-  const traceback = frames.filter((line) => !/node:|javascript_kernel|evalmachine/.test(line)).join('\n');
+  const traceback = frames.filter((line) => !/node:|javascript_(kernel|cells)|evalmachine/.test(line)).join('\n');
   emit({ type: 'error', name: known ? error.name : 'Error', value, traceback });
 }
 
 function emitResult(value) {
-  const result = { type: 'result', is_main_result: true, text: typeof value === 'string' ? value : util.inspect(value) };
+  const whole = typeof value === 'string' ? { maxStringLength: null, breakLength: Infinity } : {};
+  const result = { type: 'result', is_main_result: true, text: util.inspect(value, whole).replace(/^`(.*)`$/s, '"$1"') };
   try {
     if (Array.isArray(value) || value?.constructor === Object) result.json = JSON.parse(JSON.stringify(value));
   } catch {
@@ -61,7 +64,7 @@ async function run([code, ...pairs]) {
   const before = variables.map(([name]) => [name, process.env[name]]);
   Object.assign(process.env, Object.fromEntries(variables));
   try {
-    const value = await evaluate(code);
+    const value = await evaluate(toScript(code, process.argv[2] === 'typescript'));
     if (value !== undefined) emitResult(value);
   } catch (error) {
     emitError(error);
@@ -75,7 +78,9 @@ async function run([code, ...pairs]) {
 
 async function main() {
   session.connect();
-  globalThis.require = require('module').createRequire(process.cwd() + '/');
+  globalThis.require = Module.createRequire(process.cwd() + '/');
+  // The inspector's scripts cannot import, so a module that seems to lie in the context's folder does it for them.
+  new Module('cell')._compile('globalThis.__import = (name, how) => import(name, how)', process.cwd() + '/cell.js');
   process.on('SIGINT', () => interrupt());
   process.on('uncaughtException', (error) => console.error(error));
   // Or output could still be queued here when its cell is reported as done.

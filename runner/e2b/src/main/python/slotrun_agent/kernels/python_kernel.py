@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import base64
+import functools
+import importlib.machinery
 import json
 import math
 import os
@@ -14,6 +16,7 @@ from contextlib import contextmanager
 from typing import Any
 
 import chart_data
+from IPython.core.display_functions import display
 from IPython.core.displayhook import DisplayHook
 from IPython.core.displaypub import DisplayPublisher
 from IPython.core.interactiveshell import InteractiveShell
@@ -36,6 +39,7 @@ _FIELDS = {
 _events = open(os.dup(3), "wb")
 _cells = open(os.dup(3), "rb")
 _sending = threading.Lock()
+_PID = os.getpid()
 
 
 def _plain(value: Any) -> Any:
@@ -139,6 +143,31 @@ def _new_shell() -> Any:
     return shell
 
 
+class _ShowSavedImages:
+    """As at E2B, saving a PIL image under a name shows it too. This waits for the import, which few cells make."""
+
+    def find_spec(self, name: str, path: Any, _target: Any = None) -> Any:
+        spec: Any = importlib.machinery.PathFinder.find_spec(name, path) if name == "PIL.Image" else None
+        if spec:
+            spec.loader.exec_module = functools.partial(self._load, spec.loader.exec_module)
+        return spec
+
+    @staticmethod
+    def _load(execute: Any, module: Any) -> None:
+        execute(module)
+        save = module.Image.save
+
+        @functools.wraps(save)
+        def save_and_show(image: Any, fp: Any, *arguments: Any, **options: Any) -> None:
+            save(image, fp, *arguments, **options)
+            # A figure has a result of its own, and a forked worker's events could cut into the kernel's.
+            of_figure = sys._getframe(1).f_globals.get("__name__", "").startswith("matplotlib")
+            if isinstance(fp, str) and not of_figure and os.getpid() == _PID:
+                display(image)
+
+        module.Image.save = save_and_show
+
+
 def _read_fields() -> Iterator[str]:
     rest = b""
     while chunk := _cells.read1(1 << 16):
@@ -166,6 +195,7 @@ def main() -> None:
     os.close(3)
     os.environ.setdefault("MPLBACKEND", "module://matplotlib_inline.backend_inline")
     sys.path[0] = ""
+    sys.meta_path.insert(0, _ShowSavedImages())
     sys.stdout.reconfigure(line_buffering=True)  # type: ignore[union-attr]
     shell, fields = _new_shell(), _read_fields()
     _emit(type="end")
