@@ -1,6 +1,9 @@
 """What a sandbox reaches. The service and every server lie in namespaces that the test made."""
 
+import contextlib
+import hashlib
 import json
+import os
 import select
 import shutil
 import socket
@@ -10,6 +13,7 @@ import pytest
 
 from support import wait_until
 from support.e2b import E2bService
+from support.e2b_sites import Authority
 from support.world import (
     FAR,
     FARTHER,
@@ -45,8 +49,23 @@ def world():
 
 
 @pytest.fixture(scope="module")
-def shared_server(world):
-    with E2bService() as server:
+def authority(tmp_path_factory):
+    return Authority(tmp_path_factory.mktemp("sites"))
+
+
+@pytest.fixture(scope="module")
+def heard(world, authority):
+    with contextlib.ExitStack() as stack:
+        stack.enter_context(authority.sites())
+        with world.far_away():
+            far = stack.enter_context(authority.sites())
+        yield far
+
+
+@pytest.fixture(scope="module")
+def shared_server(world, authority):
+    options = f"{os.environ.get('SLOTRUN_JAVA_OPTS', '')} {authority.java_options}"
+    with E2bService(env={"SLOTRUN_JAVA_OPTS": options}) as server:
         yield server, list(server.flags)
 
 
@@ -167,6 +186,127 @@ def test_the_rules_follow_the_request(create):
 def test_a_malformed_block_is_refused_by_name(server, entry):
     reply = server.api("POST", "/sandboxes", {"templateID": "base", "network": {"allowOut": [entry]}})
     assert reply.status == 400 and f"allowOut: '{entry}' is not an IPv4 address" in reply.json["message"]
+
+
+def only(*allowed, **more):
+    return {"allow_out": list(allowed), "deny_out": [EVERYWHERE], **more}
+
+
+def setting(**headers):
+    return [{"transform": {"headers": headers}}]
+
+
+def answered_at(sandbox, *requests):
+    """For each of these arguments of curl, the address of the server that answered, or None."""
+    said = sandbox.commands.run("; ".join(f"curl -sfk -m 20 {one}; echo" for one in requests)).stdout.split("\n")[:-1]
+    return [json.loads(line)["at"] if line else None for line in said]
+
+
+def test_allowed_names_are_reached_on_the_web_ports_and_nothing_else(heard, create):
+    urls = [f"{kind}://{name}" for name in ("api.example.com", "other.example.com", FAR) for kind in ("http", "https")]
+    assert answered_at(create(), *urls) == [FAR, FAR, FARTHER, FARTHER, FAR, FAR]
+    sandbox = create(network=only("API.example.com"))
+    assert answered_at(sandbox, *urls) == [FAR, FAR, None, None, None, None]
+    assert reached(sandbox, "api.example.com") == []
+    forged = [f"--resolve api.example.com:443:{FARTHER} https://api.example.com", f"-H Host:api.example.com {FARTHER}"]
+    assert answered_at(sandbox, *forged) == [FAR, FAR]
+    assert answered_at(sandbox, "--tls-max 1.2 https://api.example.com", f"-H Host:api.example.com.:80 {FAR}") == [
+        FAR,
+        FAR,
+    ]
+    sandbox.update_network(only("*.example.com", FAR))
+    apex = f"--resolve example.com:443:{FARTHER} https://example.com"
+    assert answered_at(sandbox, *urls[2:], "elsewhere.test", apex) == [FARTHER, FARTHER, FAR, FAR, None, None]
+    sandbox.update_network({})
+    assert answered_at(sandbox, "elsewhere.test") == [FARTHER]
+
+
+def test_no_name_leads_into_a_closed_range_unless_the_operator_opened_it(heard, serve):
+    names = ["inward.example.com", "link.example.com", "bridge.internal", "home.example.com"]
+    requests = [*(f"-H Host:{name} {FAR}" for name in names), PRIVATE, HOST, LINK_LOCAL, "elsewhere.test"]
+    control = unfiltered(serve())
+    assert answered_at(control, *names[:2], HOST) == [PRIVATE, LINK_LOCAL, HOST]
+    sandbox = serve().client().Sandbox.create(network=only("*", *EVERY_HOST))
+    assert answered_at(sandbox, *requests) == [None] * 7 + [FARTHER]
+    # This restarts the service, which takes the sandbox's connections again.
+    serve("--allow-host", f"{PRIVATE}:80")
+    assert answered_at(sandbox, *requests) == [PRIVATE, None, None, None, PRIVATE, None, None, FARTHER]
+    assert answered_at(sandbox, "https://inward.example.com") == [None]
+
+
+def test_names_hold_after_a_pause_and_a_change_cuts_connections(heard, create):
+    sandbox = create(network=only("api.example.com"))
+    for keep_memory in (True, False):
+        sandbox.pause(keep_memory=keep_memory)
+        assert answered_at(sandbox.connect(), "api.example.com", "other.example.com") == [FAR, None]
+    request = r"printf 'GET /held HTTP/1.1\r\nHost: api.example.com\r\nX-Held: 1\r\n\r\n' >&3"
+    held = sandbox.commands.run(f"exec 3<>/dev/tcp/api.example.com/80; {request}; cat <&3; true", background=True)
+    wait_until(lambda: "x-held" in heard[-1])
+    sandbox.update_network(only("other.example.com"))
+    assert held.wait().exit_code == 0
+
+
+def test_header_rules_reach_only_a_server_that_proves_the_name(heard, create):
+    rules = {"api.example.com": setting(Token="exact"), "*.example.com": setting(Token="any", More="é")}
+    sandbox = create(network={"rules": rules | {"elsewhere.test": setting(Token="unproven")}})
+    assert sandbox.get_info().network["rules"]["api.example.com"] == setting(Token="exact")
+    post = (
+        "head -c 3M /dev/zero | curl -sf -H 'token: own' -H Kept:1 --data-binary @- 'https://api.example.com/a%20b?c'"
+    )
+    seen = json.loads(sandbox.commands.run(post).stdout)
+    assert seen == {"at": FAR, "path": "/a%20b?c", "sha": hashlib.sha256(bytes(3 << 20)).hexdigest()}
+    assert (heard[-1]["token"], heard[-1]["kept"], heard[-1].get("more")) == ("exact", "1", None)
+    for client in (
+        "python -c 'import urllib.request as u; u.urlopen(\"https://other.example.com\").read()'",
+        "node -e 'fetch(\"https://other.example.com\").then((reply) => reply.json())'",
+        "curl -sf https://other.example.com https://other.example.com",
+    ):
+        heard.clear()
+        sandbox.commands.run(client)
+        assert {(one["token"], one["more"].encode("latin-1").decode()) for one in heard} == {("any", "é")}
+    heard.clear()
+    astray = ["https://elsewhere.test", "-H Host:elsewhere.test https://api.example.com"]
+    astray += [f"{how} https://api.example.com" for how in ("-X TRACE", "--request-target https://elsewhere.test/")]
+    assert answered_at(sandbox, *astray, "http://api.example.com") == [None] * 4 + [FAR]
+    assert ["token" in one for one in heard] == [False]
+    sandbox.update_network({"deny_out": [EVERYWHERE], "allow_out": [FARTHER], "rules": rules})
+    assert answered_at(sandbox, f"--resolve api.example.com:443:{FAR} https://api.example.com") == [None]
+
+
+def test_secrets_are_filled_in_on_the_way_out(heard, server, create):
+    def sent(options=""):
+        assert answered_at(sandbox, f"{options} https://api.example.com") == [FAR]
+        return [heard[-1].get(name) for name in ("named", "random")]
+
+    server.api("POST", "/secrets", {"name": "Key", "value": "first$1"})
+    hidden = server.api("POST", "/secrets", {"name": "other", "value": "second", "randomizedPlaceholder": True}).json
+    headers = setting(Named="Bearer ${e2b.secrets.key}", Random=hidden["placeholder"], Name="${e2b.secrets.other}")
+    sandbox = create(network=only("api.example.com", rules={"api.example.com": headers}))
+    assert sent("-H Random:guess") == ["Bearer first$1", None] and "name" not in heard[-1]
+    server.api("POST", "/secrets/key", {"value": "changed"})
+    assert sent(f"-H 'Random: {hidden['placeholder']}'") == ["Bearer changed", "second"]
+    assert not any(b"changed" in path.read_bytes() for path in server.state.glob("e2b/e2b.db*"))
+    server.api("POST", "/secrets/key", {"value": "a\r\nRandom: b"})
+    assert sent() == [None, None]
+    assert server.api("DELETE", "/secrets/key").status == 204 and sent("-H Named:own") == [None, None]
+
+
+@pytest.mark.parametrize(
+    ("network", "named"),
+    [
+        ({"allowOut": ["example.com"]}, "ALL_TRAFFIC"),
+        ({"denyOut": ["example.com"]}, "denyOut takes no domain"),
+        ({"allowOut": ["example.com:443"], "denyOut": [EVERYWHERE]}, "ports"),
+        ({"rules": {"*": setting(a="b")}}, "is no domain"),
+        ({"rules": {"a.test": setting(Host="b")}}, "'Host'"),
+        ({"rules": {"a.test": setting(a="b\nc: d")}}, "one line"),
+        ({"rules": {"a.test": setting(a="b") * 2}}, "one rule each"),
+        ({"dnsServers": [FAR]}, "dnsServers"),
+    ],
+)
+def test_a_rule_that_cannot_hold_is_refused_by_name(server, network, named):
+    reply = server.api("POST", "/sandboxes", {"templateID": "base", "network": network})
+    assert reply.status == 400 and named in reply.json["message"]
 
 
 def test_an_address_that_the_host_gains_is_closed_too(world, server, create):

@@ -14,9 +14,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from support import slotrun, wait_until
+from support import PYTHON, slotrun, wait_until
 from support.clients import head_of, trickle
-from support.e2b import E2bService, vouches_for
+from support.e2b import CLIENTS, E2bService, installed, vouches_for
 
 pytestmark = pytest.mark.slow
 
@@ -128,6 +128,34 @@ def test_keepalives(server, sandbox):
     watch = server.envd(sandbox, "POST", "/filesystem.Filesystem/WatchDir", envelope({"path": "/tmp"}), headers)
     sent = [json.loads(one) for _, one in frames(watch.raw)]
     assert {"keepalive": {}} in sent and sent[-1]["error"]["code"] == "deadline_exceeded"
+
+
+@pytest.mark.parametrize("feature", ["fork", "stream_input", "secrets"])
+def test_the_newest_client(server, feature):
+    images, env = server.stored("images"), {**server.client_env, "PYTHONPATH": str(installed("second") / "python")}
+    subprocess.run([PYTHON, "-B", CLIENTS / "newest.py", feature], env=env, check=True, timeout=120)
+    wait_until(lambda: server.stored("images") == images, "a fork's image to go with its last sandbox")
+
+
+def test_a_fork_and_a_snapshot_say_that_they_keep_no_memory(server, sandbox):
+    forked, snapshot = (
+        server.api("POST", f"/sandboxes/{sandbox.sandbox_id}/{way}", {}) for way in ("fork", "snapshots")
+    )
+    assert forked.json[0]["memory"] is snapshot.json["memory"] is False
+    assert all("files only" in reply.headers["Slotrun-Kept"] for reply in (forked, snapshot))
+    assert server.api("DELETE", f"/sandboxes/{forked.json[0]['sandbox']['sandboxID']}").status == 204
+    assert server.api("DELETE", f"/templates/{snapshot.json['snapshotID']}").status == 204
+
+
+def test_a_secret_is_its_owners_alone_and_is_never_shown(server):
+    other = {"X-API-KEY": slotrun("e2b-key", "create", "stranger", state=server.state).stdout.strip()}
+    replies = [server.api("POST", "/secrets", {"name": name, "value": "hush"}) for name in ("a", "A", "sec_a", "a.b")]
+    assert [reply.status for reply in replies] == [201, 409, 400, 400]
+    path = f"/secrets/{replies[0].json['secretID']}"
+    assert not any(b"hush" in reply.raw for reply in (*replies, server.api("GET", path), server.api("GET", "/secrets")))
+    assert [server.api(method, path, {"value": "x"}, other).status for method in ("GET", "POST", "DELETE")] == [404] * 3
+    assert server.api("GET", "/secrets", None, other).json == [] and server.api("DELETE", path).status == 204
+    assert slotrun("e2b-key", "revoke", "stranger", state=server.state).returncode == 0
 
 
 def test_http2(server, sandbox):
@@ -316,7 +344,7 @@ def test_bad_requests_to_envd(server, sandbox):
         ("/filesystem.Filesystem/Stat", {"path": "/", "follow": True}, {}, 400, "follow"),
         ("/filesystem.Filesystem/Stat", {"path": "a\0b"}, {}, 400, "null"),
         ("/filesystem.Filesystem/Stat", b"", {"Content-Type": "text/xml"}, 415, "text/xml"),
-        ("/process.Process/StreamInput", {}, {}, 501, "StreamInput"),
+        ("/process.Process/Other", {}, {}, 501, "Other"),
         ("/init", {}, {}, 501, "/init"),
         (upload, gzip.compress(os.urandom(999))[:-99], {"Content-Encoding": "gzip"}, 400, "gzip"),
         (upload, b"x", {"X-Metadata-a": "é"}, 400, "metadata"),

@@ -26,10 +26,11 @@ PROTOCOL = {
     "Keepalives on streams": "test_keepalives",
     "Logs, v1 and v2": "test_logs",
     "Refreshes, the v1 list, metrics of many sandboxes": "test_routes_that_the_clients_lack",
-    "envd `StreamInput` and `/init`": None,
+    "Forks, secrets and `StreamInput`": "test_the_newest_client",
+    "envd `/init`": None,
     "Compressed Connect envelopes": None,
-    "Domain names and IPv6 in `allowOut` and `denyOut`; `network.rules`": None,
-    "Memory in snapshots": None,
+    "IPv6 in `allowOut` and `denyOut`; `dnsServers`, `egressProxy` and `iam`": None,
+    "Memory in snapshots, forks and templates": None,
 }
 
 

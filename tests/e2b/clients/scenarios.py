@@ -300,10 +300,8 @@ async def test_git():
 async def test_what_is_unsupported_is_refused_by_name():
     with raises(e2b.SandboxException, "option mcp"):
         await AsyncSandbox.create(mcp={"duckduckgo": {}})
-    with raises(e2b.SandboxException, "domain names"):
-        await AsyncSandbox.create(network={"allow_out": ["example.com"], "deny_out": [e2b.ALL_TRAFFIC]})
-    with raises(e2b.SandboxException, "network.rules"):
-        await AsyncSandbox.create(network={"rules": {"example.com": [{"transform": {"headers": {"a": "b"}}}]}})
+    with raises(e2b.SandboxException, "IPv6"):
+        await AsyncSandbox.create(network={"allow_out": ["2001:db8::/32"], "deny_out": [e2b.ALL_TRAFFIC]})
     with raises(e2b.SandboxException, "no-such-template"):
         await AsyncSandbox.create("no-such-template")
     with raises(e2b.BuildException, "'aws'"):

@@ -246,7 +246,7 @@ export default {
 
   async what_is_unsupported_is_refused_by_name() {
     await raises(e2b.SandboxError, 'option mcp', Sandbox.create({ mcp: { duckduckgo: {} } }));
-    await raises(e2b.SandboxError, 'domain names', Sandbox.create({ network: { allowOut: ['example.com'], denyOut: ['0.0.0.0/0'] } }));
+    await raises(e2b.SandboxError, 'IPv6', Sandbox.create({ network: { allowOut: ['2001:db8::/32'], denyOut: ['0.0.0.0/0'] } }));
     const login = { accessKeyId: 'id', secretAccessKey: 'key', region: 'region' };
     await raises(e2b.BuildError, "'aws'", Template.build(Template().fromAWSRegistry('a', login), 'mine'));
   },

@@ -12,7 +12,7 @@ from contextlib import suppress
 
 from slotrun_launcher import wire
 
-from . import files, placing, ports, supplies
+from . import files, placing, ports, supplies, trust
 from .channel import Channel, Failure, Operation, readable
 from .children import Children
 from .commands import Commands
@@ -51,6 +51,7 @@ class Agent:
             **Contexts(self._children).operations(),
             **ports.Listeners().operations(),
             "place": placing.place,
+            "trust": trust.add,
             "dial": ports.dial,
             "ping": lambda _channel, _message: {},
         }

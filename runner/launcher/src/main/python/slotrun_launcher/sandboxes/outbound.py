@@ -10,6 +10,7 @@ import ipaddress
 import os
 import re
 import subprocess
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -21,6 +22,8 @@ from .ranges import Ranges, blocks
 
 RESOLVER = "10.0.2.3"
 _SECONDS_TO_FILTER = 20
+# Where the agent takes connections for the service. Root in the sandbox may connect there too, and gains nothing.
+_PROXY_PORT = 49985
 # slirp's own network, whose addresses stand for the host even where the operator opens a block around them.
 _STAND_INS = "10.0.2.0/24"
 
@@ -28,14 +31,20 @@ _STAND_INS = "10.0.2.0/24"
 class Rules(NamedTuple):
     allow: list[str]
     deny: list[str]
+    # The TCP ports whose connections go to the service, which judges them by name.
+    proxied: Sequence[int] = ()
+    # Whether names are looked up even though all addresses are denied.
+    names: bool = False
 
     @staticmethod
     def parse(message: Any) -> Rules:
-        return Rules(*(blocks(wire.field(message, key, list)) for key in Rules._fields))
+        allow, deny = (blocks(wire.field(message, key, list)) for key in ("allow", "deny"))
+        proxied = [port for port in (80, 443) if port in message.get("proxied", ())]
+        return Rules(allow, deny, proxied, message.get("names") is True)
 
     @property
     def closed(self) -> bool:
-        return "0.0.0.0/0" in self.deny and not self.allow
+        return "0.0.0.0/0" in self.deny and not self.allow and not self.names
 
 
 def host_addresses() -> list[str]:
@@ -56,15 +65,22 @@ def _filter(rules: Rules, ranges: Ranges, host: list[str]) -> str:
         return "".join(f"ip daddr {block} {only}{verdict}\n" for block in merged)
 
     # slirp asks the host's name server from outside the filter, so that one may have any address.
-    resolver = "" if "0.0.0.0/0" in rules.deny else to([RESOLVER], "accept", 53)
+    resolver = "" if "0.0.0.0/0" in rules.deny and not rules.names else to([RESOLVER], "accept", 53)
     # What the operator opened returns, to meet the sandbox's own rules.
     opened = "".join(to([block], "return", port) for block, port in ranges.opened)
+    turns = "".join(f"tcp dport {port} redirect to :{_PROXY_PORT}\n" for port in rules.proxied)
+    proxy = (
+        turns
+        and f"chain turn {{\ntype nat hook output priority -100\noif lo return\nmeta nfproto ipv6 return\n{turns}}}\n"
+    )
     return (
         "table inet slotrun\ndelete table inet slotrun\ntable inet slotrun {\n"
         "chain refuse { meta l4proto tcp reject with tcp reset; reject; }\n"
-        f"chain private {{\n{opened}goto refuse\n}}\n"
+        f"chain private {{\n{opened}goto refuse\n}}\n{proxy}"
         "chain out {\ntype filter hook output priority 0\noif lo accept\nmeta nfproto ipv6 goto refuse\n"
         + resolver
+        # A packet that was turned still shows its first way out.
+        + (turns and to(["127.0.0.1"], "accept", _PROXY_PORT))
         + to([_STAND_INS, *ranges.local, *host], "goto refuse")
         + to(ranges.private, "jump private")
         + to(rules.allow, "accept")

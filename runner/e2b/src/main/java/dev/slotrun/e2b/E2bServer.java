@@ -11,12 +11,15 @@ import dev.slotrun.base.TrustedPaths;
 import dev.slotrun.database.Database;
 import dev.slotrun.e2b.internal.control.ControlPlane;
 import dev.slotrun.e2b.internal.edge.Certificates;
+import dev.slotrun.e2b.internal.edge.ProxyAuthority;
 import dev.slotrun.e2b.internal.edge.Router;
 import dev.slotrun.e2b.internal.fleet.ClosedRanges;
 import dev.slotrun.e2b.internal.fleet.Fleet;
 import dev.slotrun.e2b.internal.fleet.Machines;
 import dev.slotrun.e2b.internal.fleet.Records;
 import dev.slotrun.e2b.internal.fleet.Storage;
+import dev.slotrun.e2b.internal.proxy.NameProxy;
+import dev.slotrun.e2b.internal.proxy.Secrets;
 import dev.slotrun.e2b.internal.templates.Templates;
 import dev.slotrun.e2b.internal.traffic.VolumeContent;
 import dev.slotrun.http.HttpError;
@@ -86,7 +89,9 @@ public final class E2bServer implements AutoCloseable {
                         JsonLog.write(Audit.line("service", action, "user", key.user(), "key_id", key.id())));
         Owners owners = new Owners(local, tenants);
         Database database = own(Records.open(settings.stateDir()));
-        Fleet fleet = own(new Fleet(machines, database, settings.maxSandboxes(), owners::count));
+        Secrets secrets = new Secrets(database, local.secrets());
+        NameProxy proxy = new NameProxy(settings.egress(), new ProxyAuthority(folder), secrets);
+        Fleet fleet = own(new Fleet(machines, database, proxy, settings.maxSandboxes(), owners::count));
         KeyStore identity =
                 Certificates.identity(settings.domainName(), settings.certificate(), settings.key(), folder);
         WebServer listener = own(WebServer.bindGateway(settings.host(), settings.port(), "--e2b-port", identity));
@@ -110,18 +115,26 @@ public final class E2bServer implements AutoCloseable {
         removal = owner -> {
             storage.removeAllOf(owner);
             templates.removeAllOf(owner);
+            secrets.list(owner).forEach(secret -> secrets.delete(owner, secret));
         };
         ControlPlane routes = new ControlPlane(
-                owners::of, fleet, storage, templates, artifacts, settings.size(), domain.replaceFirst(":443$", ""));
+                owners::of,
+                fleet,
+                storage,
+                templates,
+                secrets,
+                artifacts,
+                settings.size(),
+                domain.replaceFirst(":443$", ""));
         listener.start(new Router(fleet, routes, new VolumeContent(machines, storage, fleet.space())));
     }
 
-    /** Ends the sandboxes of a user who is being deleted, and removes their snapshots, volumes and templates. */
+    /** Ends the sandboxes of a user who is being deleted, and removes their snapshots, volumes, templates and secrets. */
     public void dismiss(String user) {
         removal.accept(user);
     }
 
-    /** How many sandboxes, snapshots, volumes and templates a user has. Only a server can remove them. */
+    /** How many sandboxes, snapshots, volumes, templates and secrets a user has. Only a server can remove them. */
     public static int holdingsOf(String user, Path stateDir) throws IOException {
         if (!Records.existIn(stateDir)) {
             return 0;
@@ -130,7 +143,7 @@ public final class E2bServer implements AutoCloseable {
             return database.query("""
                     SELECT (SELECT count(*) FROM sandboxes WHERE record ->> 'owner' = ?1)
                          + (SELECT count(*) FROM snapshots WHERE owner = ?1) + (SELECT count(*) FROM volumes WHERE owner = ?1)
-                         + (SELECT count(*) FROM templates WHERE owner = ?1)""", row -> row.getInt(1), user).getFirst();
+                         + (SELECT count(*) FROM templates WHERE owner = ?1) + (SELECT count(*) FROM secrets WHERE owner = ?1)""", row -> row.getInt(1), user).getFirst();
         }
     }
 

@@ -28,6 +28,10 @@ public record AddressBlock(InetAddress first, int bits) {
         return new AddressBlock(address, bits);
     }
 
+    public static AddressBlock of(InetAddress address) {
+        return new AddressBlock(address, 8 * address.getAddress().length);
+    }
+
     public boolean isIpv4() {
         return width() == 32;
     }

@@ -43,6 +43,11 @@ public record HostRule(String name, @Nullable AddressBlock block, int port, Zone
         return new HostRule(name, block, port, Zone.PUBLIC);
     }
 
+    /** Whether it stands for this name, which is in lower case. {@code *.} takes any depth, and not the domain itself. */
+    public boolean covers(String host) {
+        return !host.isEmpty() && (name.startsWith("*") ? host.endsWith(name.substring(1)) : host.equals(name));
+    }
+
     /** Whether it can only mean a place that is not public. */
     public boolean isPlainlyClosed() {
         return block == null ? name.equals("localhost") : Zone.around(block) != Zone.PUBLIC;

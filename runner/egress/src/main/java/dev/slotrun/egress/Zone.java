@@ -1,5 +1,6 @@
 package dev.slotrun.egress;
 
+import java.net.InetAddress;
 import java.util.List;
 
 /** How closed an address is, from least to most. Whatever lies in no list here is public. */
@@ -44,6 +45,11 @@ public enum Zone {
     /** Each as an address with a prefix length. */
     public List<String> ranges() {
         return ranges;
+    }
+
+    /** By its range alone. The host's own addresses are local too, whatever their range. */
+    public static Zone of(InetAddress address) {
+        return around(AddressBlock.of(address));
     }
 
     /** The most closed one that holds all of the block. */

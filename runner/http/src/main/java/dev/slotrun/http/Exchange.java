@@ -150,6 +150,11 @@ public final class Exchange {
         acceptsGzip = true;
     }
 
+    /** Lets the body come at any pace, with pauses up to this long. */
+    public void allowPauses(Duration longest) {
+        body.allowPauses(longest);
+    }
+
     /** As it was announced, or -1. */
     public long bodyLength() {
         return request.getLength();

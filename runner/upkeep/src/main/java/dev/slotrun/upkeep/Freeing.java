@@ -118,7 +118,8 @@ public record Freeing(Site site) {
             left.add("a command of theirs is still running");
         }
         if (E2bServer.holdingsOf(user, site.stateDir) > 0) {
-            left.add("they have E2B sandboxes, snapshots or volumes, which only `serve --e2b-port` removes");
+            left.add(
+                    "they have E2B sandboxes, snapshots, volumes, templates or secrets, which only `serve --e2b-port` removes");
         }
         return left;
     }

@@ -6,6 +6,7 @@ import dev.slotrun.e2b.internal.fleet.Creation;
 import dev.slotrun.e2b.internal.fleet.Fleet;
 import dev.slotrun.e2b.internal.fleet.Sandbox;
 import dev.slotrun.e2b.internal.fleet.Storage;
+import dev.slotrun.e2b.internal.proxy.Secrets;
 import dev.slotrun.e2b.internal.templates.Templates;
 import dev.slotrun.e2b.internal.wire.Refusals;
 import dev.slotrun.e2b.internal.wire.Wire;
@@ -32,15 +33,17 @@ public final class ControlPlane {
             Fleet fleet,
             Storage storage,
             Templates templates,
+            Secrets secrets,
             ArtifactStore artifacts,
             E2bSettings.Size size,
             String domain) {
         this.ownerOfKey = ownerOfKey;
         Views views = new Views(domain);
-        new LifecycleRoutes(fleet, new Creation(fleet, storage, templates.origins()), views).addTo(this);
+        new LifecycleRoutes(fleet, new Creation(fleet, storage, templates.origins()), templates, views).addTo(this);
         new QueryRoutes(fleet, views).addTo(this);
         new StorageRoutes(fleet, storage, templates.catalog(), artifacts, size.diskMb()).addTo(this);
         new TemplateRoutes(templates, templates.catalog(), storage).addTo(this);
+        new SecretRoutes(secrets).addTo(this);
         new BuildRoutes(templates).addTo(this);
     }
 

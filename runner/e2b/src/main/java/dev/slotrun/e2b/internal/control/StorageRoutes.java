@@ -56,6 +56,7 @@ record StorageRoutes(Fleet fleet, Storage storage, Catalog catalog, ArtifactStor
         if (catalog.find(exchange.user(), name).isPresent()) {
             throw Refusals.of("conflict", "a template has the name " + name + "; delete it, or choose another name");
         }
+        Views.sayFilesOnly(exchange);
         Wire.reply(exchange, 201, view(storage.takeSnapshot(ControlPlane.sandboxOf(exchange, fleet), name)));
     }
 
@@ -117,7 +118,12 @@ record StorageRoutes(Fleet fleet, Storage storage, Catalog catalog, ArtifactStor
 
     private static Map<String, Object> view(Storage.Snapshot snapshot) {
         return Map.of(
-                "snapshotID", snapshot.id(), "names", snapshot.name().isEmpty() ? List.of() : List.of(snapshot.name()));
+                "snapshotID",
+                snapshot.id(),
+                "names",
+                snapshot.name().isEmpty() ? List.of() : List.of(snapshot.name()),
+                "memory",
+                false);
     }
 
     private static Map<String, Object> view(Storage.Volume volume) {

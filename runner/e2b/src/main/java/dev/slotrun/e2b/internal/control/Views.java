@@ -1,17 +1,24 @@
 package dev.slotrun.e2b.internal.control;
 
 import dev.slotrun.base.JsonText;
+import dev.slotrun.e2b.internal.fleet.HeaderRules;
 import dev.slotrun.e2b.internal.fleet.Samples;
 import dev.slotrun.e2b.internal.fleet.Sandbox;
 import dev.slotrun.e2b.internal.fleet.SandboxRecord;
 import dev.slotrun.e2b.internal.fleet.SandboxRecord.State;
 import dev.slotrun.e2b.internal.wire.Wire;
+import dev.slotrun.http.Exchange;
 import java.util.Map;
 
 /** A sandbox as the control plane's replies show it. */
 record Views(String domain) {
     /** The lowest version for which the clients turn every feature on. */
     static final String ENVD_VERSION = "0.6.4";
+
+    /** At E2B, snapshots and forks have memory and processes too. */
+    static void sayFilesOnly(Exchange exchange) {
+        exchange.setHeader("Slotrun-Kept", "files only; no memory or processes");
+    }
 
     static String state(SandboxRecord sandbox) {
         return sandbox.state() == State.RUNNING ? "running" : "paused";
@@ -61,6 +68,9 @@ record Views(String domain) {
                 "allowPublicTraffic", spec.access().publicTraffic(),
                 "allowOut", sandbox.outbound().allow(),
                 "denyOut", sandbox.outbound().deny());
+        if (!sandbox.outbound().headers().isEmpty()) {
+            network.put("rules", HeaderRules.view(sandbox.outbound()));
+        }
         if (!spec.access().hostMask().isEmpty()) {
             network.put("maskRequestHost", spec.access().hostMask());
         }

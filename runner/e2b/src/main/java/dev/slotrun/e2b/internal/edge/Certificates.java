@@ -29,6 +29,7 @@ import java.util.ArrayList;
 import java.util.Date;
 import java.util.List;
 import java.util.Map;
+import java.util.stream.Stream;
 import org.bouncycastle.asn1.DEROctetString;
 import org.bouncycastle.asn1.pkcs.PKCSObjectIdentifiers;
 import org.bouncycastle.asn1.pkcs.PrivateKeyInfo;
@@ -106,28 +107,40 @@ public final class Certificates {
         }
         X509Certificate ca = readCertificates(caFile).getFirst();
         KeyPair pair = newKeys();
-        GeneralName[] names = {
-            new GeneralName(GeneralName.dNSName, "*." + domain), new GeneralName(GeneralName.dNSName, domain)
-        };
-        X509v3CertificateBuilder leaf = draft(
-                        issuer, new X500Name("O=Slotrun sandboxes"), pair.getPublic(), Duration.ofDays(800))
+        X509Certificate leaf =
+                leaf(ca, readKey(caKeyFile), pair.getPublic(), Duration.ofDays(800), "*." + domain, domain);
+        return keyStore(pair.getPrivate(), List.of(leaf, ca));
+    }
+
+    static X509Certificate leaf(X509Certificate ca, PrivateKey caKey, PublicKey key, Duration life, String... hosts)
+            throws IOException, GeneralSecurityException, OperatorCreationException {
+        GeneralName[] names = Stream.of(hosts)
+                .map(host -> new GeneralName(GeneralName.dNSName, host))
+                .toArray(GeneralName[]::new);
+        X500Name issuer = new X509CertificateHolder(ca.getEncoded()).getSubject();
+        X509v3CertificateBuilder leaf = draft(issuer, new X500Name("O=Slotrun sandboxes"), key, life)
                 .addExtension(
                         Extension.authorityKeyIdentifier,
                         false,
                         new JcaX509ExtensionUtils().createAuthorityKeyIdentifier(ca.getPublicKey()))
                 .addExtension(Extension.extendedKeyUsage, false, new ExtendedKeyUsage(KeyPurposeId.id_kp_serverAuth))
                 .addExtension(Extension.subjectAlternativeName, false, new GeneralNames(names));
-        return keyStore(pair.getPrivate(), List.of(sign(leaf, readKey(caKeyFile)), ca));
+        return sign(leaf, caKey);
     }
 
     private static X509Certificate authority(X500Name name, String domain, KeyPair pair)
             throws IOException, GeneralSecurityException, OperatorCreationException {
-        X509v3CertificateBuilder ca = draft(name, name, pair.getPublic(), Duration.ofDays(20 * 365))
+        return sign(
+                authority(name, pair).addExtension(Extension.nameConstraints, true, constraints(domain)),
+                pair.getPrivate());
+    }
+
+    static X509v3CertificateBuilder authority(X500Name name, KeyPair pair)
+            throws IOException, GeneralSecurityException {
+        return draft(name, name, pair.getPublic(), Duration.ofDays(20 * 365))
                 .addExtension(Extension.basicConstraints, true, new BasicConstraints(0))
                 .addExtension(Extension.keyUsage, true, new KeyUsage(KeyUsage.keyCertSign))
-                .addExtension(Extension.extendedKeyUsage, false, new ExtendedKeyUsage(KeyPurposeId.id_kp_serverAuth))
-                .addExtension(Extension.nameConstraints, true, constraints(domain));
-        return sign(ca, pair.getPrivate());
+                .addExtension(Extension.extendedKeyUsage, false, new ExtendedKeyUsage(KeyPurposeId.id_kp_serverAuth));
     }
 
     /** A kind of name that the constraints leave out is free, so all of IPv4 and IPv6 is excluded. */
@@ -144,7 +157,7 @@ public final class Certificates {
         return new NameConstraints(permitted, excluded);
     }
 
-    private static KeyPair newKeys() throws GeneralSecurityException {
+    static KeyPair newKeys() throws GeneralSecurityException {
         KeyPairGenerator generator = KeyPairGenerator.getInstance("EC");
         generator.initialize(256);
         return generator.generateKeyPair();
@@ -166,14 +179,13 @@ public final class Certificates {
                         new JcaX509ExtensionUtils().createSubjectKeyIdentifier(key));
     }
 
-    private static X509Certificate sign(X509v3CertificateBuilder draft, PrivateKey key)
+    static X509Certificate sign(X509v3CertificateBuilder draft, PrivateKey key)
             throws GeneralSecurityException, OperatorCreationException {
         return new JcaX509CertificateConverter()
                 .getCertificate(draft.build(new JcaContentSignerBuilder("SHA256withECDSA").build(key)));
     }
 
-    private static KeyStore keyStore(PrivateKey key, List<X509Certificate> chain)
-            throws IOException, GeneralSecurityException {
+    static KeyStore keyStore(PrivateKey key, List<X509Certificate> chain) throws IOException, GeneralSecurityException {
         // It never leaves memory, so it needs none of PKCS12's slow key derivation.
         KeyStore store = KeyStore.getInstance("JKS");
         store.load(null, null);
@@ -181,7 +193,7 @@ public final class Certificates {
         return store;
     }
 
-    private static List<X509Certificate> readCertificates(Path file) throws IOException, GeneralSecurityException {
+    static List<X509Certificate> readCertificates(Path file) throws IOException, GeneralSecurityException {
         List<X509Certificate> chain = new ArrayList<>();
         for (Object item : readPem(file)) {
             if (item instanceof X509CertificateHolder certificate) {
@@ -194,7 +206,7 @@ public final class Certificates {
         return chain;
     }
 
-    private static PrivateKey readKey(Path file) throws IOException, GeneralSecurityException {
+    static PrivateKey readKey(Path file) throws IOException, GeneralSecurityException {
         var algorithms = Map.of(PKCSObjectIdentifiers.rsaEncryption, "RSA", X9ObjectIdentifiers.id_ecPublicKey, "EC");
         for (Object item : readPem(file)) {
             if ((item instanceof PEMKeyPair pair ? pair.getPrivateKeyInfo() : item) instanceof PrivateKeyInfo key
@@ -221,7 +233,7 @@ public final class Certificates {
         return items;
     }
 
-    private static byte[] pem(Object item) throws IOException {
+    static byte[] pem(Object item) throws IOException {
         StringWriter text = new StringWriter();
         try (JcaPEMWriter writer = new JcaPEMWriter(text)) {
             writer.writeObject(item);

@@ -72,6 +72,37 @@ public final class Creation {
         return sandbox;
     }
 
+    /** A sandbox like {@code source}, with tokens of its own. {@code image} holds the source's files. */
+    public Sandbox fork(SandboxRecord source, String image, int timeoutSeconds) {
+        SandboxRecord.Spec old = source.spec();
+        Access access = Access.withNewTokens(
+                old.access().secure(),
+                old.access().publicTraffic(),
+                old.access().hostMask());
+        var spec = new SandboxRecord.Spec(
+                old.template(),
+                image,
+                old.size(),
+                old.metadata(),
+                old.env(),
+                old.mounts(),
+                timeoutSeconds,
+                old.onTimeout(),
+                old.autoResume(),
+                access,
+                old.alias(),
+                old.setup());
+        Sandbox sandbox;
+        synchronized (storage) {
+            // The source may have ended since, and its volumes gone.
+            old.mounts().forEach(mount -> storage.ownedVolume(source.owner(), mount.volumeId()));
+            sandbox = fleet.admit(SandboxRecord.planned(source.owner(), spec, source.outbound()));
+        }
+        sandbox.create();
+        sandbox.log("warn", "Forked from " + source.id() + " with its files, and without its memory and processes");
+        return sandbox;
+    }
+
     private SandboxRecord parse(String owner, Fields body) {
         Origin origin = origins.find(owner, body.requiredText("templateID"));
         Fields network = body.object("network");

@@ -1,27 +1,40 @@
 package dev.slotrun.e2b.internal.fleet;
 
 import com.fasterxml.jackson.databind.JsonNode;
+import dev.slotrun.base.Budget;
 import dev.slotrun.e2b.internal.wire.Link;
+import dev.slotrun.e2b.internal.wire.Refusals;
 import dev.slotrun.http.HttpError;
-import java.io.Closeable;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.OutputStream;
 import java.net.InetSocketAddress;
 import java.net.Socket;
 import java.nio.channels.Channels;
+import java.time.Duration;
 import java.util.Map;
-import java.util.Optional;
+import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.Semaphore;
-import java.util.concurrent.TimeUnit;
 import java.util.concurrent.locks.LockSupport;
 
 /** A port on a sandbox's loopback that the service answers, until the sandbox is paused or ends. */
-public final class Doorway {
+public final class Doorway implements AutoCloseable {
     /** Further clients wait in the sandbox. */
     private static final int MAX_CLIENTS = 128;
 
     private static final int BUFFER_BYTES = 16 << 10;
+    /** With the buffers of two TLS connections. */
+    private static final int HEAP_A_CLIENT = 192 << 10;
+
+    private static final Duration RETRY_AFTER = Duration.ofMillis(200);
+
+    private final Sandbox sandbox;
+    private final int port;
+    private final Keeper keeper;
+    private final Semaphore places = new Semaphore(MAX_CLIENTS);
+    private final Set<Link> links = ConcurrentHashMap.newKeySet();
+    private volatile boolean closed;
 
     /** Serves one client, which is closed afterwards. What it dialled is the sandbox's word, and proves nothing. */
     public interface Keeper {
@@ -29,7 +42,7 @@ public final class Doorway {
     }
 
     /** The plain bytes of one connection from inside. */
-    public record Client(InputStream in, OutputStream out, Closeable connection) {
+    public record Client(InputStream in, OutputStream out) {
         /** Passes bytes both ways, until the server has no more to say. */
         public void joinTo(Socket server) throws IOException {
             server.setTcpNoDelay(true);
@@ -44,50 +57,74 @@ public final class Doorway {
         }
     }
 
-    private Doorway() {}
-
-    /** Returns once the port listens. */
-    public static void open(Sandbox sandbox, int port, Keeper keeper) {
-        try (Link link = sandbox.openIfRunning("listen", Map.of("port", port))) {
-            link.receive();
-        }
-        Thread.startVirtualThread(() -> {
-            Semaphore places = new Semaphore(MAX_CLIENTS);
-            while (sandbox.isRunning()) {
-                places.acquireUninterruptibly();
-                acceptOne(sandbox, port, keeper, places::release);
-            }
-        });
+    /** Opens the doorway for the connections that the launcher's filter turns to the service under these rules. */
+    public interface Proxy {
+        Doorway attend(Sandbox sandbox, Outbound rules);
     }
 
-    private static void acceptOne(Sandbox sandbox, int port, Keeper keeper, Runnable atEnd) {
-        Link link = null;
+    private Doorway(Sandbox sandbox, int port, Keeper keeper) {
+        this.sandbox = sandbox;
+        this.port = port;
+        this.keeper = keeper;
+    }
+
+    /** Returns once the port listens. */
+    public static Doorway open(Sandbox sandbox, int port, Keeper keeper) {
+        sandbox.tell("listen", Map.of("port", port));
+        Doorway doorway = new Doorway(sandbox, port, keeper);
+        Thread.startVirtualThread(doorway::acceptAll);
+        return doorway;
+    }
+
+    private void acceptAll() {
+        while (!closed && sandbox.isRunning()) {
+            places.acquireUninterruptibly();
+            try {
+                acceptOne();
+            } catch (HttpError _) {
+                places.release();
+                // The launcher may be restarting.
+                LockSupport.parkNanos(RETRY_AFTER.toNanos());
+            }
+        }
+    }
+
+    private void acceptOne() {
+        Link link = sandbox.openIfRunning("accept", Map.of("port", port));
+        links.add(link);
+        link.beforeClose(() -> links.remove(link));
         try {
-            link = sandbox.openIfRunning("accept", Map.of("port", port));
+            if (closed) {
+                throw Refusals.gone();
+            }
             JsonNode dialled = link.receiveJson();
             var target = InetSocketAddress.createUnresolved(
                     dialled.path("address").asText(), dialled.path("port").asInt() & 0xffff);
-            Link accepted = link;
-            Thread.startVirtualThread(() -> {
-                try (accepted) {
-                    var channel = accepted.channel();
-                    keeper.serve(
-                            new Client(
-                                    Channels.newInputStream(channel),
-                                    Channels.newOutputStream(channel),
-                                    accepted::close),
-                            target);
-                } catch (IOException | HttpError _) {
-                    // The client sees its connection closed.
-                } finally {
-                    atEnd.run();
-                }
-            });
-        } catch (HttpError _) {
-            Optional.ofNullable(link).ifPresent(Link::close);
-            atEnd.run();
-            LockSupport.parkNanos(TimeUnit.MILLISECONDS.toNanos(200));
+            Thread.startVirtualThread(() -> serve(link, target));
+        } catch (HttpError error) {
+            link.close();
+            throw error;
         }
+    }
+
+    private void serve(Link link, InetSocketAddress dialled) {
+        try (link;
+                var _ = Budget.HEAP.reserve(sandbox.record().owner(), HEAP_A_CLIENT, Duration.ofSeconds(30))) {
+            keeper.serve(
+                    new Client(Channels.newInputStream(link.channel()), Channels.newOutputStream(link.channel())),
+                    dialled);
+        } catch (IOException | HttpError | Budget.Exhausted _) {
+            // The client sees its connection closed.
+        } finally {
+            places.release();
+        }
+    }
+
+    /** Cuts its clients off. New ones wait in the sandbox for the next doorway. */
+    @Override
+    public void close() {
+        closed = true;
+        links.forEach(Link::close);
     }
 
     private static void copy(InputStream from, OutputStream to) throws IOException {

@@ -25,6 +25,7 @@ import java.util.stream.Stream;
 public final class Fleet implements AutoCloseable {
     private final Machines machines;
     private final Database database;
+    private final Doorway.Proxy proxy;
     private final int maxSandboxes;
     private final IntSupplier numberOfKeys;
     private final Map<String, Sandbox> all = new ConcurrentHashMap<>();
@@ -38,9 +39,11 @@ public final class Fleet implements AutoCloseable {
 
     private volatile Consumer<SandboxRecord> afterAnEnd = _ -> {};
 
-    public Fleet(Machines machines, Database database, int maxSandboxes, IntSupplier numberOfKeys) {
+    public Fleet(
+            Machines machines, Database database, Doorway.Proxy proxy, int maxSandboxes, IntSupplier numberOfKeys) {
         this.machines = machines;
         this.database = database;
+        this.proxy = proxy;
         this.maxSandboxes = maxSandboxes;
         this.numberOfKeys = numberOfKeys;
         this.space = new Space(machines, database, all);
@@ -113,7 +116,7 @@ public final class Fleet implements AutoCloseable {
     }
 
     private Sandbox add(SandboxRecord record, boolean stored) {
-        Sandbox sandbox = new Sandbox(record, stored, machines, database, space, ended -> {
+        Sandbox sandbox = new Sandbox(record, stored, machines, database, space, proxy, ended -> {
             all.remove(ended.id);
             afterAnEnd.accept(ended.record());
         });
@@ -216,6 +219,11 @@ public final class Fleet implements AutoCloseable {
             }
             if (!state.equals("busy") && !sandbox.agreesWith(state)) {
                 attempt(sandbox::reconcile).ifPresent(problems::add);
+            }
+            // What fails here is the sandbox's own doing, such as taking the proxy's port, and no problem of the
+            // host's.
+            if (sandbox.lacksProxy()) {
+                var _ = attempt(sandbox::attendProxy);
             }
         });
         return problems;

@@ -12,7 +12,7 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
 
-/** The SQLite file of sandboxes, logs, snapshots, volumes and templates. Its tables of keys are emptied into the one key store. */
+/** The SQLite file of sandboxes, logs, snapshots, volumes, templates and secrets. Its tables of keys are emptied into the one key store. */
 public final class Records {
     private static final List<String> MIGRATIONS = List.of("""
             CREATE TABLE service (id TEXT NOT NULL);
@@ -58,6 +58,9 @@ public final class Records {
             CREATE TABLE layers (
                 owner TEXT NOT NULL, key TEXT NOT NULL, template TEXT NOT NULL REFERENCES templates ON DELETE CASCADE,
                 image TEXT NOT NULL, setup TEXT NOT NULL, used INTEGER NOT NULL, PRIMARY KEY (owner, key));
+            """, """
+            CREATE TABLE secrets (
+                id TEXT PRIMARY KEY, owner TEXT NOT NULL, name TEXT NOT NULL, record TEXT NOT NULL, UNIQUE (owner, name));
             """);
 
     private Records() {}

@@ -13,11 +13,14 @@ import dev.slotrun.e2b.internal.wire.Wire;
 import dev.slotrun.http.HttpError;
 import java.lang.System.Logger.Level;
 import java.time.Duration;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.function.Consumer;
+import org.jspecify.annotations.Nullable;
 
 /**
  * The life of one sandbox. Each change is recorded before the launcher is asked to make it, except for a start, so a
@@ -33,9 +36,11 @@ public final class Sandbox {
     private final Machines machines;
     private final Database database;
     private final Space space;
+    private final Doorway.Proxy proxy;
     private final Consumer<Sandbox> onEnd;
     private final Set<Link> links = ConcurrentHashMap.newKeySet();
     private volatile SandboxRecord record;
+    private volatile @Nullable Doorway doorway;
     private volatile boolean exists;
     /** Until it is, it has no stored record and no client sees it, so a restart removes it. A build's never is. */
     private volatile boolean listed;
@@ -46,6 +51,7 @@ public final class Sandbox {
             Machines machines,
             Database database,
             Space space,
+            Doorway.Proxy proxy,
             Consumer<Sandbox> onEnd) {
         this.id = record.id();
         this.record = record;
@@ -54,6 +60,7 @@ public final class Sandbox {
         this.machines = machines;
         this.database = database;
         this.space = space;
+        this.proxy = proxy;
         this.onEnd = onEnd;
     }
 
@@ -74,6 +81,7 @@ public final class Sandbox {
     void create() {
         boot();
         try {
+            attendProxy();
             runStartCommand(Startup.PATIENCE);
             synchronized (this) {
                 requireRunning();
@@ -152,13 +160,14 @@ public final class Sandbox {
         }
         save(record.with(State.RUNNING, System.currentTimeMillis() + seconds * 1000L));
         log("info", "Sandbox resumed");
-        if (anew) {
-            try {
+        try {
+            attendProxy();
+            if (anew) {
                 runStartCommand(PATIENCE_AFTER_RESUMING);
-            } catch (HttpError error) {
-                // Its owner must still get at its files.
-                log("warn", error.getMessage());
             }
+        } catch (HttpError error) {
+            // Its owner must still get at its files.
+            log("warn", error.getMessage());
         }
         return true;
     }
@@ -185,8 +194,33 @@ public final class Sandbox {
 
     public synchronized void setOutbound(Outbound outbound) {
         requireRunning();
-        machines.ask("rules", id, "rules", outbound.rules());
-        save(record.with(outbound));
+        closeDoorway();
+        try {
+            // First, because a sandbox that an earlier release started refuses it.
+            doorway = outbound.proxiedPorts().isEmpty() ? null : proxy.attend(this, outbound);
+            machines.ask("rules", id, "rules", outbound.rules());
+            save(record.with(outbound));
+        } catch (HttpError error) {
+            closeDoorway();
+            throw error;
+        }
+    }
+
+    boolean lacksProxy() {
+        return isRunning()
+                && doorway == null
+                && !record.outbound().proxiedPorts().isEmpty();
+    }
+
+    synchronized void attendProxy() {
+        if (lacksProxy()) {
+            doorway = proxy.attend(this, record.outbound());
+        }
+    }
+
+    private synchronized void closeDoorway() {
+        Optional.ofNullable(doorway).ifPresent(Doorway::close);
+        doorway = null;
     }
 
     /** With {@code unpacked}, the image is the OCI image that was unpacked here, and nothing else. */
@@ -194,7 +228,7 @@ public final class Sandbox {
         requireExists();
         machines.ask(
                 "capture", id, "image", image, "keep_free", space.requireRoomForSnapshot(this), "unpacked", unpacked);
-        log("info", "Snapshot " + image + " taken");
+        log("info", "Snapshot " + image + " taken, of files only");
     }
 
     boolean isOverdue() {
@@ -235,6 +269,7 @@ public final class Sandbox {
             kill();
         } else if (found.equals("stopped")) {
             machines.ask("stop", id);
+            closeLinks();
             save(record.with(State.STOPPED, Math.min(record.endAt(), System.currentTimeMillis())));
             log("warn", "The sandbox's processes are gone; it is paused, keeping only its files");
         } else {
@@ -257,6 +292,13 @@ public final class Sandbox {
                 user.isEmpty() ? usual : usual.withUser(user), record.spec().env(), operation, request, timeoutMillis);
     }
 
+    /** As {@link #openIfRunning}, and waits until it is done. */
+    public void tell(String operation, Object request) {
+        try (Link link = openIfRunning(operation, request)) {
+            link.receive();
+        }
+    }
+
     /** For the service's own requests, which wake nothing. */
     Link openIfRunning(String operation, Object request) {
         return openAs(Setup.NONE, Map.of(), operation, request, 0);
@@ -267,7 +309,7 @@ public final class Sandbox {
             throw Refusals.gone();
         }
         Map<String, Object> message =
-                JsonText.object("op", operation, "user", setup.user(), "request", request, "env", env);
+                JsonText.object("op", operation, "user", setup.user(), "request", request, "env", withTrust(env));
         message.putAll(Map.of("workdir", setup.workdir(), "timeout_ms", timeoutMillis));
         Link link = machines.attach("attach", id, message, links::remove);
         links.add(link);
@@ -275,6 +317,17 @@ public final class Sandbox {
             link.close();
         }
         return link;
+    }
+
+    /** Programs that bring a list of authorities of their own are pointed at the system's, which has the proxy's. */
+    private Map<String, String> withTrust(Map<String, String> env) {
+        if (record.outbound().headers().isEmpty()) {
+            return env;
+        }
+        Map<String, String> all = new HashMap<>(env);
+        List.of("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "NODE_EXTRA_CA_CERTS")
+                .forEach(name -> all.putIfAbsent(name, "/etc/ssl/certs/ca-certificates.crt"));
+        return all;
     }
 
     public JsonNode ask(String operation, String user, Object request) {
@@ -345,6 +398,7 @@ public final class Sandbox {
     }
 
     private void closeLinks() {
+        closeDoorway();
         links.forEach(Link::close);
     }
 
@@ -354,7 +408,7 @@ public final class Sandbox {
         }
     }
 
-    private void requireRunning() {
+    public void requireRunning() {
         requireExists();
         if (record.state() != State.RUNNING) {
             throw Refusals.of("conflict", "sandbox " + id + " is paused; connect to it first");

@@ -78,7 +78,7 @@ final class Build {
         // E2B's default image stands for the host's base, even if the owner has a template of that name.
         Origin origin = shop.cache()
                 .pin(
-                        record,
+                        record.id(),
                         () -> recipe.template().isEmpty()
                                 ? shop.origins().shared("base")
                                 : shop.origins().find(owner, recipe.template()));

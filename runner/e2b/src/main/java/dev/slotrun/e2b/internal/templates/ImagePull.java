@@ -36,6 +36,7 @@ record ImagePull(Workbench bench, BuildLog log, Machines machines, Egress egress
             String login = Base64.getEncoder().encodeToString(image.login().getBytes(UTF_8));
             Object logins = login.isEmpty() ? Map.of() : Map.of(image.registry(), Map.of("auth", login));
             Workbench.write(sandbox, LOGINS, new ByteArrayInputStream(Wire.bytes(Map.of("auths", logins))));
+            // It ends with the sandbox.
             local.ifPresent(port -> Doorway.open(sandbox, port, (client, _) -> {
                 try (Socket registry = new Socket(InetAddress.ofLiteral("127.0.0.1"), port)) {
                     client.joinTo(registry);

@@ -21,7 +21,7 @@ import java.util.Set;
 import java.util.function.Supplier;
 
 /**
- * What earlier steps made, for each owner apart, and the images behind all builds. An image is recorded before it is
+ * What earlier steps made, for each owner apart, and the images behind all builds and forks. An image is recorded before it is
  * made and forgotten after it is removed, so whatever a crash leaves is found.
  */
 final class LayerCache {
@@ -34,7 +34,7 @@ final class LayerCache {
     private final Fleet fleet;
     /** Held from finding an image until it is in use. */
     private final Storage monitor;
-    /** The images that each running build has come by. */
+    /** The images that each running build or fork has come by, under its id. */
     private final Map<String, Set<String>> pinned = new HashMap<>();
 
     LayerCache(Database database, Machines machines, Fleet fleet, Storage monitor) {
@@ -44,24 +44,24 @@ final class LayerCache {
         this.monitor = monitor;
     }
 
-    /** Keeps what {@code search} finds until the build is {@linkplain #release released}. */
-    Origin pin(BuildRecord build, Supplier<Origin> search) {
+    /** Keeps what {@code search} finds until the build or the fork is {@linkplain #release released}. */
+    Origin pin(String holder, Supplier<Origin> search) {
         synchronized (monitor) {
             Origin found = search.get();
-            pin(build, found.image());
+            pin(holder, found.image());
             return found;
         }
     }
 
-    private void pin(BuildRecord build, String image) {
+    private void pin(String holder, String image) {
         synchronized (monitor) {
-            pinned.computeIfAbsent(build.id(), _ -> new HashSet<>()).add(image);
+            pinned.computeIfAbsent(holder, _ -> new HashSet<>()).add(image);
         }
     }
 
-    void release(BuildRecord build) {
+    void release(String holder) {
         synchronized (monitor) {
-            pinned.remove(build.id());
+            pinned.remove(holder);
         }
     }
 
@@ -75,7 +75,7 @@ final class LayerCache {
                             key)
                     .stream()
                     .findFirst();
-            found.ifPresent(layer -> pin(build, layer.image()));
+            found.ifPresent(layer -> pin(build.id(), layer.image()));
             return found;
         }
     }
@@ -99,9 +99,9 @@ final class LayerCache {
     }
 
     /** Names an image that is about to be made. */
-    Layer plan(String owner, BuildRecord build, Setup setup) {
+    Layer plan(String owner, String holder, Setup setup) {
         Layer layer = new Layer(IMAGE_PREFIX + Wire.randomHex(10), setup);
-        pin(build, layer.image());
+        pin(holder, layer.image());
         database.commit(SYNCED, "INSERT INTO images VALUES (?, ?)", layer.image(), owner);
         return layer;
     }

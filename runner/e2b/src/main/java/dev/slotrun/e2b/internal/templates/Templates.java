@@ -5,8 +5,11 @@ import dev.slotrun.database.Database;
 import dev.slotrun.e2b.E2bSettings;
 import dev.slotrun.e2b.internal.fleet.Fleet;
 import dev.slotrun.e2b.internal.fleet.Machines;
+import dev.slotrun.e2b.internal.fleet.Sandbox;
+import dev.slotrun.e2b.internal.fleet.Setup;
 import dev.slotrun.e2b.internal.fleet.Storage;
 import dev.slotrun.e2b.internal.wire.Refusals;
+import dev.slotrun.e2b.internal.wire.Wire;
 import dev.slotrun.http.Fields;
 import dev.slotrun.http.Query;
 import java.io.IOException;
@@ -19,6 +22,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.function.Function;
 
 /** Takes requests for builds, runs them in the background, and frees what they no longer need. */
 public final class Templates implements AutoCloseable {
@@ -149,7 +153,7 @@ public final class Templates implements AutoCloseable {
         } catch (RuntimeException | Error fault) {
             catalog.save(record.failed("the build could not end: " + fault.getMessage(), "finalize"));
         } finally {
-            shop.cache().release(record);
+            shop.cache().release(record.id());
             running.remove(record.id());
             collector.wake();
         }
@@ -176,6 +180,21 @@ public final class Templates implements AutoCloseable {
         }
         cancel(own, "the template was deleted");
         shop.cache().collect();
+    }
+
+    /** Gives the work an image of the sandbox's files, which stays for as long as a sandbox uses it. */
+    public <T> T withImageOf(Sandbox source, Function<String, T> work) {
+        String holder = Wire.randomHex(10);
+        try {
+            String image = shop.cache()
+                    .plan(source.record().owner(), holder, Setup.NONE)
+                    .image();
+            source.capture(image, false);
+            return work.apply(image);
+        } finally {
+            shop.cache().release(holder);
+            collector.wake();
+        }
     }
 
     public void removeAllOf(String owner) {

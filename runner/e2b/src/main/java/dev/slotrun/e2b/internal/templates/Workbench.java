@@ -74,7 +74,7 @@ final class Workbench {
     }
 
     Layer keep(Sandbox sandbox, Setup setup, boolean unpacked) {
-        Layer layer = cache.plan(owner, build, setup);
+        Layer layer = cache.plan(owner, build.id(), setup);
         sandbox.capture(layer.image(), unpacked);
         return layer;
     }

@@ -20,7 +20,9 @@ import dev.slotrun.http.EventStream;
 import dev.slotrun.http.Exchange;
 import dev.slotrun.http.HttpError;
 import dev.slotrun.http.Query;
+import java.io.ByteArrayOutputStream;
 import java.io.IOException;
+import java.io.InputStream;
 import java.nio.ByteBuffer;
 import java.time.Duration;
 import java.util.Arrays;
@@ -37,6 +39,8 @@ final class Rpc {
     private static final int ENVELOPE_BYTES = 5;
     private static final int MAX_LOGGED_CHARACTERS = 500;
     private static final int LAST = 2;
+    /** The clients send no keepalives here. */
+    private static final Duration LONGEST_PAUSE_IN_INPUT = Duration.ofHours(1);
 
     /** By method and path. */
     private static final Map<String, MethodDescriptor> ROUTES = Stream.of(
@@ -53,13 +57,18 @@ final class Rpc {
             throw Refusals.unsupported(exchange.route());
         }
         String type = exchange.header("Content-Type", "").replaceFirst("\\s*;.*", "");
-        String prefix = method.isServerStreaming() ? "application/connect+" : "application/";
+        String prefix =
+                method.isServerStreaming() || method.isClientStreaming() ? "application/connect+" : "application/";
         if (!type.equals(prefix + "json") && !type.equals(prefix + "proto")) {
             throw Refusals.of(
                     "unsupported_type",
                     "Content-Type '%s' is not supported; use %sjson or %sproto".formatted(type, prefix, prefix));
         }
         Codec codec = new Codec(method, type.endsWith("proto"));
+        if (method.isClientStreaming()) {
+            streamInput(exchange, type, sandbox, codec);
+            return;
+        }
         byte[] body = Wire.body(exchange);
         if (method.isServerStreaming()) {
             stream(exchange, exchange.events(type), sandbox, codec, body);
@@ -105,6 +114,61 @@ final class Rpc {
             end = Map.of("error", Refusals.forConnect(cause));
         }
         events.end(wrap(LAST, Wire.bytes(end)));
+    }
+
+    /** Writes each piece as it arrives. The command's input stays open at the end. */
+    private static void streamInput(Exchange exchange, String type, Sandbox sandbox, Codec codec) throws IOException {
+        exchange.allowPauses(LONGEST_PAUSE_IN_INPUT);
+        InputStream body = exchange.bodyStream();
+        ByteArrayOutputStream reply = new ByteArrayOutputStream();
+        try {
+            JsonNode process = Wire.JSON.missingNode();
+            for (byte[] header; (header = body.readNBytes(ENVELOPE_BYTES)).length > 0; ) {
+                JsonNode before = process;
+                byte[] first = header;
+                process = Tab.briefly(() -> feed(sandbox, before, codec.decode(unwrap(readEnvelope(first, body)))));
+            }
+            reply.writeBytes(wrap(0, codec.encode(Wire.bytes(Map.of()))));
+            reply.writeBytes(wrap(LAST, Wire.bytes(Map.of())));
+        } catch (HttpError | Budget.Exhausted error) {
+            reply.writeBytes(wrap(LAST, Wire.bytes(Map.of("error", Refusals.forConnect(HttpError.of(error))))));
+        }
+        exchange.send(200, type, reply.toByteArray());
+    }
+
+    private static byte[] readEnvelope(byte[] header, InputStream body) throws IOException {
+        int length =
+                header.length < ENVELOPE_BYTES ? 0 : ByteBuffer.wrap(header).getInt(1);
+        if (length < 0 || length > Wire.MAX_BODY_BYTES) {
+            throw Refusals.of("too_large", "a message of StreamInput is over 32 MiB; send it in pieces");
+        }
+        Tab.add((long) Wire.COPIES_OF_A_BODY * length);
+        byte[] message = body.readNBytes(length);
+        return ByteBuffer.allocate(header.length + message.length)
+                .put(header)
+                .put(message)
+                .array();
+    }
+
+    /** Returns which command the next piece is for. */
+    private static JsonNode feed(Sandbox sandbox, JsonNode process, JsonNode event) {
+        if (event.has("keepalive")) {
+            return process;
+        }
+        JsonNode target = event.has("start") ? event.path("start").path("process") : process;
+        if (target.isMissingNode()) {
+            throw Refusals.invalid("StreamInput begins with a start event that names a process");
+        }
+        // With no input, this only finds the command.
+        sandbox.ask(
+                "SendInput",
+                "",
+                Map.of(
+                        "process",
+                        target,
+                        "input",
+                        event.path("data").has("input") ? event.path("data").path("input") : Map.of()));
+        return target;
     }
 
     private static void relay(Link link, EventStream events, Codec codec, Consumer<String> log, JsonNode request)

@@ -22,7 +22,7 @@ import org.jspecify.annotations.Nullable;
 
 /** JSON, and the random names and secrets of the protocol. */
 public final class Wire {
-    private static final int MAX_BODY_BYTES = 32 << 20;
+    public static final int MAX_BODY_BYTES = 32 << 20;
 
     /** A sandbox's record stays in memory for as long as the sandbox does. */
     private static final int MAX_SETTINGS_BYTES = 256 << 10;
@@ -30,7 +30,7 @@ public final class Wire {
     private static final int MAX_SETTINGS_PARTS = 4096;
 
     /** As text, as a message, and as the request to the agent. */
-    private static final int COPIES_OF_A_BODY = 5;
+    public static final int COPIES_OF_A_BODY = 5;
 
     /**
      * A string may be as long as its body or frame. Numbers and names keep Jackson's limits, since a tree parses a number

@@ -25,6 +25,7 @@ public final class Body extends InputStream {
     private Content.@Nullable Chunk chunk;
     private @Nullable CompletableFuture<Void> demand;
     private boolean ended;
+    private boolean conversation;
     private Duration discardTime = Duration.ofSeconds(5);
     private Duration discardPause = Duration.ofMillis(500);
 
@@ -60,6 +61,12 @@ public final class Body extends InputStream {
         }
         Tab.add(copies * Math.max(0, length - Math.max(0, announced)));
         return length == content.length ? content : Arrays.copyOf(content, length);
+    }
+
+    /** For a body that is one side of a conversation: any byte earns the longest pause again. */
+    public void allowPauses(Duration longest) {
+        allowance = new Allowance(longest, longest);
+        conversation = true;
     }
 
     public void discardFor(Duration atMost, Duration longestPause) {
@@ -115,7 +122,7 @@ public final class Body extends InputStream {
                 current.release();
             }
             if (count > 0) {
-                allowance.earn(count, bytesASecond);
+                allowance.earn(conversation ? Integer.MAX_VALUE : count, bytesASecond);
                 return count;
             }
         }
