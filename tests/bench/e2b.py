@@ -1,4 +1,4 @@
-"""E2B sandboxes, through the pinned Python client: start, memory, large files, pause, snapshots and code."""
+"""E2B sandboxes, through the pinned Python client: start, builds, memory, large files, pause, snapshots and code."""
 
 import hashlib
 import io
@@ -8,7 +8,7 @@ import threading
 import time
 from pathlib import Path
 
-from bench import baseline, medians, report
+from bench import baseline, medians, report, timed
 from support.e2b import E2bService, processes_of
 
 IDLE_SANDBOXES = 100
@@ -17,6 +17,17 @@ GIB = 1 << 30
 
 def kib(path, key):
     return int(re.search(rf"^{key}:\s+(\d+)", Path(path).read_text(), re.M)[1])
+
+
+def build_times(e2b):
+    """Leaves the template `large`."""
+    template = e2b.Template().from_base_image().set_envs({"SIZE": "1M"}).set_workdir("/data")
+    for part in range(4):
+        template = template.run_cmd(f"for n in $(seq 250); do head -c $SIZE /dev/urandom > {part}-$n; done")
+    first = timed(lambda: e2b.Template.build(template, "large"))
+    again = medians({"again": lambda: e2b.Template.build(template, "large")}, rounds=5, warm_up=0)["again"]
+    report("a build of 1 GB in six steps", first)
+    report("  again, unchanged", again, first, of="the first", at_most=0.05)
 
 
 def start_times(e2b, b):
@@ -34,19 +45,22 @@ def start_times(e2b, b):
     with e2b.Sandbox.create() as source:
         source.commands.run("for n in $(seq 100); do head -c 1M /dev/urandom > $n; done")
         snapshot = source.create_snapshot().snapshot_id
+    build_times(e2b)
     starts = {
         "empty": start,
         "offline": lambda: start(allow_internet_access=False),
         "snapshot": lambda: start(snapshot),
+        "built": lambda: start("large"),
     }
     actions = {"B": b}
     for name, action in starts.items():
         actions |= {name: action, f"after {name}": settle}
     times = medians(actions, rounds=15, warm_up=5)
     report("B", times["B"])
-    report("create to the first command's result", times["empty"], times["B"], at_most=2)
+    report("create to the first command's result", times["empty"], times["B"], at_most=0.8)
     report("  with no internet access", times["offline"], times["B"])
     report("  from a 100 MB snapshot", times["snapshot"], times["empty"], of="empty", at_most=1.5)
+    report("  from a built 1 GB template", times["built"], times["empty"], of="empty", at_most=1.1)
 
 
 def live_times(server, b):

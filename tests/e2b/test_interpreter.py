@@ -97,13 +97,17 @@ def test_the_tools_and_libraries_are_there(cells):
     assert refused.status == 404 and "use the code-interpreter-full template" in refused.json["message"]
 
 
-def test_an_overwrite_is_seen_as_chmod_and_then_write(cells):
+def test_an_upload_is_seen_as_chmod_and_then_write(cells):
     files, seen = cells.sandbox.files, []
     files.write("watched/f", "longer")
     watch = files.watch_dir("watched")
     files.write("watched/f", "new")
-    wait_until(lambda: seen.extend(event.type.value for event in watch.get_new_events()) or "write" in seen)
-    assert seen[:2] == ["chmod", "write"] and files.read("watched/f") == "new"
+    files.write("watched/g", "new")
+    wait_until(
+        lambda: seen.extend(f"{one.type.value} {one.name}" for one in watch.get_new_events()) or "write g" in seen
+    )
+    assert list(dict.fromkeys(seen)) == ["chmod f", "write f", "create g", "chmod g", "write g"]
+    assert files.read("watched/f") == "new"
 
 
 @heavy

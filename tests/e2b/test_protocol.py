@@ -158,6 +158,14 @@ def test_a_secret_is_its_owners_alone_and_is_never_shown(server):
     assert slotrun("e2b-key", "revoke", "stranger", state=server.state).returncode == 0
 
 
+def test_a_command_hears_that_its_sandbox_was_killed(server):
+    e2b = server.client()
+    with e2b.Sandbox.create() as sandbox:
+        command = sandbox.commands.run("sleep 600", background=True)
+    with pytest.raises(e2b.TimeoutException, match="sandbox was killed or reached its end of life"):
+        command.wait()
+
+
 def test_http2(server, sandbox):
     listen(sandbox)
     for port, path, status in ((49983, "/health", 204), (80, "/", 201)):

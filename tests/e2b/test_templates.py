@@ -188,7 +188,7 @@ def test_a_start_command_that_fails_in_a_sandbox_leaves_none(server, e2b):
     ("steps", "body", "step", "named"),
     [
         ([("ENV", "A", "1"), ("RUN", "exit 7"), ("RUN", "true")], {}, "2", "'exit 7': exit status 7"),
-        ([("RUN", "true", "nobody-at-all")], {}, "1", "no user 'nobody-at-all'"),
+        ([("RUN", "true", "nobody-at-all")], {}, "1", "'true': command failed: unauthenticated: invalid username"),
         ([("RUN", "head -c 300M /dev/zero > big")], {}, "1", "exit status 1"),
         ([("ENV", "A", "${")], {}, "1", "A cannot be expanded"),
         ([("WORKDIR", "/etc/passwd/x")], {}, "1", "Not a directory"),

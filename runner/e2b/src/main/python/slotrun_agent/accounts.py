@@ -41,7 +41,7 @@ class Account(NamedTuple):
             if row[0] == name and len(row) >= 6:
                 groups = [int(group[2]) for group in _table("/etc/group") if name in group[3].split(",")]
                 return Account(name, int(row[2]), int(row[3]), sorted({int(row[3]), *groups}), row[5])
-        raise Failure("unauthenticated", f"the sandbox has no user {name!r}")
+        raise Failure("unauthenticated", f"invalid username: {name!r}; the sandbox has no user of that name")
 
     def resolve(self, path: str) -> str:
         if path == "~" or path.startswith("~/"):

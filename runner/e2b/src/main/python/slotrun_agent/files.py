@@ -192,10 +192,10 @@ def _write(channel: Channel, message: Message) -> Message:
     # In a sticky folder the kernel refuses O_CREAT on another user's file, even to root.
     flags, mode = (0, 0) if os.path.exists(path) else (os.O_CREAT, 0o666)
     with kernel.closing(open_file(path, os.O_WRONLY | flags, mode)) as descriptor:
+        # At E2B a watch sees CHMOD before WRITE. Only the owner may name the owner again.
+        with suppress(PermissionError):
+            os.fchown(descriptor, os.fstat(descriptor).st_uid, -1)
         if not flags:
-            # At E2B a watch sees CHMOD before an overwrite. Only the owner may name the owner again.
-            with suppress(PermissionError):
-                os.fchown(descriptor, os.fstat(descriptor).st_uid, -1)
             os.ftruncate(descriptor, 0)
         receive_file(channel, descriptor)
         for name in os.listxattr(descriptor):

@@ -69,7 +69,7 @@ public final class Sandbox {
     }
 
     /** False before it is ready, and after its end. */
-    boolean exists() {
+    public boolean exists() {
         return exists && listed;
     }
 

@@ -6,6 +6,7 @@ import dev.slotrun.e2b.internal.fleet.Sandbox;
 import dev.slotrun.e2b.internal.fleet.Setup;
 import dev.slotrun.e2b.internal.fleet.Shell;
 import dev.slotrun.e2b.internal.wire.Refusals;
+import dev.slotrun.http.HttpError;
 import java.io.IOException;
 import java.io.InputStream;
 import java.util.ArrayDeque;
@@ -44,10 +45,18 @@ record Steps(Workbench bench, BuildLog log, BuildFiles files, String owner) {
 
     private Setup run(Sandbox sandbox, Setup setup, Step step) {
         Shell shell = new Shell(sandbox, step.arg(1).isEmpty() ? setup : setup.withUser(step.arg(1)));
+        Optional<String> failure;
         try (Shell.Running command = shell.login(step.arg(0), 0)) {
-            command.await(log::output).ifPresent(how -> {
-                throw Refusals.invalid("failed to run command '%.2000s': %s".formatted(step.arg(0), how));
-            });
+            failure = command.await(log::output);
+        } catch (HttpError error) {
+            if (!error.code().equals("unauthenticated")) {
+                throw error;
+            }
+            // In E2B's words, which programs look for.
+            failure = Optional.of("command failed: unauthenticated: " + error.getMessage());
+        }
+        if (failure.isPresent()) {
+            throw Refusals.invalid("failed to run command '%.2000s': %s".formatted(step.arg(0), failure.get()));
         }
         return setup;
     }

@@ -39,6 +39,9 @@ final class Rpc {
     private static final int ENVELOPE_BYTES = 5;
     private static final int MAX_LOGGED_CHARACTERS = 500;
     private static final int LAST = 2;
+    /** As the clients put it when E2B's connection breaks off. */
+    private static final String KILLED_MEANWHILE =
+            ": the sandbox was killed or reached its end of life during the request";
     /** The clients send no keepalives here. */
     private static final Duration LONGEST_PAUSE_IN_INPUT = Duration.ofHours(1);
 
@@ -111,6 +114,9 @@ final class Rpc {
             HttpError cause = expired.get()
                     ? Refusals.of("deadline_exceeded", "the stream reached its timeout")
                     : HttpError.of(error);
+            if (cause.code().equals("stopped") && !sandbox.exists()) {
+                cause = Refusals.of("stopped", cause.getMessage() + KILLED_MEANWHILE);
+            }
             end = Map.of("error", Refusals.forConnect(cause));
         }
         events.end(wrap(LAST, Wire.bytes(end)));
