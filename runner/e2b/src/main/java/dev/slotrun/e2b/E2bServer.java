@@ -113,8 +113,9 @@ public final class E2bServer implements AutoCloseable {
         String domain = settings.domain().contains(":") ? settings.domain() : settings.domain() + ":" + port;
         keys.ensureFirst(settings.firstKey(), key -> owners.knows(key, progress), progress);
         removal = owner -> {
-            storage.removeAllOf(owner);
+            // Builds first, because one may be using a snapshot.
             templates.removeAllOf(owner);
+            storage.removeAllOf(owner);
             secrets.list(owner).forEach(secret -> secrets.delete(owner, secret));
         };
         ControlPlane routes = new ControlPlane(

@@ -129,10 +129,13 @@ final class Rpc {
         ByteArrayOutputStream reply = new ByteArrayOutputStream();
         try {
             JsonNode process = Wire.JSON.missingNode();
-            for (byte[] header; (header = body.readNBytes(ENVELOPE_BYTES)).length > 0; ) {
+            while (true) {
+                byte[] header = body.readNBytes(ENVELOPE_BYTES);
+                if (header.length == 0) {
+                    break;
+                }
                 JsonNode before = process;
-                byte[] first = header;
-                process = Tab.briefly(() -> feed(sandbox, before, codec.decode(unwrap(readEnvelope(first, body)))));
+                process = Tab.briefly(() -> feed(sandbox, before, codec.decode(unwrap(readEnvelope(header, body)))));
             }
             reply.writeBytes(wrap(0, codec.encode(Wire.bytes(Map.of()))));
             reply.writeBytes(wrap(LAST, Wire.bytes(Map.of())));
