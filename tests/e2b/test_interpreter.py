@@ -14,7 +14,9 @@ from support.e2b import E2bService
 
 pytestmark = pytest.mark.slow
 # These take ten seconds of processor time, and build a template at first.
-heavy = pytest.mark.skipif(not os.environ.get("E2B_HEAVY"), reason="run: E2B_HEAVY=1 bin/test tests/e2b/test_interpreter.py")
+heavy = pytest.mark.skipif(
+    not os.environ.get("E2B_HEAVY"), reason="run: E2B_HEAVY=1 bin/test tests/e2b/test_interpreter.py"
+)
 INTERPRETER = {"E2b-Sandbox-Port": "49999"}
 LIBRARIES = """aiohttp bs4 bokeh.plotting cv2 docx gensim imageio joblib kaleido librosa matplotlib nltk numba numpy
 openpyxl orjson pandas PIL plotly pytest pytz requests scipy seaborn skimage sklearn soundfile spacy sympy textblob
