@@ -145,6 +145,7 @@ def test_the_keys_that_e2b_once_kept_are_taken_over_and_a_retired_one_stays_so(f
     live, retired = (hashlib.sha256(text).hexdigest() for text in (b"e2b_01", b"e2b_02"))
     with contextlib.closing(sqlite3.connect(database)) as old:
         old.executescript(f"""
+            CREATE TABLE snapshots (id, owner, sandbox, name, time);
             CREATE TABLE keys (owner, sha256); INSERT INTO keys VALUES ('ann', '{live}');
             CREATE TABLE retired_keys (sha256); INSERT INTO retired_keys VALUES ('{retired}'); PRAGMA user_version=2""")
     (listed,) = json.loads(slotrun("key", "list", state=folder / "state").stdout)["keys"]
