@@ -9,11 +9,13 @@ from support.e2b import CLIENTS as LOCKS
 
 CLIENTS = ("sync", "async", "typescript")
 MANIFEST, PAGE = ROOT / "docs/e2b-manifest.json", ROOT / "docs/e2b.md"
-BUILDS = "cloud template builds; use `slotrun template`"
 UNSUPPORTED = {
-    r"Template|Build|^LogEntry|ReadyCmd|CopyItem|^wait_?[fF]or|build_logger|FileUpload": BUILDS,
+    r"(?i)from_?(aws|gcp)": "AWS and GCP logins",
     r"Mcp|_mcp_": "the MCP gateway",
+    r"DevContainer": "dev containers",
 }
+# Of `Template`, only these call the server. The rest write a recipe.
+CALLS = r"Template\.(build|get|(alias)?_?[eE]xists|assign|remove_?[tT]ags)"
 # What no client call reaches, with the test of e2b/test_protocol.py that proves it or the reason that none does.
 PROTOCOL = {
     "Connect over Protobuf": "test_connect_over_protobuf",
@@ -24,17 +26,19 @@ PROTOCOL = {
     "Keepalives on streams": "test_keepalives",
     "Logs, v1 and v2": "test_logs",
     "Refreshes, the v1 list, metrics of many sandboxes": "test_routes_that_the_clients_lack",
-    "envd `StreamInput` and `/init`": None,
+    "Forks, secrets and `StreamInput`": "test_the_newest_client",
+    "envd `/init`": None,
     "Compressed Connect envelopes": None,
-    "Domain names and IPv6 in `allowOut` and `denyOut`; `network.rules`": None,
-    "Interpreter languages other than Python, bash and JavaScript": None,
-    "Memory in snapshots": None,
+    "IPv6 in `allowOut` and `denyOut`; `dnsServers`, `egressProxy` and `iam`": None,
+    "Memory in snapshots, forks and templates": None,
 }
 
 
 def _status(name, report):
     if reason := next((reason for pattern, reason in UNSUPPORTED.items() if re.search(pattern, name)), None):
         return f"unsupported: {reason}"
+    if name.startswith("Template.") and not re.match(CALLS, name):
+        return "client only"
     # The scenario with the fewest operations is the one that is most about this one.
     users = [
         (len(run["used"]), scenario) for scenario, run in report["scenarios"].items() if name in run.get("used", ())

@@ -18,6 +18,7 @@
       <fileMode>0644</fileMode>
       <includes>
         <include>**/*.py</include>
+        <include>**/*.txt</include>
       </includes>
     </fileSet>
     <fileSet>
@@ -28,6 +29,8 @@
         <include>**/*.py</include>
         <include>**/*.js</include>
         <include>**/*.sh</include>
+        <include>**/*.R</include>
+        <include>**/*.java</include>
       </includes>
     </fileSet>
     <fileSet>

@@ -11,12 +11,16 @@ import dev.slotrun.base.TrustedPaths;
 import dev.slotrun.database.Database;
 import dev.slotrun.e2b.internal.control.ControlPlane;
 import dev.slotrun.e2b.internal.edge.Certificates;
+import dev.slotrun.e2b.internal.edge.ProxyAuthority;
 import dev.slotrun.e2b.internal.edge.Router;
 import dev.slotrun.e2b.internal.fleet.ClosedRanges;
 import dev.slotrun.e2b.internal.fleet.Fleet;
 import dev.slotrun.e2b.internal.fleet.Machines;
 import dev.slotrun.e2b.internal.fleet.Records;
 import dev.slotrun.e2b.internal.fleet.Storage;
+import dev.slotrun.e2b.internal.proxy.NameProxy;
+import dev.slotrun.e2b.internal.proxy.Secrets;
+import dev.slotrun.e2b.internal.templates.Templates;
 import dev.slotrun.e2b.internal.traffic.VolumeContent;
 import dev.slotrun.http.HttpError;
 import dev.slotrun.http.WebServer;
@@ -85,7 +89,9 @@ public final class E2bServer implements AutoCloseable {
                         JsonLog.write(Audit.line("service", action, "user", key.user(), "key_id", key.id())));
         Owners owners = new Owners(local, tenants);
         Database database = own(Records.open(settings.stateDir()));
-        Fleet fleet = own(new Fleet(machines, database, settings.maxSandboxes(), owners::count));
+        Secrets secrets = new Secrets(database, local.secrets());
+        NameProxy proxy = new NameProxy(settings.egress(), new ProxyAuthority(folder), secrets);
+        Fleet fleet = own(new Fleet(machines, database, proxy, settings.maxSandboxes(), owners::count));
         KeyStore identity =
                 Certificates.identity(settings.domainName(), settings.certificate(), settings.key(), folder);
         WebServer listener = own(WebServer.bindGateway(settings.host(), settings.port(), "--e2b-port", identity));
@@ -101,21 +107,35 @@ public final class E2bServer implements AutoCloseable {
         Storage storage = new Storage(machines, database, fleet);
         fleet.start(survey);
         storage.removeGarbage(survey);
+        Templates templates =
+                own(new Templates(database, machines, fleet, storage, settings, folder.resolve("uploads")));
 
         String domain = settings.domain().contains(":") ? settings.domain() : settings.domain() + ":" + port;
         keys.ensureFirst(settings.firstKey(), key -> owners.knows(key, progress), progress);
-        removal = storage::removeAllOf;
+        removal = owner -> {
+            // Builds first, because one may be using a snapshot.
+            templates.removeAllOf(owner);
+            storage.removeAllOf(owner);
+            secrets.list(owner).forEach(secret -> secrets.delete(owner, secret));
+        };
         ControlPlane routes = new ControlPlane(
-                owners::of, fleet, storage, artifacts, settings.size(), domain.replaceFirst(":443$", ""));
+                owners::of,
+                fleet,
+                storage,
+                templates,
+                secrets,
+                artifacts,
+                settings.size(),
+                domain.replaceFirst(":443$", ""));
         listener.start(new Router(fleet, routes, new VolumeContent(machines, storage, fleet.space())));
     }
 
-    /** Ends the sandboxes of a user who is being deleted, and removes their snapshots and volumes. */
+    /** Ends the sandboxes of a user who is being deleted, and removes their snapshots, volumes, templates and secrets. */
     public void dismiss(String user) {
         removal.accept(user);
     }
 
-    /** How many sandboxes, snapshots and volumes a user has. Only a server can remove them. */
+    /** How many sandboxes, snapshots, volumes, templates and secrets a user has. Only a server can remove them. */
     public static int holdingsOf(String user, Path stateDir) throws IOException {
         if (!Records.existIn(stateDir)) {
             return 0;
@@ -123,7 +143,8 @@ public final class E2bServer implements AutoCloseable {
         try (Database database = Records.open(stateDir)) {
             return database.query("""
                     SELECT (SELECT count(*) FROM sandboxes WHERE record ->> 'owner' = ?1)
-                         + (SELECT count(*) FROM snapshots WHERE owner = ?1) + (SELECT count(*) FROM volumes WHERE owner = ?1)""", row -> row.getInt(1), user).getFirst();
+                         + (SELECT count(*) FROM snapshots WHERE owner = ?1) + (SELECT count(*) FROM volumes WHERE owner = ?1)
+                         + (SELECT count(*) FROM templates WHERE owner = ?1) + (SELECT count(*) FROM secrets WHERE owner = ?1)""", row -> row.getInt(1), user).getFirst();
         }
     }
 

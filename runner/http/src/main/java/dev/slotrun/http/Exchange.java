@@ -62,6 +62,12 @@ public final class Exchange {
         return Objects.toString(request.getHttpURI().getHost(), "");
     }
 
+    /** The scheme, host and port by which the client reached this server, or a proxy in front of it. */
+    public String origin() {
+        boolean secure = request.isSecure() || header("X-Forwarded-Proto", "").equals("https");
+        return (secure ? "https://" : "http://") + request.getHttpURI().getAuthority();
+    }
+
     /** Canonical, with only those characters still percent-encoded that have to be. */
     public String path() {
         return Request.getPathInContext(request);
@@ -142,6 +148,11 @@ public final class Exchange {
     /** Has the body unpacked as {@code Content-Encoding} says. Any but gzip is then a 415. */
     public void acceptGzip() {
         acceptsGzip = true;
+    }
+
+    /** Lets the body come at any pace, with pauses up to this long. */
+    public void allowPauses(Duration longest) {
+        body.allowPauses(longest);
     }
 
     /** As it was announced, or -1. */

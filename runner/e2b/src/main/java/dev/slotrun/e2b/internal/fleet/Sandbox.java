@@ -2,7 +2,6 @@ package dev.slotrun.e2b.internal.fleet;
 
 import static dev.slotrun.database.Database.Durability.DEFERRED;
 import static dev.slotrun.database.Database.Durability.SYNCED;
-import static java.nio.charset.StandardCharsets.UTF_8;
 
 import com.fasterxml.jackson.databind.JsonNode;
 import dev.slotrun.base.JsonText;
@@ -13,11 +12,15 @@ import dev.slotrun.e2b.internal.wire.Refusals;
 import dev.slotrun.e2b.internal.wire.Wire;
 import dev.slotrun.http.HttpError;
 import java.lang.System.Logger.Level;
+import java.time.Duration;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.function.Consumer;
+import org.jspecify.annotations.Nullable;
 
 /**
  * The life of one sandbox. Each change is recorded before the launcher is asked to make it, except for a start, so a
@@ -25,6 +28,7 @@ import java.util.function.Consumer;
  */
 public final class Sandbox {
     private static final int MAX_LOG_LINES = 1000;
+    private static final Duration PATIENCE_AFTER_RESUMING = Duration.ofSeconds(50);
     private static final int LEAST_SECONDS_AFTER_WAKING = 300;
 
     final String id;
@@ -32,10 +36,14 @@ public final class Sandbox {
     private final Machines machines;
     private final Database database;
     private final Space space;
+    private final Doorway.Proxy proxy;
     private final Consumer<Sandbox> onEnd;
     private final Set<Link> links = ConcurrentHashMap.newKeySet();
     private volatile SandboxRecord record;
+    private volatile @Nullable Doorway doorway;
     private volatile boolean exists;
+    /** Until it is, it has no stored record and no client sees it, so a restart removes it. A build's never is. */
+    private volatile boolean listed;
 
     Sandbox(
             SandboxRecord record,
@@ -43,13 +51,16 @@ public final class Sandbox {
             Machines machines,
             Database database,
             Space space,
+            Doorway.Proxy proxy,
             Consumer<Sandbox> onEnd) {
         this.id = record.id();
         this.record = record;
         this.exists = stored;
+        this.listed = stored;
         this.machines = machines;
         this.database = database;
         this.space = space;
+        this.proxy = proxy;
         this.onEnd = onEnd;
     }
 
@@ -58,30 +69,62 @@ public final class Sandbox {
     }
 
     /** False before it is ready, and after its end. */
-    boolean exists() {
-        return exists;
+    public boolean exists() {
+        return exists && listed;
     }
 
     public boolean isRunning() {
         return exists && record.state() == State.RUNNING;
     }
 
-    synchronized void create() {
+    /** Starts it, and lists it once its template's start command is ready. */
+    void create() {
+        boot();
+        try {
+            attendProxy();
+            runStartCommand(Startup.PATIENCE);
+            synchronized (this) {
+                requireRunning();
+                store(record.readyAt(System.currentTimeMillis()));
+                listed = true;
+            }
+        } catch (RuntimeException error) {
+            discard();
+            throw error;
+        }
+        log("info", "Sandbox created from " + record.spec().alias());
+    }
+
+    synchronized void boot() {
         try {
             space.admit(this);
             machines.create(record);
-            save(record.readyAt(System.currentTimeMillis()));
         } catch (RuntimeException error) {
             onEnd.accept(this);
             throw error;
         }
         exists = true;
-        log("info", "Sandbox created from " + record.spec().template());
+    }
+
+    private void runStartCommand(Duration patience) {
+        Setup setup = record.spec().setup();
+        if (!setup.start().isEmpty()) {
+            Startup.run(new Shell(this, setup), patience, (_, _) -> {});
+        }
+    }
+
+    /** Kills it, unless it has ended. */
+    public synchronized void discard() {
+        if (exists) {
+            kill();
+        }
     }
 
     public synchronized void kill() {
         requireExists();
-        database.commit(SYNCED, "DELETE FROM sandboxes WHERE id = ?", id);
+        if (listed) {
+            database.commit(SYNCED, "DELETE FROM sandboxes WHERE id = ?", id);
+        }
         exists = false;
         try {
             machines.ask("remove", id);
@@ -110,12 +153,22 @@ public final class Sandbox {
             return false;
         }
         space.requireNotOvergrown(this);
-        if (record.state() != State.FROZEN || !keepMemory || !thaw()) {
+        boolean anew = record.state() != State.FROZEN || !keepMemory || !thaw();
+        if (anew) {
             save(record.with(State.STOPPED, record.endAt()));
             machines.start(record);
         }
         save(record.with(State.RUNNING, System.currentTimeMillis() + seconds * 1000L));
         log("info", "Sandbox resumed");
+        try {
+            attendProxy();
+            if (anew) {
+                runStartCommand(PATIENCE_AFTER_RESUMING);
+            }
+        } catch (HttpError error) {
+            // Its owner must still get at its files.
+            log("warn", error.getMessage());
+        }
         return true;
     }
 
@@ -141,14 +194,41 @@ public final class Sandbox {
 
     public synchronized void setOutbound(Outbound outbound) {
         requireRunning();
-        machines.ask("rules", id, "rules", outbound.rules());
-        save(record.with(outbound));
+        closeDoorway();
+        try {
+            // First, because a sandbox that an earlier release started refuses it.
+            doorway = outbound.proxiedPorts().isEmpty() ? null : proxy.attend(this, outbound);
+            machines.ask("rules", id, "rules", outbound.rules());
+            save(record.with(outbound));
+        } catch (HttpError error) {
+            closeDoorway();
+            throw error;
+        }
     }
 
-    synchronized void capture(String image) {
+    boolean lacksProxy() {
+        return isRunning()
+                && doorway == null
+                && !record.outbound().proxiedPorts().isEmpty();
+    }
+
+    synchronized void attendProxy() {
+        if (lacksProxy()) {
+            doorway = proxy.attend(this, record.outbound());
+        }
+    }
+
+    private synchronized void closeDoorway() {
+        Optional.ofNullable(doorway).ifPresent(Doorway::close);
+        doorway = null;
+    }
+
+    /** With {@code unpacked}, the image is the OCI image that was unpacked here, and nothing else. */
+    public synchronized void capture(String image, boolean unpacked) {
         requireExists();
-        machines.ask("capture", id, "image", image, "keep_free", space.requireRoomForSnapshot(this));
-        log("info", "Snapshot " + image + " taken");
+        machines.ask(
+                "capture", id, "image", image, "keep_free", space.requireRoomForSnapshot(this), "unpacked", unpacked);
+        log("info", "Snapshot " + image + " taken, of files only");
     }
 
     boolean isOverdue() {
@@ -189,6 +269,7 @@ public final class Sandbox {
             kill();
         } else if (found.equals("stopped")) {
             machines.ask("stop", id);
+            closeLinks();
             save(record.with(State.STOPPED, Math.min(record.endAt(), System.currentTimeMillis())));
             log("warn", "The sandbox's processes are gone; it is paused, keeping only its files");
         } else {
@@ -206,23 +287,47 @@ public final class Sandbox {
         if (!isRunning()) {
             wake();
         }
-        Map<String, Object> message = JsonText.object(
-                "op",
-                operation,
-                "user",
-                user,
-                "request",
-                request,
-                "env",
-                record.spec().env(),
-                "timeout_ms",
-                timeoutMillis);
+        Setup usual = record.spec().setup();
+        return openAs(
+                user.isEmpty() ? usual : usual.withUser(user), record.spec().env(), operation, request, timeoutMillis);
+    }
+
+    /** As {@link #openIfRunning}, and waits until it is done. */
+    public void tell(String operation, Object request) {
+        try (Link link = openIfRunning(operation, request)) {
+            link.receive();
+        }
+    }
+
+    /** For the service's own requests, which wake nothing. */
+    Link openIfRunning(String operation, Object request) {
+        return openAs(Setup.NONE, Map.of(), operation, request, 0);
+    }
+
+    Link openAs(Setup setup, Map<String, String> env, String operation, Object request, long timeoutMillis) {
+        if (!isRunning()) {
+            throw Refusals.gone();
+        }
+        Map<String, Object> message =
+                JsonText.object("op", operation, "user", setup.user(), "request", request, "env", withTrust(env));
+        message.putAll(Map.of("workdir", setup.workdir(), "timeout_ms", timeoutMillis));
         Link link = machines.attach("attach", id, message, links::remove);
         links.add(link);
         if (!isRunning()) {
             link.close();
         }
         return link;
+    }
+
+    /** Programs that bring a list of authorities of their own are pointed at the system's, which has the proxy's. */
+    private Map<String, String> withTrust(Map<String, String> env) {
+        if (record.outbound().headers().isEmpty()) {
+            return env;
+        }
+        Map<String, String> all = new HashMap<>(env);
+        List.of("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "NODE_EXTRA_CA_CERTS")
+                .forEach(name -> all.putIfAbsent(name, "/etc/ssl/certs/ca-certificates.crt"));
+        return all;
     }
 
     public JsonNode ask(String operation, String user, Object request) {
@@ -276,17 +381,24 @@ public final class Sandbox {
     }
 
     private void save(SandboxRecord next) {
-        if (!next.equals(record) || !exists) {
-            database.commit(
-                    SYNCED,
-                    "INSERT INTO sandboxes VALUES (?, ?) ON CONFLICT DO UPDATE SET record = excluded.record",
-                    id,
-                    new String(Wire.bytes(next), UTF_8));
+        if (!listed) {
             record = next;
+        } else if (!next.equals(record)) {
+            store(next);
         }
     }
 
+    private void store(SandboxRecord next) {
+        database.commit(
+                SYNCED,
+                "INSERT INTO sandboxes VALUES (?, ?) ON CONFLICT DO UPDATE SET record = excluded.record",
+                id,
+                Wire.text(next));
+        record = next;
+    }
+
     private void closeLinks() {
+        closeDoorway();
         links.forEach(Link::close);
     }
 
@@ -296,7 +408,7 @@ public final class Sandbox {
         }
     }
 
-    private void requireRunning() {
+    public void requireRunning() {
         requireExists();
         if (record.state() != State.RUNNING) {
             throw Refusals.of("conflict", "sandbox " + id + " is paused; connect to it first");
