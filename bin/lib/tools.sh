@@ -71,13 +71,22 @@ need_jdk() {
   export JAVA_HOME="$java_home"
 }
 
-# For E2B's TypeScript clients. Debian 12's Node.js is too old for them.
+# Of version $1 or later. Debian 12's will do for the run page, and is too old for E2B's TypeScript clients.
 need_node() {
+  oldest=$1
   PATH=$(tools_folder)/node/bin:$PATH
-  has_node() { command -v npm >/dev/null && node -e 'process.exit(+(parseInt(process.versions.node) < 20))'; }
+  has_node() { command -v npm >/dev/null && node -e "process.exit(+(parseInt(process.versions.node) < $oldest))"; }
   has_node || conda_install node 'nodejs>=20' || apt_install nodejs npm || true
-  has_node || give_up "Node.js 20 or later was not found; install it with npm"
+  has_node || give_up "Node.js $oldest or later was not found; install it with npm"
 }
+
+# Installs the run page's locked packages. $1 is `include` for its checkers too, or `omit`.
+need_page_packages() (
+  cd "$root/runner/app" || return
+  mark=node_modules/.installed-$(cksum <package-lock.json | cut -d ' ' -f 1)
+  [ -e "$mark-include" ] || [ -e "$mark-$1" ] ||
+    { npm ci --loglevel=error --ignore-scripts --no-audit --no-fund --fetch-retries=1 "--$1=dev" >&2 && touch "$mark-$1"; }
+)
 
 need_maven() {
   PATH=$PATH:$shared_tools/maven/bin:$own_tools/maven/bin
@@ -101,7 +110,7 @@ need_python() {
 is_stale() {
   [ -e "$root/build/stamp" ] || return 0
   [ -n "$(cd "$root" && find pom.xml ./*/pom.xml runner/*/pom.xml ./*/src/main runner/*/src/main runner/app/src/dist \
-    runner/app/src/assembly.xml helper-python/agentworks_output/*.py \
+    runner/app/src/assembly.xml runner/app/package-lock.json helper-python/agentworks_output/*.py \
     -name __pycache__ -prune -o -newer build/stamp -print -quit)" ]
 }
 
@@ -143,7 +152,7 @@ build() {
     grep -m 20 -E 'ERROR|WARNING.*\.java|error:' "$log" >&2 || tail -n 20 "$log" >&2
     give_up "the build failed; its log is $log"
   fi
-  grep '^slotrun: uv ' "$log" >&2 || true
+  grep -E '^slotrun: (uv|the run page) ' "$log" >&2 || true
   rm -rf "$dist" "$root/build/stamp"
   mv "$root"/runner/app/target/slotrun-[0-9]*/slotrun-* "$dist"
   [ -n "${SLOTRUN_QUICK_BUILD:-}" ] || record_start_up_cache

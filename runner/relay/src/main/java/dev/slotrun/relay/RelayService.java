@@ -9,13 +9,16 @@ import dev.slotrun.artifacts.ArtifactStore;
 import dev.slotrun.base.Tab;
 import dev.slotrun.relay.internal.node.NodeRunner;
 import dev.slotrun.relay.internal.plan.Plan;
+import dev.slotrun.relay.internal.release.FolderReleases;
 import dev.slotrun.relay.internal.served.StoredBytes;
 import dev.slotrun.relay.internal.served.TriggerRequest;
 import dev.slotrun.relay.spi.Driver;
 import dev.slotrun.relay.spi.Relay;
 import dev.slotrun.relay.spi.Releases;
+import dev.slotrun.relay.spi.Schedule;
 import dev.slotrun.relay.spi.States;
 import dev.slotrun.relay.spi.Trigger;
+import dev.slotrun.relay.spi.Webhook;
 import dev.slotrun.spi.Admission;
 import dev.slotrun.tenants.Meter;
 import java.io.ByteArrayOutputStream;
@@ -26,9 +29,11 @@ import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
+import java.util.Set;
 import java.util.function.Supplier;
 import java.util.function.UnaryOperator;
 import java.util.stream.Collectors;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** The rules of the runs API, the same on every driver. Thread-safe. Any method may block, or be UNAVAILABLE. */
@@ -70,8 +75,12 @@ public final class RelayService implements AutoCloseable {
     public record Function(
             String relayId, String label, String name, String description, Map<String, Object> inputSchema) {}
 
-    /** The masked start of a value of this many bytes. */
-    public record Excerpt(String text, boolean cut, long bytes) {}
+    /** A published function, as its operator sees it. {@code callers} is null if it is open to all. */
+    public record Offer(
+            String name, Json sampleInput, @Nullable Set<String> callers) {}
+
+    /** The start of a value of this many bytes. It is {@code masked} if a secret was taken out. */
+    public record Excerpt(String text, boolean cut, boolean masked, long bytes) {}
 
     RelayService(Releases releases, Driver driver, NodeRunner nodes, ArtifactStore artifacts) {
         this.stored = new StoredBytes(nodes.tenants().standing(), artifacts, driver.records());
@@ -135,6 +144,45 @@ public final class RelayService implements AutoCloseable {
         return all;
     }
 
+    /** The functions of the active release, whoever may call them. */
+    public List<Offer> offers(String relayId) {
+        Relay relay = releases.open(relayId, null).relay();
+        return relay.manifest().functions().stream()
+                .distinct()
+                .map(name -> new Offer(
+                        name,
+                        relay.forFunction(name).sampleInput(),
+                        relay.manifest().callers().get(name)))
+                .toList();
+    }
+
+    /** Refuses a folder that publishing this id would not take, such as a copy of the one that the id belongs to. */
+    public void requirePublishable(String relayId, String workspace) {
+        List<Problem> problems = entryOf(relayId, workspace).problems();
+        if (!problems.isEmpty()) {
+            throw new InvalidRelayException(Path.of(workspace), problems);
+        }
+    }
+
+    /** What keeps a folder of {@code docs} from being published, with its Python compiled as {@code user}. */
+    public List<Problem> check(Path docs, String relayId, String workspace, String user) {
+        Releases.Entry entry = entryOf(relayId, workspace);
+        return entry.problems().isEmpty()
+                ? FolderReleases.versionsOf(docs.resolve(entry.workspace()), nodes)
+                        .problems(user)
+                : entry.problems();
+    }
+
+    private Releases.Entry entryOf(String relayId, String workspace) {
+        return releases.relays().stream()
+                .filter(entry -> entry.id().equals(relayId) && entry.workspace().equals(workspace))
+                .findFirst()
+                .orElseThrow(() -> new RelayException(
+                        RelayException.Reason.NOT_FOUND,
+                        "no Relay with this id is in the workspace '%.200s'; GET /api/relays lists them"
+                                .formatted(workspace)));
+    }
+
     public Release.History releases(String relayId) {
         return releases.list(relayId);
     }
@@ -155,19 +203,54 @@ public final class RelayService implements AutoCloseable {
         Tab.subtract((TRIGGER_COPIES - 1L) * body.length);
         Trigger trigger = request.trigger();
         return start(trigger, request.artifacts(), () -> {
-            Releases.Opened release = releaseFor(trigger, request.version());
-            List<String> faults = Objects.requireNonNull(
-                            release.relay().manifest().signatures().get(trigger.function()))
-                    .faultsOf(trigger.input());
-            if (!faults.isEmpty()) {
-                throw new RelayException(
-                        RelayException.Reason.INVALID, trigger.function() + ": " + String.join("; ", faults));
-            }
+            Releases.Opened release = fitting(trigger, request.version());
             if (trigger.callbackUrl() != null) {
                 callbacks.require(trigger.callbackUrl());
             }
             return release;
         });
+    }
+
+    /**
+     * Starts a run of the active release with an earlier run's user, function, input and named artifacts.
+     *
+     * @param body JSON with {@code idempotency_key}, and perhaps another {@code input}
+     * @param uncalledToo whether the run may be a schedule's or a webhook's, which no caller can start
+     */
+    public Runs.Accepted repeat(RunSummary run, byte[] body, boolean uncalledToo) {
+        TriggerRequest request = TriggerRequest.repeating(run, body, () -> inputOf(run), driver.versions(run));
+        Trigger trigger = request.trigger();
+        nodes.tenants().standing().requireStaying(run.user());
+        return start(trigger, request.artifacts(), () -> {
+            Releases.Opened active = releases.open(run.relayId(), null);
+            Relay.Manifest manifest = active.relay().manifest();
+            Stream<String> uncalled = Stream.concat(
+                    manifest.schedules().stream().map(Schedule::function),
+                    manifest.webhooks().stream().map(Webhook::function));
+            return uncalledToo && uncalled.anyMatch(run.function()::equals) ? active : fitting(trigger, null);
+        });
+    }
+
+    private Json inputOf(RunSummary run) {
+        Value input = driver.input(run);
+        Tab.add(TRIGGER_COPIES * input.size());
+        try {
+            return input.load();
+        } catch (IOException error) {
+            throw RelayException.unreadable(run.id(), error);
+        }
+    }
+
+    private Releases.Opened fitting(Trigger trigger, @Nullable String version) {
+        Releases.Opened release = releaseFor(trigger, version);
+        List<String> faults = Objects.requireNonNull(
+                        release.relay().manifest().signatures().get(trigger.function()))
+                .faultsOf(trigger.input());
+        if (!faults.isEmpty()) {
+            throw new RelayException(
+                    RelayException.Reason.INVALID, trigger.function() + ": " + String.join("; ", faults));
+        }
+        return release;
     }
 
     /** For a tick or a delivery, which has one run whatever its input is the next time. */
@@ -328,7 +411,7 @@ public final class RelayService implements AutoCloseable {
         try {
             masker = nodes.maskerOf(relayOf(run), run.user());
         } catch (RelayException unknownSecrets) {
-            return new Excerpt(NodeRunner.notShown(unknownSecrets), true, value.size());
+            return new Excerpt(NodeRunner.notShown(unknownSecrets), true, true, value.size());
         }
         // Masking makes several copies of a text.
         Tab.add(8 * Math.min(value.size(), EXCERPT_BYTES));
@@ -339,10 +422,12 @@ public final class RelayService implements AutoCloseable {
         } catch (IOException error) {
             throw RelayException.unreadable(run.id(), error);
         }
-        String text = masker.apply(head.toString(UTF_8));
+        String plain = head.toString(UTF_8);
+        String text = masker.apply(plain);
         int end = Math.clamp(text.length() - (whole ? 0 : EXCERPT_MARGIN), 0, LONGEST_EXCERPT);
         end -= end > 0 && Character.isHighSurrogate(text.charAt(end - 1)) ? 1 : 0;
-        return new Excerpt(text.substring(0, end), end < text.length(), whole ? head.size() : value.size());
+        return new Excerpt(
+                text.substring(0, end), end < text.length(), !text.equals(plain), whole ? head.size() : value.size());
     }
 
     /** What keeps runs from working now, a sentence each. Does not block. */

@@ -171,7 +171,7 @@ public final class ServeCommand implements Callable<Integer> {
             routes.forUsers().add("POST", "/mcp", shutdown.closing(new McpRoute(calls, service.egress(), relays)));
             artifactRoutes.addTo(routes);
             new TenantRoutes(site).addTo(routes.forUsers());
-            shutdown.closing(new RelayRoutes(relays, callbackHosts, common.stateDir()))
+            shutdown.closing(new RelayRoutes(relays, callbackHosts, docs, common.stateDir()))
                     .addTo(routes);
 
             // Closed in reverse order, so this comes first.

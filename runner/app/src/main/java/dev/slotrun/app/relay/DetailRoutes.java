@@ -166,6 +166,7 @@ final class DetailRoutes {
 
     private Map<String, Object> shown(RunSummary run, Value value) {
         RelayService.Excerpt excerpt = service.excerpt(run, value);
-        return JsonText.object("text", excerpt.text(), "cut", excerpt.cut(), "bytes", excerpt.bytes());
+        return JsonText.object(
+                "text", excerpt.text(), "cut", excerpt.cut(), "masked", excerpt.masked(), "bytes", excerpt.bytes());
     }
 }

@@ -24,12 +24,14 @@ public final class RelayRoutes implements AutoCloseable {
     private final RelayService service;
     private final Cancellation closed = new Cancellation();
 
+    private final Path docs;
     private final CallbackHosts hosts;
     private final Scheduler scheduler;
     private final Callbacks callbacks;
 
     /** {@code scratch} is a private folder. */
-    public RelayRoutes(RelayService service, CallbackHosts hosts, Path scratch) {
+    public RelayRoutes(RelayService service, CallbackHosts hosts, Path docs, Path scratch) {
+        this.docs = docs;
         this.service = service;
         this.hosts = hosts;
         this.scheduler = service.startSchedules(Access.defaultUser());
@@ -45,18 +47,22 @@ public final class RelayRoutes implements AutoCloseable {
         Routes routes = operators.forUsers();
         var catalog = new ReleaseRoutes(service);
         var calls = new RunRoutes(service, hosts, closed);
+        var previews = new PreviewRoutes(service, docs);
         var files = new FileRoutes(service);
         var uncalled = new ScheduleRoutes(scheduler, service.webhooks(Access.defaultUser()));
         var details = new DetailRoutes(service, closed);
         routes.add("GET", "/api/relays", translating(catalog::relays));
         operators.add("GET", RELAY + "/releases", refusing(catalog::list));
         operators.add("POST", RELAY + "/releases", refusing(catalog::publish));
+        operators.add("POST", RELAY + "/check", refusing(previews::check));
+        operators.add("GET", RELAY + "/functions", refusing(previews::functions));
         routes.add("GET", RELAY + "/runs", refusing(calls::list));
         routes.add("POST", RELAY + "/runs", refusing(calls::trigger));
         routes.add("GET", RUN, refusing(calls::get));
         routes.add("DELETE", RUN, refusing(calls::delete));
         routes.add("POST", RUN + "/stop", refusing(calls::stop));
         routes.add("POST", RUN + "/resume", refusing(calls::resume));
+        routes.add("POST", RUN + "/again", refusing(calls::again));
         routes.add("GET", RUN + "/events", refusing(details::events));
         routes.add("GET", RUN + "/trace", refusing(details::trace));
         routes.add("GET", RUN + "/input", refusing(details::input));

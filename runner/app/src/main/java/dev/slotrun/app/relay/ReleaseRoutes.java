@@ -27,7 +27,15 @@ final class ReleaseRoutes {
                                 && !relay.functions().isEmpty()))
                 .map(relay -> describe(relay, exchange.bearer().isEmpty()))
                 .toList();
-        exchange.sendJson(200, JsonText.write(JsonText.object("relays", relays)));
+        exchange.sendJson(
+                200,
+                JsonText.write(JsonText.object(
+                        "relays",
+                        relays,
+                        "user_id",
+                        exchange.user(),
+                        "operator",
+                        exchange.bearer().isEmpty())));
     }
 
     void list(Exchange exchange) throws IOException {
@@ -41,6 +49,8 @@ final class ReleaseRoutes {
     }
 
     void publish(Exchange exchange) throws IOException {
+        exchange.query("workspace")
+                .ifPresent(folder -> service.requirePublishable(exchange.pathParameter("id"), folder));
         Release.Publication publication = service.publish(exchange.pathParameter("id"), exchange.user());
         if (publication.created()) {
             Callers.audit(

@@ -16,6 +16,7 @@ import java.time.Duration;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.function.Function;
 import java.util.function.UnaryOperator;
 
 /** What a product calls: trigger, poll, list, answer, stop, resume and delete. */
@@ -36,15 +37,25 @@ final class RunRoutes {
     }
 
     void trigger(Exchange exchange) throws IOException {
+        start(exchange, body -> service.trigger(exchange.pathParameter("id"), exchange.user(), body, callbacks));
+    }
+
+    void again(Exchange exchange) throws IOException {
+        start(
+                exchange,
+                body -> service.repeat(
+                        new RunRequest(exchange).run(service).summary(),
+                        body,
+                        exchange.bearer().isEmpty()));
+    }
+
+    private void start(Exchange exchange, Function<byte[], Runs.Accepted> starter) throws IOException {
         var request = new RunRequest(exchange);
         Optional<Duration> wait = request.waitTime();
         try (var _ = request.holdWhileWaiting()) {
             // A caller who goes on to wait no longer holds the body.
-            Runs.Accepted accepted = Tab.briefly(() -> service.trigger(
-                    request.relayId(),
-                    exchange.user(),
-                    exchange.body(LARGEST_BODY, RelayService.TRIGGER_COPIES),
-                    callbacks));
+            Runs.Accepted accepted =
+                    Tab.briefly(() -> starter.apply(exchange.body(LARGEST_BODY, RelayService.TRIGGER_COPIES)));
             RunSummary run = accepted.run();
             int status = accepted.duplicate() ? 200 : 202;
             Map<String, Object> more = JsonText.object("duplicate", accepted.duplicate(), "poll_url", RunJson.url(run));

@@ -60,7 +60,25 @@ final class Publisher {
         this.draft = versions.folder.resolve(".draft");
     }
 
+    private interface Drafting<T> {
+        T run() throws IOException;
+    }
+
     Publication publish() {
+        return withDraft(this::freeze);
+    }
+
+    /** What publishing would refuse, packages aside. */
+    List<Problem> check() {
+        try {
+            var _ = withDraft(() -> checkCopy(copySource()));
+            return List.of();
+        } catch (InvalidRelayException invalid) {
+            return invalid.problems();
+        }
+    }
+
+    private <T> T withDraft(Drafting<T> work) {
         try {
             Path lockFile = OwnFolders.makeReadable(versions.folder).resolve(".lock");
             try (Lease _ = Mutex.lock(lockFile)) {
@@ -69,7 +87,7 @@ final class Publisher {
                 handOver(lockFile);
                 try {
                     UntrustedTree.remove(draft, Reopener.NONE);
-                    return freeze();
+                    return work.run();
                 } catch (IOException error) {
                     // Asked while the draft is still there: it may be what filled the disk.
                     throw failure(error);
@@ -99,15 +117,19 @@ final class Publisher {
                         error);
     }
 
-    private Publication freeze() throws IOException {
+    private Draft copySource() throws IOException {
         Draft copy = new Draft(draft);
         problems.addAll(versions.placeProblems());
         if (problems.isEmpty()) {
             copy.copy(versions.source);
-            problems.addAll(copy.problems());
         }
+        return copy;
+    }
+
+    private Publication freeze() throws IOException {
+        Draft copy = copySource();
         List<String> files = copy.files();
-        Relay relay = checkCopy();
+        Relay relay = checkCopy(copy);
         String hash = ReleaseFiles.hash(draft, files);
         Releases.Opened active = intactActive().orElse(null);
         if (active != null
@@ -157,7 +179,8 @@ final class Publisher {
                         .equals(ReleaseAccess.filesWith(ReleaseAccess.EXECUTABLE, draft, files));
     }
 
-    private Relay checkCopy() throws IOException {
+    private Relay checkCopy(Draft copy) throws IOException {
+        problems.addAll(copy.problems());
         if (problems.isEmpty()) {
             ReleaseAccess.openToScripts(draft, nodes);
             try {

@@ -139,6 +139,10 @@ public final class Versions {
         return new Publisher(this, nodes, user).publish();
     }
 
+    public List<Problem> problems(String user) {
+        return new Publisher(this, nodes, user).check();
+    }
+
     public Releases.Opened open(@Nullable String wanted) {
         String version = wanted != null
                 ? wanted

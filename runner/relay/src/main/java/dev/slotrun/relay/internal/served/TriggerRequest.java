@@ -6,17 +6,22 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.slotrun.Json;
 import dev.slotrun.artifacts.ArtifactException;
+import dev.slotrun.artifacts.ArtifactRef;
 import dev.slotrun.artifacts.ArtifactRequest;
 import dev.slotrun.base.JsonText;
 import dev.slotrun.relay.RelayException;
+import dev.slotrun.relay.RunSummary;
 import dev.slotrun.relay.RunVersions;
 import dev.slotrun.relay.internal.text.JsonView;
 import dev.slotrun.relay.internal.text.ValueText;
 import dev.slotrun.relay.spi.Trigger;
 import java.io.IOException;
 import java.util.HashMap;
+import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.Set;
+import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -39,6 +44,26 @@ public record TriggerRequest(Trigger trigger, @Nullable String version, Artifact
         if (function.isBlank()) {
             throw new RelayException(INVALID, "function is required; name one of the Relay's function triggers");
         }
+        return of(relayId, user, function, fields, () -> artifacts(fields.get("artifacts")));
+    }
+
+    /** The call that started {@code run}, with the body's key, and its input if it has one. */
+    public static TriggerRequest repeating(RunSummary run, byte[] body, Supplier<Json> input, RunVersions versions) {
+        Map<String, Json> fields = fields(body, Set.of("idempotency_key", "input"), "idempotency_key");
+        fields.computeIfAbsent("input", _ -> input.get());
+        List<ArtifactRef> given = versions.given().stream()
+                .map(id -> Objects.requireNonNull(versions.pinned().get(id)))
+                .toList();
+        return of(
+                run.relayId(),
+                run.user(),
+                run.function(),
+                fields,
+                () -> new ArtifactRequest(given, null, versions.unpacked()));
+    }
+
+    private static TriggerRequest of(
+            String relayId, String user, String function, Map<String, Json> fields, Supplier<ArtifactRequest> loads) {
         Json input = fields.get("input");
         if (input == null || new JsonView(input).kind(0) != '{') {
             throw new RelayException(INVALID, "input must be a JSON object; send {} for none");
@@ -49,7 +74,7 @@ public record TriggerRequest(Trigger trigger, @Nullable String version, Artifact
                 || !UTF_8.newEncoder().canEncode(key)) {
             throw new RelayException(INVALID, "idempotency_key must be a text of 1 to %d bytes".formatted(LONGEST_KEY));
         }
-        ArtifactRequest artifacts = artifacts(fields.get("artifacts"));
+        ArtifactRequest artifacts = loads.get();
         String named = artifacts.isEmpty()
                 ? ""
                 : artifacts.loads().stream()

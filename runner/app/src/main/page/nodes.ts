@@ -1,0 +1,65 @@
+// What a trace says of each node: its state, its time and its tokens.
+import type { Status } from "./format";
+import type { Attempt, PlanNode, Trace } from "./wire";
+
+export type NodeState = { node: PlanNode; attempts: Attempt[]; status: Status; ms: number; tokens: number };
+
+/** What the parts of a run's view share. `path` is the run's in the API. */
+export type Shown = {
+  run: Trace;
+  path: string;
+  nodes: Map<string, NodeState>;
+  /** The node that runs, waits or failed, or else the last that ran. */
+  current?: string;
+  linkTo: (stepId?: string) => string;
+};
+
+export const nodeOf = (stepId: string): string => stepId.replace(/\[\d+\]$/, "");
+export const titleOf = (node: PlanNode): string => node.title || node.step_id;
+export const kindOf = (node: PlanNode): string => (node.for_each ? "loop" : node.kind);
+export const ofNodes = (attempts: Attempt[]): Attempt[] =>
+  attempts.filter(({ step_id }) => step_id === nodeOf(step_id));
+
+/** Such an attempt is closed when its run is taken up again, which may be days after it really ended. */
+const LOST = ["Slotrun ended during this attempt", "its worker was lost"];
+
+/** How long an attempt took, or has so far. Undefined if nobody saw it end. */
+export function timeOf(attempt: Attempt, run: Trace): number | undefined {
+  if (LOST.includes(attempt.error ?? "")) return undefined;
+  return Math.max(0, Date.parse(attempt.finished_at ?? run.finished_at ?? run.now) - Date.parse(attempt.started_at));
+}
+
+export const tokensOf = ({ usage }: Attempt): number => (usage ? usage.input_tokens + usage.output_tokens : 0);
+
+export const sum = (numbers: (number | undefined)[]): number =>
+  numbers.reduce((all: number, one) => all + (one ?? 0), 0);
+
+/** In the plan's order. Of a release that cannot be read, only the nodes that ran are known. */
+export function nodesOf(run: Trace): Map<string, NodeState> {
+  const made = Map.groupBy(ofNodes(run.attempts), (attempt) => attempt.step_id);
+  const plan = run.graph.length
+    ? run.graph
+    : [...made.keys()].map((step_id) => ({ step_id, kind: "", title: "", description: "", next: [] }));
+  const nodes = new Map<string, NodeState>();
+  for (const node of plan) {
+    const attempts = made.get(node.step_id) ?? [];
+    const ms = sum(attempts.map((attempt) => timeOf(attempt, run)));
+    nodes.set(node.step_id, {
+      node,
+      attempts,
+      status: attempts.at(-1)?.status ?? "skipped",
+      ms,
+      tokens: sum(attempts.map(tokensOf)),
+    });
+  }
+  const reachable = new Set([...nodes.values()].slice(0, 1));
+  for (const state of reachable) {
+    if (state.status === "skipped") state.status = "pending";
+    const taken = state.attempts.at(-1)?.route_id;
+    for (const route of state.node.next) {
+      const next = nodes.get(route.step_id);
+      if (next && (!taken || taken === route.route_id)) reachable.add(next);
+    }
+  }
+  return nodes;
+}
