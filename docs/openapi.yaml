@@ -324,6 +324,8 @@ paths:
     post:
       operationId: publishRelay
       summary: Check the Relay's folder, lock its packages, and make a copy of it the active release
+      parameters:
+        - { name: workspace, in: query, description: The folder that is meant. It is refused if the id belongs to another, schema: { type: string } }
       responses:
         "201":
           description: Published
@@ -339,6 +341,47 @@ paths:
         "403": { $ref: "#/components/responses/Refused", description: "The user has no slot" }
         "404": { $ref: "#/components/responses/Refused", description: "No such Relay" }
         "503": { $ref: "#/components/responses/Refused", description: "The launcher or a package index is away, or the disk is full; see Retry-After" }
+        "401": { $ref: "#/components/responses/Unauthorized" }
+  /api/relays/{id}/check:
+    parameters:
+      - $ref: "#/components/parameters/RelayId"
+      - $ref: "#/components/parameters/User"
+    post:
+      operationId: checkRelay
+      summary: What keeps a folder from being published, its packages aside
+      parameters:
+        - { name: workspace, in: query, required: true, description: As the list of Relays gives it, schema: { type: string } }
+      responses:
+        "200":
+          description: Its problems, if it has any
+          content:
+            application/json:
+              schema: { type: object, required: [problems], properties: { problems: { $ref: "#/components/schemas/Strings" } } }
+        "404": { $ref: "#/components/responses/Refused", description: "No Relay with this id is in that folder" }
+        "401": { $ref: "#/components/responses/Unauthorized" }
+  /api/relays/{id}/functions:
+    parameters:
+      - $ref: "#/components/parameters/RelayId"
+    get:
+      operationId: listFunctions
+      summary: The functions of the active release, whoever may call them
+      responses:
+        "200":
+          description: Each with its sample input, as JSON text
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [functions]
+                properties:
+                  functions:
+                    type: array
+                    items:
+                      type: object
+                      required: [name, sample_input_text]
+                      properties: { name: { type: string }, sample_input_text: { type: string }, allowed_callers: { $ref: "#/components/schemas/Strings" } }
+        "404": { $ref: "#/components/responses/Refused", description: "No such Relay" }
+        "409": { $ref: "#/components/responses/Refused", description: "Nothing is published" }
         "401": { $ref: "#/components/responses/Unauthorized" }
   /api/relays/{id}/runs:
     parameters:
@@ -460,6 +503,37 @@ paths:
         "429": { $ref: "#/components/responses/Refused", description: "The caller's runs are over --keep-runs-size, or no memory is free; see Retry-After" }
         "503": { $ref: "#/components/responses/Refused", description: "No place under --max-runs, a full disk, or stopping; see Retry-After" }
         "401": { $ref: "#/components/responses/Unauthorized" }
+  /api/relays/{id}/runs/{run}/again:
+    parameters:
+      - $ref: "#/components/parameters/RelayId"
+      - $ref: "#/components/parameters/RunId"
+      - $ref: "#/components/parameters/Wait"
+      - $ref: "#/components/parameters/User"
+      - $ref: "#/components/parameters/AllUsers"
+    post:
+      operationId: repeatRun
+      summary: Start a run of the active release with this one's user, function, input and named artifacts
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [idempotency_key]
+              properties: { idempotency_key: { type: string }, input: { type: object, description: In place of the run's own. } }
+      responses:
+        "202":
+          description: The new run
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/TriggeredRun" }
+        "200":
+          description: This key and input were sent before
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/TriggeredRun" }
+        "401": { $ref: "#/components/responses/Unauthorized" }
+        default: { $ref: "#/components/responses/Refused", description: "No such run for this caller, or as for triggerRun" }
   /api/relays/{id}/runs/{run}/events:
     parameters:
       - $ref: "#/components/parameters/RelayId"
@@ -861,8 +935,10 @@ components:
     Time: { type: string, format: date-time }
     RelayList:
       type: object
-      required: [relays]
+      required: [relays, user_id, operator]
       properties:
+        user_id: { type: string, description: The caller. }
+        operator: { type: boolean, description: False for a user's key. }
         relays:
           type: array
           items:
@@ -1097,6 +1173,7 @@ components:
       properties:
         text: { type: string, description: Up to 200000 characters of its JSON with secrets masked. }
         cut: { type: boolean }
+        masked: { type: boolean, description: Whether a secret was taken out. }
         bytes: { type: integer }
     Step:
       type: object

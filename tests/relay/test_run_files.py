@@ -58,6 +58,11 @@ set_output([read({inbox!r}), read({rates!r})])"""
     assert ended["artifacts"] == [{"id": inbox, "version": 2}, {"id": rates, "version": 1}]
     assert ended["collected_artifacts"] == [{"id": report, "version": 2, "step_id": "use"}]
 
+    # What the trigger named stays as it was, and what the plan loads is pinned anew.
+    again = api.ok("POST", f"/runs/{newest}/again?wait=60", {"idempotency_key": "again"})
+    assert again["artifacts"] == [{"id": inbox, "version": 2}, {"id": rates, "version": 2}]
+    assert api.as_user("user-b").call("POST", f"/runs/{newest}/again", {"idempotency_key": "b"}).status == 404
+
 
 def test_a_steps_files_are_downloads_and_no_link_or_path_leads_out(relay_server):
     code = """

@@ -224,6 +224,9 @@ def test_every_relay_route_fits_the_openapi_file(relay_server):
     check("post", releases, 200)
     check("get", releases, 200)
     check("get", "/api/relays", 200)
+    check("get", "/api/relays/{id}/functions", 200)
+    check("post", "/api/relays/{id}/check", 200, workspace=f"Workflow/{relay.id}")
+    check("post", "/api/relays/{id}/check", 404, workspace="Workflow/..")
     check("get", "/api/guidance/{name}", 200)
     check("post", runs, 404, good | {"function": "other"})
     names["run"] = check("post", runs, 202, good).json["run_id"]
@@ -231,6 +234,8 @@ def test_every_relay_route_fits_the_openapi_file(relay_server):
     for path in ("", "/events", "/trace", "/input", "/steps/{step}", "/steps/{step}/logs/{attempt}"):
         check("get", runs + "/{run}" + path, 200)
     check("post", runs + "/{run}/resume", 409)
+    check("post", runs + "/{run}/again", 202, {"idempotency_key": "again"})
+    check("post", runs + "/{run}/again", 200, {"idempotency_key": "again"})
     bad = good | {"input": {"to": "bad"}, "idempotency_key": "b"}
     names["run"] = check("post", runs, 202, bad, wait="100").json["run_id"]
     check("get", runs + "/{run}/trace", 200)

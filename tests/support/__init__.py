@@ -35,7 +35,7 @@ def require_root():
 
 
 def soak_size(usual, full):
-    """The size of a test with the mark `soak`. `bin/soak --crashes` asks for the full one."""
+    """The size of a test. `bin/soak --crashes` and `bin/test-page` ask for the full one."""
     return full if os.environ.get("SLOTRUN_FULL_SIZE") else usual
 
 

@@ -74,6 +74,8 @@ def test_a_key_is_its_user_and_reaches_nothing_of_the_operators(site, user):
         key.call("GET", "/api/usage", headers={"X-All-Users": "true"}),
         own.call("POST", "/releases"),
         own.call("GET", "/releases"),
+        own.call("GET", "/functions"),
+        own.call("POST", f"/check?workspace=Workflow/{named.id}"),
         RelayApi(key, other.id).trigger(),
         RelayApi(key, other.id).call("GET", "/runs"),
         key.call("POST", "/api/execute", site.request(site.workspace(), "ls")),
@@ -87,6 +89,17 @@ def test_a_key_is_its_user_and_reaches_nothing_of_the_operators(site, user):
     assert site.operator.audited(action="relay.publish", workspace=f"Workflow/{named.id}")["actor"] == "token"
     assert slotrun("e2b-key", "create", f"{user}-e2b", state=site.state).returncode == 0
     site.operator.audited(action="key.create", user=f"{user}-e2b")
+
+
+def test_only_the_operator_repeats_a_run_that_no_caller_started(site, user):
+    hook = {"id": user, "schedule_type": "webhook", "run_as": user}
+    relay = new_relay(site, script("a", "set_output(get_input())"), schedules=[hook]).as_user(user)
+    proof = {"Authorization": "Bearer " + relay.ok("POST", f"/schedules/{user}/secret")["secret"]}
+    again = f"/runs/{site.call('POST', f'/api/hooks/{user}', {'n': 1}, headers=proof).json['run_id']}/again?wait=60"
+
+    assert RelayApi(site.operator.key(user), relay.id).call("POST", again, {"idempotency_key": "a"}).status == 404
+    run = relay.as_user("user-a").ok("POST", again, {"idempotency_key": "a"}, headers={"X-All-Users": "true"})
+    assert (run["user_id"], run["function"], run["result"]) == (user, f"webhook:{user}", {"n": 1})
 
 
 def test_a_run_gets_its_users_secret_and_shows_it_nowhere(site, user):

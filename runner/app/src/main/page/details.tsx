@@ -96,7 +96,7 @@ export function StepDetails({ shown, stepId }: { shown: Shown; stepId: string })
     <>
       <div class="heading">
         <h2>{node ? titleOf(node) : stepId}</h2>
-        <a href={linkTo()} aria-label="Close the details" title="Show the input and the result">
+        <a href={linkTo()} aria-label="Back to the overview" title="Back to the overview">
           ✕
         </a>
       </div>

@@ -25,17 +25,11 @@ function moveFocus(event: KeyboardEvent): void {
   if (neighbour?.matches(".node")) (neighbour as HTMLElement).focus();
 }
 
-function NodeText({
-  state: { node, attempts, status, ms, tokens },
-  lines,
-}: {
-  state: NodeState;
-  lines: string[];
-}): JSX.Element {
+function NodeText({ state: { node, attempts, status, ms, tokens } }: { state: NodeState }): JSX.Element {
   const items = attempts.at(-1)?.items;
   return (
     <>
-      <strong>{lines.join("\n")}</strong>
+      <strong>{titleOf(node)}</strong>
       <span class="state">
         {STATES[status].name}
         {attempts.length > 1 && ` · try ${attempts.length}`}
@@ -133,7 +127,7 @@ export function Graph({
                     draggable={false}
                     onKeyDown={moveFocus}
                   >
-                    <NodeText state={state} lines={box.lines} />
+                    <NodeText state={state} />
                   </a>
                 )
               );

@@ -32,6 +32,7 @@ export function Items({
     attempt.finished_at ? ONCE : 1000,
     `${attempt.attempt} ${attempt.status}`,
   );
+  const counted = !!data?.items.some((item) => "usage" in item);
   return (
     <>
       <h3>Items: {progress(items)} finished</h3>
@@ -56,7 +57,7 @@ export function Items({
         </div>
       )}
       <Notice of={error} />
-      <Table label="Items" columns={["Item", "Status", "Time", !!run.usage && "Tokens"]}>
+      <Table label="Items" columns={["Item", "Status", "Time", counted && "Tokens"]}>
         {data?.items.map((item) => {
           const made = "attempt" in item ? item : undefined;
           const ms = made && timeOf(made, run);
@@ -69,7 +70,7 @@ export function Items({
                 <Badge status={item.status} />
               </td>
               <td>{ms !== undefined && duration(ms)}</td>
-              {run.usage && <td>{made?.usage && tokensOf(made).toLocaleString()}</td>}
+              {counted && <td>{made?.usage && tokensOf(made).toLocaleString()}</td>}
             </tr>
           );
         })}

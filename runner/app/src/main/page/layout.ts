@@ -16,36 +16,23 @@ export type Edge = {
   labelAt: Point;
   stub?: Box;
 };
-export type Layout = { width: number; height: number; boxes: Map<string, Box & { lines: string[] }>; edges: Edge[] };
+export type Layout = { width: number; height: number; boxes: Map<string, Box>; edges: Edge[] };
 
-// These agree with .node in page.css.
 const NODE_WIDTH = 240;
-const TITLE_WIDTH = NODE_WIDTH - 28;
-const LINE_HEIGHT = 18;
 const HEIGHT_BESIDES_TITLE = 54;
 /** In rows. Dagre's time grows with the rows that all edges cross. */
 const LONGEST_EDGE = 8;
 
-const ruler = document.createElement("canvas").getContext("2d");
-
-function widthOf(text: string): number {
-  if (!ruler) return 9 * text.length;
-  ruler.font = `600 13px ${getComputedStyle(document.body).fontFamily}`;
-  return ruler.measureText(text).width;
-}
-
-function wrap(title: string): string[] {
-  const lines: string[] = [];
-  let line = "";
-  const words = title.replace(/\s+/g, " ").split(/(?<=[ _-])/);
-  for (const piece of words.flatMap((word) => (widthOf(word) > TITLE_WIDTH ? [...word] : word))) {
-    if (line && widthOf((line + piece).trimEnd()) > TITLE_WIDTH) {
-      lines.push(line);
-      line = "";
-    }
-    line += piece;
-  }
-  return [...lines, line];
+/** Of each node, with its whole title, as the browser wraps that. */
+function heightsOf(plan: PlanNode[]): number[] {
+  const ruler = Object.assign(document.createElement("div"), { className: "node ruler" });
+  ruler.style.width = `${NODE_WIDTH}px`;
+  const titles = plan.map((node) => Object.assign(document.createElement("strong"), { textContent: titleOf(node) }));
+  ruler.append(...titles);
+  document.body.append(ruler);
+  const heights = titles.map((title) => title.offsetHeight + HEIGHT_BESIDES_TITLE);
+  ruler.remove();
+  return heights;
 }
 
 /** The longest way to each node. A plan has no cycles. */
@@ -69,9 +56,9 @@ export function layOut(plan: PlanNode[]): Layout {
   const graph = new Graph<GraphLabel, NodeLabel, EdgeLabel>();
   graph.setGraph({ nodesep: 28, ranksep: 36, marginx: 24, marginy: 24 });
   const rows = rowsOf(plan);
-  const lines = new Map(plan.map((node) => [node.step_id, wrap(titleOf(node))]));
-  for (const [id, title] of lines)
-    graph.setNode(id, { width: NODE_WIDTH, height: HEIGHT_BESIDES_TITLE + LINE_HEIGHT * title.length });
+  const heights = heightsOf(plan);
+  for (const [index, node] of plan.entries())
+    graph.setNode(node.step_id, { width: NODE_WIDTH, height: heights[index] ?? 0 });
 
   const links = plan.flatMap(({ step_id: from, next }) =>
     [...Map.groupBy(next, (route) => route.step_id)]
@@ -81,7 +68,7 @@ export function layOut(plan: PlanNode[]): Layout {
         const label = names.length > 32 ? `${names.slice(0, 31)}…` : names;
         const end = (rows.get(to) ?? 0) - (rows.get(from) ?? 0) > LONGEST_EDGE ? `${from}\0${to}` : to;
         if (end !== to) graph.setNode(end, { width: 170, height: 28 });
-        graph.setEdge(from, end, label ? { width: widthOf(label), height: 16, labelpos: "c" } : {});
+        graph.setEdge(from, end, label ? { width: 7 * label.length, height: 16, labelpos: "c" } : {});
         return { from, to, routes, label, end };
       }),
   );
@@ -91,7 +78,7 @@ export function layOut(plan: PlanNode[]): Layout {
   return {
     width: graph.graph().width ?? 0,
     height: graph.graph().height ?? 0,
-    boxes: new Map([...lines].map(([id, title]) => [id, { ...boxOf(id), lines: title }])),
+    boxes: new Map(plan.map(({ step_id }) => [step_id, boxOf(step_id)])),
     edges: links.map(({ end, ...link }) => {
       const { points = [], x = 0, y = 0 } = graph.edge(link.from, end);
       return { ...link, points, labelAt: { x, y }, stub: end === link.to ? undefined : boxOf(end) };

@@ -47,7 +47,7 @@ export function usePoll<T>(
         if (mine !== newest) return;
         const lasting = error instanceof Refusal && error.status < 500 && error.status !== 429;
         setState((old) => ({ key, error: error as Error, data: old.key === key && !lasting ? old.data : undefined }));
-        schedule(lasting && pause === ONCE ? ONCE : RETRY_MS);
+        schedule(!lasting ? RETRY_MS : pause === ONCE ? ONCE : 5 * RETRY_MS);
       }
     };
     loadNow.current = step;

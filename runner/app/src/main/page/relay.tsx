@@ -78,7 +78,11 @@ export function RelayView({ site, relay, query, refreshSite }: Props): JSX.Eleme
             Publish
           </Button>
         )}
-        <Button kind="primary" off={!offers.data?.length} onPress={() => setStarting(true)}>
+        <Button
+          kind="primary"
+          off={offers.data ? offers.data.length === 0 : !!offers.error}
+          onPress={() => setStarting(true)}
+        >
           Start a run
         </Button>
       </header>
