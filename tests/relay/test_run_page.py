@@ -86,7 +86,9 @@ def press(page, control):
     for _ in range(60):
         if control.evaluate("control => control === document.activeElement"):
             return page.keyboard.press("Enter")
-        page.keyboard.press("Tab")
+        # Past the page's end, Firefox keeps the keyboard for itself.
+        is_above = control.evaluate("control => control.compareDocumentPosition(document.activeElement) & 4")
+        page.keyboard.press("Shift+Tab" if is_above else "Tab")
     pytest.fail(f"the keyboard does not reach {control}")
 
 
