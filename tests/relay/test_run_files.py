@@ -60,7 +60,7 @@ set_output([read({inbox!r}), read({rates!r})])"""
 
     # What the trigger named stays as it was, and what the plan loads is pinned anew.
     again = api.ok("POST", f"/runs/{newest}/again?wait=60", {"idempotency_key": "again"})
-    assert again["artifacts"] == [{"id": inbox, "version": 2}, {"id": rates, "version": 2}]
+    assert again["artifacts"] == [{"id": name, "version": 2} for name in (inbox, rates, report)]
     assert api.as_user("user-b").call("POST", f"/runs/{newest}/again", {"idempotency_key": "b"}).status == 404
 
 
