@@ -110,7 +110,7 @@ need_python() {
 is_stale() {
   [ -e "$root/build/stamp" ] || return 0
   [ -n "$(cd "$root" && find pom.xml ./*/pom.xml runner/*/pom.xml ./*/src/main runner/*/src/main runner/app/src/dist \
-    runner/app/src/assembly.xml runner/app/package-lock.json helper-python/agentworks_output/*.py \
+    runner/app/src/assembly.xml runner/app/package-lock.json helper-python/agentworks_output/__init__.py \
     -name __pycache__ -prune -o -newer build/stamp -print -quit)" ]
 }
 

@@ -52,6 +52,10 @@ final class ReleaseRoutes {
         exchange.query("workspace")
                 .ifPresent(folder -> service.requirePublishable(exchange.pathParameter("id"), folder));
         Release.Publication publication = service.publish(exchange.pathParameter("id"), exchange.user());
+        send(exchange, publication);
+    }
+
+    static void send(Exchange exchange, Release.Publication publication) throws IOException {
         if (publication.created()) {
             Callers.audit(
                     exchange,
