@@ -401,3 +401,7 @@ def test_the_time_that_a_service_was_down_is_no_nodes(server, browser):
         first, second = (page.get_by_role("button", name=f"Attempt {number}") for number in (1, 2))
         expect(first).to_contain_text("time unknown")
         expect(node(page, "hold")).to_contain_text("try 2" + second.locator(".muted").text_content())
+
+
+# A restart takes too long for every run of the tests.
+test_the_time_that_a_service_was_down_is_no_nodes.__test__ = soak_size(False, True)
