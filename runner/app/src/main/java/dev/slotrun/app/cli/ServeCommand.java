@@ -173,7 +173,7 @@ public final class ServeCommand implements Callable<Integer> {
             new UploadRoute(local, relays, docs.toRealPath()).addTo(routes);
             artifactRoutes.addTo(routes);
             new TenantRoutes(site).addTo(routes.forUsers());
-            shutdown.closing(new RelayRoutes(relays, callbackHosts, common.stateDir()))
+            shutdown.closing(new RelayRoutes(relays, callbackHosts, docs, common.stateDir()))
                     .addTo(routes);
 
             // Closed in reverse order, so this comes first.
