@@ -69,10 +69,15 @@ def status(page):
     return page.get_by_role("heading", level=1)
 
 
+def run_on(page):
+    """Playwright's `page.url` can lag behind what is shown."""
+    return status(page).locator("code").text_content()
+
+
 def completed_run(page, relay):
     """The run that the page has gone to."""
     expect(status(page)).to_contain_text("Completed")
-    return relay.get(page.url.split("/")[-1])
+    return relay.get(run_on(page))
 
 
 def sign_in(page, token):
@@ -121,7 +126,7 @@ def test_start_watch_fail_and_resume_by_keyboard(page, server):
     press(page, node(page, MARKUP))
     expect(page.get_by_label("Log")).to_have_text(f"done\n{MARKUP} ***\nholding")
     expect(node(page, MARKUP)).to_contain_text("Running")
-    run = page.url.split("/")[-3]
+    run = run_on(page)
     relay.as_user("default").let_go(run, "work")
     expect(page.get_by_label("Output")).to_have_text(f'{{ "n": {DIGITS}, "html": "{MARKUP}", "pin": "***" }}')
     expect(node(page, MARKUP)).to_be_focused()
