@@ -246,6 +246,18 @@ def test_names_hold_after_a_pause_and_a_change_cuts_connections(heard, create):
     assert held.wait().exit_code == 0
 
 
+def test_code_inside_cannot_keep_its_old_rules_or_heap_up_headers(heard, create):
+    sandbox = create()
+    squatter = sandbox.commands.run("exec socat TCP-LISTEN:49985,bind=127.0.0.1,fork /dev/null", background=True)
+    sandbox.commands.run("until ss -ltn | grep -q :49985; do sleep 0.02; done")
+    sandbox.update_network(only("api.example.com"))
+    assert answered_at(sandbox, "other.example.com") == [None] and reached(sandbox, FARTHER) == []
+    squatter.kill()
+    sandbox.update_network(only("api.example.com"))
+    many = " ".join(f"-H a{number}:b" for number in range(300))
+    assert answered_at(sandbox, "api.example.com", f"{many} api.example.com") == [FAR, None]
+
+
 def test_header_rules_reach_only_a_server_that_proves_the_name(heard, create):
     rules = {"api.example.com": setting(Token="exact"), "*.example.com": setting(Token="any", More="é")}
     sandbox = create(network={"rules": rules | {"elsewhere.test": setting(Token="unproven")}})
@@ -286,8 +298,9 @@ def test_secrets_are_filled_in_on_the_way_out(heard, server, create):
     server.api("POST", "/secrets/key", {"value": "changed"})
     assert sent(f"-H 'Random: {hidden['placeholder']}'") == ["Bearer changed", "second"]
     assert not any(b"changed" in path.read_bytes() for path in server.state.glob("e2b/e2b.db*"))
-    server.api("POST", "/secrets/key", {"value": "a\r\nRandom: b"})
-    assert sent() == [None, None]
+    for unfit in ("a\r\nRandom: b", "x" * 9000):
+        server.api("POST", "/secrets/key", {"value": unfit})
+        assert sent() == [None, None]
     assert server.api("DELETE", "/secrets/key").status == 204 and sent("-H Named:own") == [None, None]
 
 

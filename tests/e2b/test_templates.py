@@ -205,6 +205,19 @@ def test_a_failed_build_names_its_step_and_takes_no_tag(server, steps, body, ste
     assert server.api("GET", "/templates/aliases/mine").status == 404 and server.stored("sandboxes") == []
 
 
+def test_variables_cannot_expand_without_limit(server):
+    long = {"type": "RUN", "args": ["printf 'export B=%090000d' 0 > /etc/profile.d/b.sh", "root"]}
+    copies = {"type": "ENV", "args": [word for number in range(100) for word in (f"V{number}", "$B")]}
+    assert "over 256 KiB" in outcome(server, start(server, "swollen", [long, copies]))["reason"]["message"]
+
+
+def test_a_snapshots_name_is_taken_in_any_case(server, e2b):
+    with e2b.Sandbox.create(allow_internet_access=False) as sandbox:
+        made = server.api("POST", f"/sandboxes/{sandbox.sandbox_id}/snapshots", {"name": "MyApp"})
+    assert made.status == 201 and server.api("POST", "/v3/templates", {"name": "MyApp"}).status == 409
+    assert server.api("DELETE", "/templates/MyApp").status == 204
+
+
 def test_bad_requests_are_refused_by_name(server):
     made = server.api("POST", "/v3/templates", {"name": "Mine:V1", "tags": ["b"]}).json
     assert (made["names"], made["tags"]) == (["mine"], ["v1", "b"])

@@ -4,11 +4,12 @@ import { relayLink } from "./address";
 import { count } from "./format";
 import type { Relay, Site } from "./wire";
 
-/** Without a `workspace`, the one that the id belongs to: the published one, or else the first. */
+/** Without a `workspace`, the one that the id belongs to: the published one, or else the first that is not refused. */
 export function folderOf(site: Site, relayId: string, workspace?: string | null): Relay | undefined {
   const folders = site.relays.filter((relay) => relay.id === relayId);
   if (workspace) return folders.find((relay) => relay.workspace === workspace);
-  return folders.find((relay) => relay.active_version) ?? folders[0];
+  const owners = folders.filter((relay) => !relay.problems?.some((text) => text.includes(`'${relayId}' belongs to `)));
+  return owners.find((relay) => relay.active_version) ?? owners[0] ?? folders[0];
 }
 
 export const isCopy = (site: Site, relay: Relay): boolean => folderOf(site, relay.id) !== relay;

@@ -21,7 +21,7 @@ export function RunControls({
   const close = () => setAsking(undefined);
   const send = (verb: string) => post(pathOf(relayId, "runs", run.run_id, verb)).then(refresh);
   // Asked at the click, since a fix may have been published a moment ago.
-  const activeVersion = async () => folderOf(await loadSite(), relayId)?.active_version ?? run.version;
+  const activeVersion = async () => folderOf(await loadSite(), relayId)?.active_version ?? "the active release";
 
   async function resume() {
     const active = await activeVersion();
@@ -46,7 +46,7 @@ export function RunControls({
       <Notice of={error} />
       {asking?.about === "again" && <AgainDialog relayId={relayId} run={run} active={asking.active} onClose={close} />}
       {asking?.about === "resume" && (
-        <Dialog title={`${asking.active} has been published`} onClose={close}>
+        <Dialog title={`Resume on ${run.version}?`} onClose={close}>
           <p>
             A run keeps its release, so this one would resume on {run.version}, without what has changed since. A new
             run on {asking.active} starts from the first node.

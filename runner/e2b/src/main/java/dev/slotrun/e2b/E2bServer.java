@@ -5,6 +5,7 @@ import static dev.slotrun.base.TrustedPaths.Reason.OWN;
 import com.fasterxml.jackson.databind.JsonNode;
 import dev.slotrun.Runner;
 import dev.slotrun.artifacts.ArtifactStore;
+import dev.slotrun.base.FileStatus;
 import dev.slotrun.base.JsonLog;
 import dev.slotrun.base.Lease;
 import dev.slotrun.base.TrustedPaths;
@@ -113,7 +114,8 @@ public final class E2bServer implements AutoCloseable {
         String domain = settings.domain().contains(":") ? settings.domain() : settings.domain() + ":" + port;
         keys.ensureFirst(settings.firstKey(), key -> owners.knows(key, progress), progress);
         removal = owner -> {
-            // Builds first, because one may be using a snapshot.
+            // In this order, because each may be using what comes after it.
+            fleet.discardAllOf(owner);
             templates.removeAllOf(owner);
             storage.removeAllOf(owner);
             secrets.list(owner).forEach(secret -> secrets.delete(owner, secret));
@@ -135,7 +137,7 @@ public final class E2bServer implements AutoCloseable {
         removal.accept(user);
     }
 
-    /** How many sandboxes, snapshots, volumes, templates and secrets a user has. Only a server can remove them. */
+    /** How many sandboxes, snapshots, volumes, templates, secrets and folders of uploads a user has. Only a server can remove them. */
     public static int holdingsOf(String user, Path stateDir) throws IOException {
         if (!Records.existIn(stateDir)) {
             return 0;
@@ -144,7 +146,11 @@ public final class E2bServer implements AutoCloseable {
             return database.query("""
                     SELECT (SELECT count(*) FROM sandboxes WHERE record ->> 'owner' = ?1)
                          + (SELECT count(*) FROM snapshots WHERE owner = ?1) + (SELECT count(*) FROM volumes WHERE owner = ?1)
-                         + (SELECT count(*) FROM templates WHERE owner = ?1) + (SELECT count(*) FROM secrets WHERE owner = ?1)""", row -> row.getInt(1), user).getFirst();
+                         + (SELECT count(*) FROM templates WHERE owner = ?1) + (SELECT count(*) FROM secrets WHERE owner = ?1)""", row -> row.getInt(1), user).getFirst()
+                    + (FileStatus.find(stateDir.resolve("e2b/uploads").resolve(user))
+                                    .isPresent()
+                            ? 1
+                            : 0);
         }
     }
 

@@ -150,9 +150,14 @@ public final class Exchange {
         acceptsGzip = true;
     }
 
-    /** Lets the body come at any pace, with pauses up to this long. */
+    /** Lets the body's next bytes take this long. */
     public void allowPauses(Duration longest) {
         body.allowPauses(longest);
+    }
+
+    /** Holds the body's next bytes to the pace of one that is read whole. */
+    public void requireHaste() {
+        body.requireHaste();
     }
 
     /** As it was announced, or -1. */

@@ -217,16 +217,21 @@ public final class RelayService implements AutoCloseable {
      * @param body JSON with {@code idempotency_key}, and perhaps another {@code input}
      * @param uncalledToo whether the run may be a schedule's or a webhook's, which no caller can start
      */
-    public Runs.Accepted repeat(RunSummary run, byte[] body, boolean uncalledToo) {
+    public Runs.Accepted repeat(RunSummary run, byte[] body, boolean uncalledToo, String defaultUser) {
         TriggerRequest request = TriggerRequest.repeating(run, body, () -> inputOf(run), driver.versions(run));
         Trigger trigger = request.trigger();
         nodes.tenants().standing().requireStaying(run.user());
         return start(trigger, request.artifacts(), () -> {
             Releases.Opened active = releases.open(run.relayId(), null);
             Relay.Manifest manifest = active.relay().manifest();
+            // One that now runs as another user has that user's variables.
             Stream<String> uncalled = Stream.concat(
-                    manifest.schedules().stream().map(Schedule::function),
-                    manifest.webhooks().stream().map(Webhook::function));
+                    manifest.schedules().stream()
+                            .filter(one -> run.user().equals(Objects.requireNonNullElse(one.runAs(), defaultUser)))
+                            .map(Schedule::function),
+                    manifest.webhooks().stream()
+                            .filter(one -> run.user().equals(Objects.requireNonNullElse(one.runAs(), defaultUser)))
+                            .map(Webhook::function));
             return uncalledToo && uncalled.anyMatch(run.function()::equals) ? active : fitting(trigger, null);
         });
     }

@@ -4,6 +4,7 @@ import dev.slotrun.Cancellation;
 import dev.slotrun.app.tenants.Callers;
 import dev.slotrun.base.JsonText;
 import dev.slotrun.base.Tab;
+import dev.slotrun.http.Access;
 import dev.slotrun.http.Exchange;
 import dev.slotrun.relay.CallbackHosts;
 import dev.slotrun.relay.Question;
@@ -46,7 +47,8 @@ final class RunRoutes {
                 body -> service.repeat(
                         new RunRequest(exchange).run(service).summary(),
                         body,
-                        exchange.bearer().isEmpty()));
+                        exchange.bearer().isEmpty(),
+                        Access.defaultUser()));
     }
 
     private void start(Exchange exchange, Function<byte[], Runs.Accepted> starter) throws IOException {

@@ -68,7 +68,7 @@ public final class Creation {
                     ? noTemplate(sandbox.record().spec().template())
                     : error;
         }
-        origins.countSpawn(sandbox.record().spec().template());
+        origins.countSpawn(sandbox.record().owner(), sandbox.record().spec().template());
         return sandbox;
     }
 

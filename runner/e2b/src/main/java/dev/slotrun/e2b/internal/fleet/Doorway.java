@@ -17,6 +17,7 @@ import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.Semaphore;
 import java.util.concurrent.locks.LockSupport;
+import java.util.function.Consumer;
 
 /** A port on a sandbox's loopback that the service answers, until the sandbox is paused or ends. */
 public final class Doorway implements AutoCloseable {
@@ -38,7 +39,7 @@ public final class Doorway implements AutoCloseable {
 
     /** Serves one client, which is closed afterwards. What it dialled is the sandbox's word, and proves nothing. */
     public interface Keeper {
-        void serve(Client client, InetSocketAddress dialled) throws IOException;
+        void serve(Client client, InetSocketAddress dialled, Consumer<Socket> closeWithClient) throws IOException;
     }
 
     /** The plain bytes of one connection from inside. */
@@ -112,11 +113,27 @@ public final class Doorway implements AutoCloseable {
                 var _ = Budget.HEAP.reserve(sandbox.record().owner(), HEAP_A_CLIENT, Duration.ofSeconds(30))) {
             keeper.serve(
                     new Client(Channels.newInputStream(link.channel()), Channels.newOutputStream(link.channel())),
-                    dialled);
+                    dialled,
+                    server -> tie(link, server));
         } catch (IOException | HttpError | Budget.Exhausted _) {
             // The client sees its connection closed.
         } finally {
             places.release();
+        }
+    }
+
+    /** A server that neither reads nor answers would otherwise hold its threads for as long as it likes. */
+    private void tie(Link link, Socket server) {
+        link.beforeClose(() -> {
+            links.remove(link);
+            try {
+                server.close();
+            } catch (IOException _) {
+                // It is released all the same.
+            }
+        });
+        if (closed) {
+            link.close();
         }
     }
 

@@ -138,6 +138,14 @@ public final class Fleet implements AutoCloseable {
         return all.values().stream().filter(Sandbox::exists);
     }
 
+    /** Those that are starting or building too. */
+    public void discardAllOf(String owner) {
+        all.values().stream()
+                .filter(one -> one.record().owner().equals(owner))
+                .toList()
+                .forEach(Sandbox::discard);
+    }
+
     /** What sandboxes were made from, those that are starting or building too. */
     public Set<String> imagesInUse() {
         return all.values().stream().map(one -> one.record().spec().image()).collect(Collectors.toSet());

@@ -14,6 +14,6 @@ public record Origin(String id, String alias, String image, E2bSettings.Size siz
         void prepare(String name);
 
         /** Hears of each sandbox that was made. */
-        void countSpawn(String id);
+        void countSpawn(String owner, String id);
     }
 }

@@ -197,12 +197,25 @@ public final class Sandbox {
         closeDoorway();
         try {
             // First, because a sandbox that an earlier release started refuses it.
-            doorway = outbound.proxiedPorts().isEmpty() ? null : proxy.attend(this, outbound);
+            doorway = outbound.proxiedPorts().isEmpty() ? null : tryAttending(outbound);
             machines.ask("rules", id, "rules", outbound.rules());
             save(record.with(outbound));
         } catch (HttpError error) {
             closeDoorway();
             throw error;
+        }
+    }
+
+    /** Code inside can make this fail, and must not keep its old rules that way. Until it works, the web ports lead nowhere. */
+    private @Nullable Doorway tryAttending(Outbound outbound) {
+        try {
+            return proxy.attend(this, outbound);
+        } catch (HttpError error) {
+            if (error.code().equals("unimplemented")) {
+                throw error;
+            }
+            log("warn", "Domains and header rules cannot be served yet: " + error.getMessage());
+            return null;
         }
     }
 

@@ -1,5 +1,6 @@
 package dev.slotrun.e2b.internal.fleet;
 
+import dev.slotrun.e2b.internal.wire.Refusals;
 import java.util.Collections;
 import java.util.Map;
 import java.util.TreeMap;
@@ -19,6 +20,16 @@ public record Setup(String user, String workdir, Map<String, String> env, String
         env = Collections.unmodifiableMap(new TreeMap<>(env));
     }
 
+    /** They are held in memory, and stored with each layer and each sandbox. */
+    public static void requireSmall(Map<String, String> variables) {
+        if (variables.entrySet().stream()
+                        .mapToLong(one -> one.getKey().length() + one.getValue().length())
+                        .sum()
+                > 256 << 10) {
+            throw Refusals.invalid("the template's variables take over 256 KiB; put long values in files");
+        }
+    }
+
     public Setup withUser(String name) {
         return new Setup(name, workdir, env, start, ready);
     }
@@ -30,6 +41,7 @@ public record Setup(String user, String workdir, Map<String, String> env, String
     public Setup withVariables(Map<String, String> more) {
         Map<String, String> all = new TreeMap<>(env);
         all.putAll(more);
+        requireSmall(all);
         return new Setup(user, workdir, all, start, ready);
     }
 

@@ -39,6 +39,11 @@ public final class Storage {
     }
 
     public void removeGarbage(JsonNode survey) {
+        // After a restore, the cache names images that were not in the backup.
+        database.commit(
+                SYNCED,
+                "DELETE FROM layers WHERE image IN (SELECT id FROM images EXCEPT SELECT value FROM json_each(?))",
+                Wire.text(survey.path("snapshots")));
         unrecorded(survey.path("snapshots"), "SELECT id FROM snapshots UNION SELECT id FROM images")
                 .forEach(machines::removeImage);
         unrecorded(survey.path("volumes"), "SELECT id FROM volumes").forEach(id -> machines.ask("remove_volume", id));
@@ -153,10 +158,7 @@ public final class Storage {
     }
 
     public void removeAllOf(String owner) {
-        fleet.existing()
-                .filter(sandbox -> sandbox.record().owner().equals(owner))
-                .toList()
-                .forEach(Sandbox::kill);
+        fleet.discardAllOf(owner);
         snapshots(owner).forEach(snapshot -> deleteSnapshot(owner, snapshot.id()));
         volumes(owner).forEach(volume -> deleteVolume(owner, volume.id()));
     }

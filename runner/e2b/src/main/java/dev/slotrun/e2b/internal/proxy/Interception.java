@@ -62,7 +62,7 @@ record Interception(Sandbox sandbox, String name, Map<String, String> headers, S
             value.filter(HeaderRules::fitsAHeader)
                     .ifPresent(text -> request.add(header, new String(text.getBytes(UTF_8), ISO_8859_1)));
         });
-        request.put("Connection", request.contains("Upgrade") ? "Upgrade" : "close");
+        request.put("Connection", request.contains("Upgrade") ? "Upgrade, close" : "close");
     }
 
     private SSLSocket verified(Socket server) throws IOException {

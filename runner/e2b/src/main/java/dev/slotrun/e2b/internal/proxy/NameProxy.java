@@ -15,6 +15,7 @@ import java.net.InetSocketAddress;
 import java.net.Socket;
 import java.util.List;
 import java.util.Map;
+import java.util.function.Consumer;
 import java.util.stream.Stream;
 import javax.net.ssl.SSLContext;
 
@@ -51,10 +52,11 @@ public final class NameProxy implements Doorway.Proxy {
                 throw Refusals.of("internal", "cannot make the authority for header rules: " + error.getMessage());
             }
         }
-        return Doorway.open(sandbox, PORT, (client, dialled) -> serve(sandbox, rules, client, dialled));
+        return Doorway.open(sandbox, PORT, (client, dialled, tie) -> serve(sandbox, rules, client, dialled, tie));
     }
 
-    private void serve(Sandbox sandbox, Outbound rules, Doorway.Client client, InetSocketAddress dialled)
+    private void serve(
+            Sandbox sandbox, Outbound rules, Doorway.Client client, InetSocketAddress dialled, Consumer<Socket> tie)
             throws IOException {
         int port = dialled.getPort();
         if (!rules.proxiedPorts().contains(port)) {
@@ -70,6 +72,7 @@ public final class NameProxy implements Doorway.Proxy {
                 rules.allows(name) ? List.of(InetAddress.getAllByName(name)) : allowed(rules, dialled);
         Map<String, String> headers = port == Outbound.HTTPS ? rules.headersFor(name) : Map.of();
         try (Socket server = connect(targets, port)) {
+            tie.accept(server);
             if (headers.isEmpty()) {
                 again.joinTo(server);
             } else {

@@ -19,6 +19,9 @@ import org.eclipse.jetty.http.HttpVersion;
 
 /** The line and the headers of an HTTP/1 request. One that is malformed or ambiguous names no host. */
 final class RequestHead implements HttpParser.RequestHandler {
+    /** Each takes far more heap than its bytes. */
+    private static final int MAX_HEADERS = 256;
+
     private static final int MAX_BYTES = 64 << 10;
 
     private final ByteArrayOutputStream seen = new ByteArrayOutputStream();
@@ -87,7 +90,11 @@ final class RequestHead implements HttpParser.RequestHandler {
 
     @Override
     public void parsedHeader(HttpField field) {
-        headers.add(field);
+        if (headers.size() < MAX_HEADERS) {
+            headers.add(field);
+        } else {
+            malformed = true;
+        }
     }
 
     @Override

@@ -21,6 +21,7 @@ import java.util.regex.Pattern;
  * {@code e2b.ID}. No reply and no sandbox gets a value.
  */
 public final class Secrets {
+    private static final int MAX_FILLED_CHARS = 8 << 10;
     private static final Pattern PLACEHOLDER = Pattern.compile("\\$\\{e2b\\.secrets\\.([^{}]*)}");
     private static final String RANDOMIZED = "v2.";
     private static final int MAX_METADATA_ENTRIES = 32;
@@ -133,7 +134,7 @@ public final class Secrets {
     }
 
     /**
-     * A rule's header with its secrets filled in. Nothing if one is unknown, or if it is randomized and the request did not
+     * A rule's header with its secrets filled in. Nothing if one is unknown, if they are too long, or if it is randomized and the request did not
      * itself send the rule's text.
      */
     Optional<String> fill(String owner, String text, List<String> sent) {
@@ -150,8 +151,8 @@ public final class Secrets {
                             .findAny()
                             .map(secret -> values.valuesOf(owner, List.of(placeOf(secret)))
                                     .get(placeOf(secret)));
-            if (value.isEmpty()) {
-                return value;
+            if (value.isEmpty() || filled.length() + value.get().length() > MAX_FILLED_CHARS) {
+                return Optional.empty();
             }
             found.appendReplacement(filled, Matcher.quoteReplacement(value.get()));
         }

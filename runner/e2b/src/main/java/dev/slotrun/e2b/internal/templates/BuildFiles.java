@@ -41,6 +41,9 @@ public final class BuildFiles {
     /** The bytes of each owner's uploads that have not ended. */
     private final Map<String, AtomicLong> arriving = new ConcurrentHashMap<>();
 
+    /** Of those that have, so that an upload sees what others have stored since it began. */
+    private final Map<String, AtomicLong> arrived = new ConcurrentHashMap<>();
+
     private record Stored(Path file, long size, long usedAt) {}
 
     BuildFiles(Path folder, long bytesAnOwner) throws IOException {
@@ -86,6 +89,8 @@ public final class BuildFiles {
 
     void store(String owner, String hash, InputStream content) throws IOException {
         Path file = file(owner, hash);
+        AtomicLong done = arrived.computeIfAbsent(owner, _ -> new AtomicLong());
+        long before = done.get();
         long held = makeRoom(OwnFolders.makePrivate(folder.resolve(owner)), file);
         AtomicLong all = arriving.computeIfAbsent(owner, _ -> new AtomicLong());
         AtomicLong own = new AtomicLong();
@@ -94,10 +99,11 @@ public final class BuildFiles {
                 byte[] buffer = new byte[Link.CHUNK / 4];
                 for (int count; (count = content.readNBytes(buffer, 0, buffer.length)) > 0; ) {
                     own.addAndGet(count);
-                    requireRoom(held + all.addAndGet(count));
+                    requireRoom(held + all.addAndGet(count) + done.get() - before);
                     out.write(buffer, 0, count);
                 }
             });
+            done.addAndGet(own.get());
         } finally {
             all.addAndGet(-own.get());
         }

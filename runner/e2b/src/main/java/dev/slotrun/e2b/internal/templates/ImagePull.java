@@ -37,8 +37,9 @@ record ImagePull(Workbench bench, BuildLog log, Machines machines, Egress egress
             Object logins = login.isEmpty() ? Map.of() : Map.of(image.registry(), Map.of("auth", login));
             Workbench.write(sandbox, LOGINS, new ByteArrayInputStream(Wire.bytes(Map.of("auths", logins))));
             // It ends with the sandbox.
-            local.ifPresent(port -> Doorway.open(sandbox, port, (client, _) -> {
+            local.ifPresent(port -> Doorway.open(sandbox, port, (client, _, tie) -> {
                 try (Socket registry = new Socket(InetAddress.ofLiteral("127.0.0.1"), port)) {
+                    tie.accept(registry);
                     client.joinTo(registry);
                 }
             }));

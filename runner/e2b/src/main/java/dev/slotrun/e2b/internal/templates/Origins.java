@@ -82,8 +82,8 @@ public final class Origins implements Origin.Finder {
     }
 
     @Override
-    public void countSpawn(String id) {
-        if (catalog.withId(id).isPresent()) {
+    public void countSpawn(String owner, String id) {
+        if (catalog.withId(id).filter(one -> one.owner().equals(owner)).isPresent()) {
             catalog.countSpawn(id);
         }
     }

@@ -84,7 +84,10 @@ record Steps(Workbench bench, BuildLog log, BuildFiles files, String owner) {
             return variables;
         }
         return bench.use(below.image(), sandbox -> {
-            variables.replaceAll((name, value) -> value.contains("$") ? expand(sandbox, name, value) : value);
+            variables.replaceAll((name, value) -> {
+                Setup.requireSmall(variables);
+                return value.contains("$") ? expand(sandbox, name, value) : value;
+            });
             return variables;
         });
     }

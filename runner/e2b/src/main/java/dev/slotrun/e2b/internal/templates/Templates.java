@@ -1,6 +1,7 @@
 package dev.slotrun.e2b.internal.templates;
 
 import dev.slotrun.base.Chore;
+import dev.slotrun.base.Disk;
 import dev.slotrun.database.Database;
 import dev.slotrun.e2b.E2bSettings;
 import dev.slotrun.e2b.internal.fleet.Fleet;
@@ -21,6 +22,7 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.function.Function;
 
@@ -35,6 +37,7 @@ public final class Templates implements AutoCloseable {
 
     private static final int CLIENTS_MEMORY_MB = 1024;
 
+    private final Path folder;
     private final Catalog catalog;
     private final Storage storage;
     private final Build.Shop shop;
@@ -49,6 +52,7 @@ public final class Templates implements AutoCloseable {
     public Templates(
             Database database, Machines machines, Fleet fleet, Storage storage, E2bSettings settings, Path folder)
             throws IOException {
+        this.folder = folder;
         this.catalog = new Catalog(database);
         this.storage = storage;
         this.most = settings.size();
@@ -100,7 +104,8 @@ public final class Templates implements AutoCloseable {
         // Each sandbox has all of its disk free, whatever its template holds.
         var _ = amount(body, "minFreeDiskMb", 0, 0, most.diskMb(), "--e2b-disk");
         body.refuseOthers();
-        if (storage.snapshot(owner, name.template()).isPresent()) {
+        if (storage.snapshots(owner).stream()
+                .anyMatch(one -> one.id().equals(name.template()) || one.name().equalsIgnoreCase(name.template()))) {
             throw Refusals.of(
                     "conflict", "a snapshot has the name " + name.template() + "; delete it, or choose another name");
         }
@@ -126,6 +131,10 @@ public final class Templates implements AutoCloseable {
 
     public synchronized void start(Catalog.Template template, String id, Fields body) {
         Recipe recipe = Recipe.parse(body);
+        Disk disk = Disk.under(folder);
+        if (!disk.mayStore(4 << 20, () -> disk.little() + 1)) {
+            throw Refusals.of("disk_full", disk.nearlyFull("the builds' logs"));
+        }
         BuildRecord waiting = catalog.build(template, id);
         if (waiting.status() != BuildRecord.Status.WAITING) {
             throw Refusals.invalid("build %s is not waiting, but %s; request a new one"
@@ -214,6 +223,12 @@ public final class Templates implements AutoCloseable {
                         .toList(),
                 "the build took over an hour; build again, which goes on from its last finished step");
         synchronized (this) {
+            // Before the query, or a build that has just ended would be failed.
+            Set<String> live = Set.copyOf(running.keySet());
+            catalog.withStatus(BuildRecord.Status.BUILDING).stream()
+                    .filter(build -> !live.contains(build.id()))
+                    .forEach(build ->
+                            catalog.save(build.failed("the build's end could not be stored; build again", "finalize")));
             catalog.withStatus(BuildRecord.Status.WAITING).stream()
                     .filter(build -> build.createdAt() < longAgo)
                     .forEach(build -> catalog.save(build.failed("the build was not started within an hour", "base")));

@@ -124,13 +124,14 @@ final class Rpc {
 
     /** Writes each piece as it arrives. The command's input stays open at the end. */
     private static void streamInput(Exchange exchange, String type, Sandbox sandbox, Codec codec) throws IOException {
-        exchange.allowPauses(LONGEST_PAUSE_IN_INPUT);
         InputStream body = exchange.bodyStream();
         ByteArrayOutputStream reply = new ByteArrayOutputStream();
         try {
             JsonNode process = Wire.JSON.missingNode();
             while (true) {
+                exchange.allowPauses(LONGEST_PAUSE_IN_INPUT);
                 byte[] header = body.readNBytes(ENVELOPE_BYTES);
+                exchange.requireHaste();
                 if (header.length == 0) {
                     break;
                 }

@@ -25,7 +25,7 @@ public final class Body extends InputStream {
     private Content.@Nullable Chunk chunk;
     private @Nullable CompletableFuture<Void> demand;
     private boolean ended;
-    private boolean conversation;
+
     private Duration discardTime = Duration.ofSeconds(5);
     private Duration discardPause = Duration.ofMillis(500);
 
@@ -63,10 +63,15 @@ public final class Body extends InputStream {
         return length == content.length ? content : Arrays.copyOf(content, length);
     }
 
-    /** For a body that is one side of a conversation: any byte earns the longest pause again. */
+    /** For a body that is one side of a conversation, before each of its messages. */
     public void allowPauses(Duration longest) {
         allowance = new Allowance(longest, longest);
-        conversation = true;
+    }
+
+    /** For the rest of a message that holds memory while it arrives. */
+    public void requireHaste() {
+        allowance = new Allowance(Allowance.AT_FIRST, LONGEST_PAUSE);
+        bytesASecond = HELD_BYTES_A_SECOND;
     }
 
     public void discardFor(Duration atMost, Duration longestPause) {
@@ -122,7 +127,7 @@ public final class Body extends InputStream {
                 current.release();
             }
             if (count > 0) {
-                allowance.earn(conversation ? Integer.MAX_VALUE : count, bytesASecond);
+                allowance.earn(count, bytesASecond);
                 return count;
             }
         }
