@@ -248,11 +248,12 @@ def test_names_hold_after_a_pause_and_a_change_cuts_connections(heard, create):
 
 def test_code_inside_cannot_keep_its_old_rules_or_heap_up_headers(heard, create):
     sandbox = create()
-    squatter = sandbox.commands.run("exec socat TCP-LISTEN:49985,bind=127.0.0.1,fork /dev/null", background=True)
+    squatter = sandbox.commands.run("exec socat TCP-LISTEN:49985,reuseaddr,fork /dev/null", background=True)
     sandbox.commands.run("until ss -ltn | grep -q :49985; do sleep 0.02; done")
     sandbox.update_network(only("api.example.com"))
     assert answered_at(sandbox, "other.example.com") == [None] and reached(sandbox, FARTHER) == []
     squatter.kill()
+    sandbox.commands.run("while pgrep -x socat; do sleep 0.02; done")
     sandbox.update_network(only("api.example.com"))
     many = " ".join(f"-H a{number}:b" for number in range(300))
     assert answered_at(sandbox, "api.example.com", f"{many} api.example.com") == [FAR, None]

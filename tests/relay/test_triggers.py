@@ -105,6 +105,11 @@ def test_a_webhook_has_a_secret_of_its_own_and_a_repeated_delivery_starts_no_sec
     other = deliver(relay_server, hook, {}, Idempotency_Key="d-1", Authorization="Bearer " + twins).json["run_id"]
     assert api.listed() == [first.json["run_id"]] and twin.as_user("default").listed() == [other]
 
+    again = f"/runs/{first.json['run_id']}/again"
+    assert api.call("POST", again, {"idempotency_key": "as-before"}).status == 202
+    api.write(ECHO, schedules=[entry | {"run_as": "user-b"}]).publish()
+    assert api.call("POST", again, {"idempotency_key": "handed-on"}).status == 404
+
     api.write(ECHO, schedules=[entry | {"enabled": False}]).publish()
     assert deliver(relay_server, hook, {}, **proven).status == 401
 

@@ -34,6 +34,7 @@ class Listeners:
         with self._lock:
             if port not in self._open:
                 listener = socket.socket(type=socket.SOCK_STREAM | socket.SOCK_NONBLOCK)
+                listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
                 listener.bind((b"127.0.0.1", port))
                 listener.listen(1024)
                 self._open[port] = listener

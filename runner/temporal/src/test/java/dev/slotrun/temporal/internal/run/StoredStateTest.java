@@ -10,6 +10,7 @@ import java.nio.file.Path;
 import java.util.Map;
 import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.locks.LockSupport;
 import java.util.stream.IntStream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
@@ -92,6 +93,8 @@ class StoredStateTest {
                                             .isTrue();
                                     done++;
                                 }
+                                // Or those who wait would keep every carrier thread from the holder.
+                                LockSupport.parkNanos(1_000_000);
                             }
                         },
                         Thread::startVirtualThread))
